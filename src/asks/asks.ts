@@ -1,5 +1,4 @@
 import { sql } from 'kysely';
-import { LRUCache } from 'lru-cache';
 import { newId } from '../core/ids.ts';
 import { stringifyJson } from '../core/json.ts';
 import type { Statement } from '../store/database.ts';
@@ -16,7 +15,7 @@ export const ASK_TIMERS = { expiry: 'ask-expiry', notice: 'ask-notice', reminder
 
 type Update = Pick<AskRow, 'id' | 'state' | 'content' | 'decisions' | 'changes' | 'closed_at'>;
 
-/** The stored asks. Closing one only stores the answer and a wake-up: the run does the rest. */
+/** The stored asks. Closing one only stores the answer: the run does the rest. */
 export class Asks {
   readonly #base: Base;
   readonly #runs: Runs;
@@ -24,9 +23,6 @@ export class Asks {
   readonly #update: (row: Update) => Statement;
   readonly #get: (ask: { id: string }) => Query<AskRow>;
   readonly #pending: (session: { id: string }) => Query<AskRow>;
-
-  /** A closed ask never changes, and its run is about to read it. Each is kept until that one read. */
-  readonly #justClosed = new LRUCache<string, Ask>({ max: 100 });
 
   constructor(base: Base, runs: Runs) {
     const { store, dispatch } = base;
@@ -106,8 +102,6 @@ export class Asks {
   }
 
   async get(id: string): Promise<Ask | undefined> {
-    const closed = this.#justClosed.get(id);
-    if (closed && this.#justClosed.delete(id)) return closed;
     const [row] = await this.#base.store.rows(this.#get({ id }));
     return row && askOf(row);
   }
@@ -117,12 +111,14 @@ export class Asks {
     return (await this.#base.store.rows(this.#pending({ id: sessionId }))).map(askOf);
   }
 
-  /** Stores `ask`, which was read and then changed. Conflicts when it has been changed by anyone else since. */
+  /**
+   * Stores `ask`, which was read and then changed. Conflicts when it has been changed by anyone else since.
+   * Whoever closes an ask must have its run go on in the same commit.
+   */
   update(ask: Ask): Change[] {
     const { clock, dispatch } = this.#base;
     const isClosed = ask.state !== 'pending';
     const closed_at = isClosed ? clock.now() : null;
-    const keep = (): void => void this.#justClosed.set(ask.id, { ...ask, closed_at, changes: ask.changes + 1 });
     return [
       guard(
         this.#update({
@@ -134,7 +130,6 @@ export class Asks {
           closed_at,
         }),
       ),
-      ...(isClosed ? [keep, ...this.#runs.signal(ask.run_id)] : []),
       ...(isClosed && ask.expires_at !== null ? dispatch.cancel(ASK_TIMERS.expiry, ask.id) : []),
       ...dispatch.tell(ASKS_CHANGED, ask.space),
     ];
@@ -157,7 +152,8 @@ export class Asks {
   #expire(id: string): Promise<void> {
     return retryOnConflict(async () => {
       const ask = await this.get(id);
-      if (ask?.state === 'pending') await this.#base.store.commit(this.update({ ...ask, state: 'expired' }));
+      if (ask?.state !== 'pending') return;
+      await this.#base.store.commit([...this.#runs.signal(ask.run_id), ...this.update({ ...ask, state: 'expired' })]);
     });
   }
 }

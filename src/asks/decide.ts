@@ -8,8 +8,9 @@ import type { Audit } from '../identity/audit.ts';
 import { type Actor, actorOf, type Caller, type Principal } from '../identity/caller.ts';
 import type { Resolver } from '../parameters/resolver.ts';
 import type { Base } from '../store/open.ts';
-import type { Runs } from '../store/runs.ts';
-import { retryOnConflict } from '../store/store.ts';
+import type { Records, Runs } from '../store/runs.ts';
+import type { RunRow } from '../store/schema/runs.ts';
+import { type Change, retryOnConflict } from '../store/store.ts';
 import { type Ask, type Decision, nameOf } from './ask.ts';
 import type { Asks } from './asks.ts';
 import { refuseGatewayCaller } from './gateway-caller.ts';
@@ -38,7 +39,14 @@ interface Verdict {
   next?: Ask;
 }
 
+interface Decided {
+  results: DecisionResult[];
+  /** The run, where it ended in the commit that stored the decisions. */
+  ended?: { run: RunRow; records: Records };
+}
+
 interface Parts {
+  engine: { resume(closed: readonly Ask[], changes: readonly Change[]): Promise<Decided['ended']> };
   asks: Asks;
   apps: Apps;
   resolver: Resolver;
@@ -64,7 +72,7 @@ export class Decider {
     sessionId: string,
     responses: readonly AskResponse[],
     confirm: (summary: string, urls: string[]) => void,
-  ): Promise<DecisionResult[]> {
+  ): Promise<Decided> {
     const ids = responses.map((response) => response.action_request_id);
     const repeated = ids.find((id, index) => ids.indexOf(id) < index);
     if (repeated)
@@ -74,27 +82,26 @@ export class Decider {
       );
 
     return retryOnConflict(async () => {
-      const { asks, audit } = this.#parts;
+      const { asks, audit, engine } = this.#parts;
       const verdicts: Verdict[] = [];
       for (const response of responses) {
         const ask = await this.#find(caller.principal.space, sessionId, response.action_request_id);
         verdicts.push(await this.#judge(caller, ask, response));
       }
       const changed = verdicts.flatMap(({ next }) => next ?? []);
-      if (changed.length > 0) {
-        confirm(
-          changed.map(summaryOf).join('\n\n'),
-          changed.map((ask) => askUrl(this.#base, ask)),
-        );
-        await this.#base.store.commit(
-          changed.flatMap((ask) => {
-            const { action, reason, edited_from } = ask.decisions.at(-1) as Decision;
-            const details = { run: ask.run_id, title: ask.title, reason, edited: edited_from && true };
-            return [...asks.update(ask), audit.entry(caller, `ask.${PAST[action]}`, ask.id, details)];
-          }),
-        );
-      }
-      return verdicts.map(({ result }) => result);
+      const results = verdicts.map(({ result }) => result);
+      if (changed.length === 0) return { results };
+      confirm(
+        changed.map(summaryOf).join('\n\n'),
+        changed.map((ask) => askUrl(this.#base, ask)),
+      );
+      const changes = changed.flatMap((ask) => {
+        const { action, reason, edited_from } = ask.decisions.at(-1) as Decision;
+        const details = { run: ask.run_id, title: ask.title, reason, edited: edited_from && true };
+        return [...asks.update(ask), audit.entry(caller, `ask.${PAST[action]}`, ask.id, details)];
+      });
+      const closed = changed.filter(({ state }) => state !== 'pending');
+      return { results, ended: await engine.resume(closed, changes) };
     });
   }
 

@@ -15,6 +15,11 @@ export interface Execution {
   readonly records: Readonly<Records>;
   /** Aborts when the run is cancelled or lost. A write that has been sent is left to finish. */
   readonly signal: AbortSignal;
+  /**
+   * It has been given answers that are not on disk yet, and may still lose to another's. Until a `save` has resolved, the
+   * program may record, and must do nothing else that can be seen from outside.
+   */
+  readonly isAhead: boolean;
 
   recall(path: string): StepRecord | undefined;
   /** The paths recorded within the innermost loop item that `prefix` is in, or all where it is in none. */

@@ -1,11 +1,12 @@
 import { sql } from 'kysely';
+import type { Ask } from '../asks/ask.ts';
 import type { Asks } from '../asks/asks.ts';
 import { Fault, type FaultBody } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
 import { type Json, parseJson, stringifyJson } from '../core/json.ts';
 import { Conflict } from '../store/database.ts';
 import type { Base } from '../store/open.ts';
-import { type Entry, INPUT, isAtWork, type Runs } from '../store/runs.ts';
+import { type Entry, INPUT, isAtWork, isFinished, type Records, type Runs } from '../store/runs.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import { type Change, guard } from '../store/store.ts';
 import { laneOf } from './admission.ts';
@@ -25,7 +26,7 @@ export type Started = Snapshot & { isNew: boolean };
 
 export { type Program, RUN_SETTLED };
 
-/** Starts, cancels and reopens runs. */
+/** Starts, resumes, cancels and reopens runs. */
 export class Engine {
   readonly #base: Base;
   readonly #runs: Runs;
@@ -92,6 +93,21 @@ export class Engine {
         ...this.#base.dispatch.wake(run.id),
       ],
     };
+  }
+
+  /**
+   * Commits `changes`, which close the asks in `closed`, and has their runs go on. Gives the run where it ended in that
+   * same commit.
+   */
+  async resume(
+    closed: readonly Ask[],
+    changes: readonly Change[],
+  ): Promise<{ run: RunRow; records: Records } | undefined> {
+    const ids = [...new Set(closed.map(({ run_id }) => run_id))];
+    const stored = ids.length === 1 ? await this.#stepper.runAhead(ids[0] as string, closed, changes) : undefined;
+    // The run's row comes before its asks' in every commit, so that two processes do not deadlock over them.
+    if (!stored) await this.#base.store.commit([...ids.flatMap((id) => this.#runs.signal(id)), ...changes]);
+    return stored && isFinished(stored.run.state) ? stored : undefined;
   }
 
   /** The run once it has paused or ended, or as it is after `waitMs`. */

@@ -25,6 +25,19 @@ export interface Invocation {
 
 const SKIPPED: StepResult = { status: 'skipped', output: null, error: null };
 
+/** The kinds of step that leave no trace but in their run's commits. */
+const PLAIN_KINDS: ReadonlySet<StepKind> = new Set<StepKind>([
+  'set',
+  'branches',
+  'parallel',
+  'for_each',
+  'delay',
+  'call',
+  'stop',
+  'checkpoint',
+  'human_input',
+]);
+
 /** Walks a workflow's steps. It does what all kinds share: conditions, replay, retries and what a failure means. */
 export class Interpreter {
   readonly #clock: Clock;
@@ -101,6 +114,7 @@ export class Interpreter {
         execution.record({ path, status: 'skipped' });
         return SKIPPED;
       }
+      if (execution.isAhead && !PLAIN_KINDS.has(step.kind)) await execution.save();
       const output = await (step.retry ? this.#withRetries(step, frame, path) : this.#attempt(step, frame, path));
       if (execution.recall(path)?.status !== 'completed') execution.record({ path, status: 'completed', output });
       return { status: 'completed', output, error: null };

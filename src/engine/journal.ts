@@ -15,11 +15,17 @@ export interface Ending {
   wakeAt?: number;
 }
 
+/** Someone waits for the first commit, which holds what they asked for: the run itself, or their answers to it. */
+export interface Opening {
+  stored(): void;
+  /** It is not tried again, and all that was recorded on the strength of it is dropped. */
+  refused(error: unknown): void;
+}
+
 export interface JournalHooks {
+  opening?: Opening;
   /** What goes in the same commit as a change of the run's state. */
   changesFor(run: RunRow, isFirst: boolean): Change[];
-  /** The first commit is on disk. */
-  stored(): void;
   /** Nothing more will be committed: the ending is on disk, or the run was lost, or could never be stored. */
   closed(error?: unknown): void;
 }
@@ -47,6 +53,7 @@ export class Journal {
   readonly #runs: Runs;
   readonly #hooks: JournalHooks;
   #batch: Batch = { lines: [], changes: [], savers: [] };
+  #opening: Opening | undefined;
   #ending: Ending | undefined;
   #isCommitting = false;
   #isOver = false;
@@ -61,7 +68,12 @@ export class Journal {
     this.run = run;
     this.records = records;
     this.#hooks = hooks;
+    this.#opening = hooks.opening;
     this.#storedState = run.state;
+  }
+
+  get isOpening(): boolean {
+    return this.#opening !== undefined;
   }
 
   record(entry: Entry, changes?: readonly Change[]): void {
@@ -71,7 +83,12 @@ export class Journal {
     this.#bytes += line.length;
     addEntry(this.records, timed);
     this.#batch.lines.push(line);
-    if (changes) this.#batch.changes.push(...changes);
+    if (changes) this.carry(changes);
+  }
+
+  /** Adds to the next commit. */
+  carry(changes: readonly Change[]): void {
+    this.#batch.changes.push(...changes);
   }
 
   save(): Promise<void> {
@@ -116,7 +133,7 @@ export class Journal {
     if (this.#isCommitting) return;
     this.#isCommitting = true;
     while (!this.#isOver && (this.#batch.savers.length > 0 || this.#ending)) await this.#commit();
-    if (this.#isOver && !this.#ending) await this.#keepResults();
+    if (this.#isOver && !this.#ending && !this.#opening) await this.#keepResults();
     this.#isCommitting = false;
   }
 
@@ -136,15 +153,18 @@ export class Journal {
       this.#putBack(taken);
       run.state = this.#storedState;
       // A stored run may hold the only record of what a write did, so it keeps trying while the disk is full.
-      if (run.commits > 0 && error instanceof Outage) return void (await delay(RETRY_MS));
-      if (run.commits > 0 && !(error instanceof Conflict))
+      if (!this.#opening && error instanceof Outage) return void (await delay(RETRY_MS));
+      if (!this.#opening && !(error instanceof Conflict))
         this.base.log.error({ err: error, run: run.id }, 'A run could not be stored');
       this.#ending = undefined;
-      return this.#end(error);
+      this.#end(error);
+      return this.#opening?.refused(error);
     }
     this.#storedState = run.state;
     this.#isClaimed = true;
-    if (run.commits++ === 0) this.#hooks.stored();
+    run.commits++;
+    this.#opening?.stored();
+    this.#opening = undefined;
     // After a stall the run may have passed to another process, so a write waits for a commit that is still fresh.
     if (!ending && performance.now() - began > LEASE_MS / 2) this.#batch.savers.push(...(taken?.savers ?? []));
     else for (const resolve of taken?.savers ?? []) resolve();

@@ -45,6 +45,8 @@ export class LiveRun implements Execution {
   readonly #holdings = new Set<() => void>();
   /** Made on first use, so that a retry in each item of a long loop does not read the whole journal. */
   #pathsByItem: Map<string, Set<string>> | undefined;
+  /** The asks whose answers it was handed, and need not read. */
+  #closed: readonly Ask[] = [];
   #strands = 1;
   #isDraining = false;
   #abort: AbortController | undefined;
@@ -64,6 +66,10 @@ export class LiveRun implements Execution {
 
   get records(): Records {
     return this.#journal.records;
+  }
+
+  get isAhead(): boolean {
+    return this.#closed.length > 0 && this.#journal.isOpening;
   }
 
   get signal(): AbortSignal {
@@ -140,6 +146,12 @@ export class LiveRun implements Execution {
     return Promise.allSettled(strands.map((strand) => strand().finally(() => --left > 0 && this.#leave())));
   }
 
+  /** Takes answers that are stored by `changes`, with its first commit. */
+  runAhead(closed: readonly Ask[], changes: readonly Change[]): void {
+    this.#closed = closed;
+    this.#journal.carry(changes);
+  }
+
   end(state: 'completed' | 'failed' | 'queued', error?: FaultBody): void {
     this.#journal.close({ state, error });
   }
@@ -173,7 +185,7 @@ export class LiveRun implements Execution {
   }
 
   async #answerTo(id: string): Promise<Answer | undefined> {
-    const ask = await this.#asks.get(id);
+    const ask = this.#closed.find((each) => each.id === id) ?? (await this.#asks.get(id));
     return ask && answerOf(ask);
   }
 

@@ -68,6 +68,7 @@ export function definePrograms({ clock, dispatch }: Base, parts: Parts): Interpr
   const originOf = (cause: string, otherwise: Origin): Origin => (cause === 'gateway' ? 'gateway' : otherwise);
 
   engine.define('workflow', {
+    mayRunAhead: true,
     async run(execution, input) {
       const { space, subject: key, version: number, cause, started_by } = execution.run;
       const { trigger, mock } = input as WorkflowInput;

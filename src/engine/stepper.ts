@@ -1,3 +1,4 @@
+import type { Ask } from '../asks/ask.ts';
 import type { Asks } from '../asks/asks.ts';
 import { Fault, Outage, toFault } from '../core/fault.ts';
 import type { Json } from '../core/json.ts';
@@ -9,7 +10,7 @@ import type { RunRow } from '../store/schema/runs.ts';
 import { HELD } from '../store/schema/upkeep.ts';
 import type { Change } from '../store/store.ts';
 import { Admission, laneOf } from './admission.ts';
-import { Journal } from './journal.ts';
+import { Journal, type Opening } from './journal.ts';
 import { LiveRun } from './live-run.ts';
 import { type Snapshot, Waiters } from './waiters.ts';
 
@@ -17,6 +18,8 @@ import { type Snapshot, Waiters } from './waiters.ts';
 export interface Program {
   /** Gives the run's output, or throws its fault. See `Execution` for what it must allow for. */
   run(execution: Execution, input: Json): Promise<Json | undefined>;
+  /** It heeds `Execution.isAhead`, so it may be stepped with answers that are not on disk yet. */
+  readonly mayRunAhead?: boolean;
   /** What to commit together with a change of the run's state, which `run` already has. */
   changesFor?(run: RunRow, records?: Readonly<Records>): Change[];
 }
@@ -85,6 +88,30 @@ export class Stepper {
     });
   }
 
+  /**
+   * Steps a paused run with the answers that `changes` store, so that they share a commit with what they lead to.
+   * Resolves once that is on disk. Gives nothing where this run cannot carry them, or their commit failed.
+   */
+  async runAhead(
+    id: string,
+    closed: readonly Ask[],
+    changes: readonly Change[],
+  ): Promise<{ run: RunRow; records: Records } | undefined> {
+    const run = this.#held.has(id) ? undefined : await this.#runs.get(id);
+    if (run?.state !== 'approval_required' || run.owner !== null) return undefined;
+    if (!this.programs.get(run.program)?.mayRunAhead) return undefined;
+    const records = await this.#runs.records(id);
+    if (this.#drained || this.#held.has(id) || !this.admission.enter(laneOf(run))) return undefined;
+    return new Promise((resolve) => {
+      const live = this.#hold(run, records, {
+        stored: () => resolve({ run: { ...run }, records }),
+        refused: () => resolve(undefined),
+      });
+      live.runAhead(closed, changes);
+      void this.#step(live);
+    });
+  }
+
   /** Lets effects in flight end, for up to `graceMs`, and leaves their runs queued for the next start. */
   async stop(graceMs: number): Promise<void> {
     await new Promise<void>((resolve) => {
@@ -96,7 +123,7 @@ export class Stepper {
     this.waiters.release();
   }
 
-  #hold(run: RunRow, records: Records, start?: { stored(): void; refused(error: unknown): void }): LiveRun {
+  #hold(run: RunRow, records: Records, opening?: Opening): LiveRun {
     const program = this.programs.get(run.program);
     const journal = new Journal({ base: this.#base, runs: this.#runs }, run, records, {
       changesFor: (_, isFirst) => [
@@ -104,11 +131,10 @@ export class Stepper {
         // Nobody can be waiting for a run that is not stored yet.
         ...(isFirst || isAtWork(run.state) ? [] : this.#base.dispatch.tell(RUN_SETTLED, run.id)),
       ],
-      stored: () => start?.stored(),
+      opening,
       closed: (error) => {
         live.drop();
         this.#release(run.id, laneOf(run));
-        if (run.commits === 0) start?.refused(error);
         if (!error && (run.state === 'completed' || run.state === 'failed')) this.ended[run.state]++;
         // What came while it was pausing, or whatever took it from us, is in the store for a fresh look.
         if (error) this.#wakeAfter(run.id, error);

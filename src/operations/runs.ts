@@ -103,7 +103,7 @@ export const runHandlers: Handlers<typeof runOperations> = {
   async resolve_session_approvals({ session_id, approval_responses, wait_seconds }, call) {
     const { decider, engine } = call.services;
     const isRun = session_id.startsWith('run_');
-    const results = await decider
+    const { results, ended } = await decider
       .decide(call.caller, session_id, approval_responses, (summary, urls) =>
         call.confirm({ summary, byPerson: true, details: { urls } }),
       )
@@ -116,7 +116,7 @@ export const runHandlers: Handlers<typeof runOperations> = {
     // The twenty results need room too.
     const narrow = { ...call, budget: call.budget - 2_500 };
     if (!isRun) return { ...(await sessionView(session_id, { waitMs }, narrow)), results };
-    const settled = await engine.wait(session_id, waitMs);
+    const settled = ended ?? (await engine.wait(session_id, waitMs));
     // Answering someone's test write does not show what it gave.
     const shown = isPrivate(settled.run, call) ? { run: { ...settled.run, error: null }, records: new Map() } : settled;
     return { session: await runSessionView(shown, narrow), results, stream_cursor: null };

@@ -60,7 +60,8 @@ export function makeServices(base: Base, embeddedApps?: readonly App[]): Service
   const asks = new Asks(base, runs);
   const ground = { secrets, audit, identity, connections, apps, appCaller, resolver, runs, asks };
 
-  const decider = new Decider(base, ground);
+  const engine = new Engine(base, ground);
+  const decider = new Decider(base, { ...ground, engine });
   const notices = new Notices(base, { ...ground, decider });
   const effects = new Effects(base, ground);
   const workflows = new Workflows(base);
@@ -69,7 +70,6 @@ export function makeServices(base: Base, embeddedApps?: readonly App[]): Service
     workflows,
     findAgent: (space, reference) => agents.keyOf(space, reference),
   });
-  const engine = new Engine(base, ground);
   const interpreter = definePrograms(base, { ...ground, engine, effects, workflows });
   const running = { ...ground, decider, notices, effects, workflows, checker, engine, interpreter };
 
