@@ -3,6 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { Fault, isFault } from '../core/fault.ts';
 import { isObject, type JsonObject, parseJson } from '../core/json.ts';
 import { megabytes } from '../core/limits.ts';
+import { retryAfterSeconds } from '../core/retry-after.ts';
 
 export interface Outgoing {
   url: string;
@@ -21,7 +22,7 @@ export interface Reply {
   body: Buffer;
 }
 
-const LONGEST_RETRY_WAIT_MS = 10_000;
+const LONGEST_RETRY_WAIT_SECONDS = 10;
 const RECONNECT_WAIT_MS = 200;
 
 /**
@@ -45,7 +46,6 @@ export async function exchange(outgoing: Outgoing): Promise<Reply> {
       path: pathname + search,
       method,
       headers,
-      signal,
     });
     let isConnected = request.reusedSocket;
     if (!isConnected) {
@@ -54,8 +54,13 @@ export async function exchange(outgoing: Outgoing): Promise<Reply> {
         else isConnected = true;
       });
     }
-    const fail = (error: Error): void => {
+    const abort = (): void => fail(new Error('cancelled'));
+    const stopWatching = (): void => {
       clearTimeout(timer);
+      signal?.removeEventListener('abort', abort);
+    };
+    const fail = (error: Error): void => {
+      stopWatching();
       reject(isFault(error) ? error : lost(host, error, isConnected));
       request.destroy();
     };
@@ -71,11 +76,14 @@ export async function exchange(outgoing: Outgoing): Promise<Reply> {
         fail(new Fault('too_large', message, { uncertain: true }));
       });
       response.on('end', () => {
-        clearTimeout(timer);
+        stopWatching();
         resolve({ status: response.statusCode ?? 0, headers: response.headers, body: Buffer.concat(chunks, size) });
       });
     });
-    request.end(body);
+    // The request's own `signal` option costs several listeners and a watch on the stream.
+    signal?.addEventListener('abort', abort);
+    if (signal?.aborted) abort();
+    else request.end(body);
   });
 }
 
@@ -94,21 +102,16 @@ export async function retryRead(send: () => Promise<Reply>, retries: number): Pr
   for (let left = retries; left > 0; left--) {
     try {
       const reply = await send();
-      const waitMs = reply.status === 429 || reply.status === 503 ? retryAfterMs(reply) : undefined;
-      if (waitMs === undefined || waitMs > LONGEST_RETRY_WAIT_MS) return reply;
-      await delay(waitMs);
+      const isBusy = reply.status === 429 || reply.status === 503;
+      const seconds = isBusy ? retryAfterSeconds(reply.headers['retry-after']) : undefined;
+      if (seconds === undefined || seconds > LONGEST_RETRY_WAIT_SECONDS) return reply;
+      await delay(seconds * 1000);
     } catch (error) {
       if (!isFault(error, 'unreachable')) throw error;
       await delay(RECONNECT_WAIT_MS);
     }
   }
   return send();
-}
-
-export function retryAfterMs({ headers }: Reply): number | undefined {
-  const given = headers['retry-after'] ?? '';
-  const waitMs = /^\d+$/.test(given) ? Number(given) * 1000 : Date.parse(given) - Date.now();
-  return Number.isNaN(waitMs) ? undefined : Math.max(waitMs, 0);
 }
 
 export function objectIn(body: Buffer): JsonObject | undefined {

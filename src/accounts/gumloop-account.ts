@@ -7,12 +7,13 @@ import { digest } from '../core/ids.ts';
 import { asText, isObject, type Json, type JsonObject, stringifyJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { mask, maskFault, secretSpellings } from '../core/mask.ts';
+import { retryAfterSeconds } from '../core/retry-after.ts';
 import type { HostedOperation } from '../gumloop/hosted-operation.ts';
 import { HOSTED } from '../gumloop/hosted-table.ts';
 import type { Account, Voice } from './account.ts';
 import { describeOperation } from './arguments.ts';
 import { type AccountConfig, keyOf } from './config.ts';
-import { exchange, objectIn, outcomeUnknown, type Reply, refuseRedirect, retryAfterMs, retryRead } from './exchange.ts';
+import { exchange, objectIn, outcomeUnknown, type Reply, refuseRedirect, retryRead } from './exchange.ts';
 import { type ListQuery, listHosted } from './gumloop-lists.ts';
 import { audit, type GumloopPolicy } from './gumloop-policy.ts';
 import { type GumloopRequest, gumloopRequest } from './gumloop-request.ts';
@@ -162,13 +163,8 @@ export class GumloopAccount implements Account {
     // Most routes nest their error, and some give only its code.
     const error = isObject(body?.error) ? body.error : { ...body, code: body?.error };
     const code = typeof error.code === 'string' && /^\w{1,80}$/.test(error.code) ? error.code : undefined;
-    const waitMs = retryAfterMs(reply);
-    const next =
-      status === 401
-        ? "Check the account's key and user_id."
-        : waitMs
-          ? `Try again in ${Math.ceil(waitMs / 1000)} s.`
-          : '';
+    const seconds = retryAfterSeconds(reply.headers['retry-after']);
+    const next = status === 401 ? "Check the account's key and user_id." : seconds ? `Try again in ${seconds} s.` : '';
     const said = asText(error.message ?? error.code ?? 'no reason given').slice(0, 1_000);
     throw new Fault(code ?? CODES[status] ?? `http_${status}`, `Gumloop answered ${status}: ${said} ${next}`.trim(), {
       status: status >= 500 ? 502 : status,

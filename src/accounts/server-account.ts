@@ -71,8 +71,7 @@ export class ServerAccount implements Account {
         headers,
         body,
         timeoutMs,
-        // Only the gateway acts on it. Another request is left to end, so that its connection can be used again.
-        signal: name.includes('gateway') ? voice.departure : undefined,
+        signal: voice.departure,
       });
       if (isLastTry || reply.status !== 401) return reply;
       this.#place.forget?.();

@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { McpServer as EarlierServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { WebStandardStreamableHTTPServerTransport as EarlierTransport } from '@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js';
 import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
+import { stdioMcp } from '../support/mcp.ts';
 import { freshEnvironment, scratch, serverInProcess } from '../support/server.ts';
 import { act, fixture, standIn } from './support.ts';
 
@@ -108,13 +110,15 @@ describe('a server over stdio', () => {
 
 describe('a server over HTTP', () => {
   /** A real MCP server, with the authorization server that the MCP specification describes in front when `isGuarded`. */
-  async function remote(isGuarded) {
+  async function remote(isGuarded, whileSaving = async () => {}) {
     const saved = [];
     const handler = createMcpHandler(() => {
       const mcp = new McpServer({ name: 'remote', version: '1.0.0' });
-      mcp.registerTool('save', { inputSchema: z.object({ text: z.string() }) }, async ({ text }) => ({
-        content: [{ type: 'text', text: `saved ${saved.push(text)}` }],
-      }));
+      mcp.registerTool('save', { inputSchema: z.object({ text: z.string() }) }, async ({ text }) => {
+        const count = saved.push(text);
+        await whileSaving();
+        return { content: [{ type: 'text', text: `saved ${count}` }] };
+      });
       mcp.registerResource('readme', 'note://readme', { mimeType: 'text/plain' }, async (uri) => ({
         contents: [{ uri: uri.href, mimeType: 'text/plain', text: 'Read me' }],
       }));
@@ -211,6 +215,24 @@ describe('a server over HTTP', () => {
 
     const elsewhere = { source: `mcp:${(await remote(true)).service.url}/mcp`, name: 'remote', replace: true };
     await expect(server.call('add_app', elsewhere)).rejects.toThrow('credentials of mine to another address');
+  });
+
+  it('does not run a call again that was cancelled over stdio and then repeated', async () => {
+    const giveUp = new AbortController();
+    const { server, saved } = await remote(false, async () => {
+      giveUp.abort();
+      // The cancellation travels apart from the call, and has no reply to wait for.
+      await delay(500);
+    });
+    await server.call('set_ask_policy', { connection: 'remote', ask_policy: 'never' });
+    const agent = await stdioMcp(server.environment, { args: ['--tools', 'all'] });
+    const input = { calls: [{ server_id: 'remote', tool_name: 'save', arguments: { text: 'one' } }], confirm: true };
+    await expect(
+      agent.client.callTool({ name: 'call_mcp_tools', arguments: input }, { signal: giveUp.signal }),
+    ).rejects.toThrow();
+    await delay(1_000);
+    expect((await agent.call('call_mcp_tools', input)).results[0].content[0].text).toBe('saved 1');
+    expect(saved).toEqual(['one']);
   });
 
   it("is served on Gumloop's routes, where a write waits for a person and runs once", async () => {

@@ -1,6 +1,6 @@
-import { retryAfterSeconds } from '../../connections/responses.ts';
 import { Fault } from '../../core/fault.ts';
 import { asText, type JsonObject, own } from '../../core/json.ts';
+import { retryAfterSeconds } from '../../core/retry-after.ts';
 import { excerpt } from '../added/loose.ts';
 import { untilAborted } from '../added/until-aborted.ts';
 import type { AppContext } from '../app.ts';
@@ -85,7 +85,7 @@ export class PieceClient {
       return new Fault('reconnect_needed', text, { uncertain });
     }
     if (status === 429) {
-      const details = { retry_after_seconds: retryAfterSeconds({ headers: { 'retry-after': retryAfter } }) };
+      const details = { retry_after_seconds: retryAfterSeconds(retryAfter) };
       return new Fault('rate_limited', `${name} is limiting requests. Try again later.`, { uncertain, details });
     }
     if (failure?.code === 'private_address') return new Fault(failure.code, failure.message, { uncertain });

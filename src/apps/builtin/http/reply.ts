@@ -1,11 +1,11 @@
 import { promisify } from 'node:util';
 import { brotliDecompress, unzip } from 'node:zlib';
 import type { OutboundResponse } from '../../../connections/outbound.ts';
-import { retryAfterSeconds } from '../../../connections/responses.ts';
 import { Fault, messageOf } from '../../../core/fault.ts';
 import { asText, type Json, readJson } from '../../../core/json.ts';
 import { LIMITS, megabytes } from '../../../core/limits.ts';
 import { mask, secretSpellings } from '../../../core/mask.ts';
+import { retryAfterSeconds } from '../../../core/retry-after.ts';
 import { excerpt } from '../../added/loose.ts';
 import { fromBytes } from '../rows.ts';
 import { textIn } from '../text.ts';
@@ -36,7 +36,7 @@ async function faultOf(response: OutboundResponse, origin: string, secrets: stri
       details: { status },
     });
   }
-  const details = { status, retry_after_seconds: retryAfterSeconds(response) };
+  const details = { status, retry_after_seconds: retryAfterSeconds(response.headers['retry-after']) };
   if (status === 429) return new Fault('rate_limited', `${lead} Try again later.`, { details });
   const next = status >= 500 ? 'Check that the service is working.' : 'Check the request and its credentials.';
   return new Fault('app_error', `${lead} ${next}`, { details, uncertain: status >= 500 });

@@ -1,6 +1,7 @@
 import type { OutboundResponse } from '../../../connections/outbound.ts';
 import { Fault } from '../../../core/fault.ts';
 import { asText, isObject, type JsonObject, readJson } from '../../../core/json.ts';
+import { retryAfterSeconds } from '../../../core/retry-after.ts';
 import type { App, AppContext } from '../../app.ts';
 import { PROVIDERS, type Provider } from './providers.ts';
 
@@ -20,7 +21,7 @@ export function refusalOf({ name }: Provider, { status, headers, body }: Outboun
   if (status === 401 || status === 403)
     return new Fault('reconnect_needed', `${said} Have the connection's owner check its apiKey.`);
   if (status === 429) {
-    const details = { retry_after_seconds: Number(headers['retry-after']) || undefined };
+    const details = { retry_after_seconds: retryAfterSeconds(headers['retry-after']) };
     return new Fault('rate_limited', `${said} Try again later.`, { details });
   }
   if (status >= 500 || status === 408) return new Fault('app_error', `${said} Try again later.`);
