@@ -1,13 +1,11 @@
 import { Fault } from '../core/fault.ts';
 import type { Settings } from '../settings/settings.ts';
 import { type Account, type AccountEntry, type Accounts, LOCAL } from './account.ts';
-import { type AccountConfig, keyOf, readAccountConfigs } from './config.ts';
+import { type AccountConfig, readAccountConfigs } from './config.ts';
 import { gumloopPolicy } from './gumloop-policy.ts';
 import { LocalServer } from './local-server.ts';
+import { RemoteServer } from './remote-server.ts';
 import { ServerAccount } from './server-account.ts';
-
-// Well over the longest wait that an operation takes.
-const REMOTE_TIMEOUT_MS = 120_000;
 
 /** The accounts set up on this machine. A mistake in the others' settings does not keep `local` from working. */
 export class MachineAccounts implements Accounts {
@@ -55,10 +53,6 @@ export class MachineAccounts implements Accounts {
       const { GumloopAccount } = await import('./gumloop-account.ts');
       return new GumloopAccount(config, gumloopPolicy(this.#settings.environment));
     }
-    const url = (config.base_url ?? '').replace(/\/(api\/v1|mcp)$/, '');
-    return new ServerAccount(config.name, {
-      find: async () => ({ url, token: await keyOf(config) }),
-      timeoutMs: REMOTE_TIMEOUT_MS,
-    });
+    return new ServerAccount(config.name, new RemoteServer(config));
   }
 }

@@ -23,7 +23,7 @@ export interface Reply {
 }
 
 const LONGEST_RETRY_WAIT_SECONDS = 10;
-const RECONNECT_WAIT_MS = 200;
+const RECONNECT_WAIT_SECONDS = 0.2;
 
 /**
  * Sends one request and follows no redirect. A failure is `uncertain` once a connection stood, since only until then
@@ -46,6 +46,7 @@ export async function exchange(outgoing: Outgoing): Promise<Reply> {
       path: pathname + search,
       method,
       headers,
+      signal,
     });
     let isConnected = request.reusedSocket;
     if (!isConnected) {
@@ -54,14 +55,9 @@ export async function exchange(outgoing: Outgoing): Promise<Reply> {
         else isConnected = true;
       });
     }
-    const abort = (): void => fail(new Error('cancelled'));
-    const stopWatching = (): void => {
-      clearTimeout(timer);
-      signal?.removeEventListener('abort', abort);
-    };
     const fail = (error: Error): void => {
-      stopWatching();
-      reject(isFault(error) ? error : lost(host, error, isConnected));
+      clearTimeout(timer);
+      reject(isFault(error) ? error : new ConnectionLost(host, error, isConnected));
       request.destroy();
     };
     const timer = timeoutMs && setTimeout(() => fail(timedOut(host, timeoutMs, isConnected)), timeoutMs);
@@ -76,14 +72,11 @@ export async function exchange(outgoing: Outgoing): Promise<Reply> {
         fail(new Fault('too_large', message, { uncertain: true }));
       });
       response.on('end', () => {
-        stopWatching();
+        clearTimeout(timer);
         resolve({ status: response.statusCode ?? 0, headers: response.headers, body: Buffer.concat(chunks, size) });
       });
     });
-    // The request's own `signal` option costs several listeners and a watch on the stream.
-    signal?.addEventListener('abort', abort);
-    if (signal?.aborted) abort();
-    else request.end(body);
+    request.end(body);
   });
 }
 
@@ -91,27 +84,33 @@ function timedOut(host: string, timeoutMs: number, uncertain: boolean): Fault {
   return new Fault('timed_out', `${host} did not answer within ${timeoutMs / 1000} s. Try again later.`, { uncertain });
 }
 
-function lost(host: string, error: Error, uncertain: boolean): Fault {
-  const cause = (error as NodeJS.ErrnoException).code ?? error.message;
-  const message = `The connection to ${host} failed (${cause}). Check that it is up, then try again.`;
-  return new Fault('unreachable', message, { uncertain });
+/** It is the account that cannot be reached, where a server's own `unreachable` is about one of its apps. */
+export class ConnectionLost extends Fault {
+  constructor(host: string, error: Error, uncertain: boolean) {
+    const cause = (error as NodeJS.ErrnoException).code ?? error.message;
+    super('unreachable', `The connection to ${host} failed (${cause}). Check that it is up, then try again.`, {
+      uncertain,
+    });
+  }
 }
 
-/** Sends a read again after a lost connection, or after the short wait that a busy server names. */
-export async function retryRead(send: () => Promise<Reply>, retries: number): Promise<Reply> {
-  for (let left = retries; left > 0; left--) {
+/** Sends a read again after a lost connection, or after the short wait that a fault names. */
+export async function retryRead<Result>(send: () => Promise<Result>, retries: number): Promise<Result> {
+  for (let left = retries; ; left--) {
     try {
-      const reply = await send();
-      const isBusy = reply.status === 429 || reply.status === 503;
-      const seconds = isBusy ? retryAfterSeconds(reply.headers['retry-after']) : undefined;
-      if (seconds === undefined || seconds > LONGEST_RETRY_WAIT_SECONDS) return reply;
-      await delay(seconds * 1000);
+      return await send();
     } catch (error) {
-      if (!isFault(error, 'unreachable')) throw error;
-      await delay(RECONNECT_WAIT_MS);
+      if (left <= 0 || !isFault(error)) throw error;
+      const seconds = error instanceof ConnectionLost ? RECONNECT_WAIT_SECONDS : error.details?.retry_after_seconds;
+      if (typeof seconds !== 'number' || seconds > LONGEST_RETRY_WAIT_SECONDS) throw error;
+      await delay(seconds * 1000);
     }
   }
-  return send();
+}
+
+/** The wait that a busy server names. */
+export function busySeconds({ status, headers }: Reply): number | undefined {
+  return status === 429 || status === 503 ? retryAfterSeconds(headers['retry-after']) : undefined;
 }
 
 export function objectIn(body: Buffer): JsonObject | undefined {

@@ -7,13 +7,12 @@ import { digest } from '../core/ids.ts';
 import { asText, isObject, type Json, type JsonObject, stringifyJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { mask, maskFault, secretSpellings } from '../core/mask.ts';
-import { retryAfterSeconds } from '../core/retry-after.ts';
 import type { HostedOperation } from '../gumloop/hosted-operation.ts';
 import { HOSTED } from '../gumloop/hosted-table.ts';
 import type { Account, Voice } from './account.ts';
 import { describeOperation } from './arguments.ts';
 import { type AccountConfig, keyOf } from './config.ts';
-import { exchange, objectIn, outcomeUnknown, type Reply, refuseRedirect, retryRead } from './exchange.ts';
+import { busySeconds, exchange, objectIn, outcomeUnknown, type Reply, refuseRedirect, retryRead } from './exchange.ts';
 import { type ListQuery, listHosted } from './gumloop-lists.ts';
 import { audit, type GumloopPolicy } from './gumloop-policy.ts';
 import { type GumloopRequest, gumloopRequest } from './gumloop-request.ts';
@@ -124,13 +123,14 @@ export class GumloopAccount implements Account {
       ...(user_id && { 'x-auth-key': user_id }),
       ...(contentType && { 'content-type': contentType }),
     };
-    const send = async (): Promise<Reply> => {
+    const outgoing = { url, method: operation.method, headers, body, timeoutMs, replyBytes: LIMITS.outputBytes };
+    const send = async (): Promise<JsonObject | Buffer> => {
       await this.#pace();
-      return exchange({ url, method: operation.method, headers, body, timeoutMs, replyBytes: LIMITS.outputBytes });
+      return this.#resultOf(operation, await exchange(outgoing));
     };
     const isRead = operation.class === 'read';
     try {
-      const result = this.#resultOf(operation, await (isRead ? retryRead(send, retries) : send()));
+      const result = await (isRead ? retryRead(send, retries) : send());
       return Buffer.isBuffer(result) ? result : mask(result, secretSpellings([key]));
     } catch (error) {
       if (!isFault(error)) throw error;
@@ -163,12 +163,12 @@ export class GumloopAccount implements Account {
     // Most routes nest their error, and some give only its code.
     const error = isObject(body?.error) ? body.error : { ...body, code: body?.error };
     const code = typeof error.code === 'string' && /^\w{1,80}$/.test(error.code) ? error.code : undefined;
-    const seconds = retryAfterSeconds(reply.headers['retry-after']);
+    const seconds = busySeconds(reply);
     const next = status === 401 ? "Check the account's key and user_id." : seconds ? `Try again in ${seconds} s.` : '';
     const said = asText(error.message ?? error.code ?? 'no reason given').slice(0, 1_000);
     throw new Fault(code ?? CODES[status] ?? `http_${status}`, `Gumloop answered ${status}: ${said} ${next}`.trim(), {
       status: status >= 500 ? 502 : status,
-      details: { status, reply: body },
+      details: { status, reply: body, retry_after_seconds: seconds },
       uncertain: status >= 500 || status === 408,
     });
   }

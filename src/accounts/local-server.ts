@@ -3,18 +3,20 @@ import { once } from 'node:events';
 import { closeSync, fstatSync, mkdirSync, openSync, readFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Fault } from '../core/fault.ts';
-import { asText, isObject } from '../core/json.ts';
+import { asText, isObject, type JsonObject } from '../core/json.ts';
 import { packageFile, VERSION } from '../settings/package.ts';
 import { readServerFile, type ServerFile } from '../settings/server-file.ts';
 import type { Settings } from '../settings/settings.ts';
+import type { Voice } from './account.ts';
+import { Channel } from './channel.ts';
 import { exchange, objectIn } from './exchange.ts';
+import type { Place } from './server-account.ts';
 
 // Longer than a server that is stopping may hold the data folder.
 const START_MS = 45_000;
 const POLL_MS = 20;
 const RESPAWN_MS = 2_000;
 const PROBE_MS = 10_000;
-const HEARTBEAT_SECONDS = 60;
 
 /** The server that runs on this data folder. Its file outlives a kill, so only an answer to its token proves it. */
 export async function runningServer(settings: Settings): Promise<ServerFile | undefined> {
@@ -30,32 +32,32 @@ export async function runningServer(settings: Settings): Promise<ServerFile | un
   return reply?.status === 200 ? server : undefined;
 }
 
-/** Finds the data folder's server, starts it when there is none, and keeps it from idling out while this process lives. */
-export class LocalServer {
-  readonly space: string | undefined;
+/** The data folder's server. It is started when there is none, and does not idle out while the channel is open. */
+export class LocalServer implements Place {
   readonly #settings: Settings;
-  #found: Promise<ServerFile> | undefined;
-  #heartbeat: NodeJS.Timeout | undefined;
+  readonly #space: string | undefined;
+  #channel: Channel | undefined;
+  #opening: Promise<Channel> | undefined;
 
   constructor(settings: Settings) {
     this.#settings = settings;
-    this.space = settings.text('space');
+    this.#space = settings.text('space');
   }
 
-  find(): Promise<ServerFile> {
-    this.#found ??= this.#findOrStart().catch((error) => {
-      this.forget();
-      throw error;
-    });
-    return this.#found;
+  async send(name: string, input: string, voice: Voice): Promise<JsonObject> {
+    if (!this.#channel?.isOpen) {
+      this.#opening ??= this.#open().finally(() => {
+        this.#opening = undefined;
+      });
+      this.#channel = await this.#opening;
+    }
+    return this.#channel.call(name, input, voice, this.#space);
   }
 
-  forget(): void {
-    this.#found = undefined;
-    clearInterval(this.#heartbeat);
-  }
-
-  async #findOrStart(): Promise<ServerFile> {
+  async #open(): Promise<Channel> {
+    const known = readServerFile(this.#settings);
+    const channel = known?.version === VERSION && (await Channel.open(known, PROBE_MS).catch(() => undefined));
+    if (channel) return channel;
     const server = (await runningServer(this.#settings)) ?? (await startInBackground(this.#settings));
     if (server.version !== VERSION) {
       throw new Fault(
@@ -64,11 +66,7 @@ export class LocalServer {
         { status: 409 },
       );
     }
-    const seconds = Math.min(HEARTBEAT_SECONDS, (this.#settings.count('idle_seconds') || Number.POSITIVE_INFINITY) / 4);
-    const beat = (): unknown => exchange({ url: `${server.url}/healthz`, timeoutMs: PROBE_MS }).catch(() => {});
-    clearInterval(this.#heartbeat);
-    this.#heartbeat = setInterval(beat, seconds * 1000).unref();
-    return server;
+    return Channel.open(server, PROBE_MS);
   }
 }
 

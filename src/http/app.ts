@@ -1,13 +1,13 @@
 import type { HttpBindings } from '@hono/node-server';
 import { Hono } from 'hono';
-import { Fault, isFault, toFault } from '../core/fault.ts';
+import { Fault, isFault } from '../core/fault.ts';
 import { stringifyJson } from '../core/json.ts';
 import { errorBody } from '../gumloop/errors.ts';
 import { invoke } from '../operations/invoke.ts';
 import type { Services } from '../operations/services.ts';
 import { mountCallbacks } from './callbacks.ts';
 import { mountConnect } from './connect.ts';
-import { type Http, readJsonBody, reply } from './context.ts';
+import { type Http, readJsonBody, reply, reportedFault } from './context.ts';
 import { apiCaller, mcpCaller } from './credentials.ts';
 import { Front } from './front.ts';
 import { mountGateway } from './gateway.ts';
@@ -31,11 +31,7 @@ export function makeHttp(services: Services): {
   const front = new Front(services);
   const trustedProxies = services.settings.count('trusted_proxies') ?? 0;
   const http: Http = new Hono({ getPath: (request) => front.pathOf(request) });
-  const fail = (error: unknown, path: string): Response => {
-    const fault = toFault(error);
-    if (fault.code === 'internal_error') services.log.error({ err: error }, 'A request failed unexpectedly');
-    return faultResponse(fault, path);
-  };
+  const fail = (error: unknown, path: string): Response => faultResponse(reportedFault(error, services), path);
   http.onError((error, c) => fail(error, c.req.path));
   http.notFound((c) => fail(noRoute(c.req.method, c.req.path), c.req.path));
   mountRoutes(http, services);

@@ -1,9 +1,10 @@
 import type { HttpBindings } from '@hono/node-server';
 import type { Context, Hono } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
-import { Fault } from '../core/fault.ts';
+import { Fault, toFault } from '../core/fault.ts';
 import { type Json, readJson, stringifyJson } from '../core/json.ts';
 import { LIMITS, megabytes } from '../core/limits.ts';
+import type { Log } from '../core/log.ts';
 import type { Caller } from '../identity/caller.ts';
 
 /** `caller` is set under `/api/v1` and `/mcp`, which answer nothing without a credential. */
@@ -16,6 +17,13 @@ const decoder = new TextDecoder();
 /** Unlike `c.json`, it keeps integers beyond 2^53. */
 export function reply(c: HttpContext, value: unknown, status = 200): Response {
   return c.body(stringifyJson(value), status as ContentfulStatusCode, { 'content-type': 'application/json' });
+}
+
+/** What a caller is told of an error. An unforeseen one goes to the log. */
+export function reportedFault(error: unknown, { log }: { log: Log }): Fault {
+  const fault = toFault(error);
+  if (fault.code === 'internal_error') log.error({ err: error }, 'A request failed unexpectedly');
+  return fault;
 }
 
 /** The request's body, refused as soon as it is known to be over the limit. */

@@ -46,6 +46,10 @@ export class Identity {
     return this.members.list(space);
   }
 
+  isOwnerToken(token: string): boolean {
+    return digest(token) === this.#ownerHash;
+  }
+
   /** Whom a bearer token stands for. Only the owner's token chooses a space: a key has its own. */
   principalOf(token: string, space?: string): Promise<Principal | undefined> {
     const hash = digest(token);

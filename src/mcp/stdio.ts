@@ -1,6 +1,7 @@
 import { type JSONRPCMessage, PARSE_ERROR, parseJSONRPCMessage, type Transport } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { parseJson } from '../core/json.ts';
+import { lineReader } from '../core/lines.ts';
 import { Consents } from './consents.ts';
 import type { PeerOptions } from './peer.ts';
 import { makeServer, type Toolset } from './server.ts';
@@ -23,13 +24,8 @@ class ExactStdio implements Transport {
   });
 
   async start(): Promise<void> {
-    let unfinished = '';
-    process.stdin.setEncoding('utf8').on('data', (chunk: string) => {
-      const lines = chunk.split('\n');
-      lines[0] = unfinished + lines[0];
-      unfinished = lines.pop() ?? '';
-      for (const line of lines) if (line.trim()) this.#receive(line);
-    });
+    const read = lineReader((line) => line.trim() && this.#receive(line));
+    process.stdin.on('data', read);
   }
 
   #receive(line: string): void {

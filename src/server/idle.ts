@@ -1,3 +1,4 @@
+import type { EventEmitter } from 'node:events';
 import type { Server } from 'node:http';
 import type { Services } from '../operations/services.ts';
 import { inStates, UNFINISHED_STATES } from '../store/runs.ts';
@@ -9,13 +10,14 @@ export function watchIdle(server: Server, services: Services, stop: () => void):
   const idleMs = (services.settings.count('idle_seconds') ?? IDLE_SECONDS) * 1000;
   let open = 0;
   let lastBusy = Date.now();
-  server.on('request', (_, response) => {
+  const count = (_: unknown, responseOrChannel: EventEmitter): void => {
     open++;
-    response.once('close', () => {
+    responseOrChannel.once('close', () => {
       open--;
       lastBusy = Date.now();
     });
-  });
+  };
+  server.on('request', count).on('connect', count);
   const hasWork = async (): Promise<boolean> =>
     (await services.triggers.hasLive()) ||
     (await services.store.db

@@ -6,6 +6,7 @@ import type { App } from '../apps/app.ts';
 import { type Clock, systemClock } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { makeHttp } from '../http/app.ts';
+import { serveChannels } from '../http/channel.ts';
 import { makeServices, type Services } from '../operations/services.ts';
 import { VERSION } from '../settings/package.ts';
 import { readServerFile, removeServerFile, writeServerFile } from '../settings/server-file.ts';
@@ -86,9 +87,10 @@ async function setUp(
   // Links need the port, so the server listens before it can answer, and holds what comes meanwhile.
   const early: Parameters<RequestListener>[] = [];
   let handle: RequestListener = (...exchange) => void early.push(exchange);
+  let closeChannels = (): void => {};
   const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => handle(request, response));
   undo.push(
-    () => close(server),
+    () => close(server).then(closeChannels),
     () => dispatch.stop(letGo()),
   );
   const url = workerUrl ?? (await listen(server, settings, log, options));
@@ -103,6 +105,7 @@ async function setUp(
   if (options.isWorker) return { url, services };
 
   handle = getRequestListener(makeHttp(services).fetch);
+  closeChannels = serveChannels(server, services);
   for (const exchange of early) handle(...exchange);
   if (unlock)
     writeServerFile(settings, { pid: process.pid, url, version: VERSION, token: services.identity.ownerToken });

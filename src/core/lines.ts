@@ -1,0 +1,16 @@
+import { StringDecoder } from 'node:string_decoder';
+
+/**
+ * Gives the function to feed UTF-8 to as it comes. Only "\n" ends a line: `readline` also ends one at U+2028, which JSON
+ * may hold as it is.
+ */
+export function lineReader(onLine: (line: string) => void): (chunk: Buffer) => void {
+  const decoder = new StringDecoder();
+  let unfinished = '';
+  return (chunk) => {
+    const lines = decoder.write(chunk).split('\n');
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() as string;
+    for (const line of lines) onLine(line);
+  };
+}

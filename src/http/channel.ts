@@ -1,0 +1,57 @@
+import type { IncomingMessage, Server } from 'node:http';
+import type { Socket } from 'node:net';
+import { CHANNEL, type ChannelCall, type ChannelReply } from '../accounts/channel.ts';
+import { checkNesting, type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
+import { lineReader } from '../core/lines.ts';
+import { OWNER } from '../identity/caller.ts';
+import { invoke } from '../operations/invoke.ts';
+import type { Services } from '../operations/services.ts';
+import { reportedFault } from './context.ts';
+import { notInSpace } from './credentials.ts';
+
+/**
+ * Serves the channels of this machine's clients. Only the owner's token opens one. It is a CONNECT because a listener
+ * for upgrades would take every request that offers one, as some senders of webhooks do. Returns the way to close them.
+ */
+export function serveChannels(server: Server, services: Services): () => void {
+  const open = new Set<Socket>();
+  server.on('connect', ({ url, headers }: IncomingMessage, socket: Socket) => {
+    const close = (): unknown => socket.destroy();
+    open.add(socket.on('error', close).on('end', close));
+    socket.on('close', () => open.delete(socket));
+    const token = headers.authorization?.replace(/^Bearer /, '') ?? '';
+    if (url !== CHANNEL || !services.identity.isOwnerToken(token))
+      return void socket.end('HTTP/1.1 403 Forbidden\r\n\r\n', close);
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    serve(socket, services);
+  });
+  return () => {
+    for (const socket of open) socket.destroy();
+  };
+}
+
+function serve(socket: Socket, services: Services): void {
+  const awaited = new Set<number>();
+  const answer = async ({ id, name, input, space, via, presence, confirmed }: ChannelCall): Promise<void> => {
+    if (name === undefined) return void awaited.delete(id);
+    awaited.add(id);
+    let reply: ChannelReply;
+    try {
+      checkNesting(input, 'The arguments');
+      const principal = await services.identity.principals.ofPerson(OWNER, space);
+      if (!principal) throw notInSpace(space ?? '');
+      const hasLeft = (): boolean => socket.destroyed || !awaited.has(id);
+      const result = await invoke(services, { principal, via, presence, confirmed, hasLeft }, name, input);
+      reply = { id, result: result as JsonObject };
+    } catch (error) {
+      const fault = reportedFault(error, services);
+      reply = { id, error: fault.toJSON(), status: fault.status };
+    }
+    if (awaited.delete(id)) socket.write(`${stringifyJson(reply)}\n`);
+  };
+  const receive = async (line: string): Promise<void> => answer(parseJson(line));
+  socket.on(
+    'data',
+    lineReader((line) => void receive(line).catch(() => socket.destroy())),
+  );
+}
