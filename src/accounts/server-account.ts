@@ -52,7 +52,7 @@ export function faultOfServer({ code, message, details }: FaultBody, status: num
 function checkFor({ name }: Operation, { id, session_id, agent_id, type }: JsonObject): string {
   const call = (tool: string, input: JsonObject): string => `${tool}(${stringifyJson(input)})`;
   if (name === 'run_workflow') return call('list', { type: 'run', parent: id });
-  if (name === 'test_action') return call('list', { type: 'run' });
+  if (name === 'test_action') return `a read in the app, and ${call('list', { type: 'ask' })}`;
   if (name === 'create') return call('list', { type });
   if (agent_id) return call('list', { type: 'session', parent: agent_id });
   if (session_id) return call('retrieve_session', { session_id });

@@ -204,6 +204,8 @@ export interface App {
   standing?: boolean;
   /** Where this connection's calls go, for a person to read. An ask shows it, and holds only while it is unchanged. */
   destination(settings: JsonObject): string;
+  /** What else a list of connections shows of one, to spare its reader a guess. */
+  facts?(settings: JsonObject): JsonObject;
   /** The origins that a connection names: see `Reach`. */
   origins?(settings: JsonObject): string[];
   /** What `send` adds to each request. An OAuth connection sends its access token unless this says otherwise. */

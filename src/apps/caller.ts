@@ -2,7 +2,7 @@ import type { Connection, Connections } from '../connections/connections.ts';
 import { type OAuthClient, secretsOf, type Tokens } from '../connections/oauth.ts';
 import { type Credentials, type Reach, send } from '../connections/outbound.ts';
 import { Fault } from '../core/fault.ts';
-import { asText } from '../core/json.ts';
+import { asText, type JsonObject } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { mask, maskFault, secretSpellings } from '../core/mask.ts';
 import type { Base } from '../store/open.ts';
@@ -107,6 +107,12 @@ function bearing({ origins }: Reach, tokensNow: (rejected?: string) => Promise<T
     return { headers: { authorization: `Bearer ${token}` }, renew: () => credentials(token) };
   };
   return { origins, credentials: () => credentials() };
+}
+
+/** `App.facts`, which a person may have pasted a secret into. */
+export function factsOf(connected: Connected): JsonObject {
+  const facts = connected.app.facts?.(connected.connection.settings);
+  return facts ? mask(facts, accessOf(connected).secrets) : {};
 }
 
 function accessOf(connected: Connected): Access {

@@ -9,6 +9,7 @@ import { AT_ONCE, CONFIRMED, type Route, type RouteRequest, required } from './r
 type Run = {
   id: string;
   state: RunState;
+  cause: string;
   workflow: string;
   started_by: string;
   created_at: string;
@@ -164,7 +165,13 @@ export const FLOW_ROUTES: readonly Route[] = [
       const histories: [string, JsonObject[]][] = [];
       for (const id of ids) {
         const { items } = await invoke<Page<Run>>('list', { type: 'run', parent: id });
-        histories.push([query.saved_item_id || id, items.slice(0, LAST_RUNS).map(runSummary)]);
+        histories.push([
+          query.saved_item_id || id,
+          items
+            .filter(({ cause }) => cause !== 'mock')
+            .slice(0, LAST_RUNS)
+            .map(runSummary),
+        ]);
       }
       return { body: Object.fromEntries(histories) };
     },

@@ -1,17 +1,21 @@
-import { type Connected, oauthOf } from '../apps/caller.ts';
+import { type Connected, factsOf, oauthOf } from '../apps/caller.ts';
 import type { Connection } from '../connections/connections.ts';
 import { isFault } from '../core/fault.ts';
 import { objectId } from '../core/ids.ts';
+import type { JsonObject } from '../core/json.ts';
+import { shorten } from '../core/shorten.ts';
+import { shownOption } from '../parameters/options.ts';
 import type { Call } from './call.ts';
 
 const KEYS_SHOWN = 20;
+const FACTS_CHARACTERS = 4_000;
 
-/** With its app's action keys, which spares an agent a fetch of the app. */
+/** With its app's action keys and its picked files, which spares an agent a call for each. */
 export async function connectionView(
   connection: Connection,
   call: Call,
 ): Promise<{ id: string; title: string; error?: string }> {
-  const { id, name, space, policy, settings } = connection;
+  const { id, name, space, policy, settings, picked } = connection;
   const { apps, connections } = call.services;
   const app = await apps.find(space, connection.app).catch((error) => {
     if (isFault(error)) return error;
@@ -25,6 +29,8 @@ export async function connectionView(
   const view = {
     ...named,
     destination: app.destination(settings),
+    ...(shorten(factsOf({ app, connection }), FACTS_CHARACTERS) as JsonObject),
+    picked: picked.length > 0 ? picked.slice(-KEYS_SHOWN).map(shownOption) : undefined,
     ask_policy: policy,
     needs_sign_in: isSignedOut || undefined,
     actions: actions.slice(0, KEYS_SHOWN),

@@ -5,6 +5,7 @@ import { type Json, stringifyJson } from '../core/json.ts';
 import { countFitting, matches, offsetOf, pageOfRows, pieceOf } from '../core/page.ts';
 import { errorOf } from '../engine/engine.ts';
 import type { WorkflowInput } from '../engine/programs.ts';
+import type { Snapshot } from '../engine/waiters.ts';
 import { INPUT, OUTPUT } from '../store/runs.ts';
 import { RUN_STATES, type RunRow } from '../store/schema/runs.ts';
 import { type Call, pageSize, personNames, type Resource, stateOf, unknownView } from './call.ts';
@@ -38,6 +39,10 @@ async function withNames<View extends object>(views: View[], runs: RunRow[], cal
   }));
 }
 
+export async function namedRunView(snapshot: Snapshot, call: Call): Promise<object> {
+  return (await withNames([await runView(snapshot, call)], [snapshot.run], call))[0] as object;
+}
+
 export const runResource: Resource = {
   async list({ search, parent, state: given, cursor }, call) {
     const { services, space } = call;
@@ -62,7 +67,9 @@ export const runResource: Resource = {
     query = query.where(isRare || parent !== undefined || search ? sql`program || ''` : sql`program`, '=', 'workflow');
     if (state) query = query.where('state', '=', state);
     if (isRare) query = query.where('state', '<>', sql.lit('completed'));
-    query = query.where(sql<boolean>`(cause <> 'mock' or started_by = ${call.principal.personId})`);
+    // Among all runs, a trial that failed would pass for a real failure.
+    const tried = parent === undefined ? sql`false` : sql`started_by = ${call.principal.personId}`;
+    query = query.where(sql<boolean>`(cause <> 'mock' or ${tried})`);
     if (cursor) query = query.where('id', '<', cursor);
     const size = pageSize(call);
     const rows = await query
@@ -75,7 +82,7 @@ export const runResource: Resource = {
 
   async fetch({ id, view, detail, cursor }, call) {
     const run = await findRun(id, call);
-    if (view === undefined) return (await withNames([await runView({ run }, call)], [run], call))[0] as object;
+    if (view === undefined) return namedRunView({ run }, call);
     const records = await call.services.runs.records(id);
     if (view === 'output') return inFull('output', records.get(OUTPUT)?.output ?? null, cursor, call);
     if (view === 'input') {

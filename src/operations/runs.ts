@@ -13,20 +13,23 @@ import { refuseSource } from '../workflows/source.ts';
 import { triggerData } from '../workflows/trigger.ts';
 import { sessionView } from './agents.ts';
 import type { Call, Handlers } from './call.ts';
+import { namedRunView } from './run-resource.ts';
 import { findRun, isPrivate, runSessionView, runView } from './run-view.ts';
 
 const DEFAULT_WAIT_SECONDS = 20;
+
+type Titled = { newRun: NewRun; title: string };
 
 export function waitMsOf(seconds = DEFAULT_WAIT_SECONDS): number {
   return seconds * 1000;
 }
 
-async function liveRun(id: string, input: JsonObject | Json[], call: Call): Promise<NewRun> {
+async function liveRun(id: string, input: JsonObject | Json[], call: Call): Promise<Titled> {
   const { services, space, principal } = call;
   const version = await services.workflows.live(space, id);
   const trigger = triggerData(version.definition.trigger, input, services.clock.now());
   call.confirm({ summary: `Run version ${version.number} of "${version.definition.name}", with real effects.` });
-  return workflowRun(version, 'manual', trigger, principal.personId);
+  return { newRun: workflowRun(version, 'manual', trigger, principal.personId), title: version.definition.name };
 }
 
 async function mockedRun(
@@ -34,7 +37,7 @@ async function mockedRun(
   input: JsonObject | Json[] | undefined,
   outputs: JsonObject,
   { services, space, principal }: Call,
-): Promise<NewRun> {
+): Promise<Titled> {
   const { key, source: text } = await services.workflows.find(space, id);
   const { source, definition, bindings } = await services.checker.check({ by: principal, text, key });
   const errors = source.diagnostics.filter(({ severity }) => severity === 'error');
@@ -50,7 +53,7 @@ async function mockedRun(
     services.clock.now(),
   );
   const mocked: WorkflowInput = { trigger, mock: { outputs, examples, source: text, bindings } };
-  return {
+  const newRun: NewRun = {
     space,
     program: 'workflow',
     subject: key,
@@ -59,6 +62,7 @@ async function mockedRun(
     started_by: principal.personId,
     input: mocked,
   };
+  return { newRun, title: definition.name };
 }
 
 async function sessionOf(
@@ -77,7 +81,7 @@ async function sessionOf(
 export const runHandlers: Handlers<typeof runOperations> = {
   async run_workflow({ id, input, mock, idempotency_key: key, wait_seconds }, call) {
     const { engine, runs } = call.services;
-    const newRun = await (mock ? mockedRun(id, input, mock, call) : liveRun(id, input ?? {}, call));
+    const { newRun, title } = await (mock ? mockedRun(id, input, mock, call) : liveRun(id, input ?? {}, call));
     // Keys from callers, mocks and webhooks must never meet.
     if (key) newRun.idempotency_key = `${newRun.cause}:${key}`;
     const started = await engine.start(newRun, waitMsOf(wait_seconds));
@@ -93,7 +97,7 @@ export const runHandlers: Handlers<typeof runOperations> = {
         );
       }
     }
-    return runView(started, call);
+    return Object.assign(await runView(started, call), { title });
   },
 
   async retrieve_session({ session_id, wait_seconds = 0, cursor }, call) {
@@ -128,7 +132,7 @@ export const runHandlers: Handlers<typeof runOperations> = {
       const run = await findRun(id, call);
       if (!isFinished(run.state))
         await store.commit([...engine.cancel(run), audit.entry(call.caller, 'run.cancelled', id)]);
-      return runView({ run: await findRun(id, call) }, call);
+      return namedRunView({ run: await findRun(id, call) }, call);
     }),
 
   async retry_run({ id, wait_seconds }, call) {
@@ -144,6 +148,6 @@ export const runHandlers: Handlers<typeof runOperations> = {
       ...engine.reopen(run, reopening(await runs.records(id))),
       audit.entry(call.caller, 'run.retried', id),
     ]);
-    return runView(await engine.wait(id, waitMsOf(wait_seconds)), call);
+    return namedRunView(await engine.wait(id, waitMsOf(wait_seconds)), call);
   },
 };

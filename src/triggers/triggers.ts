@@ -25,7 +25,7 @@ import type { HookReply, HookRequest } from './request.ts';
 import { Schedules, scheduleOf } from './schedules.ts';
 import { Subscriptions } from './subscriptions.ts';
 import { noSuchUrl, TriggerUrls } from './urls.ts';
-import { approverWarnings, reachWarnings, silenceWarnings } from './warnings.ts';
+import { approverWarnings, reachWarnings, recipientWarnings, silenceWarnings } from './warnings.ts';
 import { type Wanted, Watches } from './watches.ts';
 import { Webhooks } from './webhooks.ts';
 
@@ -158,6 +158,7 @@ export class Triggers {
     return [
       ...reachWarnings(this.#base, version, hasUrl),
       ...silenceWarnings(version),
+      ...(await recipientWarnings(this.#parts, version)),
       ...(await approverWarnings(this.#parts, version)),
       ...(version.definition.trigger.type === 'app' ? await this.#appEvents.caveats(version) : []),
     ];

@@ -1,5 +1,5 @@
 import type { Apps } from '../apps/apps.ts';
-import { carriesLinks, memberNamed } from '../asks/links.ts';
+import { carriesLinks, EMAIL_APP, memberNamed } from '../asks/links.ts';
 import { policyDemand } from '../asks/policy.ts';
 import { own } from '../core/json.ts';
 import type { Identity } from '../identity/identity.ts';
@@ -44,6 +44,26 @@ export function silenceWarnings({ definition: { trigger, steps } }: Version): Fi
   const fix =
     'To have it announced, add notify: [CONNECTION] to the ask, naming an smtp, slack-webhook or webhook connection.';
   return [{ code: 'ask_unannounced', step: ids[0], message, fix }];
+}
+
+/** An email that names nobody goes back to its sender, whose mailbox may be one that nobody reads. */
+export async function recipientWarnings(
+  parts: { apps: Apps },
+  { space, definition, bindings }: Version,
+): Promise<Finding[]> {
+  const asks = allSteps(definition.steps).flatMap((step) => askOfStep(step) ?? []);
+  const names = [
+    ...definition.failureNotify,
+    ...asks.flatMap(({ approvers, rules }) => (approvers === undefined && rules.notify) || []),
+  ];
+  const keys = names.map((name) => own(bindings.connections, name));
+  return (await parts.apps.connections(space))
+    .filter(({ key, app, settings }) => app === EMAIL_APP && !settings.noticesTo && keys.includes(key))
+    .map(({ name, settings }) => ({
+      code: 'notices_to_sender',
+      message: `Notices through "${name}" that name nobody go to its own address, ${settings.from}.`,
+      fix: "If nobody reads that mailbox, have the connection's owner set its noticesTo in the web app.",
+    }));
 }
 
 /** Of the asks that name an approver who has no account and would be sent no personal link. */

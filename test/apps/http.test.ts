@@ -171,3 +171,10 @@ test('storage/big-payload: an endless reply is cut off at the limit, and fails i
   expect(error.message).toContain('10 MB');
   await expect.poll(() => isClosed).toBe(true);
 });
+
+test("a connection's notes are listed, without the secret that was pasted into them", async () => {
+  const api = await mock();
+  const app = await connected('http', { baseUrl: api.url, token: TOKEN, notes: `POST /orders, with ${TOKEN}` });
+  const { items } = await app.relayed().call('list', { type: 'connection', parent: 'http' });
+  expect(items.find(({ title }) => title === 'it').notes).toBe('POST /orders, with [secret]');
+});

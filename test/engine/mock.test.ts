@@ -31,10 +31,10 @@ test('a mocked run reads, sends nothing, asks nobody, and says what it would hav
     source: source(steps, { output: '{{ steps.send.output }}' }),
   });
   const run = await server.call('run_workflow', { id, mock: { why: { cause: 'lost' }, send: { id: 7 } } });
-  expect(run).toMatchObject({ state: 'completed', output: { id: 7 }, version: null });
+  expect(run).toMatchObject({ state: 'completed', output: { id: 7 }, version: null, title: 'Test' });
   expect(run.steps).toMatchObject([
     { status: 'completed' },
-    { status: 'mocked', would_ask: { type: 'human_input', title: 'Why?' } },
+    { status: 'mocked', would_ask: { type: 'human_input', title: 'Why?', questions: [{ name: 'cause' }] } },
     { status: 'mocked' },
     {
       status: 'mocked',
@@ -45,6 +45,8 @@ test('a mocked run reads, sends nothing, asks nobody, and says what it would hav
   ]);
   expect(server.writes).toEqual([]);
   expect((await server.call('list', { type: 'ask' })).items).toEqual([]);
+  expect((await server.call('list', { type: 'run' })).items).toEqual([]);
+  expect((await server.call('list', { type: 'run', parent: id })).items).toMatchObject([{ id: run.id }]);
   await expect(server.call('run_workflow', { id, mock: { sned: 1 } })).rejects.toThrow(/Did you mean "send"/);
   await expect(server.run(id, {})).rejects.toMatchObject({ code: 'not_published' });
 });

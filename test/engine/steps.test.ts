@@ -321,5 +321,12 @@ test('an option that gives a list offers its items, and an empty one fails the s
   const { id } = await server.publish(text);
   const run = await server.run(id, { sizes: [38, 40] });
   expect((await server.decide(run, 'accept', { response: { values: { size: '40' } } })).output).toBe(40);
+  const labelled = await server.run(id, { sizes: [{ value: 38, label: 'Small', stock: 2 }, { value: 40 }] });
+  expect(labelled.pending_approvals[0].questions[0].options).toEqual([
+    { value: 38, label: 'Small' },
+    { value: 40, label: '40' },
+  ]);
+  expect((await server.decide(labelled, 'accept', { response: { values: { size: 'Small' } } })).output).toBe(38);
+  expect((await server.run(id, { sizes: [{ size: 38 }] })).error.message).toContain('{value, label}');
   expect((await server.run(id, { sizes: [] })).error.message).toContain('options of size');
 });

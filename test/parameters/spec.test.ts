@@ -288,6 +288,7 @@ describe('an embedded field', () => {
     await server.call('pick_file', { connection: before.data[0].pick_url.split('/').at(-2), file: 'f2' });
     const { picked } = fieldOf(await resolve({}), 'file');
     expect(picked).toEqual({ id: 'f2', label: 'Label f2' });
+    expect((await server.call('list', { type: 'connection', search: 'main' })).items[0].picked).toEqual([picked]);
     expect(await resolve({ file: picked })).toMatchObject({
       complete: true,
       input: { file: 'f2' },

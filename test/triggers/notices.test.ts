@@ -131,3 +131,18 @@ test('a failed run is announced each time it fails, and is logged where nobody i
     [expect.objectContaining({ run: unseen.id }), expect.stringContaining('on_failure')],
   ]);
 });
+
+test('publishing says when a notice would go back to its sender', async () => {
+  const server = await timedServer();
+  const { settings } = await smtpServer();
+  await connect(server, 'smtp', 'plain', settings);
+  const directed = await connect(server, 'smtp', 'directed', { ...settings, noticesTo: 'desk@example.com' });
+  expect(directed.notices_to).toBe('desk@example.com');
+  const warnings = async (source) =>
+    (await server.publish(source)).diagnostics.filter(({ code }) => code === 'notices_to_sender');
+  const toSender = [{ message: expect.stringContaining(settings.from) }];
+  expect(await warnings(gated('notify: plain'))).toMatchObject(toSender);
+  expect(await warnings(`${gated('notify: directed')}\non_failure: {notify: plain}`)).toMatchObject(toSender);
+  expect(await warnings(gated('notify: directed'))).toEqual([]);
+  expect(await warnings(gated('notify: plain, approvers: desk@example.com'))).toEqual([]);
+});

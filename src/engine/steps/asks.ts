@@ -36,22 +36,32 @@ export function allows({ onReject, onExpire }: AskDefinition, decision: string):
 }
 
 /** What a mocked run shows of an ask. */
-export function wouldAsk({ type, title, description, rules }: AskDraft): JsonObject {
-  return { type, title, description: description && shorten(description, 2_000), approvers: rules?.approvers };
+export function wouldAsk({ type, title, description, questions, rules }: AskDraft): JsonObject {
+  return {
+    type,
+    title,
+    description: description && shorten(description, 2_000),
+    questions: questions && shorten(questions as Json[], 2_000),
+    approvers: rules?.approvers,
+  };
+}
+
+/** An item of data as an option: a plain value, or an object with `value` and perhaps `label`. */
+function optionOf(item: Json): { value: Json; label: string } {
+  const { value = item, label } = isObject(item) ? item : ({} as JsonObject);
+  return { value, label: asText(label ?? value) };
 }
 
 /** An option whose template gave a list stands for each of its items. */
 function withPlainOptions(question: Question): Question {
   const options = question.options?.flatMap(({ value, label }) =>
-    Array.isArray(value)
-      ? value.map((item) => ({ value: item, label: asText(item) }))
-      : { value, label: asText(label) },
+    typeof value === 'object' ? [value].flat().map(optionOf) : { value, label: asText(label) },
   );
   if (!options) return question;
   if (options.length > 0 && options.every(({ value }) => typeof value !== 'object')) return { ...question, options };
   throw new Fault(
     'template_error',
-    `The options of ${question.name} came to ${quote(options.map(({ value }) => value))}, and must be one or more plain values. Correct the data or the template.`,
+    `The options of ${question.name} came to ${quote(options.map(({ value }) => value))}, and must be one or more, each a plain value or {value, label}. Correct the data or the template.`,
   );
 }
 

@@ -83,14 +83,17 @@ function questionField(question: Question, given: string[], fault: string | unde
   const control =
     entries.length > 0
       ? html`<select id="${name}" name="${name}" ${attributes}><option value="" label=" "></option>${entries}</select>`
-      : typedInput(type, name, given[0] ?? '', attributes);
+      : typedInput(question, name, given[0] ?? '', attributes);
   return html`<div class="field"><label for="${name}">${label}</label>${notes}${control}</div>`;
 }
 
 /** A browser blanks a number or a date that it cannot read, so such a value is shown as plain text. */
-function typedInput(type: Question['type'], name: string, text: string, attributes: Markup): Markup {
+function typedInput({ type, min, max }: Question, name: string, text: string, attributes: Markup): Markup {
   if (type === 'text') return textArea(name, text, attributes);
   const readable = type === 'date' ? /^(\d{4}-\d{2}-\d{2})?$/ : /^(-?\d+(\.\d+)?)?$/;
   const kind = type === 'email' ? type : !readable.test(text) ? 'text' : type === 'date' ? type : 'number';
-  return html`<input id="${name}" name="${name}" type="${kind}" ${type === 'number' && html`step="any"`} value="${text}" ${attributes}>`;
+  // A browser counts whole steps from `min`.
+  const least = type === 'integer' && min !== undefined ? Math.ceil(min) : min;
+  const bounds = html`${least !== undefined && html`min="${least}"`} ${max !== undefined && html`max="${max}"`}`;
+  return html`<input id="${name}" name="${name}" type="${kind}" ${type === 'number' && html`step="any"`} ${bounds} value="${text}" ${attributes}>`;
 }

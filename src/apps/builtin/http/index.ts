@@ -88,8 +88,16 @@ export const http: App = {
       type: 'text',
       description: 'Fetched once to try the credentials, such as /me.',
     },
+    {
+      key: 'notes',
+      label: 'Notes for agents',
+      type: 'text',
+      description:
+        'What this API takes and gives: its paths, bodies and replies. Models read it, so put no secret in it.',
+    },
   ],
   destination: ({ baseUrl }) => (baseUrl ? String(baseUrl) : 'the public address in the request'),
+  facts: ({ notes }) => ({ notes }),
   origins: ({ baseUrl }) => (baseUrl ? [absoluteUrl(String(baseUrl)).origin] : []),
   credentials: credentialsOf,
   secrets: secretsOf,

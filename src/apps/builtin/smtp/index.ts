@@ -93,6 +93,7 @@ export const smtp: App = {
     },
   ],
   destination: (settings) => `${settings.host}:${settings.port} (TLS: ${tlsOf(settings)}), from ${settings.from}`,
+  facts: ({ noticesTo, from }) => ({ notices_to: noticesTo ?? from }),
   async check(context) {
     const { settings } = context.connection;
     if (settings.password && !settings.username) throw new Fault('invalid_settings', 'A password needs a username.');
