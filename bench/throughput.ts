@@ -101,6 +101,7 @@ function report(results: Map<Contender, Figures[]>, bare: number): void {
       ...(others.length > 0 ? [['Against the best peer', ...names.map(lead)]] : []),
     ],
   );
+  if (!names.includes('W1 /s')) return;
   console.log(
     `Bare node:http: ${Math.round(bare)} a second. W1 reaches ${((100 * figure(ours, 'W1 /s')) / bare).toFixed(0)}% of that.`,
   );

@@ -16,6 +16,9 @@ export function* freeSpace(path: string): Generator<void> {
       yield;
     }
     sqlite.pragma('wal_checkpoint(truncate)');
+  } catch (error) {
+    // The commit thread is writing, so the store is busy enough to fill its free pages itself.
+    if (!(error instanceof Sqlite.SqliteError && error.code.startsWith('SQLITE_BUSY'))) throw error;
   } finally {
     sqlite.close();
   }

@@ -1,11 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import Sqlite from 'better-sqlite3';
+import { expect, onTestFinished, test } from 'vitest';
+import { freeSpace } from '../../src/upkeep/free-space.ts';
 import { runRemoval } from '../../src/upkeep/removals.ts';
 import { agentSource, calling, sessionsOf } from '../agents/setup.ts';
 import { scriptedModel } from '../support/model.ts';
-import { freshEnvironment } from '../support/server.ts';
+import { freshEnvironment, scratch } from '../support/server.ts';
 import { feedApp, keeping, republish, timedServer } from '../triggers/support.ts';
 import { accept, DAY, gated, PASS, rowsOf } from './support.ts';
 
@@ -86,6 +88,18 @@ test('a poll that repeats its last event starts no second run once that run is o
   feed.items.push({ id: 'one', second: 5 });
   for (const step of [DAY, 100 * DAY, DAY]) await server.move(step);
   expect(server.probe.writes).toEqual(['one']);
+});
+
+test('free space is left to a later pass while the store is being written', () => {
+  const path = join(scratch(), 'store.db');
+  const writer = new Sqlite(path);
+  onTestFinished(() => void writer.close());
+  writer.exec(`pragma auto_vacuum = incremental; pragma journal_mode = wal;
+    create table big as select zeroblob(100000) as bytes; delete from big; begin immediate`);
+  const freePages = () => [...freeSpace(path)] && writer.pragma('freelist_count', { simple: true });
+  expect(freePages()).toBeGreaterThan(0);
+  writer.exec('commit');
+  expect(freePages()).toBe(0);
 });
 
 test('a run that is retried as it is being removed stays whole', async () => {
