@@ -13,7 +13,7 @@ export const ASKS_CHANGED = 'asks';
 /** Kinds of timer, each with an ask's id. */
 export const ASK_TIMERS = { expiry: 'ask-expiry', notice: 'ask-notice', reminder: 'ask-reminder' } as const;
 
-type Update = Pick<AskRow, 'id' | 'state' | 'content' | 'decisions' | 'changes' | 'closed_at'>;
+type Update = Pick<AskRow, 'id' | 'state' | 'decisions' | 'changes' | 'closed_at'> & { content: string | null };
 
 /** The stored asks. Closing one only stores the answer: the run does the rest. */
 export class Asks {
@@ -50,7 +50,7 @@ export class Asks {
     this.#update = store.prepare(({ id, state, content, decisions, changes, closed_at }: Update) =>
       db
         .updateTable('asks')
-        .set({ state, content, decisions, closed_at, changes: sql`changes + 1` })
+        .set({ state, content: sql`coalesce(${content}, content)`, decisions, closed_at, changes: sql`changes + 1` })
         .where('id', '=', id)
         .where('changes', '=', changes),
     );
@@ -124,7 +124,8 @@ export class Asks {
         this.#update({
           id: ask.id,
           state: ask.state,
-          content: stringifyJson(ask.content),
+          // Only an edit of its arguments changes it.
+          content: ask.content.revision > 1 ? stringifyJson(ask.content) : null,
           decisions: stringifyJson(ask.decisions),
           changes: ask.changes,
           closed_at,

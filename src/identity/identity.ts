@@ -10,10 +10,12 @@ import { Oauth } from './oauth.ts';
 import { Principals } from './principals.ts';
 import { SignIns } from './sign-ins.ts';
 
+const OWNER_PREFIX = 'cs_owner_';
+
 /** Who there is, and how each proves it. */
 export class Identity {
   /** Stands for the owner while this process lives. Only those who can read the data folder learn it. */
-  readonly ownerToken = `cs_owner_${newSecret(32)}`;
+  readonly ownerToken = OWNER_PREFIX + newSecret(32);
   readonly principals: Principals;
   readonly keys: Keys;
   readonly members: Members;
@@ -47,12 +49,11 @@ export class Identity {
   }
 
   isOwnerToken(token: string): boolean {
-    return digest(token) === this.#ownerHash;
+    return token.startsWith(OWNER_PREFIX) && digest(token) === this.#ownerHash;
   }
 
   /** Whom a bearer token stands for. Only the owner's token chooses a space: a key has its own. */
   principalOf(token: string, space?: string): Promise<Principal | undefined> {
-    const hash = digest(token);
-    return hash === this.#ownerHash ? this.principals.ofPerson(OWNER, space) : this.principals.ofKey('hash', hash);
+    return this.isOwnerToken(token) ? this.principals.ofPerson(OWNER, space) : this.principals.ofKey('token', token);
   }
 }

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { digest } from '../core/ids.ts';
 import type { Base } from '../store/open.ts';
 import type { Change } from '../store/store.ts';
 import type { Principal } from './caller.ts';
@@ -12,7 +13,11 @@ const CACHE_MS = 30_000;
 export class Principals {
   readonly #base: Base;
   // It holds promises, so that a read that was under way during a change is forgotten with the rest.
-  readonly #cache = new LRUCache<string, Promise<Principal | undefined>>({ max: 10_000, ttl: CACHE_MS });
+  readonly #cache = new LRUCache<string, Promise<Principal | undefined>>({
+    max: 10_000,
+    ttl: CACHE_MS,
+    ttlResolution: 0,
+  });
 
   constructor(base: Base) {
     this.#base = base;
@@ -30,9 +35,12 @@ export class Principals {
   }
 
   /** A key has those of its scopes that its person's roles still give. */
-  ofKey(column: 'hash' | 'id', value: string): Promise<Principal | undefined> {
-    return this.#cached(`${column}:${value}`, async () => {
-      const key = await this.#base.store.db.selectFrom('keys').selectAll().where(column, '=', value).executeTakeFirst();
+  ofKey(by: 'token' | 'id', value: string): Promise<Principal | undefined> {
+    return this.#cached(`${by}:${value}`, async () => {
+      const keys = this.#base.store.db.selectFrom('keys').selectAll();
+      const key = await keys
+        .where((where) => where.and(by === 'id' ? { id: value } : { hash: digest(value) }))
+        .executeTakeFirst();
       const person = key && (await this.#readPerson(key.person_id, key.space));
       if (!key || !person) return undefined;
       const granted = key.scopes.split(',');
