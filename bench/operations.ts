@@ -46,7 +46,7 @@ function overCli(env: Environment): Caller {
 }
 
 /** A model that answers at once, and asks for a checkpoint when it is told to pause. */
-async function startModel(): Promise<string> {
+export async function startModel(): Promise<string> {
   const mock = new LLMock({ port: 0, logLevel: 'silent' });
   mock.addFixture({
     match: { predicate: () => true },

@@ -1,7 +1,9 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { chromium, type Page } from 'playwright-core';
 import type { Server } from './countersign.ts';
-import { furnishedServer } from './operations.ts';
-import { end } from './processes.ts';
+import { furnishedServer, startModel } from './operations.ts';
+import { end, scratch } from './processes.ts';
 import { table, timed } from './report.ts';
 
 declare const document: { querySelector(selector: string): unknown };
@@ -13,7 +15,32 @@ async function usable(page: Page): Promise<void> {
   if (fault) throw new Error(`${page.url()}: ${fault}`);
 }
 
-async function timePages({ url, call }: Server): Promise<Map<string, number>> {
+const TURNS = 200;
+const FILES = 2_000;
+
+/** Makes an agent with a long session and a folder of many files, and gives the paths of their pages. */
+async function furnish({ call }: Server): Promise<string[]> {
+  const settings = { baseUrl: await startModel() };
+  await call('create_connection', { app: 'openai-compatible', name: 'llm', settings });
+  const source = JSON.stringify({
+    name: 'Helper',
+    model: { connection: 'llm', name: 'gpt-4o' },
+    instructions: 'Help.',
+  });
+  const { id: agent_id } = await call('create', { type: 'agent', source });
+  const session_id = 'sess_long';
+  await call('create_session', { agent_id, session_id, confirm: true });
+  for (let turn = 0; turn < TURNS; turn++)
+    await call('send_message', { session_id, input: 'Some **words**. '.repeat(60), confirm: true });
+  const folder = scratch();
+  for (let file = 0; file < FILES; file++) writeFileSync(join(folder, `${file}.csv`), 'n\n1\n');
+  const { id } = await call<{ id: string }>('create_connection', { app: 'files', name: 'files', settings: { folder } });
+  const connection = `/connections/${id.split(':').at(-1)}`;
+  return ['/agents/helper', `/sessions/${session_id}`, connection, `${connection}/pick`];
+}
+
+async function timePages(server: Server): Promise<Map<string, number>> {
+  const { url, call } = server;
   const newest = async (type: string, state?: string): Promise<string | undefined> =>
     (await call<{ items: { id: string }[] }>('list', { type, state })).items[0]?.id;
   const paths = [
@@ -24,6 +51,8 @@ async function timePages({ url, call }: Server): Promise<Map<string, number>> {
     `/runs/${await newest('run', 'approval_required')}`,
     ...['steps', 'source', 'runs', 'runs&state=failed', 'trigger', 'versions'].map((tab) => `/workflows/w1?tab=${tab}`),
     ...['workflows', 'agents', 'connections', 'apps', 'people', 'keys', 'audit', 'profile'].map((name) => `/${name}`),
+    ...['/apps/sqlite', '/connect/smtp', '/new/workflow', '/new/agent'],
+    ...(await furnish(server)),
   ];
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? '/usr/bin/chromium' });
   const page = await browser.newPage();
