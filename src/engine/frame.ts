@@ -1,6 +1,7 @@
 import type { Origin } from '../asks/policy.ts';
 import type { FaultBody } from '../core/fault.ts';
 import type { Json, JsonObject } from '../core/json.ts';
+import { own } from '../core/json.ts';
 import type { Execution } from '../effects/execution.ts';
 import type { Step } from '../workflows/definition.ts';
 import type { StepKind } from '../workflows/schema.ts';
@@ -26,6 +27,16 @@ export type Mock = {
   /** By step id: the outputs kept by `test_action`. */
   examples: JsonObject;
 };
+
+/** What the caller gave for this step. With `#error`, it is the message that the step is to fail with. */
+export function mockedFor(
+  { outputs }: Mock,
+  { id }: Pick<Step, 'id'>,
+  path: string,
+  suffix: '' | '#error' = '',
+): Json | undefined {
+  return own(outputs, path + suffix) ?? own(outputs, id + suffix);
+}
 
 /** Where in a run a list of steps is being run. */
 export interface Frame {

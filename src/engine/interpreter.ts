@@ -1,7 +1,7 @@
 import type { Origin } from '../asks/policy.ts';
 import { type Clock, isoTime } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
-import { type Json, own } from '../core/json.ts';
+import { asText, type Json } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import type { Execution } from '../effects/execution.ts';
 import { fill } from '../parameters/given.ts';
@@ -9,7 +9,16 @@ import type { StepRecord } from '../store/runs.ts';
 import { childrenOf, type Step } from '../workflows/definition.ts';
 import type { StepKind } from '../workflows/schema.ts';
 import type { Version } from '../workflows/workflows.ts';
-import { type Frame, type Mock, Skip, type StepHandler, type StepHandlers, type StepResult, Stop } from './frame.ts';
+import {
+  type Frame,
+  type Mock,
+  mockedFor,
+  Skip,
+  type StepHandler,
+  type StepHandlers,
+  type StepResult,
+  Stop,
+} from './frame.ts';
 import { backoffMs, holdsFinalFault, reopening } from './retry.ts';
 
 export interface Invocation {
@@ -143,10 +152,9 @@ export class Interpreter {
 
   #attempt(step: Step, frame: Frame, path: string): Json | Promise<Json> {
     const { execution, mock, deadline } = frame;
-    const pretended =
-      mock && step.kind !== 'action' && !('ask' in step)
-        ? (own(mock.outputs, path) ?? own(mock.outputs, step.id))
-        : undefined;
+    const failure = mock && mockedFor(mock, step, path, '#error');
+    if (failure !== undefined) throw new Fault('app_error', asText(failure));
+    const pretended = mock && step.kind !== 'action' && !('ask' in step) ? mockedFor(mock, step, path) : undefined;
     if (pretended !== undefined) return pretended;
     // A write in doubt is put to a person even when the time is up: it may have happened.
     if (deadline && this.#clock.now() >= deadline.time && !execution.recall(path)?.inDoubt) {

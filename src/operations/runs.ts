@@ -2,67 +2,30 @@ import { isDeepStrictEqual } from 'node:util';
 import type { runOperations } from '../catalogue/runs.ts';
 import { Fault } from '../core/fault.ts';
 import { type Json, type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
-import { didYouMean } from '../core/suggest.ts';
 import type { NewRun } from '../engine/engine.ts';
 import { type WorkflowInput, workflowRun } from '../engine/programs.ts';
 import { reopening } from '../engine/retry.ts';
 import { INPUT, isFinished } from '../store/runs.ts';
 import { retryOnConflict } from '../store/store.ts';
-import { allSteps } from '../workflows/definition.ts';
-import { refuseSource } from '../workflows/source.ts';
 import { triggerData } from '../workflows/trigger.ts';
 import { sessionView } from './agents.ts';
 import type { Call, Handlers } from './call.ts';
+import { mockedRun, mockNote } from './mocked-run.ts';
 import { namedRunView } from './run-resource.ts';
 import { findRun, isPrivate, runSessionView, runView } from './run-view.ts';
 
 const DEFAULT_WAIT_SECONDS = 20;
 
-type Titled = { newRun: NewRun; title: string };
-
 export function waitMsOf(seconds = DEFAULT_WAIT_SECONDS): number {
   return seconds * 1000;
 }
 
-async function liveRun(id: string, input: JsonObject | Json[], call: Call): Promise<Titled> {
+async function liveRun(id: string, input: JsonObject | Json[], call: Call): Promise<{ newRun: NewRun; title: string }> {
   const { services, space, principal } = call;
   const version = await services.workflows.live(space, id);
   const trigger = triggerData(version.definition.trigger, input, services.clock.now());
   call.confirm({ summary: `Run version ${version.number} of "${version.definition.name}", with real effects.` });
   return { newRun: workflowRun(version, 'manual', trigger, principal.personId), title: version.definition.name };
-}
-
-async function mockedRun(
-  id: string,
-  input: JsonObject | Json[] | undefined,
-  outputs: JsonObject,
-  { services, space, principal }: Call,
-): Promise<Titled> {
-  const { key, source: text } = await services.workflows.find(space, id);
-  const { source, definition, bindings } = await services.checker.check({ by: principal, text, key });
-  const errors = source.diagnostics.filter(({ severity }) => severity === 'error');
-  if (errors.length > 0) throw refuseSource('The draft has errors, so it was not run.', errors, errors.slice(0, 30));
-  const ids = allSteps(definition.steps).map((step) => step.id);
-  const stray = Object.keys(outputs).find((name) => !ids.includes(name.replace(/[[/].*/, '')));
-  if (stray !== undefined)
-    throw new Fault('invalid_request', `mock names "${stray}", which is not a step.${didYouMean(stray, ids)}`);
-  const examples = Object.fromEntries(await services.workflows.examples(space, key));
-  const trigger = triggerData(
-    definition.trigger,
-    input ?? (examples.trigger as JsonObject | undefined) ?? {},
-    services.clock.now(),
-  );
-  const mocked: WorkflowInput = { trigger, mock: { outputs, examples, source: text, bindings } };
-  const newRun: NewRun = {
-    space,
-    program: 'workflow',
-    subject: key,
-    version: null,
-    cause: 'mock',
-    started_by: principal.personId,
-    input: mocked,
-  };
-  return { newRun, title: definition.name };
 }
 
 async function sessionOf(
@@ -87,7 +50,9 @@ export const runHandlers: Handlers<typeof runOperations> = {
     const started = await engine.start(newRun, waitMsOf(wait_seconds));
     if (!started.isNew) {
       started.records ??= await runs.records(started.run.id);
-      const given = (each: unknown): unknown => ({ ...((each as WorkflowInput).trigger as JsonObject), time: null });
+      // A schedule's time is the clock's unless it was given.
+      const clockless = input && 'time' in input ? {} : { time: null };
+      const given = (each: unknown): unknown => ({ ...((each as WorkflowInput).trigger as JsonObject), ...clockless });
       if (
         !isDeepStrictEqual(given(started.records.get(INPUT)?.output), given(parseJson(stringifyJson(newRun.input))))
       ) {
@@ -97,7 +62,8 @@ export const runHandlers: Handlers<typeof runOperations> = {
         );
       }
     }
-    return Object.assign(await runView(started, call), { title });
+    const view = Object.assign(await runView(started, call), { title });
+    return mock ? { ...view, note: mockNote(view, mock) } : view;
   },
 
   async retrieve_session({ session_id, wait_seconds = 0, cursor }, call) {

@@ -40,7 +40,7 @@ export const workflowHandlers: Handlers<typeof workflowOperations> = {
   roll_back: rollBack,
 
   async unpublish({ id: reference }, { services, space, caller }) {
-    const { workflows, triggers, audit, store } = services;
+    const { workflows, triggers, audit, store, runs } = services;
     const workflow = await workflows.find(space, reference);
     const id = objectId(space, 'workflow', workflow.key);
     if (workflow.live_version !== null) {
@@ -51,7 +51,10 @@ export const workflowHandlers: Handlers<typeof workflowOperations> = {
         audit.entry(caller, 'workflow.unpublished', id),
       ]);
     }
-    return { id, live_version: null };
+    const unfinished = await runs.unfinished({ space, program: 'workflow', subject: workflow.key });
+    const note =
+      unfinished && `Runs under way, such as ${unfinished.id}, go on and keep their asks. cancel_run ends one.`;
+    return { id, live_version: null, note };
   },
 
   async delete_workflow({ id: reference }, call) {

@@ -253,7 +253,7 @@ export class Resolution {
     const refusal = resolved.chosen ? undefined : this.invalid.at(-1);
     if (refusal) {
       refusal.message +=
-        " Only a picked file can be used: the connection's owner picks one through the pick_url that resolve_parameters gives.";
+        " Only a picked file can be used: the connection's owner picks one through the pick_url that resolve_parameters gives, and first makes it if it is new.";
     }
   }
 

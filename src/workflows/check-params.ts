@@ -33,7 +33,7 @@ export interface CheckedUse extends AppUse {
   defaults: JsonObject;
   /** The values that are known before a run. */
   values: JsonObject;
-  /** The keys of its `html` fields in which inserted values are escaped. */
+  /** The keys of its `html` fields in which all inserted values are escaped. */
   escaped: string[];
 }
 
@@ -126,6 +126,7 @@ export async function checkUse(check: UseCheck, use: AppUse): Promise<CheckedUse
         ({ key }) =>
           (resolution.given.get(key) as { options?: { encodeHTML?: boolean } }).options?.encodeHTML !== false,
       )
+      .filter(({ key }) => !/\|\s*raw\b/.test(stringifyJson(resolution.given.get(key))))
       .map(({ key }) => key),
   };
 }
@@ -144,9 +145,11 @@ function reportFaults({ fields, invalid, missing, unchecked, given }: Resolution
   for (const { key, message, suggestions } of invalid) {
     const [first] = suggestions;
     const fix =
-      first === undefined
-        ? 'Correct or remove it; resolve_parameters shows the fields.'
-        : `Write ${stringifyJson(first)} if that is what you mean; resolve_parameters shows the rest.`;
+      byKey.get(key)?.type === 'embedded'
+        ? 'Write the picked that resolve_parameters gives once the file is picked.'
+        : first === undefined
+          ? 'Correct or remove it; resolve_parameters shows the fields.'
+          : `Write ${stringifyJson(first)} if that is what you mean; resolve_parameters shows the rest.`;
     report(key, { code: byKey.has(key) ? 'invalid_parameter' : 'unknown_parameter', message, fix });
   }
   for (const key of missing) {

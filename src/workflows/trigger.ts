@@ -2,6 +2,7 @@ import { Cron } from 'croner';
 import { z } from 'zod';
 import { checkAnswers, exampleAnswers, type Question, questionsSource } from '../asks/questions.ts';
 import { isoTime } from '../core/clock.ts';
+import { readIsoDate } from '../core/dates.ts';
 import { Fault } from '../core/fault.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { Reader } from './reader.ts';
@@ -133,10 +134,20 @@ export function triggerShape(trigger: TriggerDefinition, event: Json = null): Js
   return shapes[trigger.type];
 }
 
+function dueTimeIn(input: JsonObject | Json[]): number | undefined {
+  const { time, ...others } = input as JsonObject;
+  const date = readIsoDate(time);
+  if (Object.keys(others).length === 0 && (time === undefined || date?.hasZone)) return date?.time;
+  throw new Fault(
+    'invalid_request',
+    'The only input of a scheduled workflow is the time to run it for, with its zone: {"time": "2027-03-01T09:00:00Z"}. Leave it out for now.',
+  );
+}
+
 /** What a run reads as `trigger` when a person, a model or a calling workflow starts it with `input`. */
 export function triggerData(trigger: TriggerDefinition, input: JsonObject | Json[], now: number): JsonObject {
   if (trigger.type === 'webhook') return { body: input, headers: {}, query: {} };
-  if (trigger.type === 'schedule') return { time: isoTime(now) };
+  if (trigger.type === 'schedule') return { time: isoTime(dueTimeIn(input) ?? now) };
   if (trigger.type === 'app') return { output: input };
   if (!trigger.inputs) return { input };
   if (Array.isArray(input))

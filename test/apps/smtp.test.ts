@@ -149,3 +149,12 @@ test('a notice goes to its addressee, else to noticesTo, else to from', async ()
   expect(messages.flatMap((mail) => mail.recipients)).toEqual(['boss@example.com', 'ops@example.com', settings.from]);
   expect(messages[0]).toMatchObject({ html: false, text: expect.stringContaining('<b>5</b>\n\nhttp://x.test/a') });
 });
+
+test.each([
+  ['{{ trigger.input.text }}', ['mail.html']],
+  ['{{ trigger.input.text | raw }}', undefined],
+])('publishing %s names as escaped %j', async (html, escaped) => {
+  const app = await connected('smtp', (await smtpServer()).settings);
+  const steps = [{ id: 'mail', app: 'smtp', action: 'sendEmail', params: { ...MAIL, html } }];
+  expect((await app.publish(JSON.stringify({ name: 'Mail', steps }))).html_escaped).toEqual(escaped);
+});

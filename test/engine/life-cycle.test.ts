@@ -178,7 +178,7 @@ test('versions can be compared, rolled back, unpublished and deleted', async () 
   ]);
 
   const paused = await server.run(id, { ask: true });
-  await server.call('unpublish', { id, confirm: true });
+  expect((await server.call('unpublish', { id, confirm: true })).note).toContain(paused.id);
   await expect(server.run(id, {})).rejects.toMatchObject({ code: 'not_published' });
   await expect(server.call('delete_workflow', { id, confirm: true })).rejects.toThrow(paused.id);
   expect((await server.decide(paused)).output).toBe('one');

@@ -61,3 +61,23 @@ test('a mock answers a question that is named like a part of a decision, and ref
   expect((await mocked({ reason: 'late' })).output).toBe('late');
   expect((await mocked({ decision: 'reject' })).error.message).toContain('"rejected"');
 });
+
+test('a mock can fail a step, and says when a value is missing only because a write was not sent', async () => {
+  const server = await probeServer();
+  const steps = [
+    { id: 'each', for_each: { items: [1, 2], steps: [write('save', '{{ item }}', { on_error: 'continue' })] } },
+    write('order', 1),
+    { id: 'tell', set: 'Your reference is {{ steps.order.output.ref }}' },
+  ];
+  const { id } = await server.call('create', { type: 'workflow', source: source(steps) });
+  const mocked = (mock) => server.call('run_workflow', { id, mock });
+  expect(await mocked({})).toMatchObject({ state: 'failed', note: expect.stringContaining('mock.order') });
+  expect(await mocked({ order: {} })).not.toHaveProperty('note');
+  const run = await mocked({ order: { ref: 7 }, 'each[0]/save#error': 'It is down.' });
+  expect(run.state).toBe('completed');
+  expect(run.steps.filter((step) => step.id.endsWith('save'))).toMatchObject([
+    { status: 'failed', error: { message: expect.stringContaining('It is down.') } },
+    { status: 'mocked' },
+  ]);
+  expect((await mocked({ 'order#error': 'No.' })).error.message).toBe('Step order: No.');
+});

@@ -69,3 +69,16 @@ test.each(['every day', '0 0 31 2 *', '2099-01-01T10:00:00', '0 0 0 1 1 * 2099']
     await expect(server.publish(timed(`cron: "${cron}"`))).rejects.toThrow(/cron pattern/);
   },
 );
+
+test('a scheduled workflow is run by hand for the time that is given, and takes no other input', async () => {
+  const server = await timedServer();
+  const { id } = await server.publish(
+    'name: Monthly\ntrigger: {schedule: "0 6 1 * *"}\nsteps: [{id: due, set: "{{ trigger.time }}"}]\noutput: "{{ steps.due.output }}"',
+  );
+  const once = { idempotency_key: 'march' };
+  expect((await server.run(id, { time: '2026-03-01T07:00:00+01:00' }, once)).output).toBe('2026-03-01T06:00:00.000Z');
+  await expect(server.run(id, { time: '2026-04-01T06:00:00Z' }, once)).rejects.toMatchObject({ code: 'conflict' });
+  expect((await server.run(id)).state).toBe('completed');
+  for (const input of [{ month: '2026-03' }, { time: '2026-03-01 06:00' }])
+    await expect(server.run(id, input)).rejects.toThrow('the time to run it for');
+});

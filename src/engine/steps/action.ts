@@ -8,7 +8,7 @@ import type { Effect, Effects } from '../../effects/effects.ts';
 import type { Resolver } from '../../parameters/resolver.ts';
 import type { Step } from '../../workflows/definition.ts';
 import { outputShape } from '../../workflows/output-shape.ts';
-import { type Frame, type Mock, Skip, type StepHandler } from '../frame.ts';
+import { type Frame, type Mock, mockedFor, Skip, type StepHandler } from '../frame.ts';
 import { allows, approvalOf, wouldAsk } from './asks.ts';
 
 interface Parts {
@@ -65,7 +65,7 @@ async function pretend(
   const { path, connected, action, input, variables } = effect;
   const values = await effects.values(effect);
   const gate = effects.gate(effect, values);
-  const given = own(mock.outputs, path) ?? own(mock.outputs, step.id);
+  const given = mockedFor(mock, step, path);
   if (given === undefined && !gate && classOf(action, values, connected.connection) === 'read')
     return effects.perform(execution, effect);
 

@@ -6,7 +6,7 @@ import { shorten } from '../../core/shorten.ts';
 import { type Approval, refusal } from '../../effects/effects.ts';
 import { fill } from '../../parameters/given.ts';
 import type { AskDefinition, Bindings, Step } from '../../workflows/definition.ts';
-import type { Frame, StepHandlers } from '../frame.ts';
+import { type Frame, mockedFor, type StepHandlers } from '../frame.ts';
 
 /** An ask as it is written, with its templates filled in and its connections bound. */
 export function approvalOf(ask: AskDefinition, variables: object, connections: Bindings['connections']): Approval {
@@ -81,7 +81,7 @@ async function askStep(step: Step<'checkpoint' | 'human_input'>, frame: Frame, p
       status: 'begun',
       mocked: { would_ask: wouldAsk(asked) },
     });
-    answer = pretendAnswer(asked.questions ?? [], own(mock.outputs, path) ?? own(mock.outputs, step.id));
+    answer = pretendAnswer(asked.questions ?? [], mockedFor(mock, step, path));
   } else {
     if (!execution.recall(`${path}#ask`)) execution.record({ path, status: 'waiting' });
     answer = await execution.ask(`${path}#ask`, draft);
