@@ -14,7 +14,7 @@ export type ChannelCall = { id: number; name?: string; input: JsonObject; space?
 /** A line from the server. */
 export type ChannelReply = { id: number } & ({ result: JsonObject } | { error: FaultBody; status: number });
 
-/** The target of the CONNECT that opens a channel. */
+/** The target of the CONNECT that opens a channel. The answer repeats it, which no other program on that port would. */
 export const CHANNEL = 'countersign:1';
 
 /**
@@ -48,10 +48,10 @@ export class Channel {
     const { host } = new URL(url);
     const opening = request(url, { method: 'CONNECT', path: CHANNEL, headers: { authorization: `Bearer ${token}` } });
     opening.setTimeout(timeoutMs, () => opening.destroy(new Error('no answer')));
-    const [{ statusCode }, socket] = (await once(opening.end(), 'connect').catch((error) => {
+    const [{ statusCode, headers }, socket] = (await once(opening.end(), 'connect').catch((error) => {
       throw new ConnectionLost(host, error, false);
     })) as [IncomingMessage, Socket];
-    if (statusCode === 200) return new Channel(socket, host);
+    if (headers['countersign-channel'] === CHANNEL) return new Channel(socket, host);
     socket.destroy();
     throw new ConnectionLost(host, new Error(`status ${statusCode}`), false);
   }

@@ -29,7 +29,7 @@ export async function runningServer(settings: Settings): Promise<ServerFile | un
     body: '{"type":"account"}',
     timeoutMs: PROBE_MS,
   }).catch(() => undefined);
-  return reply?.status === 200 ? server : undefined;
+  return reply?.status === 200 && objectIn(reply.body)?.items ? server : undefined;
 }
 
 /** The data folder's server. It is started when there is none, and does not idle out while the channel is open. */

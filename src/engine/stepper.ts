@@ -139,7 +139,8 @@ export class Stepper {
         // What came while it was pausing, or whatever took it from us, is in the store for a fresh look.
         if (error) this.#wakeAfter(run.id, error);
         else if (run.state === 'queued' || (live.isSignalled && !isFinished(run.state))) this.#wakeLogged(run.id);
-        else this.waiters.tell(run.id, { run, records });
+        // Only an end is certain. A pause may have been stored as queued, for a signal from another process.
+        this.waiters.tell(run.id, !error && isFinished(run.state) ? { run, records } : undefined);
       },
     });
     const live: LiveRun = new LiveRun(journal, this.#asks);

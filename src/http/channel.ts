@@ -2,6 +2,7 @@ import type { IncomingMessage, Server } from 'node:http';
 import type { Socket } from 'node:net';
 import { CHANNEL, type ChannelCall, type ChannelReply } from '../accounts/channel.ts';
 import { checkNesting, type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
+import { LIMITS } from '../core/limits.ts';
 import { lineReader } from '../core/lines.ts';
 import { OWNER } from '../identity/caller.ts';
 import { invoke } from '../operations/invoke.ts';
@@ -9,29 +10,34 @@ import type { Services } from '../operations/services.ts';
 import { reportedFault } from './context.ts';
 import { notInSpace } from './credentials.ts';
 
+// The client refuses arguments over the limit, and this leaves room for the rest of a call.
+const LONGEST_LINE = LIMITS.requestBytes + 10_000;
+
 /**
  * Serves the channels of this machine's clients. Only the owner's token opens one. It is a CONNECT because a listener
- * for upgrades would take every request that offers one, as some senders of webhooks do. Returns the way to close them.
+ * for upgrades would take every request that offers one, as some senders of webhooks do.
+ * Returns the way to close them: all, or those that no call waits on.
  */
-export function serveChannels(server: Server, services: Services): () => void {
-  const open = new Set<Socket>();
+export function serveChannels(server: Server, services: Services): (which: 'idle' | 'all') => void {
+  const open = new Map<Socket, Set<number>>();
   server.on('connect', ({ url, headers }: IncomingMessage, socket: Socket) => {
     const close = (): unknown => socket.destroy();
-    open.add(socket.on('error', close).on('end', close));
+    const awaited = new Set<number>();
+    open.set(socket.on('error', close).on('end', close), awaited);
     socket.on('close', () => open.delete(socket));
     const token = headers.authorization?.replace(/^Bearer /, '') ?? '';
     if (url !== CHANNEL || !services.identity.isOwnerToken(token))
       return void socket.end('HTTP/1.1 403 Forbidden\r\n\r\n', close);
-    socket.write('HTTP/1.1 200 OK\r\n\r\n');
-    serve(socket, services);
+    socket.write(`HTTP/1.1 200 OK\r\ncountersign-channel: ${CHANNEL}\r\n\r\n`);
+    serve(socket, awaited, services);
   });
-  return () => {
-    for (const socket of open) socket.destroy();
+  return (which) => {
+    for (const [socket, awaited] of open)
+      if (which === 'all' || (awaited.size === 0 && socket.writableLength === 0)) socket.destroy();
   };
 }
 
-function serve(socket: Socket, services: Services): void {
-  const awaited = new Set<number>();
+function serve(socket: Socket, awaited: Set<number>, services: Services): void {
   const answer = async ({ id, name, input, space, via, presence, confirmed }: ChannelCall): Promise<void> => {
     if (name === undefined) return void awaited.delete(id);
     awaited.add(id);
@@ -50,8 +56,6 @@ function serve(socket: Socket, services: Services): void {
     if (awaited.delete(id)) socket.write(`${stringifyJson(reply)}\n`);
   };
   const receive = async (line: string): Promise<void> => answer(parseJson(line));
-  socket.on(
-    'data',
-    lineReader((line) => void receive(line).catch(() => socket.destroy())),
-  );
+  const read = lineReader((line) => void receive(line).catch(() => socket.destroy()));
+  socket.on('data', (chunk: Buffer) => read(chunk) > LONGEST_LINE && socket.destroy());
 }

@@ -87,10 +87,14 @@ async function setUp(
   // Links need the port, so the server listens before it can answer, and holds what comes meanwhile.
   const early: Parameters<RequestListener>[] = [];
   let handle: RequestListener = (...exchange) => void early.push(exchange);
-  let closeChannels = (): void => {};
+  let closeChannels: ReturnType<typeof serveChannels> = () => {};
   const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => handle(request, response));
   undo.push(
-    () => close(server).then(closeChannels),
+    async () => {
+      closeChannels('idle');
+      await close(server);
+      closeChannels('all');
+    },
     () => dispatch.stop(letGo()),
   );
   const url = workerUrl ?? (await listen(server, settings, log, options));

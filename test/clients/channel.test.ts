@@ -1,8 +1,8 @@
 import { once } from 'node:events';
-import { request } from 'node:http';
-import { text } from 'node:stream/consumers';
-import { expect, test } from 'vitest';
+import { createServer, request } from 'node:http';
+import { expect, onTestFinished, test } from 'vitest';
 import { CHANNEL, Channel } from '../../src/accounts/channel.ts';
+import { LIMITS } from '../../src/core/limits.ts';
 import { stdioMcp } from '../support/mcp.ts';
 import { serverInProcess, serverProcess } from '../support/server.ts';
 
@@ -21,14 +21,33 @@ test("only the owner's token opens a channel", async () => {
   await expect(channel.call('list', '{"type":"run"}', VOICE, 'other')).rejects.toMatchObject({ code: 'not_in_space' });
 });
 
-test.each(['{', 'null'])('the line %s ends its channel, and no other', async (line) => {
+test.each([
+  ['is not JSON', '{\n'],
+  ['is no call', 'null\n'],
+  ['is too long', ' '.repeat(LIMITS.requestBytes * 2)],
+])('a line that %s ends its channel, and no other', async (_name, line) => {
   const server = await serverInProcess();
   const other = await Channel.open(server, 5_000);
   const headers = { authorization: `Bearer ${server.token}` };
   const [, socket] = await once(request(server.url, { method: 'CONNECT', path: CHANNEL, headers }).end(), 'connect');
-  socket.write(`${line}\n`);
-  expect(await text(socket)).toBe('');
+  socket.write(line);
+  await new Promise((resolve) =>
+    socket
+      .on('error', () => {})
+      .resume()
+      .on('close', resolve),
+  );
   expect(await other.call('list', '{"type":"run"}', VOICE)).toMatchObject({ items: [] });
+});
+
+test('another program that has the port and agrees to everything is not taken for the server', async () => {
+  const stranger = createServer().on('connect', (_, socket) =>
+    socket.on('error', () => {}).write('HTTP/1.1 200 OK\r\n\r\n'),
+  );
+  await once(stranger.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void stranger.close());
+  const url = `http://127.0.0.1:${stranger.address().port}`;
+  await expect(Channel.open({ url, token: 'stale' }, 5_000)).rejects.toMatchObject({ code: 'unreachable' });
 });
 
 test('a call that waits holds up no other, and long text arrives whole', async () => {

@@ -71,8 +71,10 @@ test('a stale server file gets no process signalled', async () => {
   const file = new Settings(server.environment).file('server.json');
   const stale = readFileSync(file);
   await server.stop();
-  writeFileSync(file, stale);
-  expect((await runCli(server.environment, ['stop'])).json).toEqual({ stopped: false });
+  for (const url of [server.url, (await recordingServer()).url]) {
+    writeFileSync(file, JSON.stringify({ ...JSON.parse(stale), url }));
+    expect((await runCli(server.environment, ['stop'])).json).toEqual({ stopped: false });
+  }
 });
 
 test('serve prints how to open it, and a configuration that an MCP client can start from anywhere', async () => {

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { Outage } from '../../src/core/fault.ts';
-import { probeServer, statuses, write } from '../support/workflows.ts';
+import { probeServer, source, statuses, write } from '../support/workflows.ts';
 
 const ASK = { id: 'ask', checkpoint: 'Go on?' };
 const SUM = { id: 'sum', set: { n: 2 } };
@@ -77,5 +77,17 @@ test('of an accept and a reject at once, the run follows the one that is stored'
     expect([(await server.fetch(run.id)).state, server.probe.reads.splice(0)]).toEqual(
       winner === 'accept' ? ['completed', ['secret']] : ['failed', []],
     );
+  }
+});
+
+test('of answers that come at once, the last to be taken is told how the run ended', async () => {
+  const server = await probeServer();
+  const { id } = await server.publish(
+    source([{ id: 'each', for_each: { items: [1, 2, 3], concurrency: 3, steps: [ASK] } }]),
+  );
+  for (let round = 0; round < 150; round++) {
+    const run = await server.run(id);
+    const replies = await Promise.all(run.pending_approvals.map((ask) => server.answer(run.id, ask.action_request_id)));
+    expect(replies.map(({ session }) => session.state)).toContain('completed');
   }
 });
