@@ -119,8 +119,9 @@ describe.skipIf(!hasPostgres)('two servers on one PostgreSQL', { timeout: 120_00
     const { id } = await one.publish(source([{ id: 'gate', checkpoint: 'Go on?' }]));
     for (const server of [one, two, one]) {
       const run = await server.run(id, {});
-      const { session } = await server.answer(run.id, run.pending_approvals[0].action_request_id);
-      expect(session.state).toBe('completed');
+      await server.answer(run.id, run.pending_approvals[0].action_request_id, 'reject');
+      // A retry is always delivered as a job.
+      expect((await server.call('retry_run', { id: run.id, confirm: true })).state).toBe('approval_required');
     }
     expect(await query(url, 'select is_called from cuts')).toEqual([{ is_called: true }]);
     expect([one.child.exitCode, two.child.exitCode]).toEqual([null, null]);
