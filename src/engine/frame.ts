@@ -1,7 +1,6 @@
 import type { Origin } from '../asks/policy.ts';
 import type { FaultBody } from '../core/fault.ts';
-import type { Json, JsonObject } from '../core/json.ts';
-import { own } from '../core/json.ts';
+import { type Json, type JsonObject, own } from '../core/json.ts';
 import type { Execution } from '../effects/execution.ts';
 import type { Step } from '../workflows/definition.ts';
 import type { StepKind } from '../workflows/schema.ts';
