@@ -8,8 +8,7 @@ import type { Audit } from '../identity/audit.ts';
 import { type Actor, actorOf, type Caller, type Principal } from '../identity/caller.ts';
 import type { Resolver } from '../parameters/resolver.ts';
 import type { Base } from '../store/open.ts';
-import type { Records, Runs } from '../store/runs.ts';
-import type { RunRow } from '../store/schema/runs.ts';
+import type { RecordedRun, Runs } from '../store/runs.ts';
 import { type Change, retryOnConflict } from '../store/store.ts';
 import { type Ask, type Decision, nameOf } from './ask.ts';
 import type { Asks } from './asks.ts';
@@ -42,11 +41,11 @@ interface Verdict {
 interface Decided {
   results: DecisionResult[];
   /** The run, where it ended in the commit that stored the decisions. */
-  ended?: { run: RunRow; records: Records };
+  ended?: RecordedRun;
 }
 
 interface Parts {
-  engine: { resume(closed: readonly Ask[], changes: readonly Change[]): Promise<Decided['ended']> };
+  engine: { resume(closed: readonly Ask[], changes: readonly Change[]): Promise<RecordedRun | undefined> };
   asks: Asks;
   apps: Apps;
   resolver: Resolver;

@@ -6,7 +6,7 @@ import { newId } from '../core/ids.ts';
 import { type Json, parseJson, stringifyJson } from '../core/json.ts';
 import { Conflict } from '../store/database.ts';
 import type { Base } from '../store/open.ts';
-import { type Entry, INPUT, isAtWork, isFinished, type Records, type Runs } from '../store/runs.ts';
+import { type Entry, INPUT, isAtWork, isFinished, type RecordedRun, type Runs } from '../store/runs.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import { type Change, guard } from '../store/store.ts';
 import { laneOf } from './admission.ts';
@@ -99,10 +99,7 @@ export class Engine {
    * Commits `changes`, which close the asks in `closed`, and has their runs go on. Gives the run where it ended in that
    * same commit.
    */
-  async resume(
-    closed: readonly Ask[],
-    changes: readonly Change[],
-  ): Promise<{ run: RunRow; records: Records } | undefined> {
+  async resume(closed: readonly Ask[], changes: readonly Change[]): Promise<RecordedRun | undefined> {
     const ids = [...new Set(closed.map(({ run_id }) => run_id))];
     const stored = ids.length === 1 ? await this.#stepper.runAhead(ids[0] as string, closed, changes) : undefined;
     // The run's row comes before its asks' in every commit, so that two processes do not deadlock over them.

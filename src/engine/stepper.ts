@@ -5,7 +5,16 @@ import type { Json } from '../core/json.ts';
 import type { Execution } from '../effects/execution.ts';
 import { Conflict } from '../store/database.ts';
 import type { Base } from '../store/open.ts';
-import { INPUT, isAtWork, isFinished, OUTPUT, type Records, RUN_DUE_TIMER, type Runs } from '../store/runs.ts';
+import {
+  INPUT,
+  isAtWork,
+  isFinished,
+  OUTPUT,
+  type RecordedRun,
+  type Records,
+  RUN_DUE_TIMER,
+  type Runs,
+} from '../store/runs.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import { HELD } from '../store/schema/upkeep.ts';
 import type { Change } from '../store/store.ts';
@@ -92,11 +101,7 @@ export class Stepper {
    * Steps a paused run with the answers that `changes` store, so that they share a commit with what they lead to.
    * Resolves once that is on disk. Gives nothing where this run cannot carry them, or their commit failed.
    */
-  async runAhead(
-    id: string,
-    closed: readonly Ask[],
-    changes: readonly Change[],
-  ): Promise<{ run: RunRow; records: Records } | undefined> {
+  async runAhead(id: string, closed: readonly Ask[], changes: readonly Change[]): Promise<RecordedRun | undefined> {
     const run = this.#held.has(id) ? undefined : await this.#runs.get(id);
     if (run?.state !== 'approval_required' || run.owner !== null) return undefined;
     if (!this.programs.get(run.program)?.mayRunAhead) return undefined;

@@ -1,5 +1,5 @@
 import { streamSSE } from 'hono/streaming';
-import { Fault, toFault } from '../core/fault.ts';
+import { Fault } from '../core/fault.ts';
 import { isObject, type JsonObject, stringifyJson } from '../core/json.ts';
 import { AGENT_ROUTES } from '../gumloop/agent-routes.ts';
 import { FLOW_ROUTES } from '../gumloop/flow-routes.ts';
@@ -7,7 +7,7 @@ import type { Route } from '../gumloop/route.ts';
 import { SESSION_ROUTES } from '../gumloop/session-routes.ts';
 import { invoke } from '../operations/invoke.ts';
 import type { Services } from '../operations/services.ts';
-import { type Http, type HttpContext, readJsonBody, reply } from './context.ts';
+import { type Http, type HttpContext, readJsonBody, reply, reportedFault } from './context.ts';
 
 export function mountGumloop(http: Http, services: Services): void {
   for (const route of [...AGENT_ROUTES, ...SESSION_ROUTES, ...FLOW_ROUTES]) {
@@ -40,8 +40,7 @@ function stream(c: HttpContext, events: AsyncIterable<JsonObject | null>, servic
       }
     } catch (error) {
       if (out.aborted) return;
-      const { code, message } = toFault(error);
-      if (code === 'internal_error') services.log.error({ err: error }, 'A stream failed unexpectedly');
+      const { message } = reportedFault(error, services);
       await send({ type: 'error', error: message, errorMessage: message });
     }
   });

@@ -37,6 +37,9 @@ export interface Entry {
 export type StepRecord = Entry & { startedAt: number; at: number };
 export type Records = Map<string, StepRecord>;
 
+/** A run with its journal at hand. */
+export type RecordedRun = { run: RunRow; records: Records };
+
 export const INPUT = '#input';
 export const OUTPUT = '#output';
 

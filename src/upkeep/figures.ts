@@ -39,7 +39,7 @@ export async function readFigures({ store, clock, settings }: Base, holds: Holds
     processes: isShared ? await count(sql`workers`) : 1,
     databaseBytes: isShared
       ? ((await read(sql`select pg_database_size(current_database())`)) ?? 0)
-      : fileBytes(SQLITE_FILE) + fileBytes('countersign.db-wal'),
+      : fileBytes(SQLITE_FILE) + fileBytes(`${SQLITE_FILE}-wal`),
     freeBytes: disk.bavail * disk.bsize,
   };
 }

@@ -1,11 +1,11 @@
-import type { Capability, Trigger } from '../apps/app.ts';
+import type { Capability, Field, Trigger } from '../apps/app.ts';
 import { type Apps, actionOf, triggerOf } from '../apps/apps.ts';
 import type { Connected } from '../apps/caller.ts';
 import { policyDemand } from '../asks/policy.ts';
 import { isFault } from '../core/fault.ts';
 import { asText, type Json, type JsonObject, quote, stringifyJson } from '../core/json.ts';
 import { fillsDefault } from '../parameters/field.ts';
-import { hasTemplate } from '../parameters/given.ts';
+import { type Given, hasTemplate } from '../parameters/given.ts';
 import { isOptionForm } from '../parameters/options.ts';
 import type { Resolution } from '../parameters/resolution.ts';
 import type { Resolver } from '../parameters/resolver.ts';
@@ -121,14 +121,14 @@ export async function checkUse(check: UseCheck, use: AppUse): Promise<CheckedUse
     ),
     values: resolution.nested(),
     escaped: fields
-      .filter(({ key, type }) => type === 'html' && hasTemplate(resolution.given.get(key)))
-      .filter(
-        ({ key }) =>
-          (resolution.given.get(key) as { options?: { encodeHTML?: boolean } }).options?.encodeHTML !== false,
-      )
-      .filter(({ key }) => !/\|\s*raw\b/.test(stringifyJson(resolution.given.get(key))))
+      .filter(({ key, type }) => type === 'html' && escapesAll(resolution.given.get(key)))
       .map(({ key }) => key),
   };
+}
+
+function escapesAll(html: Given | undefined): boolean {
+  if (!hasTemplate(html) || /\|\s*raw\b/.test(stringifyJson(html))) return false;
+  return (html as { options?: { encodeHTML?: boolean } }).options?.encodeHTML !== false;
 }
 
 type Report = (key: string | undefined, finding: Finding) => void;
@@ -140,16 +140,16 @@ function pathOf(params: JsonObject, key: string | undefined): Path {
   return key in params || dot < 0 ? [key] : [key.slice(0, dot), key.slice(dot + 1)];
 }
 
+function fixOf(field: Field | undefined, suggestion: unknown): string {
+  if (field?.type === 'embedded') return 'Write the picked that resolve_parameters gives once the file is picked.';
+  if (suggestion === undefined) return 'Correct or remove it; resolve_parameters shows the fields.';
+  return `Write ${stringifyJson(suggestion)} if that is what you mean; resolve_parameters shows the rest.`;
+}
+
 function reportFaults({ fields, invalid, missing, unchecked, given }: Resolution, report: Report): void {
   const byKey = new Map(fields.map(({ field }) => [field.key, field]));
   for (const { key, message, suggestions } of invalid) {
-    const [first] = suggestions;
-    const fix =
-      byKey.get(key)?.type === 'embedded'
-        ? 'Write the picked that resolve_parameters gives once the file is picked.'
-        : first === undefined
-          ? 'Correct or remove it; resolve_parameters shows the fields.'
-          : `Write ${stringifyJson(first)} if that is what you mean; resolve_parameters shows the rest.`;
+    const fix = fixOf(byKey.get(key), suggestions[0]);
     report(key, { code: byKey.has(key) ? 'invalid_parameter' : 'unknown_parameter', message, fix });
   }
   for (const key of missing) {

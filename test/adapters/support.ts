@@ -13,7 +13,7 @@ import { freshEnvironment, scratch, serverInProcess } from '../support/server.ts
 export const fixture = (name) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
 
 /**
- * A server whose pieces reach nothing but this machine. It installs them from npm as any server does, into a folder
+ * A server whose pieces reach nothing but this machine. It installs them from npm in the usual way, into a folder
  * that all tests share. `standIns` sends a piece's requests for a host to a port here.
  */
 export async function pieceServer({ standIns = {}, trust = undefined, isShared = true, ...options } = {}) {

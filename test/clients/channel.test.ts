@@ -78,7 +78,7 @@ test('a write under way when the server is killed is not sent again, and the nex
   expect(await runsOf(mcp)).toHaveLength(1);
 });
 
-test('a webhook whose sender offers an upgrade is served as any other', async () => {
+test('a webhook whose sender offers an upgrade is served all the same', async () => {
   const server = await serverInProcess();
   const { triggers } = await server.publish('name: Hook\ntrigger: webhook\nsteps: [{id: one, set: {n: 1}}]');
   const headers = { connection: 'Upgrade', upgrade: 'h2c' };

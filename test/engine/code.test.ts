@@ -1,8 +1,6 @@
 import { expect, test } from 'vitest';
 import { probeServer } from '../support/workflows.ts';
 
-const _fail = (id, rest = {}) => ({ id, app: 'probe', action: 'fail', ...rest });
-
 test('code gets exact data, and nothing of the host', async () => {
   const server = await probeServer();
   const code = {

@@ -1,8 +1,6 @@
 import { expect, test } from 'vitest';
 import { probeServer, source, write } from '../support/workflows.ts';
 
-const _fail = (id, rest = {}) => ({ id, app: 'probe', action: 'fail', ...rest });
-
 test("a webhook's body may be a list in a mocked run, and a failed run shows what it was given", async () => {
   const server = await probeServer();
   const { id } = await server.publish(

@@ -16,7 +16,7 @@ export class CommitThread {
     this.#worker.once('message', () => {
       this.isReady = true;
     });
-    // The batch under way then fails as any lost commit does, and later ones are applied without this thread.
+    // The batch under way then fails like every lost commit, and later ones are applied without this thread.
     this.#worker.on('error', () => {
       this.isReady = false;
     });
