@@ -140,7 +140,7 @@ function dueTimeIn(input: JsonObject | Json[]): number | undefined {
   if (Object.keys(others).length === 0 && (time === undefined || date?.hasZone)) return date?.time;
   throw new Fault(
     'invalid_request',
-    'The only input of a scheduled workflow is the time to run it for, with its zone: {"time": "2027-03-01T09:00:00Z"}. Leave it out for now.',
+    'The only input of a scheduled workflow is the time to run it for, with its zone: {"time": "2027-03-01T09:00:00Z"}. Without it, the present time is used.',
   );
 }
 
