@@ -1,16 +1,16 @@
-import { addedAppHandlers } from './added-apps.ts';
-import { agentHandlers } from './agents.ts';
-import { browseHandlers } from './browse.ts';
-import { confirmationHandlers } from './confirmations.ts';
-import { connectionHandlers } from './connections.ts';
-import { gatewayHandlers } from './gateway.ts';
-import { mcpServerHandlers } from './mcp-servers.ts';
-import { parameterHandlers } from './parameters.ts';
-import { peopleHandlers } from './people.ts';
-import { runHandlers } from './runs.ts';
-import { triggerHandlers } from './triggers.ts';
-import { upkeepHandlers } from './upkeep.ts';
-import { workflowHandlers } from './workflows.ts';
+import { agentHandlers } from './agents/index.ts';
+import { addedAppHandlers } from './apps/added-apps.ts';
+import { browseHandlers } from './browse/index.ts';
+import { connectionHandlers } from './connections/index.ts';
+import { gatewayHandlers } from './gateway/index.ts';
+import { mcpServerHandlers } from './gateway/mcp-servers.ts';
+import { parameterHandlers } from './parameters/index.ts';
+import { confirmationHandlers } from './people/confirmations.ts';
+import { peopleHandlers } from './people/index.ts';
+import { runHandlers } from './runs/index.ts';
+import { upkeepHandlers } from './upkeep/index.ts';
+import { workflowHandlers } from './workflows/index.ts';
+import { triggerHandlers } from './workflows/triggers.ts';
 
 export const HANDLERS = {
   ...browseHandlers,

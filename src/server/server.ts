@@ -7,7 +7,7 @@ import { type Clock, systemClock } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { makeHttp } from '../http/app.ts';
 import { serveChannels } from '../http/channel.ts';
-import { makeServices, type Services } from '../operations/services.ts';
+import type { Services } from '../operations/services.ts';
 import { VERSION } from '../settings/package.ts';
 import { readServerFile, removeServerFile, writeServerFile } from '../settings/server-file.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -16,6 +16,7 @@ import { watchIdle } from './idle.ts';
 import { listen } from './listen.ts';
 import { lockHome } from './lock.ts';
 import { makeLog } from './log.ts';
+import { makeServices } from './wiring.ts';
 
 export interface ServerOptions {
   port?: number;

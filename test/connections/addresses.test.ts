@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { GuardedSocket, networkOf, refusalOf } from '../../src/connections/addresses.ts';
-import { networkAllowedTo } from '../../src/operations/connection-network.ts';
+import { networkAllowedTo } from '../../src/operations/connections/network.ts';
 import { act, fixture, pieceServer } from '../adapters/support.ts';
 import { joined } from '../identity/support.ts';
 import { scratch, serverInProcess } from '../support/server.ts';

@@ -1,6 +1,6 @@
-import { AGENT_ROUTES } from '../../src/gumloop/agent-routes.ts';
-import { FLOW_ROUTES } from '../../src/gumloop/flow-routes.ts';
-import { SESSION_ROUTES } from '../../src/gumloop/session-routes.ts';
+import { AGENT_ROUTES } from '../../src/http/gumloop/agent-routes.ts';
+import { FLOW_ROUTES } from '../../src/http/gumloop/flow-routes.ts';
+import { SESSION_ROUTES } from '../../src/http/gumloop/session-routes.ts';
 
 const MCP_SERVER_ROUTES = [
   ...[

@@ -1,0 +1,103 @@
+import { Fault } from '../../core/fault.ts';
+import { asText, isObject, type Json, type JsonObject, quote } from '../../core/json.ts';
+import { CONFIRMED, type Route, type RouteRequest, withoutNulls } from './route.ts';
+
+type Agent = { id: string; version: number; tools: JsonObject[] };
+type Server = { server_id: string; type: string; app: string; connection?: string; status: string };
+
+const PATH = '/agents/:agent_id/mcp-servers';
+const IDENTITY = ['server_id', 'type', 'app', 'connection'];
+
+/** A source may name an app or a connection by its full id. */
+function isEntryOf({ server_id, app, connection }: Server, entry: JsonObject): boolean {
+  const [ofApp, ofConnection] = [entry.app, entry.connection].map((name) => asText(name).split(':').at(-1));
+  return ofApp === app && (server_id === app || ofConnection === server_id || entry.connection === connection);
+}
+
+function viewOf({ server_id, type }: Server, entry: JsonObject): JsonObject {
+  return { ...entry, approval_mode: approvalModeOf(entry), server_id, type };
+}
+
+function approvalModeOf({ approval }: JsonObject): string {
+  if (isObject(approval) && approval.if !== undefined) return 'custom';
+  return approval ? 'always' : 'off';
+}
+
+/** The entry with the `approval` that Gumloop's `approval_mode` stands for. Its approvers and other rules stay. */
+function withApprovalMode({ approval, ...entry }: JsonObject, mode: Json): JsonObject {
+  if (mode === 'off' || mode === 'inherit') return entry;
+  if (mode === 'always' || mode === 'all') {
+    const { if: _condition, ...rules } = isObject(approval) ? approval : {};
+    return { ...entry, approval: Object.keys(rules).length > 0 ? rules : true };
+  }
+  throw new Fault(
+    'invalid_request',
+    `approval_mode ${quote(mode)} is not offered here: use off or always. By default the connection's ask policy asks before each write, and approval.if can choose other calls.`,
+    { details: { fields: ['approval_mode'] } },
+  );
+}
+
+async function agentOf({ params, invoke }: RouteRequest): Promise<Agent> {
+  return (await invoke<{ agent: Agent }>('retrieve_agent', { agent_id: params.agent_id })).agent;
+}
+
+async function serversOf({ invoke }: RouteRequest): Promise<Server[]> {
+  return (await invoke<{ servers: Server[] }>('list_mcp_servers', {})).servers;
+}
+
+async function saveTools({ invoke }: RouteRequest, { id, version }: Agent, tools: JsonObject[]): Promise<void> {
+  await invoke('update_agent', { agent_id: id, version, tools, ...CONFIRMED });
+}
+
+/** An agent's MCP servers are those entries of its `tools` that name an added MCP app. */
+export const AGENT_SERVER_ROUTES: readonly Route[] = [
+  {
+    method: 'GET',
+    path: PATH,
+    async serve(request) {
+      const { id, tools } = await agentOf(request);
+      const mcp_servers = (await serversOf(request)).flatMap((server) =>
+        tools.filter((entry) => isEntryOf(server, entry)).map((entry) => viewOf(server, entry)),
+      );
+      return { body: { agent_id: id, mcp_servers } };
+    },
+  },
+  {
+    method: 'PUT',
+    path: `${PATH}/:server_id`,
+    async serve(request) {
+      const agent = await agentOf(request);
+      const { server_id } = request.params;
+      const { server } = await request.invoke<{ server: Server }>('retrieve_mcp_server', { server_id });
+      const [old, another] = agent.tools.filter((entry) => isEntryOf(server, entry));
+      if (another) {
+        const message = `The agent has several entries for ${server.server_id}. Patch its tools instead.`;
+        throw new Fault('ambiguous_mcp_server', message, { status: 409 });
+      }
+      const { approval_mode: mode, ...given } = withoutNulls(request.body);
+      const settings = Object.entries(given).filter(([key]) => !IDENTITY.includes(key));
+      const before = old ?? { app: server.app, connection: server.connection };
+      const merged = { ...before, ...Object.fromEntries(settings) };
+      // A client that sends back the entry that it read, with another `approval`, has not asked for the old mode.
+      const entry = mode === undefined || mode === approvalModeOf(before) ? merged : withApprovalMode(merged, mode);
+      const tools = old ? agent.tools.map((each) => (each === old ? entry : each)) : [...agent.tools, entry];
+      await saveTools(request, agent, tools);
+      const mcp_server = viewOf(server, entry);
+      const note = mode === 'off' ? "The connection's ask policy and the agent's own approval still apply." : undefined;
+      return { body: { agent_id: agent.id, mcp_server, created: !old, auth_status: server.status, note } };
+    },
+  },
+  {
+    method: 'DELETE',
+    path: `${PATH}/:server_id`,
+    async serve(request) {
+      const agent = await agentOf(request);
+      const { server_id } = request.params;
+      const server = (await serversOf(request)).find((each) => each.server_id === server_id);
+      const kept = agent.tools.filter((entry) => !server || !isEntryOf(server, entry));
+      const detached = kept.length < agent.tools.length;
+      if (detached) await saveTools(request, agent, kept);
+      return { body: { agent_id: agent.id, server_id, detached } };
+    },
+  },
+];

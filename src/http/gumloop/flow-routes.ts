@@ -1,0 +1,179 @@
+import { z } from 'zod';
+import type { Question } from '../../asks/questions.ts';
+import { Fault, type FaultBody } from '../../core/fault.ts';
+import { isObject, type Json, type JsonObject, parseJson } from '../../core/json.ts';
+import type { Page } from '../../core/page.ts';
+import type { RunState } from '../../store/schema/runs.ts';
+import { AT_ONCE, CONFIRMED, type Route, type RouteRequest, required } from './route.ts';
+
+type Run = {
+  id: string;
+  state: RunState;
+  cause: string;
+  workflow: string;
+  started_by: string;
+  created_at: string;
+  finished_at: string | null;
+  output: Json;
+  error: FaultBody | null;
+  steps: { id: string; status: string }[];
+  pending_approvals: { title: string; url: string }[];
+  omitted?: string[];
+};
+type Workflow = { id: string; title: string; description?: string; live_version: number | null; updated_at: string };
+
+/** Gumloop has no state for a paused run, and its clients go on polling one that is running. */
+const STATES: Record<RunState, string> = {
+  queued: 'QUEUED',
+  processing: 'RUNNING',
+  waiting: 'RUNNING',
+  approval_required: 'RUNNING',
+  completed: 'DONE',
+  failed: 'FAILED',
+  cancelled: 'TERMINATED',
+};
+const WORKBOOK = 'workflows';
+const LAST_RUNS = 10;
+
+const pipelineInputs = z.array(z.object({ input_name: z.string(), value: z.unknown() })).nullish();
+
+function inputOf(body: JsonObject): JsonObject {
+  const { saved_item_id: _flow, user_id: _user, project_id: _team, api_key: _key, pipeline_inputs, ...rest } = body;
+  const { data, error } = pipelineInputs.safeParse(pipeline_inputs);
+  if (error) throw new Fault('invalid_request', 'pipeline_inputs must be a list of {input_name, value}.');
+  return { ...rest, ...Object.fromEntries(data?.map(({ input_name, value }) => [input_name, value as Json]) ?? []) };
+}
+
+function runIdOf(values: JsonObject): string {
+  const id = required(values, 'run_id');
+  if (/^run_\w+$/.test(id)) return id;
+  throw new Fault('not_found', `There is no run "${id.slice(0, 80)}". Pass the run_id that start_pipeline gave.`);
+}
+
+function runSummary({ id, state, started_by, created_at, finished_at }: Run): JsonObject {
+  return { run_id: id, user_id: started_by, state: STATES[state], created_ts: created_at, finished_ts: finished_at };
+}
+
+/** Never shortened, and always an object: the clients poll for ever on a finished run that has none. */
+async function outputsOf({ id, output, omitted }: Run, { invoke }: RouteRequest): Promise<JsonObject> {
+  let whole = output;
+  if (omitted) {
+    let text = '';
+    let cursor: string | null = '0';
+    while (cursor !== null) {
+      const piece: { text: string; next_cursor: string | null } = await invoke('fetch', { id: `${id}#output`, cursor });
+      text += piece.text;
+      cursor = piece.next_cursor;
+    }
+    whole = parseJson(text);
+  }
+  return isObject(whole) ? whole : whole === null ? {} : { output: whole };
+}
+
+async function savedItems({ invoke }: RouteRequest): Promise<JsonObject[]> {
+  const workflows: Workflow[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await invoke<Page<Workflow>>('list', { type: 'workflow', cursor });
+    workflows.push(...page.items);
+    cursor = page.next_cursor ?? undefined;
+  } while (cursor);
+  return workflows
+    .filter(({ live_version }) => live_version !== null)
+    .map(({ id, title, description = '', updated_at }) => ({
+      saved_item_id: id,
+      name: title,
+      description,
+      created_ts: updated_at,
+    }));
+}
+
+/** The full id, so that an agent or an app of the same name is not taken for it. */
+async function flowIdOf(reference: string, request: RouteRequest): Promise<string> {
+  const flow = (await savedItems(request)).find(
+    ({ saved_item_id: id, name }) => id === reference || name === reference || String(id).endsWith(`:${reference}`),
+  );
+  if (flow) return flow.saved_item_id as string;
+  throw new Fault('not_found', `There is no published workflow "${reference.slice(0, 80)}". See list_saved_items.`);
+}
+
+export const FLOW_ROUTES: readonly Route[] = [
+  {
+    method: 'POST',
+    path: '/start_pipeline',
+    async serve({ query, body, invoke, link }) {
+      const id = required({ ...query, ...body }, 'saved_item_id');
+      const run = await invoke<Run>('run_workflow', { id, input: inputOf(body), ...AT_ONCE });
+      return {
+        body: { run_id: run.id, saved_item_id: run.workflow, workbook_id: WORKBOOK, url: link(`/runs/${run.id}`) },
+      };
+    },
+  },
+  {
+    method: 'GET',
+    path: '/get_pl_run',
+    async serve(request) {
+      const run = await request.invoke<Run>('fetch', { id: runIdOf(request.query) });
+      const log = [
+        ...run.steps.map(({ id, status }) => `${id}: ${status}`),
+        ...run.pending_approvals.map(({ title, url }) => `Waiting for a person: ${title} ${url}`),
+        ...(run.error ? [run.error.message] : []),
+      ];
+      return { body: { ...runSummary(run), outputs: await outputsOf(run, request), log } };
+    },
+  },
+  {
+    method: 'POST',
+    path: '/kill_pipeline',
+    async serve({ body, invoke }) {
+      const { id, state } = await invoke<Run>('cancel_run', { id: runIdOf(body), ...CONFIRMED });
+      return { body: { success: state === 'cancelled', run_id: id } };
+    },
+  },
+  {
+    method: 'GET',
+    path: '/list_saved_items',
+    serve: async (request) => ({ body: { saved_items: await savedItems(request) } }),
+  },
+  {
+    method: 'GET',
+    path: '/list_workbooks',
+    async serve(request) {
+      const workbook = { workbook_id: WORKBOOK, name: 'Workflows', description: '', created_ts: null };
+      return { body: { workbooks: [{ ...workbook, saved_items: await savedItems(request) }] } };
+    },
+  },
+  {
+    method: 'GET',
+    path: '/get_inputs',
+    async serve(request) {
+      const id = await flowIdOf(required(request.query, 'saved_item_id'), request);
+      const { inputs = [] } = await request.invoke<{ inputs?: Question[] }>('fetch', { id });
+      const views = inputs.map(({ name, title, description = title }) => ({ name, data_type: 'string', description }));
+      return { body: { inputs: views } };
+    },
+  },
+  {
+    method: 'GET',
+    path: '/get_plrun_saved_item_map',
+    async serve(request) {
+      const { query, invoke } = request;
+      const ids =
+        query.workbook_id === WORKBOOK && !query.saved_item_id
+          ? (await savedItems(request)).map(({ saved_item_id }) => saved_item_id as string)
+          : [await flowIdOf(required(query, 'saved_item_id'), request)];
+      const histories: [string, JsonObject[]][] = [];
+      for (const id of ids) {
+        const { items } = await invoke<Page<Run>>('list', { type: 'run', parent: id });
+        histories.push([
+          query.saved_item_id || id,
+          items
+            .filter(({ cause }) => cause !== 'mock')
+            .slice(0, LAST_RUNS)
+            .map(runSummary),
+        ]);
+      }
+      return { body: Object.fromEntries(histories) };
+    },
+  },
+];

@@ -1,0 +1,48 @@
+import { streamSSE } from 'hono/streaming';
+import { Fault } from '../../core/fault.ts';
+import { isObject, type JsonObject, stringifyJson } from '../../core/json.ts';
+import { invoke } from '../../operations/invoke.ts';
+import type { Services } from '../../operations/services.ts';
+import { type Http, type HttpContext, readJsonBody, reply, reportedFault } from '../context.ts';
+import { AGENT_ROUTES } from './agent-routes.ts';
+import { FLOW_ROUTES } from './flow-routes.ts';
+import type { Route } from './route.ts';
+import { SESSION_ROUTES } from './session-routes.ts';
+
+export function mountGumloop(http: Http, services: Services): void {
+  for (const route of [...AGENT_ROUTES, ...SESSION_ROUTES, ...FLOW_ROUTES]) {
+    http.on(route.method, `/api/v1${route.path}`, (c) => serve(route, c, services));
+  }
+}
+
+async function serve(route: Route, c: HttpContext, services: Services): Promise<Response> {
+  const body = route.method === 'GET' ? {} : ((await readJsonBody(c)) ?? {});
+  if (!isObject(body)) throw new Fault('invalid_request', 'The request body must be a JSON object.');
+  const served = await route.serve({
+    params: c.req.param(),
+    query: c.req.query(),
+    body,
+    idempotencyKey: c.req.header('idempotency-key'),
+    invoke: <Result>(name: string, input: object) => invoke(services, c.get('caller'), name, input) as Promise<Result>,
+    link: services.link,
+  });
+  return 'events' in served ? stream(c, served.events, services) : reply(c, served.body, served.status);
+}
+
+/** No `id:` line and no `[DONE]` is sent, since Gumloop's SDK would take a heartbeat or the latter for an event. */
+function stream(c: HttpContext, events: AsyncIterable<JsonObject | null>, services: Services): Response {
+  c.header('x-accel-buffering', 'no');
+  return streamSSE(c, async (out) => {
+    const send = (event: JsonObject): Promise<void> => out.writeSSE({ data: stringifyJson(event) });
+    try {
+      for await (const event of events) {
+        if (out.aborted) return;
+        await (event ? send(event) : out.write(':\n\n'));
+      }
+    } catch (error) {
+      if (out.aborted) return;
+      const { message } = reportedFault(error, services);
+      await send({ type: 'error', error: message, errorMessage: message });
+    }
+  });
+}

@@ -1,0 +1,172 @@
+import { Fault, isFault } from '../../core/fault.ts';
+import { isObject, type Json, type JsonObject } from '../../core/json.ts';
+import { AT_ONCE, CONFIRMED, fromQuery, type Route, type RouteRequest, withoutNulls } from './route.ts';
+
+type Shown = { session: JsonObject & { id: string } };
+type Events = { events: JsonObject[]; stream_cursor: string; state: string; error?: string; more: boolean };
+
+const QUIET_SECONDS = 15;
+
+/** A body as the operations take it: `message` stands for `input`, which may also be a list of text parts. */
+function messageOf(body: JsonObject): { isStream: boolean; fields: JsonObject } {
+  const { message, input = message, stream, ...rest } = withoutNulls(body);
+  const textOf = (part: Json): Json | undefined => (isObject(part) && part.type === 'text' ? part.text : part);
+  const texts = Array.isArray(input) ? input.map(textOf) : undefined;
+  if (texts?.some((text) => typeof text !== 'string'))
+    throw new Fault('invalid_request', 'input takes only parts of text. Upload a file, and name it in attachments.');
+  return { isStream: stream === true, fields: { ...rest, input: texts?.join('\n') ?? input } };
+}
+
+function envelope({ session }: Shown): JsonObject {
+  // No turn waits for a slot here, so one that is queued is next.
+  return { session, queue_position: session.state === 'queued' ? 1 : null };
+}
+
+function eventsAfter({ invoke }: RouteRequest, id: string, cursor?: string, seconds = 0): Promise<Events> {
+  return invoke<Events>('read_session_events', { session_id: id, cursor, wait_seconds: seconds });
+}
+
+async function presentCursor(request: RouteRequest): Promise<string> {
+  return (await eventsAfter(request, request.params.session_id as string)).stream_cursor;
+}
+
+/** There is no cursor for a workflow's run, nor for an approver who answers an ask of a session that they cannot read. */
+function cursorBeforeAnswer(request: RouteRequest): Promise<string | null> {
+  return presentCursor(request).catch((error) => (isFault(error, 'not_found') ? null : Promise.reject(error)));
+}
+
+/** Follows a session from `cursor` until it pauses or comes to rest, through queued messages too. */
+async function* follow(request: RouteRequest, id: string, cursor: string): AsyncGenerator<JsonObject | null> {
+  yield { type: 'interaction-ready', interaction_id: id, stream_cursor: cursor };
+  let read = { stream_cursor: cursor, more: true } as Events;
+  while (read.more) {
+    read = await eventsAfter(request, id, read.stream_cursor, QUIET_SECONDS);
+    yield* read.events.length > 0 || !read.more ? read.events : [null];
+  }
+  const { state, error, stream_cursor } = read;
+  if (state === 'failed') yield { type: 'error', error, errorMessage: error };
+  const finishReason = state === 'failed' ? 'error' : 'stop';
+  yield { type: 'finish', finishReason, final: true, queuedContinuation: false, state, stream_cursor };
+}
+
+async function* notResumable(): AsyncGenerator<JsonObject> {
+  yield { type: 'finish', finishReason: 'not_resumable', final: true };
+}
+
+/** A route that only passes its path and body on. */
+function plain(method: Route['method'], path: string, operation: string, status?: number): Route {
+  return {
+    method,
+    path: `/sessions/:session_id${path}`,
+    async serve({ params, body, invoke }) {
+      const { message, input = message, ...rest } = body;
+      const given = { ...rest, ...(input !== undefined && { input }), ...params };
+      return { status, body: await invoke(operation, method === 'GET' ? params : { ...given, ...CONFIRMED }) };
+    },
+  };
+}
+
+export const SESSION_ROUTES: readonly Route[] = [
+  {
+    method: 'POST',
+    path: '/agents/:agent_id/sessions',
+    async serve(request) {
+      const { isStream, fields } = messageOf(request.body);
+      const shown = await request.invoke<Shown>('create_session', { ...fields, ...request.params, ...AT_ONCE });
+      const { id } = shown.session;
+      if (isStream) return { events: follow(request, id, `${id}:0`) };
+      return { status: fields.input === undefined ? 201 : 202, body: envelope(shown) };
+    },
+  },
+  {
+    method: 'GET',
+    path: '/agents/:agent_id/sessions',
+    async serve(request) {
+      const { query, params, invoke } = request;
+      const filter = fromQuery(request, 'state', 'type', 'creator_user_id', 'sort_order', 'page_size', 'cursor');
+      const page = await invoke('list_sessions', { ...filter, search: query.search ?? query.search_query, ...params });
+      // No trigger starts a session here.
+      return { body: query.trigger_id ? { sessions: [], next_cursor: null } : page };
+    },
+  },
+  {
+    method: 'GET',
+    path: '/sessions/:session_id',
+    async serve(request) {
+      const { query, params, invoke } = request;
+      if (query.stream !== 'true')
+        return { body: envelope(await invoke('retrieve_session', { ...params, ...fromQuery(request, 'cursor') })) };
+      const id = params.session_id as string;
+      const cursor = query.last_cursor || (await presentCursor(request));
+      const { events, more } = await eventsAfter(request, id, cursor);
+      return { events: more || events.length > 0 ? follow(request, id, cursor) : notResumable() };
+    },
+  },
+  {
+    method: 'POST',
+    path: '/sessions/:session_id/messages',
+    async serve(request) {
+      const { params, idempotencyKey: idempotency_key, invoke } = request;
+      const { isStream, fields } = messageOf(request.body);
+      const { input, ...answers } = fields;
+      const isAnswer = answers.approval_responses !== undefined;
+      if (isAnswer && (!isStream || input !== undefined)) {
+        throw new Fault(
+          'approvals_require_stream_or_approvals_endpoint',
+          'approval_responses go in a streamed call without input, or to …/approvals. Nothing was decided.',
+        );
+      }
+      const cursor = isStream ? await (isAnswer ? cursorBeforeAnswer : presentCursor)(request) : null;
+      const shown = await (isAnswer
+        ? invoke<Shown>('resolve_session_approvals', { ...answers, ...params, ...AT_ONCE })
+        : invoke<Shown>('send_message', { idempotency_key, ...fields, ...params, ...AT_ONCE }));
+      if (!isStream) return { status: 202, body: envelope(shown) };
+      return { events: cursor ? follow(request, shown.session.id, cursor) : notResumable() };
+    },
+  },
+  {
+    method: 'POST',
+    path: '/sessions/:session_id/approvals',
+    async serve(request) {
+      const { params, body, invoke } = request;
+      // Taken first: the turn goes on as soon as it is answered.
+      const stream_cursor = await cursorBeforeAnswer(request);
+      const given = body.approval_responses;
+      const responses = Array.isArray(given)
+        ? given.map((each) => (isObject(each) ? withoutNulls(each) : each))
+        : given;
+      const input = { ...body, approval_responses: responses, ...params, ...AT_ONCE };
+      return { body: { ...(await invoke('resolve_session_approvals', input)), stream_cursor } };
+    },
+  },
+  {
+    method: 'POST',
+    path: '/sessions/:session_id/cancel',
+    async serve({ params, invoke }) {
+      const { id, agent_id, state } = (await invoke<Shown>('cancel_session', { ...params, ...CONFIRMED })).session;
+      return { body: { session: { id, agent_id, state, messages: [] }, queue_position: null } };
+    },
+  },
+  {
+    method: 'POST',
+    path: '/sessions/:session_id/queue',
+    async serve({ params, body, idempotencyKey: idempotency_key, invoke }) {
+      const input = { idempotency_key, ...messageOf(body).fields, ...params, ...AT_ONCE };
+      const { queued_message, queue } = await invoke('queue_session_message', input);
+      return { status: 201, body: { queued_message, queue } };
+    },
+  },
+  {
+    method: 'POST',
+    path: '/sessions/:session_id/queue/:queued_message_id/send',
+    serve: async ({ params, invoke }) => ({
+      status: 202,
+      body: envelope(await invoke('send_queued_message', { ...params, ...AT_ONCE })),
+    }),
+  },
+  plain('PATCH', '', 'rename_session'),
+  plain('POST', '/files', 'upload_session_file', 201),
+  plain('GET', '/queue', 'list_queued_messages'),
+  plain('PATCH', '/queue/:queued_message_id', 'update_queued_message'),
+  plain('DELETE', '/queue/:queued_message_id', 'delete_queued_message'),
+];

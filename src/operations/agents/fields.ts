@@ -1,0 +1,261 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Document } from 'yaml';
+import type { AgentVersion } from '../../agents/definition.ts';
+import { listModels, providerOf } from '../../apps/builtin/models/index.ts';
+import type { Provider } from '../../apps/builtin/models/providers.ts';
+import type { definitionOperations } from '../../catalogue/agents.ts';
+import { type Connection, mayUse } from '../../connections/connections.ts';
+import { isoTime } from '../../core/clock.ts';
+import { Fault, isFault } from '../../core/fault.ts';
+import { keyOf, objectId } from '../../core/ids.ts';
+import type { JsonObject } from '../../core/json.ts';
+import { LIMITS } from '../../core/limits.ts';
+import { matches, pageOf } from '../../core/page.ts';
+import { shorten } from '../../core/shorten.ts';
+import type { AgentRow } from '../../store/schema/agents.ts';
+import { Edit } from '../../workflows/edit.ts';
+import { Source } from '../../workflows/source.ts';
+import type { Call, Handlers } from '../call.ts';
+import { creators, toolEntriesOf } from './session-view.ts';
+import { agentEditable, modelNameOf, versionNamed, versionPage } from './source.ts';
+
+/** Gumloop's fields of an agent. Null clears `description` and `system_prompt`, and leaves any other as it is. */
+interface Fields {
+  name?: string | null;
+  model_name?: string | null;
+  description?: string | null;
+  system_prompt?: string | null;
+  tools?: JsonObject[] | null;
+  metadata?: JsonObject | null;
+}
+
+type CreatorOf = (id: string) => JsonObject;
+
+const ORDERS = {
+  newest: (one: AgentRow, other: AgentRow) => other.created_at - one.created_at,
+  oldest: (one: AgentRow, other: AgentRow) => one.created_at - other.created_at,
+  name_asc: (one: AgentRow, other: AgentRow) => one.name.localeCompare(other.name),
+  name_desc: (one: AgentRow, other: AgentRow) => other.name.localeCompare(one.name),
+};
+
+async function modelConnections({ services, space, principal }: Call): Promise<Connection[]> {
+  const all = await services.apps.connections(space);
+  return all.filter((connection) => providerOf(connection.app) && mayUse(connection, principal.personId));
+}
+
+async function modelsOf({ key, app }: Connection, { services, space }: Call): Promise<string[]> {
+  return services.appCaller.call(await services.apps.bound(space, key), LIMITS.lookupMs, (context) =>
+    listModels(providerOf(app) as Provider, context),
+  );
+}
+
+/**
+ * For "auto", at which Gumloop chooses a model. Choosing among several would be a guess at what the caller is willing
+ * to pay, so it stands only for a model of that very name, as a router offers, or for the only model that there is.
+ */
+async function onlyModel(call: Call): Promise<[string, string]> {
+  const lists = (await modelConnections(call)).map(async (connection) =>
+    (await modelsOf(connection, call)).map((model): [string, string] => [connection.name, model]),
+  );
+  const all = (await Promise.all(lists)).flat();
+  const routers = all.filter(([, model]) => model === 'auto');
+  const [only, another] = routers.length > 0 ? routers : all;
+  if (only && !another) return only;
+  const examples = all.slice(0, 5).map((each) => each.join('/'));
+  const next = only ? `Name one, such as ${examples.join(', ')}. list_models shows all.` : 'Connect a model app first.';
+  throw new Fault('invalid_request', `model_name "auto" does not settle which model to use here. ${next}`, {
+    details: { fields: ['model_name'] },
+  });
+}
+
+/** A model's own name may hold a slash, so what stands before one is a connection only where there is such. */
+async function modelOf(given: string, current: string | undefined, call: Call): Promise<[string, string]> {
+  if (given === 'auto') return onlyModel(call);
+  const names = (await modelConnections(call)).map(({ name }) => name);
+  const named = names.find((name) => given.startsWith(`${name}/`));
+  if (named) return [named, given.slice(named.length + 1)];
+  const implied = current ?? (names.length === 1 ? names[0] : undefined);
+  if (implied) return [implied, given];
+  const next = names.length > 0 ? `The model connections are ${names.join(', ')}.` : 'Connect a model app first.';
+  throw new Fault('connection_needed', `Write model_name as CONNECTION/MODEL. ${next}`);
+}
+
+/** The YAML of `before`, or of a new agent, with `fields` set. Comments and all other keys stay. */
+async function sourceWith(fields: Fields, before: AgentVersion | undefined, call: Call): Promise<string> {
+  const document = before ? new Source(before.source).document : new Document({});
+  const { name, description, model_name, system_prompt: instructions, tools, metadata } = fields;
+  const set = (values: Record<string, unknown>): void => {
+    for (const [key, value] of Object.entries(values))
+      if (value !== undefined && value !== null) document.set(key, document.createNode(value));
+  };
+  const model = model_name ? await modelOf(model_name, before?.definition.model?.connection, call) : undefined;
+  set({
+    name,
+    description,
+    model: model && { ...before?.definition.model, connection: model[0], name: model[1] },
+    instructions,
+    tools,
+    metadata: metadata && { ...before?.definition.metadata, ...metadata },
+  });
+  if (description === null) document.delete('description');
+  if (instructions === null) document.delete('instructions');
+  return document.toString({ lineWidth: 0 });
+}
+
+function fieldsOf(version: AgentVersion) {
+  const { name, description = null, instructions = null, metadata = {} } = version.definition;
+  return { name, description, model_name: modelNameOf(version), system_prompt: instructions, metadata };
+}
+
+function agentView(agent: AgentRow, live: AgentVersion, creatorOf: CreatorOf): JsonObject {
+  return {
+    id: objectId(agent.space, 'agent', agent.key),
+    ...fieldsOf(live),
+    tools: toolEntriesOf(live),
+    resources: [],
+    team_id: agent.space,
+    is_active: true,
+    version: agent.version,
+    created_at: isoTime(agent.created_at),
+    last_updated_at: isoTime(agent.updated_at),
+    creator: creatorOf(agent.created_by),
+  };
+}
+
+async function retrieve(reference: string, call: Call): Promise<object> {
+  const { agents } = call.services;
+  const agent = await agents.find(call.space, reference);
+  return { agent: shorten(agentView(agent, await agents.live(agent), await creators(call)), call.budget) };
+}
+
+function versionView(agent: AgentRow, version: AgentVersion, creatorOf: CreatorOf): JsonObject {
+  return {
+    id: String(version.number),
+    agent_id: objectId(agent.space, 'agent', agent.key),
+    major_version: version.number,
+    name: version.definition.name,
+    is_deployed: version.number === agent.version,
+    created_at: isoTime(version.savedAt),
+    creator: creatorOf(version.savedBy),
+  };
+}
+
+function changesOf(before: AgentVersion, after: AgentVersion): JsonObject {
+  const differences = (old: JsonObject, now: JsonObject) =>
+    [...new Set([...Object.keys(old), ...Object.keys(now)])]
+      .filter((key) => !isDeepStrictEqual(old[key], now[key]))
+      .map((key) => {
+        const [old_value = null, new_value = null] = [old[key], now[key]];
+        const status = old_value === null ? 'added' : new_value === null ? 'removed' : 'changed';
+        return [key, { status, old_value, new_value }] as const;
+      });
+  const toolsOf = ({ bindings, definition }: AgentVersion): JsonObject =>
+    Object.fromEntries(
+      bindings.tools.map(({ entry, ...tool }) => [
+        tool.name,
+        { ...tool, approval: definition.tools[entry]?.written.approval },
+      ]),
+    );
+  return {
+    base_version_id: String(before.number),
+    attachment_changes_complete: true,
+    field_changes: differences(fieldsOf(before), fieldsOf(after)).map(([field, change]) => ({ field, ...change })),
+    tool_changes: differences(toolsOf(before), toolsOf(after)).map(([name, change]) => ({
+      identity: { name },
+      ...change,
+    })),
+    skill_changes: [],
+    knowledge_source_changes: [],
+  };
+}
+
+export const definitionHandlers: Handlers<typeof definitionOperations> = {
+  async list_agents({ search, creator, tool, flow, sort_order = 'newest', page_size, cursor }, call) {
+    const { agents } = call.services;
+    const creatorOf = await creators(call);
+    const found: JsonObject[] = [];
+    for (const agent of (await agents.all(call.space)).sort(ORDERS[sort_order])) {
+      const live = await agents.live(agent);
+      const usesTool = toolEntriesOf(live).some(({ app, connection }) => app === tool || connection === tool);
+      const workflow = keyOf(flow ?? '', call.space, 'workflow');
+      const usesFlow = live.bindings.tools.some((each) => 'workflow' in each && each.workflow === workflow);
+      if ((tool && !usesTool) || (flow && !usesFlow) || (creator && agent.created_by !== creator)) continue;
+      if (matches(search, agent.name, live.definition.description))
+        found.push(shorten(agentView(agent, live, creatorOf), call.budget) as JsonObject);
+    }
+    const page = pageOf(found, cursor, call.budget, page_size ?? (cursor ? 20 : found.length));
+    return { agents: page.items, next_cursor: page.next_cursor };
+  },
+
+  retrieve_agent: ({ agent_id }, call) => retrieve(agent_id, call),
+
+  async create_agent(fields, call) {
+    const { id } = (await agentEditable.create(await sourceWith(fields, undefined, call), false, call)) as {
+      id: string;
+    };
+    return retrieve(id, call);
+  },
+
+  async update_agent({ agent_id, version, ...fields }, call) {
+    const { agents } = call.services;
+    const agent = await agents.find(call.space, agent_id);
+    if (version !== undefined && version !== agent.version) {
+      const message = `The agent is at version ${agent.version}, not ${version}. Retrieve it, then try again.`;
+      throw new Fault('agent_version_conflict', message, { status: 409 });
+    }
+    const source = await sourceWith(fields, await agents.live(agent), call);
+    await agentEditable.edit({ id: agent.key, expected: agent.version }, () => Edit.whole(source), call);
+    return retrieve(agent.key, call);
+  },
+
+  async delete_agent({ agent_id }, call) {
+    const { agents, store, audit } = call.services;
+    const agent = await agents.find(call.space, agent_id);
+    const id = objectId(call.space, 'agent', agent.key);
+    const turn = await call.services.runs.unfinished({ space: call.space, program: 'turn', subject: agent.key });
+    if (turn) {
+      const message = `"${agent.name}" is at work or waiting in ${turn.session_id}. Let that end, or have its creator or an admin use cancel_session, then delete it.`;
+      throw new Fault('conflict', message);
+    }
+    await store.commit([agents.delete(agent), audit.entry(call.caller, 'agent.deleted', id)]);
+    return { id, deleted: true };
+  },
+
+  async list_agent_versions({ agent_id, page_size = 20, cursor }, call) {
+    const agent = await call.services.agents.find(call.space, agent_id);
+    const creatorOf = await creators(call);
+    const size = Math.min(page_size, Math.floor(call.budget / 600));
+    const { versions, next_cursor } = await versionPage(agent, cursor, size, call);
+    return { versions: versions.map((version) => versionView(agent, version, creatorOf)), next_cursor };
+  },
+
+  async retrieve_agent_version({ agent_id, version_id }, call) {
+    const agent = await call.services.agents.find(call.space, agent_id);
+    const version = await versionNamed(agent, version_id, call);
+    const before = version.number > 1 ? await versionNamed(agent, String(version.number - 1), call) : undefined;
+    const composition = { complete: true, ...fieldsOf(version), tools: toolEntriesOf(version), resources: [] };
+    const view = { ...versionView(agent, version, await creators(call)), composition };
+    return shorten({ version: view, changes: before ? changesOf(before, version) : null }, call.budget) as JsonObject;
+  },
+
+  async list_models({ search }, call) {
+    const connections = await modelConnections(call);
+    const groups = connections.map(async (connection): Promise<JsonObject> => {
+      const group = { connection: connection.name, app: connection.app };
+      try {
+        const found = (await modelsOf(connection, call)).filter((model) => matches(search, model));
+        return { ...group, models: shorten(found, call.budget / connections.length) };
+      } catch (error) {
+        if (!isFault(error)) throw error;
+        return { ...group, error: error.toJSON() };
+      }
+    });
+    return { model_groups: await Promise.all(groups) };
+  },
+
+  async list_teams(_, { services, space }) {
+    return {
+      teams: await services.store.db.selectFrom('spaces').select(['id', 'name']).where('id', '=', space).execute(),
+    };
+  },
+};

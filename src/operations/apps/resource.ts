@@ -1,0 +1,141 @@
+import type { AppSummary } from '../../apps/added/adapter.ts';
+import { type Action, type App, type Capability, isGroup } from '../../apps/app.ts';
+import { actionOf } from '../../apps/apps.ts';
+import { KNOWN_PIECES } from '../../apps/pieces/known.ts';
+import { findNamed, objectId } from '../../core/ids.ts';
+import { type Json, type JsonObject, own } from '../../core/json.ts';
+import { countFitting, matches, offsetOf, pageOf } from '../../core/page.ts';
+import { shorten } from '../../core/shorten.ts';
+import { type Call, type FetchQuery, pageSize, type Resource, unknownView } from '../call.ts';
+import { usableConnections } from '../connections/access.ts';
+import { fieldView } from '../parameters/field-view.ts';
+
+const HOW_TO_ADD =
+  'An admin can add any Activepieces piece, OpenAPI service or MCP server: countersign apps add piece:NAME, openapi:URL or mcp:URL.';
+
+interface Listed {
+  kind: 'action' | 'trigger';
+  key: string;
+  capability: Capability;
+}
+
+function capabilitiesOf(app: App): Listed[] {
+  const listed = (kind: Listed['kind'], table: Readonly<Record<string, Capability>>): Listed[] =>
+    Object.entries(table).map(([key, capability]) => ({ kind, key, capability }));
+  return [...listed('trigger', app.triggers ?? {}), ...listed('action', app.actions)];
+}
+
+function summaryOf({ kind, key, capability }: Listed): JsonObject {
+  const { class: effect = 'write' } = capability as Action;
+  return {
+    key,
+    title: capability.title,
+    description: shorten(capability.description, 300),
+    class: kind === 'trigger' ? undefined : typeof effect === 'function' ? 'read or write, by its values' : effect,
+  };
+}
+
+function schemaOf({ parameters, output }: Capability): { fields: JsonObject[]; computed: string[]; output?: Json } {
+  return {
+    fields: parameters.flatMap((parameter) => (isGroup(parameter) ? [] : [fieldView(parameter)])),
+    computed: parameters.flatMap((parameter) => (isGroup(parameter) ? [`${parameter.key}.*`] : [])),
+    output: typeof output === 'function' ? undefined : output,
+  };
+}
+
+/** Those that have the words in their key or title come first, and the shorter titles first among them. */
+function search(all: Listed[], words: string | undefined): Listed[] {
+  if (!words) return all;
+  const rankOf = ({ key, capability: { title } }: Listed): number =>
+    matches(words, key, title) ? title.length : Number.MAX_SAFE_INTEGER;
+  return all
+    .filter(({ key, capability }) => matches(words, key, capability.title, capability.description))
+    .sort((a, b) => rankOf(a) - rankOf(b));
+}
+
+function capabilityView(app: App, key: string, cursor: string | undefined, { budget }: Call): object {
+  const capability = own(app.actions, key) ?? own(app.triggers ?? {}, key) ?? actionOf(app, key);
+  const { fields, computed, output } = schemaOf(capability);
+  const { items, next_cursor } = pageOf(fields, cursor, budget * 0.7, Number.POSITIVE_INFINITY);
+  return {
+    key,
+    description: shorten(capability.description, 2_000),
+    fields: items,
+    computed,
+    output: shorten(output ?? null, budget * 0.15),
+    next_cursor,
+  };
+}
+
+async function fetchApp({ id, view, detail, cursor }: FetchQuery, call: Call): Promise<object> {
+  const app = await call.services.apps.find(call.space, id);
+  if (view !== undefined && view !== 'schema' && view !== 'search')
+    throw unknownView(view, ['schema', 'schema:ACTION', 'search:WORDS']);
+  if (view === 'schema' && detail) return capabilityView(app, detail, cursor, call);
+
+  const found = search(capabilitiesOf(app), detail);
+  // Only a page's worth is described, since an app may have thousands.
+  const start = offsetOf(cursor);
+  const window = found.slice(start, start + (view === 'search' ? pageSize(call) : 4 * pageSize(call)));
+  const entries = window.map((listed) => ({
+    ...summaryOf(listed),
+    ...(view === 'schema' && (shorten(schemaOf(listed.capability), call.budget / 2) as JsonObject)),
+  }));
+  const count = countFitting(entries, call.budget * 0.85);
+  const ofKind = (kind: Listed['kind']): JsonObject[] =>
+    entries.slice(0, count).filter((_, index) => window[index]?.kind === kind);
+  const hasMore = start + count < found.length;
+  const connections = (await usableConnections(call)).filter((connection) => connection.app === app.key);
+  return {
+    id: objectId(call.space, 'app', app.key),
+    title: app.name,
+    description: shorten(app.description, 500),
+    actions: ofKind('action'),
+    triggers: ofKind('trigger'),
+    connections: connections.slice(0, 20).map(({ id: connection, name }) => ({ id: connection, title: name })),
+    next_cursor: hasMore ? String(start + count) : null,
+    omitted: hasMore
+      ? `There are ${found.length} actions and triggers. Pass next_cursor, or fetch ${app.key}#search:WORDS.`
+      : undefined,
+  };
+}
+
+/** The pieces that match a search and are not here yet. */
+function addable(words: string, present: readonly AppSummary[]): { id: string; title: string }[] {
+  const added = new Set(present.flatMap(({ kind, name }) => (kind === 'piece' ? name : [])));
+  const keys = new Set(present.map(({ key }) => key));
+  return KNOWN_PIECES.filter(
+    ([name, , title, subject]) => !added.has(title) && !keys.has(name) && matches(words, name, title, subject),
+  ).map(([name, , title, subject]) => ({
+    id: `piece:${name}`,
+    title,
+    description: `Not added yet, which takes an admin. For ${subject}.`,
+    add: `countersign apps add piece:${name}`,
+  }));
+}
+
+export const appResource: Resource = {
+  async list({ search: words, cursor }, call) {
+    const { services, space } = call;
+    const connections = await usableConnections(call);
+    const all = await services.apps.all(space);
+    const present = all
+      .filter(({ key, name, description }) => matches(words, key, name, description))
+      .map(({ key, name, description, kind, held }) => ({
+        id: objectId(space, 'app', key),
+        title: name,
+        description: shorten(description, 200),
+        kind,
+        held: held?.length ? held.slice(0, 20) : undefined,
+        connections: connections.filter(({ app }) => app === key).map((connection) => connection.name),
+      }));
+    const items = [...present, ...(words ? addable(words, all) : [])];
+    return {
+      ...pageOf(items, cursor, call.budget, 2 * pageSize(call)),
+      note: items.length === 0 ? HOW_TO_ADD : undefined,
+    };
+  },
+  fetch: fetchApp,
+  idOf: async (reference, { services, space }) =>
+    objectId(space, 'app', findNamed(await services.apps.all(space), reference, space, 'app').key),
+};

@@ -1,0 +1,126 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { findOperation, OPERATIONS } from '../../catalogue/index.ts';
+import { jsonSchemaOf, type Operation } from '../../catalogue/operation.ts';
+import { Fault } from '../../core/fault.ts';
+import { countFitting, matches, pageOf } from '../../core/page.ts';
+import { didYouMean } from '../../core/suggest.ts';
+import { packageFile } from '../../settings/package.ts';
+import type { Call, Resource } from '../call.ts';
+
+interface Section {
+  heading: string;
+  text: string;
+}
+
+let manual: Map<string, Section[]> | undefined;
+
+/** The manual's pages by name, each cut at its second-level headings. */
+function pages(): Map<string, Section[]> {
+  manual ??= new Map(
+    readdirSync(packageFile('docs'))
+      .filter((file) => file.endsWith('.md'))
+      .map((file) => [
+        file.slice(0, -'.md'.length),
+        readFileSync(packageFile('docs', file), 'utf8')
+          .split(/^(?=## )/m)
+          .map((text) => ({ heading: /^#+ (.*)/.exec(text)?.[1]?.trim() ?? '', text })),
+      ]),
+  );
+  return manual;
+}
+
+function operationsFor({ caller }: Call): Operation[] {
+  return OPERATIONS.filter(({ forPeople }) => !forPeople || caller.via !== 'mcp');
+}
+
+function operationHelp({ name, title, description, scope, class: effect, input }: Operation): object {
+  return { name, title, description, scope, class: effect, input_schema: jsonSchemaOf(input) };
+}
+
+function search(query: string, call: Call): object {
+  const words = query.toLowerCase().match(/[\p{L}\p{N}_]{2,}/gu) ?? [];
+  const places = [
+    ...[...pages()].flatMap(([topic, sections]) =>
+      sections.map(({ heading, text }) => ({ topic, section: heading, text })),
+    ),
+    ...operationsFor(call).map(({ name, description }) => ({ topic: name, section: undefined, text: description })),
+  ].map((place) => ({
+    ...place,
+    body: place.text.toLowerCase(),
+    title: `${place.topic} ${place.section ?? ''}`.toLowerCase(),
+  }));
+  // A word that few places have says more than one that most do.
+  const weights = words.slice(0, 20).map((word) => ({
+    word,
+    weight: Math.log(1 + places.length / (1 + places.filter(({ body }) => body.includes(word)).length)),
+  }));
+  const results = places
+    .map((place) => ({
+      ...place,
+      score: weights.reduce(
+        (sum, { word, weight }) =>
+          sum + weight * (Number(place.body.includes(word)) + 1.5 * Number(place.title.includes(word))),
+        0,
+      ),
+    }))
+    .filter(({ score }) => score > 0)
+    .sort((one, other) => other.score - one.score)
+    .slice(0, 5)
+    .map(({ topic, section, text }, rank) => ({ topic, section, excerpt: text.slice(0, rank === 0 ? 3_000 : 400) }));
+  return { results };
+}
+
+export async function getHelp(
+  { topic, section, query }: { topic?: string; section?: string; query?: string },
+  call: Call,
+): Promise<object> {
+  if (topic === undefined) {
+    return query
+      ? search(query, call)
+      : { topics: [...pages()].map(([name, sections]) => ({ topic: name, title: sections[0]?.heading })) };
+  }
+  const sections = pages().get(topic) ?? pages().get(`${topic}s`);
+  if (!sections) {
+    const operation = findOperation(topic);
+    if (operation) return operationHelp(operation);
+    throw new Fault(
+      'not_found',
+      `There is no topic "${topic.slice(0, 80)}". The pages are ${[...pages().keys()].join(', ')}; an operation's name works too.`,
+    );
+  }
+  const wanted = section === undefined ? sections : sections.filter(({ heading }) => matches(section, heading));
+  if (wanted.length === 0)
+    throw new Fault(
+      'not_found',
+      `"${topic}" has no section "${section}".${didYouMean(
+        section ?? '',
+        sections.map(({ heading }) => heading),
+      )}`,
+    );
+  const count = countFitting(
+    wanted.map(({ text }) => text),
+    call.budget,
+  );
+  const rest = wanted.slice(count).map(({ heading }) => heading);
+  return {
+    topic,
+    text: wanted
+      .slice(0, count)
+      .map(({ text }) => text)
+      .join(''),
+    omitted: rest.length > 0 ? [`Pass section for the rest: ${rest.join('; ')}.`] : undefined,
+  };
+}
+
+export const operationResource: Pick<Resource, 'list'> = {
+  async list({ search: words, cursor }, call) {
+    const found = operationsFor(call).filter(({ name, title, description }) =>
+      matches(words, name, title, description),
+    );
+    return pageOf(
+      found.map(({ name, title, class: effect }) => ({ id: name, title, class: effect })),
+      cursor,
+      call.budget,
+    );
+  },
+};

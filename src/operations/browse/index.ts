@@ -1,0 +1,79 @@
+import type { browseOperations, LIST_TYPES } from '../../catalogue/browse.ts';
+import { Fault, isFault } from '../../core/fault.ts';
+import { type ObjectType, parseObjectId } from '../../core/ids.ts';
+import { matches } from '../../core/page.ts';
+import { agentResource, sessionResource } from '../agents/index.ts';
+import { appResource } from '../apps/resource.ts';
+import type { Call, Handlers, Resource } from '../call.ts';
+import { connectionResource } from '../connections/index.ts';
+import { askResource } from '../runs/ask-resource.ts';
+import { runResource } from '../runs/resource.ts';
+import { workflowResource } from '../workflows/resource.ts';
+import { getHelp, operationResource } from './help.ts';
+
+const RESOURCES = {
+  app: appResource,
+  connection: connectionResource,
+  workflow: workflowResource,
+  agent: agentResource,
+  run: runResource,
+  session: sessionResource,
+  ask: askResource,
+  operation: operationResource,
+  // Other accounts are the client's to know.
+  account: {
+    list: async ({ search }) => ({
+      items: [{ id: 'local', title: 'This server' }].filter(({ id, title }) => matches(search, id, title)),
+      next_cursor: null,
+    }),
+  },
+} satisfies Record<(typeof LIST_TYPES)[number], Pick<Resource, 'list'>>;
+
+const PREFIXES = [
+  ['run_', runResource],
+  ['sess_', sessionResource],
+  ['areq_', askResource],
+] as const;
+
+/** The full id of the one thing of these types that a reference names. */
+export async function identify(reference: string, types: readonly ObjectType[], call: Call): Promise<string> {
+  const type = parseObjectId(reference)?.type;
+  if (types.some((each) => each === type)) return reference;
+  const misses: Fault[] = [];
+  const ids: string[] = [];
+  for (const each of types) {
+    try {
+      ids.push(...[(await RESOURCES[each].idOf?.(reference, call)) ?? []].flat());
+    } catch (error) {
+      if (!isFault(error, 'not_found')) throw error;
+      misses.push(error);
+    }
+  }
+  // A connection is often named after its app, whose view lists it anyway.
+  const candidates = ids.some((id) => id.includes(':app:')) ? ids.filter((id) => !id.includes(':connection:')) : ids;
+  if (candidates.length > 1)
+    throw new Fault('ambiguous', `"${reference}" could be ${candidates.join(' or ')}. Use the full id.`, {
+      details: { candidates },
+    });
+  if (candidates[0]) return candidates[0];
+  throw (
+    misses.find(({ message }) => message.includes('Did you mean')) ??
+    new Fault(
+      'not_found',
+      `No ${types.join(', ').replace(/, (\w+)$/, ' or $1')} is named "${reference.slice(0, 80)}". list shows what there is.`,
+    )
+  );
+}
+
+export const browseHandlers: Handlers<typeof browseOperations> = {
+  get_help: getHelp,
+  list: ({ type, ...query }, call) => (RESOURCES[type] as Pick<Resource, 'list'>).list(query, call),
+
+  async fetch({ id: given, cursor }, call) {
+    const [, reference = '', view, detail] = /^([^#]*)(?:#([^:]*)(?::(.*))?)?$/s.exec(given) ?? [];
+    const prefixed = PREFIXES.find(([prefix]) => reference.startsWith(prefix))?.[1];
+    if (prefixed) return prefixed.fetch({ id: reference, view, detail, cursor }, call);
+    const id = await identify(reference, ['workflow', 'agent', 'app', 'connection'], call);
+    return RESOURCES[parseObjectId(id)?.type as ObjectType].fetch({ id, view, detail, cursor }, call);
+  },
+};

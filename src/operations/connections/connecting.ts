@@ -1,0 +1,234 @@
+import { randomBytes } from 'node:crypto';
+import type { App } from '../../apps/app.ts';
+import { oauthOf } from '../../apps/caller.ts';
+import type { connectingOperations } from '../../catalogue/connections.ts';
+import { CALLBACK_PATH } from '../../connections/attempts.ts';
+import type { Connection } from '../../connections/connections.ts';
+import { Fault } from '../../core/fault.ts';
+import { findNamed, objectId } from '../../core/ids.ts';
+import type { JsonObject } from '../../core/json.ts';
+import { OWNER } from '../../identity/caller.ts';
+import { leadsElsewhere, readSettings, requireSecretsAgain } from '../../parameters/settings.ts';
+import { retryOnConflict } from '../../store/store.ts';
+import { type Call, type Handlers, requireScope } from '../call.ts';
+import { managed, usableConnections } from './access.ts';
+import { networkAllowedTo } from './network.ts';
+import {
+  changedMeanwhile,
+  finishSignIn,
+  keepsGrant,
+  requireFreeName,
+  requireWorking,
+  save,
+  signIn,
+  UNSAVED,
+} from './saving.ts';
+import { connectionView } from './view.ts';
+
+const MOST_NAMED = 20;
+
+export const connectingHandlers: Handlers<typeof connectingOperations> = {
+  async connect_app({ app: reference, connection: named }, call) {
+    const { services, space, principal } = call;
+    const app = await services.apps.find(space, reference);
+    const mended = named === undefined ? undefined : await services.apps.connect(principal, app.key, named);
+    const query = mended ? `?connection=${mended.connection.key}` : '';
+    return {
+      url: services.link(`/connect/${encodeURIComponent(app.key)}${query}`),
+      next: `Give the user this link. When they are done, list({type: "connection", parent: "${app.key}"}) shows the connection. At a terminal, \`countersign connect ${app.key}\` does the same.`,
+    };
+  },
+
+  async get_connection_settings({ app: appReference, connection: reference }, call) {
+    const { services, space } = call;
+    if (reference === undefined) {
+      if (appReference === undefined) throw new Fault('invalid_request', 'Pass app or connection.');
+      return formOf(await services.apps.find(space, appReference), call);
+    }
+    const { app, connection } = await managed(reference, call);
+    const held = app.settings.filter(({ key }) => connection.settings[key] !== undefined);
+    return {
+      ...formOf(app, call),
+      connection: await connectionView(connection, call),
+      values: Object.fromEntries(held.flatMap(({ key, secret }) => (secret ? [] : [[key, connection.settings[key]]]))),
+      revision: connection.revision,
+      secrets_set: held.flatMap(({ key, secret }) => (secret ? key : [])),
+    };
+  },
+
+  async create_connection({ app: reference, name, settings = {}, ask_policy, shared = false }, call) {
+    const { services, space, principal } = call;
+    const app = await services.apps.find(space, reference);
+    if (ask_policy) requireAskPolicy(app, call);
+    const key = randomBytes(8).toString('hex');
+    const connection: Connection = {
+      id: objectId(space, 'connection', key),
+      space,
+      key,
+      app: app.key,
+      name,
+      ownerId: principal.personId,
+      shared,
+      policy: ask_policy ?? 'agent_writes',
+      settings: settingsFor(app, settings, {}, call),
+      network: networkAllowedTo(principal),
+      picked: [],
+      revision: UNSAVED,
+    };
+    await requireFreeName(connection, call);
+    const oauth = oauthOf({ app, connection });
+    if (oauth) return signIn({ app, connection }, oauth, call);
+    const notTested = await requireWorking({ app, connection }, call);
+    return retryOnConflict(() => save({ app, connection }, { notTested }, call));
+  },
+
+  update_connection: ({ connection: reference, name, settings: given, shared, expected_revision, sign_in }, call) =>
+    retryOnConflict(async () => {
+      const { app, connection: stored } = await managed(reference, call);
+      refuseStanding(stored);
+      if (expected_revision !== undefined && expected_revision !== stored.revision) throw changedMeanwhile(stored);
+      const settings = given ? settingsFor(app, given, stored.settings, call) : stored.settings;
+      const moves = leadsElsewhere(app, stored.settings, settings);
+      if (moves) requireSecretsAgain(app, given ?? {}, settings);
+      const network = moves ? networkAllowedTo(call.principal) : stored.network;
+      const connection = { ...stored, name: name ?? stored.name, shared: shared ?? stored.shared, settings, network };
+      const connected = { app, connection };
+      await requireFreeName(connection, call);
+      const oauth = oauthOf(connected);
+      if (oauth && (sign_in || !keepsGrant(connected, stored))) return signIn(connected, oauth, call, stored);
+      const notTested = given && (await requireWorking(connected, call));
+      return save(connected, { stored, notTested }, call);
+    }),
+
+  finish_sign_in: finishSignIn,
+
+  async check_connection({ connection: reference }, call) {
+    const { services, space } = call;
+    const connection = findNamed(await usableConnections(call), reference, space, 'connection');
+    const app = await services.apps.find(space, connection.app);
+    const notTested = await services.appCaller.check({ app, connection });
+    return notTested === undefined ? { ok: true } : { ok: null, not_tested: notTested };
+  },
+
+  set_ask_policy: ({ connection: reference, ask_policy: policy }, call) =>
+    retryOnConflict(async () => {
+      const { store, connections, audit } = call.services;
+      const { app, connection } = await managed(reference, call);
+      requireAskPolicy(app, call);
+      await store.commit([
+        ...connections.update(connection, { policy }),
+        audit.entry(call.caller, 'connection.policy_set', connection.id, { from: connection.policy, to: policy }),
+      ]);
+      return connectionView({ ...connection, policy }, call);
+    }),
+
+  async delete_connection({ connection: reference }, call) {
+    const { services, space, principal } = call;
+    // An admin must be able to remove what someone who has left kept private, and one whose app is gone.
+    const visible = principal.scopes.has('admin') ? services.apps.connections(space) : usableConnections(call);
+    const connection = findNamed(await visible, reference, space, 'connection');
+    if (connection.ownerId !== principal.personId) requireScope(principal, 'admin', "Deleting another's connection");
+    refuseStanding(connection);
+    const { workflows, agents } = await usersOf(connection, call);
+    const users = [...workflows, ...agents.map((name) => `the agent ${name}`)];
+    const more = users.length > MOST_NAMED ? ` and ${users.length - MOST_NAMED} more` : '';
+    const effect =
+      users.length > 0
+        ? `These use it, and will fail: ${users.slice(0, MOST_NAMED).join(', ')}${more}.`
+        : 'No published workflow or agent uses it.';
+    const { defaultNotify } = services.asks;
+    const defaults = await defaultNotify.get(space);
+    const isDefault = defaults.includes(connection.key);
+    const notices = isDefault ? " The space's default notices go through it, and will stop." : '';
+    call.confirm({
+      summary: `Delete the connection "${connection.name}" to ${connection.app}. ${effect}${notices}`,
+      byPerson: true,
+      details: { workflows, agents },
+    });
+    await services.store.commit([
+      ...services.connections.delete(connection),
+      ...(isDefault
+        ? defaultNotify.set(
+            space,
+            defaults.filter((key) => key !== connection.key),
+          )
+        : []),
+      services.audit.entry(call.caller, 'connection.deleted', connection.id, { name: connection.name, workflows }),
+    ]);
+    return { deleted: connection.id, workflows, agents };
+  },
+};
+
+function formOf(app: App, { services, space }: Call): object {
+  return {
+    app: { id: objectId(space, 'app', app.key), key: app.key, title: app.name, description: app.description },
+    settings: app.settings,
+    has_ask_policy: services.apps.hasAskPolicy(app),
+    redirect_url: app.oauth && services.link(CALLBACK_PATH),
+  };
+}
+
+function requireAskPolicy(app: App, { services }: Call): void {
+  if (services.apps.hasAskPolicy(app)) return;
+  throw new Fault(
+    'invalid_request',
+    `A connection to ${app.name} has no ask policy, since the app has no action or trigger to ask about. Leave it out. An agent's calls follow the policies of its tools' connections.`,
+    { details: { fields: ['ask_policy'] } },
+  );
+}
+
+function settingsFor(app: App, given: JsonObject, stored: JsonObject, { principal }: Call): JsonObject {
+  const settings = readSettings(app, given, stored);
+  // The disk is shared by every space, so not even a space's admin may choose what of it to open.
+  if (
+    principal.personId !== OWNER &&
+    app.settings.some(({ key, type }) => type === 'path' && settings[key] !== stored[key])
+  ) {
+    throw new Fault(
+      'forbidden',
+      "Only the server's owner can name a path on its disk. Ask them to make this connection and share it.",
+    );
+  }
+  return settings;
+}
+
+function refuseStanding({ ownerId, name, app }: Connection): void {
+  if (ownerId !== null) return;
+  throw new Fault(
+    'invalid_request',
+    `"${name}" is the standing connection of ${app}, and only its ask policy can change. Make another connection instead.`,
+  );
+}
+
+/** The names of the live workflows and agents whose bindings hold the connection's key. */
+async function usersOf(
+  { space, key }: Connection,
+  { services }: Call,
+): Promise<Record<'workflows' | 'agents', string[]>> {
+  const { db } = services.store;
+  const workflows = await db
+    .selectFrom('workflows')
+    .innerJoin('versions', (join) =>
+      join
+        .onRef('versions.space', '=', 'workflows.space')
+        .onRef('versions.workflow', '=', 'workflows.key')
+        .onRef('versions.version', '=', 'workflows.live_version'),
+    )
+    .select('workflows.name')
+    .where('workflows.space', '=', space)
+    .where('versions.bindings', 'like', `%"${key}"%`)
+    .execute();
+  const agents = await db
+    .selectFrom('agents')
+    .innerJoin('agent_versions', (join) =>
+      join
+        .onRef('agent_versions.space', '=', 'agents.space')
+        .onRef('agent_versions.agent', '=', 'agents.key')
+        .onRef('agent_versions.version', '=', 'agents.version'),
+    )
+    .select('agents.name')
+    .where('agents.space', '=', space)
+    .where('agent_versions.bindings', 'like', `%"${key}"%`)
+    .execute();
+  return { workflows: workflows.map(({ name }) => name).sort(), agents: agents.map(({ name }) => name).sort() };
+}

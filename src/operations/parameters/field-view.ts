@@ -1,0 +1,29 @@
+import type { Field, Option } from '../../apps/app.ts';
+import type { JsonObject } from '../../core/json.ts';
+import { countFitting } from '../../core/page.ts';
+import { shorten } from '../../core/shorten.ts';
+import { shownOption } from '../../parameters/options.ts';
+
+const PREVIEWED = 20;
+const OPTIONS_CHARACTERS = 4_000;
+
+/** A field as `resolve_parameters` and an app's `#schema` show it. `preview` are the options of a dynamic dropdown. */
+export function fieldView(field: Field, preview?: readonly Option[]): JsonObject {
+  const options = field.lookup ? preview : field.options;
+  const window = options?.slice(0, field.lookup ? PREVIEWED : 200).map(shownOption) ?? [];
+  const shown = window.slice(0, countFitting(window, OPTIONS_CHARACTERS));
+  return {
+    key: field.key,
+    label: field.label,
+    type: field.type,
+    required: field.required ?? false,
+    default: field.default,
+    dynamic: field.lookup !== undefined,
+    dependent: (field.dependsOn?.length ?? 0) > 0,
+    description: field.description && shorten(field.description, 500),
+    text: field.text && shorten(field.text, 1_000),
+    no_template: field.noTemplate,
+    [field.lookup ? 'preview' : 'options']: options && shown,
+    more_options: options && options.length > shown.length ? options.length - shown.length : undefined,
+  };
+}

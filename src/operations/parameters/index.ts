@@ -1,0 +1,153 @@
+import { type Capability, isGroup, type Option, type Parameter } from '../../apps/app.ts';
+import type { Connected } from '../../apps/caller.ts';
+import type { parameterOperations } from '../../catalogue/parameters.ts';
+import { Fault } from '../../core/fault.ts';
+import { asText, type JsonObject, stringifyJson } from '../../core/json.ts';
+import { matches, pageOf } from '../../core/page.ts';
+import { didYouMean } from '../../core/suggest.ts';
+import type { ResolvedField } from '../../parameters/field.ts';
+import { type Forms, formsOf } from '../../parameters/forms.ts';
+import { shownOption } from '../../parameters/options.ts';
+import type { Resolution } from '../../parameters/resolution.ts';
+import type { Call, Handlers } from '../call.ts';
+import { fieldView } from './field-view.ts';
+import { stepOf } from './step-input.ts';
+import { testAction } from './test-action.ts';
+
+const MOST_NAMED = 50;
+const PICKS_SHOWN = 20;
+/** The shares of a reply's budget that each part may take. The fields get what is left. */
+const SHARES = { forms: 0.4, invalid: 0.2, missing: 0.1 };
+
+export const parameterHandlers: Handlers<typeof parameterOperations> = {
+  async resolve_parameters({ search, cursor, ...step }, call) {
+    const { connected, capability, input } = await stepOf(step, call);
+    const resolution = await call.services.resolver.resolve({ connected, capability, input, purpose: 'discover' });
+    const { forms, isWhole } = fittingForms(resolution, capability, call.budget * SHARES.forms);
+    const missing = pageOf(resolution.missing, undefined, call.budget * SHARES.missing, MOST_NAMED).items;
+    const invalid = pageOf(resolution.invalid, undefined, call.budget * SHARES.invalid, MOST_NAMED).items;
+    const views = resolution.fields
+      .filter(({ field }) => matches(search, field.key, field.label))
+      .map((resolved) => ({ ...fieldView(resolved.field, resolved.preview), ...pickerOf(resolved, connected, call) }));
+    const left = call.budget - stringifyJson([forms, missing, invalid]).length;
+    const page = pageOf(views, cursor, left, Number.POSITIVE_INFINITY);
+
+    const moreMissing = resolution.missing.length - missing.length;
+    const moreInvalid = resolution.invalid.length - invalid.length;
+    const omitted = [
+      !isWhole && 'input and params hold only chosen options and defaults. Write the other values as you gave them.',
+      moreMissing > 0 && `${moreMissing} more are missing: those marked required.`,
+      moreInvalid > 0 && `${moreInvalid} more are invalid, and are named once these are mended.`,
+      page.next_cursor && `There are ${views.length} fields. Pass next_cursor as cursor, or search, for the rest.`,
+    ].filter(Boolean);
+    return {
+      status: 'success',
+      data: page.items,
+      complete: missing.length === 0 && invalid.length === 0,
+      missing,
+      invalid,
+      ...forms,
+      next_cursor: page.next_cursor ?? undefined,
+      omitted: omitted.length > 0 ? omitted : undefined,
+    };
+  },
+
+  async list_parameter_options({ parameter, search, cursor, ...step }, call) {
+    const { resolver } = call.services;
+    const { connected, ...whole } = await stepOf(step, call);
+    const { capability, input } = leadingTo(parameter, whole.capability, whole.input);
+    const find = async (notBefore?: number): Promise<readonly Option[]> => {
+      const resolution = await resolver.resolve({ connected, capability, input, purpose: 'run', notBefore });
+      const field = resolution.fields.find((each) => each.field.key === parameter)?.field;
+      if (!field) throw notListed(parameter, whole.capability, resolution);
+      if (field.type === 'embedded') return matching(connected.connection.picked, search);
+      if (field.type !== 'dropdown' && field.type !== 'multi_dropdown') {
+        const message = `${parameter} is a ${field.type} field, and has no options. Give it a value of that type.`;
+        throw new Fault('invalid_request', message);
+      }
+      const options = await resolver.lookups.options(field, resolution.question(field), search);
+      return field.searches ? options : matching(options, search);
+    };
+    const began = performance.now();
+    const cached = await find();
+    // What is sought may have been made since the answer was cached.
+    const options = cached.length === 0 && search ? await find(began) : cached;
+    const { items, next_cursor } = pageOf(options.map(shownOption), cursor, call.budget);
+    return { status: 'success', data: items, next_cursor };
+  },
+
+  test_action: testAction,
+};
+
+function matching(options: readonly Option[], search: string | undefined): readonly Option[] {
+  return search ? options.filter(({ id, label }) => matches(search, label, asText(id))) : options;
+}
+
+/** A shortened value could be written as it stands, so what does not fit is left out whole. */
+function fittingForms(
+  { fields, given }: Resolution,
+  { parameters }: Capability,
+  budget: number,
+): { forms: Forms; isWhole: boolean } {
+  const forms = formsOf(parameters, fields, given);
+  if (stringifyJson(forms).length <= budget) return { forms, isWhole: true };
+  const kept: ResolvedField[] = [];
+  let left = budget;
+  for (const resolved of fields.filter(({ chosen, defaulted }) => chosen || defaulted)) {
+    const size = stringifyJson(formsOf(parameters, [resolved], new Map())).length;
+    if (size > left) continue;
+    left -= size;
+    kept.push(resolved);
+  }
+  return { forms: formsOf(parameters, kept, new Map()), isWhole: false };
+}
+
+function pickerOf({ field, chosen }: ResolvedField, { connection }: Connected, call: Call): JsonObject {
+  if (field.type !== 'embedded') return {};
+  const { ownerId, key, picked } = connection;
+  return {
+    pick_url: ownerId === call.principal.personId ? call.services.link(`/connections/${key}/pick`) : undefined,
+    picked: chosen ?? picked.at(-1),
+    note:
+      !chosen && picked.length > 0
+        ? 'The user has picked this file already. If it is the one meant, write picked as the value.'
+        : undefined,
+    options: picked.length > 1 ? picked.slice(-PICKS_SHOWN).map(shownOption) : undefined,
+    more_options: picked.length > PICKS_SHOWN ? picked.length - PICKS_SHOWN : undefined,
+  };
+}
+
+function declaring(key: string, parameters: readonly Parameter[]): Parameter | undefined {
+  return parameters.find((each) => each.key === key || (isGroup(each) && key.startsWith(`${each.key}.`)));
+}
+
+/** The step cut down to one field and the values that it depends on, so that no other is looked up or can fail. */
+function leadingTo(
+  key: string,
+  capability: Capability,
+  input: JsonObject,
+): { capability: Capability; input: JsonObject } {
+  const target = declaring(key, capability.parameters);
+  const above = new Set(target?.dependsOn);
+  // A parameter depends only on earlier ones.
+  for (const { key: each, dependsOn = [] } of capability.parameters.toReversed()) {
+    if (above.has(each)) for (const other of dependsOn) above.add(other);
+  }
+  const parameters = capability.parameters.filter((each) => above.has(each.key));
+  return {
+    capability: { ...capability, parameters: target ? [...parameters, target] : [] },
+    input: Object.fromEntries(Object.entries(input).filter(([each]) => declaring(each, parameters))),
+  };
+}
+
+function notListed(key: string, { parameters }: Capability, { fields, missing, invalid }: Resolution): Fault {
+  const target = declaring(key, parameters);
+  const members = fields.map(({ field }) => field.key).filter((each) => each.startsWith(`${target?.key}.`));
+  const causes = [...invalid.map(({ message }) => message), ...missing.map((each) => `${each} has no value yet.`)];
+  if (target && members.length === 0 && causes.length > 0) {
+    const message = `${key} depends on ${target.dependsOn?.join(', ')}. ${causes.slice(0, 3).join(' ')} Put those in input.`;
+    return new Fault('invalid_parameters', message);
+  }
+  const hint = didYouMean(key, target ? members : parameters.map((each) => each.key));
+  return new Fault('not_found', `This step has no field "${key.slice(0, 300)}".${hint} resolve_parameters lists them.`);
+}

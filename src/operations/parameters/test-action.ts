@@ -1,0 +1,103 @@
+import { classOf } from '../../apps/app.ts';
+import { argumentLines } from '../../asks/view.ts';
+import { Fault } from '../../core/fault.ts';
+import { type Json, stringifyJson } from '../../core/json.ts';
+import { LIMITS } from '../../core/limits.ts';
+import { shorten } from '../../core/shorten.ts';
+import { didYouMean } from '../../core/suggest.ts';
+import { errorOf } from '../../engine/engine.ts';
+import type { EffectInput } from '../../engine/programs.ts';
+import { OUTPUT } from '../../store/runs.ts';
+import { allSteps } from '../../workflows/definition.ts';
+import { type Call, requireScope } from '../call.ts';
+import { pendingOf } from '../runs/view.ts';
+import { type StepInput, stepOf } from './step-input.ts';
+
+export async function testAction(
+  { workflow: reference, step: stepId, ...step }: StepInput & { workflow?: string; step?: string },
+  call: Call,
+): Promise<object> {
+  const { services, space, principal } = call;
+  const { connected, capability, input, effect } = await stepOf(step, call);
+  const keep = await exampleKeeper(reference, stepId, effect, call);
+  const values = await services.resolver.values(connected, capability, input);
+  const { app, connection } = connected;
+  if (classOf(capability, values, connection) === 'write') {
+    const lines = argumentLines(values).map(([key, value]) => `  ${key}: ${stringifyJson(value)}`);
+    call.confirm({
+      summary: [
+        `${capability.title} on ${connection.name} (${app.destination(connection.settings)}), for real:`,
+        ...lines,
+      ].join('\n'),
+      byPerson: true,
+    });
+  }
+  const newRun = {
+    space,
+    program: 'effect',
+    subject: connection.key,
+    version: null,
+    cause: 'test',
+    started_by: principal.personId,
+  };
+  const { run, records } = await services.engine.start(
+    { ...newRun, input: { ...effect, input: values } },
+    LIMITS.waitSeconds * 1000,
+  );
+  const error = errorOf(run);
+  if (error) throw Fault.from({ ...error, details: { ...error.details, run_id: run.id } });
+  if (run.state !== 'completed') {
+    return {
+      status: run.state,
+      run_id: run.id,
+      ...(await pendingOf(run.id, call)),
+      next: `Do not repeat this call. fetch({id: "${run.id}"}) gives its result once it has one.`,
+    };
+  }
+  const output = (records ?? (await services.runs.records(run.id))).get(OUTPUT)?.output ?? null;
+  const data = shorten(output, call.budget * 0.8);
+  return {
+    status: 'success',
+    data,
+    run_id: run.id,
+    omitted: data === output ? undefined : [`data is shortened. fetch({id: "${run.id}#output"}) gives it in full.`],
+    example: await keep?.(output),
+  };
+}
+
+/** Checked before the action runs, so that a wrong name does not waste a write. */
+async function exampleKeeper(
+  reference: string | undefined,
+  step: string | undefined,
+  effect: EffectInput,
+  call: Call,
+): Promise<((output: Json) => Promise<object>) | undefined> {
+  if (reference === undefined && step === undefined) return undefined;
+  if (reference === undefined || step === undefined)
+    throw new Fault('invalid_request', 'workflow and step go together. Pass both, or neither.');
+  const { services, space, principal } = call;
+  requireScope(principal, 'author', 'Keeping an example');
+  const workflow = await services.workflows.find(space, reference);
+  const check = () => services.checker.check({ by: principal, text: workflow.source, key: workflow.key });
+  const { definition } = await check();
+  const ids =
+    effect.kind === 'trigger'
+      ? ['trigger']
+      : allSteps(definition.steps).flatMap((each) =>
+          each.kind === 'action' && each.action === effect.name ? [each.id] : [],
+        );
+  if (!ids.includes(step))
+    throw new Fault(
+      'not_found',
+      `${workflow.name} has no step "${step}" that uses ${effect.name}.${didYouMean(step, ids)}`,
+    );
+  return async (output) => {
+    const example = effect.kind === 'trigger' ? (output as Json[])[0] : output;
+    if (example === undefined) return { stored: false, note: 'The trigger has no event to sample yet.' };
+    await services.store.commit([services.workflows.keepExample(workflow, step, example)]);
+    return {
+      stored: true,
+      diagnostics: (await check()).source.diagnostics.filter(({ code }) => code === 'unknown_path').slice(0, 5),
+    };
+  };
+}

@@ -1,0 +1,152 @@
+import type { peopleOperations } from '../../catalogue/people.ts';
+import { mayUse } from '../../connections/connections.ts';
+import { isoTime } from '../../core/clock.ts';
+import { Fault } from '../../core/fault.ts';
+import { findNamed } from '../../core/ids.ts';
+import type { JsonObject } from '../../core/json.ts';
+import { pageOf, pageOfRows } from '../../core/page.ts';
+import { shorten } from '../../core/shorten.ts';
+import { asCsv, asJsonLines } from '../../identity/audit-export.ts';
+import { OWNER, type Principal } from '../../identity/caller.ts';
+import { updateProfile } from '../../identity/profile.ts';
+import { rolesIn } from '../../identity/roles.ts';
+import { type Handlers, pageSize } from '../call.ts';
+import type { Services } from '../services.ts';
+import { strandedBy, strandedWarning } from './stranded.ts';
+
+const EXPORT_ROWS = 2_000;
+
+async function describe(
+  { identity, asks, apps }: Services,
+  principal: Principal,
+): Promise<JsonObject & { space: JsonObject }> {
+  const { personId: id, name, email, key, space, scopes } = principal;
+  const spaces = (await identity.members.spacesOf(id)).filter((each) => key === undefined || each.id === space);
+  const here = spaces.find((each) => each.id === space);
+  const keys = await asks.defaultNotify.get(space);
+  const connections = keys.length > 0 ? await apps.connections(space) : [];
+  const notify = keys.map((key) => connections.find((each) => each.key === key)?.name ?? key);
+  return {
+    id,
+    name,
+    email,
+    key,
+    space: { id: space, name: here?.name, notify: notify.length > 0 ? notify : undefined },
+    roles: here?.roles,
+    scopes: [...scopes],
+    spaces,
+    has_password: await identity.signIns.hasPassword(id),
+  };
+}
+
+export const peopleHandlers: Handlers<typeof peopleOperations> = {
+  whoami: (_, { services, principal }) => describe(services, principal),
+
+  async update_profile(change, { services, caller, principal }) {
+    await updateProfile(services, caller, change);
+    const { name = principal.name, email = principal.email } = change;
+    return describe(services, { ...principal, name, email });
+  },
+
+  create_key: ({ name, scopes }, { services, caller }) => services.identity.keys.create(caller, name, scopes),
+
+  list_keys: async ({ cursor }, { services, principal, budget }) =>
+    pageOf(await services.identity.keys.list(principal), cursor, budget),
+
+  revoke_key: ({ id }, { services, caller }) => services.identity.keys.revoke(caller, id),
+
+  create_sign_in_link: ({ next }, { services, caller }) => services.identity.links.forOwner(caller, next),
+
+  async list_people({ cursor }, { services: { identity }, space, budget }) {
+    const active = (await identity.people(space)).map((member) => ({ ...member, state: 'active' }));
+    const invited = (await identity.links.invitations())
+      .filter((link) => link.space === space)
+      .map(({ id, target, roles, expires_at }) => ({
+        id,
+        name: target,
+        email: target,
+        roles: rolesIn(roles),
+        state: 'invited',
+        expires_at: isoTime(expires_at),
+      }));
+    return pageOf([...active, ...invited], cursor, budget);
+  },
+
+  invite_person: ({ email, roles }, { services, caller }) =>
+    services.identity.links.invite(caller, email, rolesIn(roles)),
+
+  async set_roles({ id, roles: given }, call) {
+    const { members } = call.services.identity;
+    const roles = rolesIn(given);
+    const warning = strandedWarning(await strandedBy(await members.find(call.space, id), roles, call));
+    return { ...(await members.setRoles(call.caller, id, roles)), warning };
+  },
+
+  async remove_person({ id }, call) {
+    const { services, caller, space } = call;
+    const { links, members } = services.identity;
+    const invitation = (await links.invitations()).find(
+      (link) => link.space === space && (link.id === id || link.target === id.toLowerCase()),
+    );
+    if (invitation) {
+      call.confirm({
+        summary: `Withdraw the invitation of ${invitation.target}. Its link stops working.`,
+        byPerson: true,
+      });
+      await links.withdraw(caller, invitation);
+      return { id: invitation.id };
+    }
+    const member = await members.changeable(space, id);
+    const stranded = await strandedBy(member, undefined, call);
+    const warning = strandedWarning(stranded);
+    const lead = `Remove ${member.email ?? member.name}. They and their keys lose access to this space, and can no longer answer its asks.`;
+    call.confirm({ summary: warning ? `${lead}\n${warning}` : lead, byPerson: true, details: stranded });
+    return { ...(await members.remove(caller, member.id)), warning };
+  },
+
+  create_reset_link: ({ id }, { services, caller }) => services.identity.links.forReset(caller, id),
+
+  async create_space({ name }, { services, caller, principal }) {
+    if (principal.personId !== OWNER) throw new Fault('forbidden', 'Only the owner makes spaces. Ask them for one.');
+    return services.identity.members.createSpace(caller, name);
+  },
+
+  async update_space({ notify }, { services, caller, principal, space }) {
+    const { apps, asks, audit, store } = services;
+    const usable = (await apps.connections(space)).filter((connection) => mayUse(connection, principal.personId));
+    const connections = [...new Set(notify.map((name) => findNamed(usable, name, space, 'connection')))];
+    for (const { name, app } of connections) {
+      if ((await apps.find(space, app)).announce) continue;
+      throw new Fault(
+        'wrong_connection',
+        `"${name}" sends no notices. Name a connection to smtp, slack-webhook or webhook.`,
+      );
+    }
+    await store.commit([
+      ...asks.defaultNotify.set(
+        space,
+        connections.map(({ key }) => key),
+      ),
+      audit.entry(caller, 'space.updated', space, { notify: connections.map(({ name }) => name) }),
+    ]);
+    return (await describe(services, principal)).space;
+  },
+
+  async list_audit(filter, call) {
+    const size = pageSize(call);
+    const entries = await call.services.audit.read(call.space, filter, size + 1);
+    // A decision holds its arguments whole, however large. export_audit gives them so.
+    const shown = entries.map((entry) => {
+      const details = shorten(entry.details, call.budget / 4);
+      return details === entry.details ? entry : { ...entry, details, shortened: true };
+    });
+    return pageOfRows(shown, call.budget, size);
+  },
+
+  async export_audit({ format, ...filter }, { services, space, budget }) {
+    const rows = await services.audit.read(space, filter, EXPORT_ROWS + 1);
+    // The text is escaped once more as part of the result.
+    const { items, next_cursor } = pageOfRows(rows, budget / 3, EXPORT_ROWS);
+    return { text: format === 'csv' ? await asCsv(items, !filter.cursor) : asJsonLines(items), next_cursor };
+  },
+};

@@ -1,0 +1,121 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { runOperations } from '../../catalogue/runs.ts';
+import { Fault } from '../../core/fault.ts';
+import { type Json, type JsonObject, parseJson, stringifyJson } from '../../core/json.ts';
+import type { NewRun } from '../../engine/engine.ts';
+import { type WorkflowInput, workflowRun } from '../../engine/programs.ts';
+import { reopening } from '../../engine/retry.ts';
+import { INPUT, isFinished } from '../../store/runs.ts';
+import { retryOnConflict } from '../../store/store.ts';
+import { triggerData } from '../../workflows/trigger.ts';
+import { sessionOrAsksView } from '../agents/index.ts';
+import type { Call, Handlers } from '../call.ts';
+import { mockedRun, mockNote } from './mocked-run.ts';
+import { namedRunView } from './resource.ts';
+import { findRun, isPrivate, runSessionView, runView } from './view.ts';
+
+const DEFAULT_WAIT_SECONDS = 20;
+
+export function waitMsOf(seconds = DEFAULT_WAIT_SECONDS): number {
+  return seconds * 1000;
+}
+
+async function liveRun(id: string, input: JsonObject | Json[], call: Call): Promise<{ newRun: NewRun; title: string }> {
+  const { services, space, principal } = call;
+  const version = await services.workflows.live(space, id);
+  const trigger = triggerData(version.definition.trigger, input, services.clock.now());
+  call.confirm({ summary: `Run version ${version.number} of "${version.definition.name}", with real effects.` });
+  return { newRun: workflowRun(version, 'manual', trigger, principal.personId), title: version.definition.name };
+}
+
+async function sessionOf(
+  id: string,
+  options: { waitMs: number; cursor?: string },
+  call: Call,
+): Promise<{ session: JsonObject; stream_cursor: string | null }> {
+  if (!id.startsWith('run_')) return sessionOrAsksView(id, options, call);
+  await findRun(id, call);
+  return {
+    session: await runSessionView(await call.services.engine.wait(id, options.waitMs), call),
+    stream_cursor: null,
+  };
+}
+
+export const runHandlers: Handlers<typeof runOperations> = {
+  async run_workflow({ id, input, mock, idempotency_key: key, wait_seconds }, call) {
+    const { engine, runs } = call.services;
+    const { newRun, title } = await (mock ? mockedRun(id, input, mock, call) : liveRun(id, input ?? {}, call));
+    // Keys from callers, mocks and webhooks must never meet.
+    if (key) newRun.idempotency_key = `${newRun.cause}:${key}`;
+    const started = await engine.start(newRun, waitMsOf(wait_seconds));
+    if (!started.isNew) {
+      started.records ??= await runs.records(started.run.id);
+      // A schedule's time is the clock's unless it was given.
+      const clockless = input && 'time' in input ? {} : { time: null };
+      const given = (each: unknown): unknown => ({ ...((each as WorkflowInput).trigger as JsonObject), ...clockless });
+      if (
+        !isDeepStrictEqual(given(started.records.get(INPUT)?.output), given(parseJson(stringifyJson(newRun.input))))
+      ) {
+        throw new Fault(
+          'conflict',
+          `The idempotency_key started ${started.run.id} with other input, so nothing was started. Use a new key for new input.`,
+        );
+      }
+    }
+    const view = Object.assign(await runView(started, call), { title });
+    return mock ? { ...view, note: mockNote(view, mock) } : view;
+  },
+
+  async retrieve_session({ session_id, wait_seconds = 0, cursor }, call) {
+    return { session: (await sessionOf(session_id, { waitMs: waitMsOf(wait_seconds), cursor }, call)).session };
+  },
+
+  async resolve_session_approvals({ session_id, approval_responses, wait_seconds }, call) {
+    const { decider, engine } = call.services;
+    const isRun = session_id.startsWith('run_');
+    const { results, ended } = await decider
+      .decide(call.caller, session_id, approval_responses, (summary, urls) =>
+        call.confirm({ summary, byPerson: true, details: { urls } }),
+      )
+      .catch(async (error) => {
+        // That there is no such session says more than that it has no asks.
+        if (error.code === 'session_not_awaiting_approval') await sessionOf(session_id, { waitMs: 0 }, call);
+        throw error;
+      });
+    const waitMs = waitMsOf(wait_seconds);
+    // The twenty results need room too.
+    const narrow = { ...call, budget: call.budget - 2_500 };
+    if (!isRun) return { ...(await sessionOrAsksView(session_id, { waitMs, hasAnswered: true }, narrow)), results };
+    const settled = ended ?? (await engine.wait(session_id, waitMs));
+    // Answering an ask of someone's test or session does not show what the run gave.
+    const shown = (await isPrivate(settled.run, call))
+      ? { run: { ...settled.run, error: null }, records: new Map() }
+      : settled;
+    return { session: await runSessionView(shown, narrow), results, stream_cursor: null };
+  },
+
+  cancel_run: ({ id }, call) =>
+    retryOnConflict(async () => {
+      const { store, engine, audit } = call.services;
+      const run = await findRun(id, call);
+      if (!isFinished(run.state))
+        await store.commit([...engine.cancel(run), audit.entry(call.caller, 'run.cancelled', id)]);
+      return namedRunView({ run: await findRun(id, call) }, call);
+    }),
+
+  async retry_run({ id, wait_seconds }, call) {
+    const { store, engine, runs, audit } = call.services;
+    const run = await findRun(id, call);
+    if (run.state !== 'failed' || run.program !== 'workflow') {
+      throw new Fault(
+        'conflict',
+        `Only a failed run of a workflow can be retried, and this one is ${run.state}. run_workflow starts a new one.`,
+      );
+    }
+    await store.commit([
+      ...engine.reopen(run, reopening(await runs.records(id))),
+      audit.entry(call.caller, 'run.retried', id),
+    ]);
+    return namedRunView(await engine.wait(id, waitMsOf(wait_seconds)), call);
+  },
+};

@@ -1,0 +1,48 @@
+import { Fault } from '../../core/fault.ts';
+import { asText, isObject, type Json, type JsonObject } from '../../core/json.ts';
+import { didYouMean } from '../../core/suggest.ts';
+import type { NewRun } from '../../engine/engine.ts';
+import type { WorkflowInput } from '../../engine/programs.ts';
+import { allSteps } from '../../workflows/definition.ts';
+import { refuseSource } from '../../workflows/source.ts';
+import { triggerData } from '../../workflows/trigger.ts';
+import type { Call } from '../call.ts';
+
+/** A run of a workflow's draft in which nothing is written. */
+export async function mockedRun(
+  id: string,
+  input: JsonObject | Json[] | undefined,
+  outputs: JsonObject,
+  { services, space, principal }: Call,
+): Promise<{ newRun: NewRun; title: string }> {
+  const { key, source: text } = await services.workflows.find(space, id);
+  const { source, definition, bindings } = await services.checker.check({ by: principal, text, key });
+  const errors = source.diagnostics.filter(({ severity }) => severity === 'error');
+  if (errors.length > 0) throw refuseSource('The draft has errors, so it was not run.', errors, errors.slice(0, 30));
+  const ids = allSteps(definition.steps).map((step) => step.id);
+  const stray = Object.keys(outputs).find((name) => !ids.includes(name.replace(/([[/].*|#error)$/, '')));
+  if (stray !== undefined)
+    throw new Fault('invalid_request', `mock names "${stray}", which is not a step.${didYouMean(stray, ids)}`);
+  const examples = Object.fromEntries(await services.workflows.examples(space, key));
+  const sample = definition.trigger.type === 'app' ? (examples.trigger as JsonObject | undefined) : undefined;
+  const trigger = triggerData(definition.trigger, input ?? sample ?? {}, services.clock.now());
+  const mocked: WorkflowInput = { trigger, mock: { outputs, examples, source: text, bindings } };
+  const newRun: NewRun = {
+    space,
+    program: 'workflow',
+    subject: key,
+    version: null,
+    cause: 'mock',
+    started_by: principal.personId,
+    input: mocked,
+  };
+  return { newRun, title: definition.name };
+}
+
+/** A value that only the real app would have given is no fault of the workflow, and a fallback for it would hide one. */
+export function mockNote({ error, steps }: JsonObject, outputs: JsonObject): string | undefined {
+  const id = /steps\.([\w-]+)\.output\S* has no value/.exec(isObject(error) ? asText(error.message) : '')?.[1];
+  const isMocked = (steps as JsonObject[]).some((step) => step.would_send && asText(step.id).split('/').at(-1) === id);
+  if (id === undefined || !isMocked || id in outputs) return undefined;
+  return `${id} was not sent, and its example output lacks that value. Give the reply that you expect as mock.${id}.`;
+}

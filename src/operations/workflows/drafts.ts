@@ -1,0 +1,104 @@
+import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
+import { Fault } from '../../core/fault.ts';
+import { objectId } from '../../core/ids.ts';
+import { countFitting } from '../../core/page.ts';
+import { shorten } from '../../core/shorten.ts';
+import type { WorkflowRow } from '../../store/schema/workflows.ts';
+import { retryOnConflict } from '../../store/store.ts';
+import type { Checked } from '../../workflows/check.ts';
+import { Edit } from '../../workflows/edit.ts';
+import { workflowJsonSchema } from '../../workflows/json-schema.ts';
+import { type Diagnostic, refuseSource } from '../../workflows/source.ts';
+import type { Draft } from '../../workflows/workflows.ts';
+import type { Call, Editable } from '../call.ts';
+
+const SEVERITIES: Diagnostic['severity'][] = ['error', 'unchecked', 'warning', 'info'];
+const DIFF_MS = 500;
+
+/** As many as fit, the gravest first, with a last one that counts the rest. */
+export function fitDiagnostics(diagnostics: readonly Diagnostic[], budget: number): Diagnostic[] {
+  const ranked = diagnostics.toSorted(
+    (one, other) => SEVERITIES.indexOf(one.severity) - SEVERITIES.indexOf(other.severity),
+  );
+  const shown = ranked.slice(0, countFitting(ranked, budget));
+  const next = ranked[shown.length];
+  if (!next) return shown;
+  const message = `${ranked.length - shown.length} more diagnostics are left out.`;
+  return [
+    ...shown,
+    { severity: next.severity, code: 'more', line: next.line, message, fix: 'Mend those above, then check again.' },
+  ];
+}
+
+export function diffOf(before: string, after: string, names: [string, string] = ['before', 'after']): string {
+  const patch = createTwoFilesPatch(...names, before, after, undefined, undefined, {
+    context: 1,
+    timeout: DIFF_MS,
+    headerOptions: FILE_HEADERS_ONLY,
+  });
+  return patch ?? 'The two differ in too many lines to show. Fetch each with #source.';
+}
+
+export function requireRevision({ revision }: { revision: number }, expected: number): void {
+  if (revision === expected) return;
+  throw new Fault(
+    'stale_revision',
+    `The draft is at revision ${revision}, not ${expected}, so nothing was changed. Fetch it with #source, then try again.`,
+    {
+      status: 409,
+      details: { revision },
+    },
+  );
+}
+
+/** Checks an edit, filling in defaults where it has written params. Unless it is a dry run, its own errors refuse it. */
+async function vet(
+  edit: Edit,
+  key: string | undefined,
+  isDryRun: boolean,
+  call: Call,
+): Promise<Checked & { diagnostics: Diagnostic[] }> {
+  const check = (): Promise<Checked> => call.services.checker.check({ by: call.principal, text: edit.text, key });
+  let checked = await check();
+  if (edit.fillDefaults(checked.source, checked.uses)) checked = await check();
+  const diagnostics = fitDiagnostics(checked.source.diagnostics, call.budget * 0.55);
+  const errors = checked.source.errorsIn(edit.written);
+  if (errors.length > 0 && !isDryRun) throw refuseSource('Nothing was saved.', errors, diagnostics);
+  return { ...checked, diagnostics };
+}
+
+function draftOf({ source, definition }: Checked, workflow?: WorkflowRow): Draft {
+  return {
+    source: source.text,
+    name: definition.name || (workflow?.name ?? ''),
+    description: definition.description ?? null,
+  };
+}
+
+export const workflowEditable: Editable = {
+  async create(text, isDryRun, call) {
+    const { services, space } = call;
+    const checked = await vet(Edit.whole(text), undefined, isDryRun, call);
+    const { diagnostics, definition } = checked;
+    if (isDryRun) return { id: null, revision: 0, diagnostics };
+    return retryOnConflict(async () => {
+      const key = await services.workflows.freeKey(space, definition.name);
+      await services.store.commit(services.workflows.insert(space, key, draftOf(checked)));
+      return { id: objectId(space, 'workflow', key), revision: 1, diagnostics };
+    });
+  },
+
+  edit: ({ id, expected, dry_run = false }, change, call) =>
+    retryOnConflict(async () => {
+      const { workflows, store } = call.services;
+      const workflow = await workflows.find(call.space, id);
+      requireRevision(workflow, expected);
+      const checked = await vet(change(workflow.source), workflow.key, dry_run, call);
+      const isSaved = !dry_run && checked.source.text !== workflow.source;
+      if (isSaved) await store.commit(workflows.saveDraft(workflow, draftOf(checked, workflow)));
+      const diff = shorten(diffOf(workflow.source, checked.source.text), call.budget * 0.4);
+      return { revision: workflow.revision + Number(isSaved), diff, diagnostics: checked.diagnostics };
+    }),
+
+  jsonSchema: workflowJsonSchema,
+};

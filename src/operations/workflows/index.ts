@@ -1,0 +1,69 @@
+import type { workflowOperations } from '../../catalogue/workflows.ts';
+import { Fault } from '../../core/fault.ts';
+import { objectId, parseObjectId } from '../../core/ids.ts';
+import type { WorkflowRow } from '../../store/schema/workflows.ts';
+import { Edit } from '../../workflows/edit.ts';
+import { agentEditable } from '../agents/index.ts';
+import { identify } from '../browse/index.ts';
+import type { Call, Editable, Handlers } from '../call.ts';
+import { workflowEditable } from './drafts.ts';
+import { publish, rollBack } from './publishing.ts';
+
+function editableOf(type: string | undefined): Editable {
+  return type === 'agent' ? agentEditable : workflowEditable;
+}
+
+async function edit(
+  target: { id: string; expected: number; dry_run?: boolean },
+  change: (text: string) => Edit,
+  call: Call,
+): Promise<object> {
+  const id = await identify(target.id, ['workflow', 'agent'], call);
+  return editableOf(parseObjectId(id)?.type).edit({ ...target, id }, change, call);
+}
+
+async function refuseWhileRunning({ space, key, name }: WorkflowRow, { services }: Call): Promise<void> {
+  const run = await services.runs.unfinished({ space, program: 'workflow', subject: key });
+  if (run)
+    throw new Fault(
+      'conflict',
+      `"${name}" has unfinished runs, such as ${run.id}. Let them end, or cancel them with cancel_run, then delete it.`,
+    );
+}
+
+export const workflowHandlers: Handlers<typeof workflowOperations> = {
+  create: ({ type, source, dry_run = false }, call) => editableOf(type).create(source, dry_run, call),
+  edit_source: ({ ops, ...target }, call) => edit(target, (text) => new Edit(text).apply(ops), call),
+  replace_source: ({ source, ...target }, call) => edit(target, () => Edit.whole(source), call),
+  get_source_schema: async ({ type }) => editableOf(type).jsonSchema(),
+  publish,
+  roll_back: rollBack,
+
+  async unpublish({ id: reference }, { services, space, caller }) {
+    const { workflows, triggers, audit, store, runs } = services;
+    const workflow = await workflows.find(space, reference);
+    const id = objectId(space, 'workflow', workflow.key);
+    if (workflow.live_version !== null) {
+      const stopped = await triggers.changesFor(space, workflow.key, null);
+      await store.commit([
+        ...workflows.setLive(workflow, null),
+        ...stopped,
+        audit.entry(caller, 'workflow.unpublished', id),
+      ]);
+    }
+    const unfinished = await runs.unfinished({ space, program: 'workflow', subject: workflow.key });
+    const note =
+      unfinished && `Runs under way, such as ${unfinished.id}, go on and keep their asks. cancel_run ends one.`;
+    return { id, live_version: null, note };
+  },
+
+  async delete_workflow({ id: reference }, call) {
+    const { workflows, triggers, audit, store } = call.services;
+    const workflow = await workflows.find(call.space, reference);
+    const id = objectId(call.space, 'workflow', workflow.key);
+    await refuseWhileRunning(workflow, call);
+    const stopped = await triggers.changesFor(call.space, workflow.key, 'deleted');
+    await store.commit([...workflows.delete(workflow), ...stopped, audit.entry(call.caller, 'workflow.deleted', id)]);
+    return { id, deleted: true };
+  },
+};

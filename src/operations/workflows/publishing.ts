@@ -1,0 +1,158 @@
+import { type Action, classOf } from '../../apps/app.ts';
+import { mayUse } from '../../connections/connections.ts';
+import { Fault } from '../../core/fault.ts';
+import { objectId } from '../../core/ids.ts';
+import { stringifyJson } from '../../core/json.ts';
+import type { WorkflowRow } from '../../store/schema/workflows.ts';
+import type { Change } from '../../store/store.ts';
+import type { Checked } from '../../workflows/check.ts';
+import { allSteps } from '../../workflows/definition.ts';
+import { loosenedGuards } from '../../workflows/guards.ts';
+import { LANGUAGE } from '../../workflows/schema.ts';
+import { refuseSource } from '../../workflows/source.ts';
+import { bind, type Version } from '../../workflows/workflows.ts';
+import type { Call } from '../call.ts';
+import { diffOf, fitDiagnostics, requireRevision } from './drafts.ts';
+
+/** What a person should know that the version can do outside, a line each. */
+function writesOf({ uses, definition }: Checked): string[] {
+  const steps = new Map(allSteps(definition.steps).map((step) => [step.id, step]));
+  const actions = uses.flatMap(({ id, kind, name, capability, values, connected: { app, connection } }) => {
+    const step = steps.get(id);
+    if (kind === 'trigger' || classOf(capability as Action, values, connection) === 'read') return [];
+    const gate =
+      step?.kind === 'action' && step.approval
+        ? step.approval.if
+          ? ', at times after an approval'
+          : ', after an approval'
+        : '';
+    return [`${id}: ${name} on ${connection.name} (${app.destination(connection.settings)})${gate}`];
+  });
+  const calls = [...steps.values()].flatMap((step) =>
+    step.kind === 'call'
+      ? [`${step.id}: runs the workflow ${step.workflow}`]
+      : step.kind === 'agent'
+        ? [`${step.id}: runs the agent ${step.name}`]
+        : [],
+  );
+  return [...actions, ...calls];
+}
+
+/** A workflow that this version calls may have gained a guarded ask since this one was published. */
+async function withCalledGuards(version: Version, { services }: Call): Promise<Version> {
+  const steps = { ...version.bindings.steps };
+  for (const { id } of allSteps(version.definition.steps).filter(({ kind }) => kind === 'call')) {
+    const target = steps[id]?.target ?? '';
+    if (target === version.key) continue;
+    const called = await services.workflows.latest(version.space, target);
+    if (called?.hasGuard || called?.fault) steps[id] = { target, guarded: true };
+  }
+  return { ...version, bindings: { ...version.bindings, steps } };
+}
+
+/** Confirms, then makes `version` live together with its triggers. */
+async function makeLive(
+  workflow: WorkflowRow,
+  version: Version,
+  writes: string[] | undefined,
+  stored: Change[],
+  call: Call,
+): Promise<void> {
+  const { services, space, caller } = call;
+  const { workflows, triggers, audit, store } = services;
+  const { key, last_live_version: last } = workflow;
+  const before = last === null ? undefined : await withCalledGuards(await workflows.version(space, key, last), call);
+  const loosened = before ? loosenedGuards(before, version) : [];
+  const summary = [
+    `Make version ${version.number} of "${version.definition.name}" live. Its trigger is ${version.definition.trigger.type}.`,
+    ...(loosened.length > 0 ? [`It drops or may loosen the guarded ask of: ${loosened.join(', ')}.`] : []),
+    ...(writes?.length ? ['It can write:', ...writes.map((line) => `  ${line}`)] : []),
+    ...(before && loosened.length > 0 ? [diffOf(before.source, version.source)] : []),
+  ];
+  call.confirm({
+    summary: summary.join('\n'),
+    byPerson: writes?.length !== 0 || loosened.length > 0,
+    loosens: loosened,
+    details: { urls: [services.link(`/workflows/${key}`)] },
+  });
+  await store.commit([
+    ...workflows.setLive(workflow, version.number),
+    ...stored,
+    ...(await triggers.changesFor(space, key, version)),
+    audit.entry(
+      caller,
+      stored.length > 0 ? 'workflow.published' : 'workflow.rolled_back',
+      objectId(space, 'workflow', key),
+      { version: version.number, loosened },
+    ),
+  ]);
+}
+
+export async function publish(
+  input: { id: string; expected: number; allow_unchecked?: boolean },
+  call: Call,
+): Promise<object> {
+  const { services, space, principal } = call;
+  const { workflows, triggers, checker } = services;
+  const workflow = await workflows.find(space, input.id);
+  const { key, source: text, live_version: live } = workflow;
+  requireRevision(workflow, input.expected);
+  const checked = await checker.check({ by: principal, text, key, fresh: true });
+  const { source, bindings, uses } = checked;
+  const bars = source.diagnostics.filter(
+    ({ severity }) => severity === 'error' || (severity === 'unchecked' && !input.allow_unchecked),
+  );
+  if (bars.length > 0)
+    throw refuseSource('Nothing was published.', bars, fitDiagnostics(source.diagnostics, call.budget * 0.7));
+
+  const current = live === null ? undefined : await workflows.version(space, key, live);
+  const isSame =
+    current?.source === text &&
+    current.language === LANGUAGE &&
+    stringifyJson(current.bindings) === stringifyJson(bindings);
+  const version = isSame
+    ? current
+    : bind({ space, key, number: workflow.last_version + 1, publishedBy: principal.personId }, text, bindings);
+  if (!isSame)
+    await makeLive(
+      workflow,
+      version,
+      writesOf(checked),
+      [workflows.addVersion(workflow, bindings, principal.personId)],
+      call,
+    );
+  for (const warning of await triggers.warnings(version))
+    source.report(['trigger'], { severity: 'warning', ...warning });
+  const escaped = uses.flatMap((use) => use.escaped.map((field) => `${use.id}.${field}`));
+  return {
+    version: version.number,
+    triggers: await triggers.describe(version, true),
+    html_escaped: escaped.length > 0 ? escaped.slice(0, 50) : undefined,
+    diagnostics: fitDiagnostics(source.diagnostics, call.budget * 0.7),
+  };
+}
+
+export async function rollBack({ id, version: number }: { id: string; version: number }, call: Call): Promise<object> {
+  const { workflows, triggers, apps } = call.services;
+  const workflow = await workflows.find(call.space, id);
+  const version = await workflows.version(call.space, workflow.key, number);
+  if (version.fault) throw version.fault;
+  const { steps, connections } = version.bindings;
+  const actions = allSteps(version.definition.steps).filter(({ kind }) => kind === 'action');
+  const keys = ['trigger', ...actions.map((step) => step.id)].flatMap((step) => steps[step]?.target ?? []);
+  for (const key of new Set([...keys, ...Object.values(connections)])) {
+    const { connection } = await apps.bound(call.space, key);
+    if (mayUse(connection, call.principal.personId)) continue;
+    throw new Fault(
+      'forbidden',
+      `Version ${number} uses a connection that is private to someone else. Have its owner roll back, or share it.`,
+    );
+  }
+  await makeLive(workflow, version, undefined, [], call);
+  const note = `The draft is still revision ${workflow.revision}, and publishing it would undo this. To reset it, give replace_source the text of fetch({id: "${workflow.key}#source:${number}"}).`;
+  return {
+    version: number,
+    triggers: await triggers.describe(version, true),
+    note: workflow.source === version.source ? undefined : note,
+  };
+}

@@ -1,0 +1,163 @@
+import { isoTime } from '../../core/clock.ts';
+import { Fault } from '../../core/fault.ts';
+import { objectId } from '../../core/ids.ts';
+import type { JsonObject } from '../../core/json.ts';
+import { matches, pageOf, pieceOf } from '../../core/page.ts';
+import type { WorkflowRow } from '../../store/schema/workflows.ts';
+import { compile } from '../../workflows/compile.ts';
+import { askOfStep, type Step } from '../../workflows/definition.ts';
+import { Source } from '../../workflows/source.ts';
+import { inputsOf } from '../../workflows/trigger.ts';
+import { stepAsWritten } from '../../workflows/written-steps.ts';
+import { type Call, type FetchQuery, pageSize, personNames, type Resource, unknownView } from '../call.ts';
+import { inFull } from '../runs/resource.ts';
+import { diffOf, fitDiagnostics } from './drafts.ts';
+
+const VIEWS = ['source', 'source:VERSION', 'step:ID', 'versions', 'diff', 'diff:FROM..TO', 'diagnostics'];
+
+type Summarised = Omit<WorkflowRow, 'source' | 'last_live_version' | 'last_version' | 'created_at'>;
+
+function summaryOf({
+  space,
+  key,
+  name,
+  description,
+  revision,
+  live_version,
+  updated_at,
+}: Summarised): JsonObject & { id: string; title: string } {
+  return {
+    id: objectId(space, 'workflow', key),
+    title: name,
+    description: description ?? undefined,
+    revision,
+    live_version,
+    updated_at: isoTime(updated_at),
+  };
+}
+
+/** The steps in the order of the source, each with the step and the arm that it stands in. */
+function outlineOf(steps: readonly Step[], parent?: string, arm?: number): JsonObject[] {
+  return steps.flatMap((step) => {
+    const { id, kind } = step;
+    const arms = step.kind === 'for_each' ? [step] : 'arms' in step ? step.arms : [];
+    const entry: JsonObject = {
+      id,
+      kind,
+      parent,
+      arm,
+      if: step.written.if,
+      asks: askOfStep(step) ? true : undefined,
+      ...(step.kind === 'action' && { app: step.app, action: step.action, connection: step.connection }),
+      ...(step.kind === 'branches' && {
+        conditions: step.arms.map((each) => each.if?.text.replace(/^\{\{ | \}\}$/g, '') ?? null),
+      }),
+    };
+    return [entry, ...arms.flatMap((each, index) => outlineOf(each.steps, id, index))];
+  });
+}
+
+/** `name` is a version's number, `live` or `draft`. */
+async function textOf(workflow: WorkflowRow, name: string, { services }: Call): Promise<string> {
+  if (name === 'draft') return workflow.source;
+  if (name === 'live' && workflow.live_version === null) return '';
+  const number = name === 'live' ? workflow.live_version : /^\d{1,9}$/.test(name) ? Number(name) : null;
+  if (number === null)
+    throw new Fault('invalid_request', `"${name.slice(0, 50)}" is not a version. Write its number, live or draft.`);
+  return (await services.workflows.version(workflow.space, workflow.key, number)).source;
+}
+
+async function overview(workflow: WorkflowRow, cursor: string | undefined, call: Call): Promise<object> {
+  const { services, space, principal } = call;
+  const live =
+    workflow.live_version === null
+      ? undefined
+      : await services.workflows.version(space, workflow.key, workflow.live_version);
+  const isChanged = live?.source !== workflow.source;
+  const { trigger, steps } = live && !isChanged ? live.definition : compile(new Source(workflow.source)).definition;
+  const outline = pageOf(outlineOf(steps), cursor, call.budget * 0.6, Number.POSITIVE_INFINITY);
+  return {
+    ...summaryOf(workflow),
+    has_unpublished_changes: isChanged,
+    error: live?.fault?.message,
+    trigger: trigger.type,
+    inputs: inputsOf(live?.definition.trigger ?? trigger),
+    draft_inputs: live && isChanged ? (inputsOf(trigger) ?? []) : undefined,
+    triggers: live ? await services.triggers.describe(live, principal.scopes.has('run')) : [],
+    steps: outline.items,
+    next_cursor: outline.next_cursor ?? undefined,
+    omitted: outline.next_cursor ? ['There are more steps. Pass next_cursor as cursor for them.'] : undefined,
+  };
+}
+
+async function fetchWorkflow({ id, view, detail, cursor }: FetchQuery, call: Call): Promise<object> {
+  const { services, space, budget } = call;
+  const workflow = await services.workflows.find(space, id);
+  const { key, revision } = workflow;
+  const paged = (name: string, whole: string): object => {
+    const { text, next_cursor } = pieceOf(whole, cursor, budget);
+    return {
+      [name]: text,
+      revision,
+      ...(next_cursor && {
+        next_cursor,
+        omitted: [`${name} goes on. Pass next_cursor as cursor, and join the pieces.`],
+      }),
+    };
+  };
+  switch (view) {
+    case undefined:
+      return overview(workflow, cursor, call);
+    case 'source':
+      return paged('source', await textOf(workflow, detail ?? 'draft', call));
+    case 'step':
+      return inFull('step', { ...stepAsWritten(new Source(workflow.source), detail ?? ''), revision }, cursor, call);
+    case 'diff': {
+      const [from = 'live', to = 'draft'] = detail?.split('..') ?? [];
+      return paged('diff', diffOf(await textOf(workflow, from, call), await textOf(workflow, to, call), [from, to]));
+    }
+    case 'diagnostics': {
+      const { source } = await services.checker.check({ by: call.principal, text: workflow.source, key });
+      return { revision, diagnostics: fitDiagnostics(source.diagnostics, budget) };
+    }
+    case 'versions': {
+      const rows = await services.store.db
+        .selectFrom('versions')
+        .select(['version', 'revision', 'published_by', 'created_at'])
+        .where('space', '=', space)
+        .where('workflow', '=', key)
+        .orderBy('version', 'desc')
+        .execute();
+      const nameOf = await personNames(call);
+      return pageOf(
+        rows.map((row) => ({
+          ...row,
+          published_by_name: nameOf(row.published_by),
+          created_at: isoTime(row.created_at),
+          is_live: row.version === workflow.live_version,
+        })),
+        cursor,
+        budget,
+        pageSize(call),
+      );
+    }
+    default:
+      throw unknownView(view, VIEWS);
+  }
+}
+
+export const workflowResource: Resource = {
+  async list({ search, cursor }, call) {
+    const rows = await call.services.store.db
+      .selectFrom('workflows')
+      .select(['space', 'key', 'name', 'description', 'revision', 'live_version', 'updated_at'])
+      .where('space', '=', call.space)
+      .orderBy('key')
+      .execute();
+    const found = rows.filter(({ key, name, description }) => matches(search, key, name, description ?? undefined));
+    return pageOf(found.map(summaryOf), cursor, call.budget, 2 * pageSize(call));
+  },
+  fetch: fetchWorkflow,
+  idOf: async (reference, { services, space }) =>
+    objectId(space, 'workflow', (await services.workflows.find(space, reference)).key),
+};

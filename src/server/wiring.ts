@@ -1,0 +1,68 @@
+import { Agents } from '../agents/agents.ts';
+import type { App } from '../apps/app.ts';
+import { Apps } from '../apps/apps.ts';
+import { AppCaller } from '../apps/caller.ts';
+import { Announcer } from '../asks/announcer.ts';
+import { Asks } from '../asks/asks.ts';
+import { Decider } from '../asks/decide.ts';
+import { Notices } from '../asks/notices.ts';
+import { Connections } from '../connections/connections.ts';
+import { Secrets } from '../connections/secrets.ts';
+import { Effects } from '../effects/effects.ts';
+import { Engine } from '../engine/engine.ts';
+import { definePrograms } from '../engine/programs.ts';
+import { Audit } from '../identity/audit.ts';
+import type { Caller } from '../identity/caller.ts';
+import { Identity } from '../identity/identity.ts';
+import { invoke } from '../operations/invoke.ts';
+import type { Services } from '../operations/services.ts';
+import { Lookups } from '../parameters/lookups.ts';
+import { Resolver } from '../parameters/resolver.ts';
+import type { Base } from '../store/open.ts';
+import { Runs } from '../store/runs.ts';
+import { failureNotifyOfRun } from '../triggers/failures.ts';
+import { Triggers } from '../triggers/triggers.ts';
+import { Upkeep } from '../upkeep/upkeep.ts';
+import { Checker } from '../workflows/check.ts';
+import { Workflows } from '../workflows/workflows.ts';
+
+/** Each part is handed those that were made before it, and names in its own type the ones that it uses. */
+export function makeServices(base: Base, embeddedApps?: readonly App[]): Services {
+  const secrets = Secrets.load(base.settings);
+  const audit = new Audit(base);
+  const connections = new Connections(base, secrets);
+  const identity = new Identity(base, { audit, secrets });
+  const apps = new Apps(base, { connections, secrets }, embeddedApps);
+  const appCaller = new AppCaller(base, { connections });
+  const resolver = new Resolver(new Lookups(appCaller));
+  const runs = new Runs(base.store, base.dispatch);
+  const asks = new Asks(base, { runs, audit });
+  const ground = { secrets, audit, identity, connections, apps, appCaller, resolver, runs, asks };
+
+  const engine = new Engine(base, ground);
+  const decider = new Decider(base, { ...ground, engine });
+  const notices = new Notices(base, { ...ground, decider });
+  const effects = new Effects(base, ground);
+  const workflows = new Workflows(base);
+  const announcer = new Announcer(base, {
+    ...ground,
+    notices,
+    failureNotifyOf: (id) => failureNotifyOfRun({ runs, workflows }, id),
+  });
+  const checker = new Checker({
+    ...ground,
+    workflows,
+    findAgent: (space, reference) => agents.keyOf(space, reference),
+  });
+  const interpreter = definePrograms(base, { ...ground, engine, effects, workflows });
+  const running = { ...ground, decider, notices, announcer, effects, workflows, checker, engine, interpreter };
+
+  const agents: Agents = new Agents(base, {
+    ...running,
+    // A model's parameter tools are the operations themselves.
+    invoke: (caller: Caller, name: string, input: unknown) => invoke(services, caller, name, input),
+  });
+  const whole = { ...running, agents, triggers: new Triggers(base, running) };
+  const services: Services = { ...base, ...whole, upkeep: new Upkeep(base, whole) };
+  return services;
+}
