@@ -6,10 +6,10 @@ import type { Caller } from '../identity/caller.ts';
 export const LOCAL = 'local';
 
 /** What a client says of itself with each call: its interface, and how near its person is. */
-export type Voice = Omit<Caller, 'principal' | 'via' | 'hasLeft'> & {
+export type CallerContext = Omit<Caller, 'principal' | 'via' | 'hasLeft'> & {
   readonly via: 'mcp' | 'cli';
   /** Aborts when the client cancels the call. */
-  readonly departure?: AbortSignal;
+  readonly signal?: AbortSignal;
 };
 
 /** A named place that operations are sent to. */
@@ -22,7 +22,7 @@ export interface Account {
   /** The operations that it has beyond Countersign's own. */
   operations?(): readonly Operation[];
   /** Only a download gives bytes. A write is sent at most once. */
-  call(operation: Operation, input: JsonObject, voice: Voice): Promise<JsonObject | Buffer>;
+  call(operation: Operation, input: JsonObject, caller: CallerContext): Promise<JsonObject | Buffer>;
 }
 
 export interface AccountEntry {

@@ -5,12 +5,15 @@ import { Fault, type FaultBody } from '../core/fault.ts';
 import { type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
 import { lineReader } from '../core/lines.ts';
 import type { ServerFile } from '../settings/server-file.ts';
-import type { Voice } from './account.ts';
+import type { CallerContext } from './account.ts';
 import { ConnectionLost } from './exchange.ts';
 import { faultOfServer } from './server-account.ts';
 
 /** A line from the client. One with no `name` cancels the call with its `id`. */
-export type ChannelCall = { id: number; name?: string; input: JsonObject; space?: string } & Omit<Voice, 'departure'>;
+export type ChannelCall = { id: number; name?: string; input: JsonObject; space?: string } & Omit<
+  CallerContext,
+  'signal'
+>;
 /** A line from the server. */
 export type ChannelReply = { id: number } & ({ result: JsonObject } | { error: FaultBody; status: number });
 
@@ -64,18 +67,18 @@ export class Channel {
   call(
     name: string,
     input: string,
-    { via, presence, confirmed, departure }: Voice,
+    { via, presence, confirmed, signal }: CallerContext,
     space?: string,
   ): Promise<JsonObject> {
     return new Promise((resolve, reject) => {
-      if (departure?.aborted || !this.isOpen) return reject(new ConnectionLost(this.#host, new Error('closed'), false));
+      if (signal?.aborted || !this.isOpen) return reject(new ConnectionLost(this.#host, new Error('closed'), false));
       const id = ++this.#lastId;
       const cancel = (): void => {
         this.#socket.write(`{"id":${id}}\n`);
         settle(new ConnectionLost(this.#host, new Error('cancelled'), true));
       };
       const settle = (outcome: JsonObject | Fault): void => {
-        departure?.removeEventListener('abort', cancel);
+        signal?.removeEventListener('abort', cancel);
         this.#waiting.delete(id);
         // A command ends once nothing waits.
         if (this.#waiting.size === 0) this.#socket.unref();
@@ -85,7 +88,7 @@ export class Channel {
       const head = stringifyJson({ id, name, space, via, presence, confirmed });
       this.#socket.ref().write(`${head.slice(0, -1)},"input":${input}}\n`);
       this.#waiting.set(id, settle);
-      departure?.addEventListener('abort', cancel);
+      signal?.addEventListener('abort', cancel);
     });
   }
 }

@@ -9,7 +9,7 @@ import { LIMITS } from '../core/limits.ts';
 import { mask, maskFault, secretSpellings } from '../core/mask.ts';
 import type { HostedOperation } from '../gumloop/hosted-operation.ts';
 import { HOSTED } from '../gumloop/hosted-table.ts';
-import type { Account, Voice } from './account.ts';
+import type { Account, CallerContext } from './account.ts';
 import { describeOperation } from './arguments.ts';
 import { type AccountConfig, keyOf } from './config.ts';
 import { busySeconds, exchange, objectIn, outcomeUnknown, type Reply, refuseRedirect, retryRead } from './exchange.ts';
@@ -52,12 +52,12 @@ export class GumloopAccount implements Account {
     return [...HOSTED.values()].filter((operation) => operation.class === 'read' || !this.#policy.isReadOnly);
   }
 
-  async call(given: Operation, input: JsonObject, voice: Voice): Promise<JsonObject | Buffer> {
+  async call(given: Operation, input: JsonObject, caller: CallerContext): Promise<JsonObject | Buffer> {
     if (given.name === 'get_help') return describeOperation(HOSTED.get(input.topic as string) as Operation);
     if (given.name === 'list') return listHosted(parseInput(given, input) as ListQuery, this);
     const operation = given as HostedOperation;
     const request = await gumloopRequest(operation, input, this.#config);
-    if (operation.class !== 'read') await this.#guard(operation, request, input, voice);
+    if (operation.class !== 'read') await this.#guard(operation, request, input, caller);
     const result = await this.#send(operation, request);
     const seconds = operation.waits ? Number(input.wait_seconds ?? 0) : 0;
     return seconds > 0 ? this.#follow(result as JsonObject, input.session_id, seconds) : result;
@@ -69,7 +69,12 @@ export class GumloopAccount implements Account {
   }
 
   /** Returns only for a write that the settings allow and that has been confirmed exactly as it is. */
-  async #guard(operation: HostedOperation, request: GumloopRequest, input: JsonObject, voice: Voice): Promise<void> {
+  async #guard(
+    operation: HostedOperation,
+    request: GumloopRequest,
+    input: JsonObject,
+    caller: CallerContext,
+  ): Promise<void> {
     const { name, title, method } = operation;
     const record = (decision: string): void =>
       audit(this.#policy, {
@@ -77,8 +82,8 @@ export class GumloopAccount implements Account {
         operation: name,
         path: request.path,
         decision,
-        via: voice.via,
-        direct: voice.presence === 'direct',
+        via: caller.via,
+        direct: caller.presence === 'direct',
       });
     if (this.#policy.isReadOnly || this.#policy.blocksWrites) {
       record('blocked');
@@ -89,11 +94,11 @@ export class GumloopAccount implements Account {
       );
     }
     const what = `${title} on Gumloop (${method} ${request.path}): ${stringifyJson(request.shown)}`;
-    const isStale = voice.confirmed !== undefined && voice.confirmed !== digest(what);
-    if (input.confirm === true && voice.presence !== 'askable' && !isStale) return record('allowed');
+    const isStale = caller.confirmed !== undefined && caller.confirmed !== digest(what);
+    if (input.confirm === true && caller.presence !== 'askable' && !isStale) return record('allowed');
     record('unconfirmed');
     const context =
-      operation.scope === 'approve' && voice.presence === 'askable' ? await this.#asksIn(input, request) : [];
+      operation.scope === 'approve' && caller.presence === 'askable' ? await this.#asksIn(input, request) : [];
     throw new Fault(
       'confirmation_required',
       'Nothing was sent: this needs confirmation. Show the user the summary, and if they want exactly that, repeat the call with confirm set.',

@@ -7,7 +7,7 @@ import { asText, isObject, type JsonObject } from '../core/json.ts';
 import { packageFile, VERSION } from '../settings/package.ts';
 import { readServerFile, type ServerFile } from '../settings/server-file.ts';
 import type { Settings } from '../settings/settings.ts';
-import type { Voice } from './account.ts';
+import type { CallerContext } from './account.ts';
 import { Channel } from './channel.ts';
 import { exchange, objectIn } from './exchange.ts';
 import type { Place } from './server-account.ts';
@@ -44,14 +44,14 @@ export class LocalServer implements Place {
     this.#space = settings.text('space');
   }
 
-  async send(name: string, input: string, voice: Voice): Promise<JsonObject> {
+  async send(name: string, input: string, caller: CallerContext): Promise<JsonObject> {
     if (!this.#channel?.isOpen) {
       this.#opening ??= this.#open().finally(() => {
         this.#opening = undefined;
       });
       this.#channel = await this.#opening;
     }
-    return this.#channel.call(name, input, voice, this.#space);
+    return this.#channel.call(name, input, caller, this.#space);
   }
 
   async #open(): Promise<Channel> {

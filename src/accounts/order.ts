@@ -3,7 +3,7 @@ import type { Operation } from '../catalogue/operation.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
 import { matches } from '../core/page.ts';
-import { type Account, type Accounts, LOCAL, type Voice } from './account.ts';
+import { type Account, type Accounts, type CallerContext, LOCAL } from './account.ts';
 import { decodeJsonText, inputSchemaOf, textArgument, withPayload } from './arguments.ts';
 import { saveOutput } from './files.ts';
 import { hostedOperations, knownEntries, LIST_ACCOUNTS, lackingOperation } from './operations.ts';
@@ -53,21 +53,21 @@ async function accountFor(
   return (await hostedOperations()).has(input.topic as string) ? account : accounts.get(LOCAL);
 }
 
-export async function sendOrder(accounts: Accounts, order: Order, voice: Voice): Promise<JsonObject> {
+export async function sendOrder(accounts: Accounts, order: Order, caller: CallerContext): Promise<JsonObject> {
   const { account, operation, input, outputFile } = order;
   const call = async (): Promise<JsonObject | Buffer> => {
     if (operation === LIST_ACCOUNTS) return listAccounts(accounts);
     if (operation.name === 'list' && input.type === 'account')
       return listAccounts(accounts, parseInput(operation, input).search as string | undefined);
     try {
-      return await account.call(operation, input, voice);
+      return await account.call(operation, input, caller);
     } catch (error) {
       throw isFault(error) && error.status === 404 ? withOtherAccounts(error, accounts, account) : error;
     }
   };
   if (outputFile === undefined) return (await call()) as JsonObject;
   // A model is kept from dropping files where other programs pick them up.
-  return saveOutput(outputFile, voice.via === 'mcp', async () => {
+  return saveOutput(outputFile, caller.via === 'mcp', async () => {
     const result = await call();
     return Buffer.isBuffer(result) ? result : Buffer.from(stringifyJson(result));
   });

@@ -1,7 +1,7 @@
 import { Fault, type FaultBody, isFault } from '../core/fault.ts';
 import { isObject, type JsonObject } from '../core/json.ts';
 import { mask, maskFault, secretSpellings } from '../core/mask.ts';
-import type { Voice } from './account.ts';
+import type { CallerContext } from './account.ts';
 import { type AccountConfig, keyOf } from './config.ts';
 import { busySeconds, exchange, objectIn, type Reply, refuseRedirect } from './exchange.ts';
 import { faultOfServer, type Place } from './server-account.ts';
@@ -19,7 +19,7 @@ export class RemoteServer implements Place {
     this.#url = (config.base_url ?? '').replace(/\/(api\/v1|mcp)$/, '');
   }
 
-  async send(name: string, body: string, { via, presence, confirmed, departure }: Voice): Promise<JsonObject> {
+  async send(name: string, body: string, { via, presence, confirmed, signal }: CallerContext): Promise<JsonObject> {
     const key = await keyOf(this.#config);
     const headers = {
       'content-type': 'application/json',
@@ -29,7 +29,7 @@ export class RemoteServer implements Place {
       ...(confirmed && { 'countersign-confirmed': confirmed }),
     };
     const url = `${this.#url}/api/v1/operations/${name}`;
-    const reply = await exchange({ url, method: 'POST', headers, body, timeoutMs: TIMEOUT_MS, signal: departure });
+    const reply = await exchange({ url, method: 'POST', headers, body, timeoutMs: TIMEOUT_MS, signal });
     // Whatever stands at another machine's address may echo the key.
     const secrets = secretSpellings([key]);
     try {

@@ -3,13 +3,13 @@ import type { Operation } from '../catalogue/operation.ts';
 import { Fault, type FaultBody, isFault } from '../core/fault.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
 import { LIMITS, megabytes } from '../core/limits.ts';
-import type { Account, Voice } from './account.ts';
+import type { Account, CallerContext } from './account.ts';
 import { outcomeUnknown, retryRead } from './exchange.ts';
 
 /** The way to a Countersign server. */
 export interface Place {
   /** Has it invoke an operation once. `input` is JSON. */
-  send(name: string, input: string, voice: Voice): Promise<JsonObject>;
+  send(name: string, input: string, caller: CallerContext): Promise<JsonObject>;
 }
 
 const READ_RETRIES = 2;
@@ -26,13 +26,13 @@ export class ServerAccount implements Account {
     this.#place = place;
   }
 
-  async call(operation: Operation, input: JsonObject, voice: Voice): Promise<JsonObject> {
+  async call(operation: Operation, input: JsonObject, caller: CallerContext): Promise<JsonObject> {
     const text = stringifyJson(input);
     // A server that refuses a body drops the connection, which would pass for an unknown outcome.
     if (Buffer.byteLength(text) > LIMITS.requestBytes) {
       throw new Fault('too_large', `The arguments are over the limit of ${megabytes(LIMITS.requestBytes)}. Send less.`);
     }
-    const send = (): Promise<JsonObject> => this.#place.send(operation.name, text, voice);
+    const send = (): Promise<JsonObject> => this.#place.send(operation.name, text, caller);
     if (operation.class === 'read') return retryRead(send, READ_RETRIES);
     return send().catch((error) => {
       const isLost = isFault(error) && error.uncertain;

@@ -99,7 +99,7 @@ export class Sessions {
   async watch<T>(id: string, waitMs: number, look: () => Promise<{ value: T; isDone: boolean }>): Promise<T> {
     let isOver = waitMs === 0;
     let wake = (): void => {};
-    const stop = this.#base.dispatch.listen(SESSION_CHANGED, (changed) => void (changed === id && wake()));
+    const stop = this.#base.dispatch.subscribe(SESSION_CHANGED, (changed) => void (changed === id && wake()));
     const timer = setTimeout(() => {
       isOver = true;
       wake();
@@ -163,7 +163,7 @@ export class Sessions {
       .set({ ...values, changes: changes + 1, updated_at: clock.now() })
       .where('id', '=', id)
       .where('changes', '=', changes);
-    return [guard(update), ...dispatch.tell(SESSION_CHANGED, id)];
+    return [guard(update), ...dispatch.publish(SESSION_CHANGED, id)];
   }
 
   /**
@@ -220,7 +220,7 @@ export class Sessions {
     return [
       store.db.deleteFrom('sessions').where('id', '=', id),
       ...tables.map((table) => store.db.deleteFrom(table).where('session_id', '=', id)),
-      ...dispatch.tell(SESSION_CHANGED, id),
+      ...dispatch.publish(SESSION_CHANGED, id),
     ];
   }
 
@@ -242,7 +242,7 @@ export class Sessions {
         .where('id', '=', id)
         .where('run_id', '=', run.id),
       ...(isFinished(run.state) ? [this.#parts.agents.transcripts.dropPartial(id)] : []),
-      ...dispatch.tell(SESSION_CHANGED, id),
+      ...dispatch.publish(SESSION_CHANGED, id),
     ];
   }
 

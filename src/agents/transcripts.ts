@@ -33,7 +33,7 @@ export class Transcripts {
   append(session: string, position: number, entry: Entry): Change[] {
     const { store, clock, dispatch } = this.#base;
     const row = { session_id: session, position, created_at: clock.now(), entry: stringifyJson(entry) };
-    return [store.db.insertInto('session_entries').values(row), ...dispatch.tell(SESSION_CHANGED, session)];
+    return [store.db.insertInto('session_entries').values(row), ...dispatch.publish(SESSION_CHANGED, session)];
   }
 
   /** The entries after or before `position`, nearest first, read as they are taken. */
@@ -100,7 +100,10 @@ export class Transcripts {
       timer = undefined;
       // After a failure no later chunk is stored, so that readers never meet a gap.
       stored = stored.then(() =>
-        store.commit([store.db.insertInto('session_chunks').values(chunk), ...dispatch.tell(SESSION_CHANGED, session)]),
+        store.commit([
+          store.db.insertInto('session_chunks').values(chunk),
+          ...dispatch.publish(SESSION_CHANGED, session),
+        ]),
       );
       stored.catch(() => {});
     };

@@ -110,7 +110,7 @@ export class Asks {
     };
     const changes: Change[] = [
       this.#insert({ ...ask, content: stringifyJson(content), decisions: '[]' }),
-      ...dispatch.tell(ASKS_CHANGED, run.space),
+      ...dispatch.publish(ASKS_CHANGED, run.space),
     ];
     if (expiresAt !== null) changes.push(...dispatch.at(ASK_TIMERS.expiry, id, expiresAt));
     if (this.#mayBeAnnounced(ask)) changes.push(...dispatch.at(ASK_TIMERS.notice, id, now));
@@ -152,7 +152,7 @@ export class Asks {
       ...(hasVoided && !isClosed ? dispatch.at(ASK_TIMERS.voided, ask.id, clock.now()) : []),
       ...(isClosed && this.#mayBeAnnounced(ask) ? dispatch.at(ASK_TIMERS.closed, ask.id, clock.now()) : []),
       ...(isClosed && ask.expires_at !== null ? dispatch.cancel(ASK_TIMERS.expiry, ask.id) : []),
-      ...dispatch.tell(ASKS_CHANGED, ask.space),
+      ...dispatch.publish(ASKS_CHANGED, ask.space),
     ];
   }
 
@@ -169,7 +169,7 @@ export class Asks {
         .updateTable('asks')
         .set({ state: 'withdrawn', closed_at: clock.now(), changes: sql`changes + 1` })
         .where(isMeant),
-      ...dispatch.tell(ASKS_CHANGED, run.space),
+      ...dispatch.publish(ASKS_CHANGED, run.space),
     ];
   }
 

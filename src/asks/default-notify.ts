@@ -45,7 +45,7 @@ export class DefaultNotify {
         .updateTable('spaces')
         .set({ notify: stringifyJson(keys) })
         .where('id', '=', space),
-      ...dispatch.tell(CHANGED, space),
+      ...dispatch.publish(CHANGED, space),
     ];
   }
 }

@@ -107,7 +107,7 @@ export async function call<T = JsonObject>(name: string, given: object = {}, { i
       throw new Fault('confirmation_required', message, { details: { ...question } });
     }
     if (!(await confirm(question.summary))) throw new Fault('declined', 'Nothing was done.');
-    const voice = { via: 'cli', presence: 'direct', confirmed: question.digest } as const;
-    return (await sendOrder(accounts(), confirmedOrder, voice)) as T;
+    const caller = { via: 'cli', presence: 'direct', confirmed: question.digest } as const;
+    return (await sendOrder(accounts(), confirmedOrder, caller)) as T;
   }
 }

@@ -74,7 +74,7 @@ export class Connections {
   insert(connection: NewConnection): Change[] {
     const { store, dispatch, clock } = this.#base;
     const row = { ...this.#rowOf(connection), revision: 1, created_at: clock.now() };
-    return [store.db.insertInto('connections').values(row), ...dispatch.tell(CHANGED, connection.space)];
+    return [store.db.insertInto('connections').values(row), ...dispatch.publish(CHANGED, connection.space)];
   }
 
   /** Conflicts when `connection` is no longer the stored revision. */
@@ -86,7 +86,7 @@ export class Connections {
       .where('space', '=', connection.space)
       .where('key', '=', connection.key)
       .where('revision', '=', connection.revision);
-    return [guard(update), ...dispatch.tell(CHANGED, connection.space)];
+    return [guard(update), ...dispatch.publish(CHANGED, connection.space)];
   }
 
   delete(connection: Connection): Change[] {
@@ -95,7 +95,7 @@ export class Connections {
     return [
       store.db.deleteFrom('connections').where('space', '=', space).where('key', '=', key),
       this.grants.drop(connection),
-      ...dispatch.tell(CHANGED, space),
+      ...dispatch.publish(CHANGED, space),
     ];
   }
 

@@ -41,8 +41,8 @@ export function mcpHandler(services: Services, loadToolset: () => Promise<Toolse
     });
     const { store, dispatch } = services;
     const broadcast: Broadcast = {
-      send: (topic, message) => store.commit(dispatch.tell(topic, message)),
-      listen: (topic, listener) => dispatch.listen(topic, listener),
+      publish: (topic, message) => store.commit(dispatch.publish(topic, message)),
+      subscribe: (topic, listener) => dispatch.subscribe(topic, listener),
     };
     return { endpoint: new StreamableEndpoint(await loadToolset(), broadcast, report), consents };
   };
@@ -77,10 +77,10 @@ function thisServer(services: Services, principal: Principal, socket: Socket): A
     name: LOCAL,
     kind: 'countersign',
     operation: findOperation,
-    call: async ({ name }, input, { departure, ...voice }) =>
+    call: async ({ name }, input, { signal, ...caller }) =>
       (await invoke(
         services,
-        { ...voice, principal, hasLeft: () => departure?.aborted || socket.destroyed },
+        { ...caller, principal, hasLeft: () => signal?.aborted || socket.destroyed },
         name,
         input,
       )) as JsonObject,

@@ -75,8 +75,8 @@ function streamChanges(c: HttpContext, { dispatch }: Services): Response {
   return streamSSE(c, async (stream) => {
     const changed = new Set<string>();
     const stops = [
-      dispatch.listen(ASKS_CHANGED, (space) => void (space === principal.space && changed.add('asks'))),
-      dispatch.listen(RUN_SETTLED, () => void changed.add('runs')),
+      dispatch.subscribe(ASKS_CHANGED, (space) => void (space === principal.space && changed.add('asks'))),
+      dispatch.subscribe(RUN_SETTLED, () => void changed.add('runs')),
     ];
     try {
       await stream.write('retry: 1000\n\n');

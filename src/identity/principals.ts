@@ -21,7 +21,7 @@ export class Principals {
 
   /** Belongs in every commit that changes or removes a person, their roles or a key. */
   changed(): Change[] {
-    return this.#base.dispatch.tell(TOPIC, '');
+    return this.#base.dispatch.publish(TOPIC, '');
   }
 
   /** In the given space, or else in the first of theirs. */

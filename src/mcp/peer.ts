@@ -6,7 +6,7 @@ import {
   type JSONRPCMessage,
   type ServerContext,
 } from '@modelcontextprotocol/server';
-import { type Accounts, questionOf, type Voice } from '../accounts/account.ts';
+import { type Accounts, type CallerContext, questionOf } from '../accounts/account.ts';
 import { type Order, prepareOrder, sendOrder } from '../accounts/order.ts';
 import { Fault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
@@ -94,8 +94,8 @@ export class Peer {
     return this.#sendAs(order, { presence: 'relayed' });
   }
 
-  #sendAs(order: Order, voice: Omit<Voice, 'via'>): Promise<JsonObject> {
-    return sendOrder(this.options.accounts, order, { via: 'mcp', departure: this.#request.signal, ...voice });
+  #sendAs(order: Order, caller: Omit<CallerContext, 'via'>): Promise<JsonObject> {
+    return sendOrder(this.options.accounts, order, { via: 'mcp', signal: this.#request.signal, ...caller });
   }
 
   async #sendAsking(order: Order): Promise<JsonObject> {

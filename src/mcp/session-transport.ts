@@ -3,9 +3,9 @@ import { newSecret } from '../core/ids.ts';
 
 /** Carries text to every process that shares the store, this one included. */
 export interface Broadcast {
-  send(topic: string, message: string): Promise<void>;
+  publish(topic: string, message: string): Promise<void>;
   /** Returns the way to stop listening. */
-  listen(topic: string, listener: (message: string) => void): () => void;
+  subscribe(topic: string, listener: (message: string) => void): () => void;
 }
 
 /** A session of a client that can show prompts and speaks a revision from before 2026-07-28. */
@@ -41,7 +41,7 @@ export class SessionTransport implements Transport {
 
   async start(): Promise<void> {
     const { topic, protocolVersion } = this.#session;
-    const stopListening = this.#broadcast.listen(topic, (text) => this.#hear(JSON.parse(text)));
+    const stopListening = this.#broadcast.subscribe(topic, (text) => this.#hear(JSON.parse(text)));
     this.#inner.onmessage = (message, extra) => this.onmessage?.(message, extra);
     this.#inner.onerror = (error) => this.onerror?.(error);
     this.#inner.onclose = () => {

@@ -42,7 +42,7 @@ export class StreamableEndpoint {
     const isInitialize = isInitializeRequest(parsedBody);
     const session = isInitialize ? undefined : sessionOf(request, options);
     if (session && concernsEarlierRequest(parsedBody)) {
-      await this.#broadcast.send(session.topic, JSON.stringify(withFailedPromptCancelled(parsedBody)));
+      await this.#broadcast.publish(session.topic, JSON.stringify(withFailedPromptCancelled(parsedBody)));
       return new Response(null, { status: 202 });
     }
     const authInfo: AuthInfo = { token: '', clientId: options.who ?? '', scopes: [], extra: { options, session } };

@@ -5,8 +5,8 @@ import type { Log } from '../core/log.ts';
 import type { Change, Store } from './store.ts';
 import { Timers } from './timers.ts';
 
-/** Heard by a process that cannot be sure to have had all news. */
-export const NEWS_LOST = 'news-lost';
+/** Published within a process that may have missed messages, for example after it lost its database connection. */
+export const MESSAGES_LOST = 'messages-lost';
 
 export interface DispatchParts {
   store: Store;
@@ -15,8 +15,8 @@ export interface DispatchParts {
 }
 
 /**
- * Delivers work and news, within one process on SQLite and between processes on Postgres.
- * Most methods return changes, which take effect with the commit that carries them and not otherwise.
+ * Delivers wake-ups, timers and published messages: within one process on SQLite, and between processes on Postgres.
+ * Most methods only return changes. They take effect if and when the caller commits them, together with its own state.
  */
 export abstract class Dispatch {
   /** This process, as the `owner` of the runs that it steps. */
@@ -24,7 +24,7 @@ export abstract class Dispatch {
   protected readonly parts: DispatchParts;
   protected readonly timers: Timers;
   readonly #handlers = new Map<string, (id: string) => Promise<void>>();
-  readonly #news = new EventEmitter().setMaxListeners(0);
+  readonly #subscribers = new EventEmitter().setMaxListeners(0);
 
   constructor(parts: DispatchParts) {
     this.parts = parts;
@@ -57,21 +57,32 @@ export abstract class Dispatch {
     this.#handlers.set(kind, handler);
   }
 
-  /** Tells every process, this one before the commit resolves. News is not for a process that starts later. */
+  /**
+   * Sends a message to the subscribers in every running process. Those in this process get it before the commit
+   * resolves. A process that starts later does not get it.
+   */
+  publish(topic: string, message: string): Change[] {
+    return [() => this.emit(topic, message)];
+  }
+
+  /** Returns a function that unsubscribes. A listener must not throw. */
+  subscribe(topic: string, listener: (message: string) => void): () => void {
+    this.#subscribers.on(topic, listener);
+    return () => void this.#subscribers.off(topic, listener);
+  }
+
   tell(topic: string, message: string): Change[] {
-    return [() => this.hear(topic, message)];
+    return this.publish(topic, message);
   }
 
-  /** Returns the way to stop listening. A listener must not throw. */
   listen(topic: string, listener: (message: string) => void): () => void {
-    this.#news.on(topic, listener);
-    return () => void this.#news.off(topic, listener);
+    return this.subscribe(topic, listener);
   }
 
-  /** Has news on `topic` delete from a cache the entry that it names. The cache is emptied when news may have been lost. */
+  /** Treats each message on `topic` as a key to delete from `cache`, and clears it when messages may have been lost. */
   invalidates(topic: string, cache: { delete(key: string): unknown; clear(): void }): void {
-    this.listen(topic, (key) => void cache.delete(key));
-    this.listen(NEWS_LOST, () => cache.clear());
+    this.subscribe(topic, (key) => void cache.delete(key));
+    this.subscribe(MESSAGES_LOST, () => cache.clear());
   }
 
   /**
@@ -82,8 +93,8 @@ export abstract class Dispatch {
     return undefined;
   }
 
-  protected hear(topic: string, message: string): void {
-    this.#news.emit(topic, message);
+  protected emit(topic: string, message: string): void {
+    this.#subscribers.emit(topic, message);
   }
 
   protected async deliver(kind: string, id: string): Promise<void> {

@@ -74,7 +74,7 @@ export class TriggerUrls {
         .insertInto('trigger_urls')
         .values({ space, workflow, kind, ...fresh })
         .onConflict((conflict) => conflict.columns(['space', 'workflow', 'kind']).doUpdateSet(fresh)),
-      ...dispatch.tell(REVOKED, ''),
+      ...dispatch.publish(REVOKED, ''),
     ];
   }
 
@@ -82,7 +82,7 @@ export class TriggerUrls {
     const { store, dispatch } = this.#base;
     return [
       store.db.deleteFrom('trigger_urls').where((where) => where.and({ space, workflow })),
-      ...dispatch.tell(REVOKED, ''),
+      ...dispatch.publish(REVOKED, ''),
     ];
   }
 

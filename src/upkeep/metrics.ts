@@ -28,7 +28,7 @@ export class Metrics {
   start(): void {
     const { store, dispatch } = this.#base;
     if (store.database.dialect !== 'postgres') return;
-    dispatch.listen(RUNS_ENDED, (message) => {
+    dispatch.subscribe(RUNS_ENDED, (message) => {
       const counts: number[] = JSON.parse(message);
       for (const [index, state] of ENDINGS.entries()) this.#heard[state] += counts[index] ?? 0;
     });
@@ -92,6 +92,6 @@ export class Metrics {
     const markTold = (): void => {
       this.#told = now;
     };
-    await store.commit([...dispatch.tell(RUNS_ENDED, JSON.stringify(counts)), markTold]);
+    await store.commit([...dispatch.publish(RUNS_ENDED, JSON.stringify(counts)), markTold]);
   }
 }

@@ -185,7 +185,7 @@ export class Workflows {
       store.db
         .insertInto('workflows')
         .values({ space, key, ...draft, revision: 1, last_version: 0, created_at: now, updated_at: now }),
-      ...dispatch.tell(LIVE_CHANGED, `${space}:${key}`),
+      ...dispatch.publish(LIVE_CHANGED, `${space}:${key}`),
     ];
   }
 
@@ -212,7 +212,7 @@ export class Workflows {
         last_live_version: number ?? last_live_version,
         last_version: Math.max(last_version, number ?? 0),
       }),
-      ...this.#base.dispatch.tell(LIVE_CHANGED, `${space}:${key}`),
+      ...this.#base.dispatch.publish(LIVE_CHANGED, `${space}:${key}`),
     ];
   }
 

@@ -77,7 +77,7 @@ export class AddedApps {
   insert(space: string, kind: AppKind, app: StoredApp): Change[] {
     const { store, dispatch } = this.#host.base;
     const row = { ...this.#columnsOf(app, []), space, kind, key: app.key };
-    return [store.db.insertInto('apps').values(row), ...dispatch.tell(CHANGED, space)];
+    return [store.db.insertInto('apps').values(row), ...dispatch.publish(CHANGED, space)];
   }
 
   /** Conflicts when `app` is no longer the stored revision. */
@@ -89,7 +89,7 @@ export class AddedApps {
       .where('space', '=', app.space)
       .where('key', '=', app.key)
       .where('revision', '=', app.revision);
-    return [guard(update), ...dispatch.tell(CHANGED, app.space)];
+    return [guard(update), ...dispatch.publish(CHANGED, app.space)];
   }
 
   delete({ space, key }: AddedApp): Change[] {
@@ -97,7 +97,7 @@ export class AddedApps {
     return [
       store.db.deleteFrom('apps').where('space', '=', space).where('key', '=', key),
       store.db.deleteFrom('app_values').where('space', '=', space).where('app', '=', key),
-      ...dispatch.tell(CHANGED, space),
+      ...dispatch.publish(CHANGED, space),
       () => this.#loaded.delete(`${space}:${key}`),
     ];
   }

@@ -111,7 +111,7 @@ async function settled(
     const woken = new Promise<void>((resolve) => {
       wake = resolve;
     });
-    const stop = dispatch.listen(RUN_SETTLED, (each) => void (each === id && wake()));
+    const stop = dispatch.subscribe(RUN_SETTLED, (each) => void (each === id && wake()));
     let timer: NodeJS.Timeout | undefined;
     try {
       const { run } = await engine.wait(id, left(workMs));

@@ -8,7 +8,7 @@ import { inStates, LEASE_MS } from '../runs.ts';
 import { HELD } from '../schema/upkeep.ts';
 import type { Change } from '../store.ts';
 import { clientConfig, quietPool } from './database.ts';
-import { DATABASE_NOW, News } from './news.ts';
+import { DATABASE_NOW, PubSub } from './pubsub.ts';
 
 const BEAT_MS = 2_000;
 // A process with no room for a run holds its job this long, which keeps it from taking more than it can begin.
@@ -29,7 +29,7 @@ const HAS_LAPSED = sql<boolean>`(seen_at < ${DATABASE_NOW} - ${sql.lit(LEASE_MS)
 export class PostgresDispatch extends Dispatch {
   readonly #pool: pg.Pool;
   readonly #logger: Logger;
-  readonly #news: News;
+  readonly #pubsub: PubSub;
   readonly #stopping = new AbortController();
   #jobs: WorkerPool | undefined;
   #isTaking = true;
@@ -39,13 +39,13 @@ export class PostgresDispatch extends Dispatch {
     super(parts);
     this.#pool = quietPool({ ...clientConfig(url), max: JOBS_AT_ONCE + 1 });
     this.#logger = new Logger(() => (level, message) => (level === 'error' ? parts.log.debug({}, message) : undefined));
-    this.#news = new News(url, parts.store, this.worker, (topic, message) => this.hear(topic, message));
+    this.#pubsub = new PubSub(url, parts.store, this.worker, (topic, message) => this.emit(topic, message));
   }
 
   /** Must come before anything is committed or cached. */
   async open(): Promise<this> {
     await runMigrations({ pgPool: this.#pool, logger: this.#logger });
-    await this.#news.tend();
+    await this.#pubsub.keepConnected();
     return this;
   }
 
@@ -64,12 +64,12 @@ export class PostgresDispatch extends Dispatch {
     return [sql`select 1 from ${addJob(sql`${run}::text`)}`.compile(this.parts.store.db)];
   }
 
-  override tell(topic: string, message: string): Change[] {
-    return [this.#news.send(topic, message), ...super.tell(topic, message)];
+  override publish(topic: string, message: string): Change[] {
+    return [this.#pubsub.publish(topic, message), ...super.publish(topic, message)];
   }
 
   override catchUp(): Promise<void> {
-    return this.#news.catchUp();
+    return this.#pubsub.catchUp();
   }
 
   async start(): Promise<void> {
@@ -87,7 +87,7 @@ export class PostgresDispatch extends Dispatch {
     await this.#beating;
     // Others then take over at once whatever is left, without waiting for the lease to lapse.
     await store.commit([store.db.deleteFrom('workers').where('id', '=', this.worker)]).catch(() => {});
-    await Promise.allSettled([this.#news.close(), this.#pool.end()]);
+    await Promise.allSettled([this.#pubsub.close(), this.#pool.end()]);
   }
 
   async #keepBeating(): Promise<void> {
@@ -111,7 +111,7 @@ export class PostgresDispatch extends Dispatch {
       .values({ id: this.worker, seen_at: DATABASE_NOW })
       .onConflict((conflict) => conflict.column('id').doUpdateSet({ seen_at: DATABASE_NOW }))
       .execute();
-    await this.#news.tend();
+    await this.#pubsub.keepConnected();
     if (!this.#isTaking) return;
     this.#takeJobs();
     await this.#sweep();
@@ -155,7 +155,7 @@ export class PostgresDispatch extends Dispatch {
       ) due, lateral ${addJob(sql`due.id`)} job`,
     ];
     for (const step of steps) await step.execute(db);
-    await this.parts.store.commit([this.#news.prune()]);
+    await this.parts.store.commit([this.#pubsub.prune()]);
   }
 }
 

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import type pg from 'pg';
 import { newId } from '../../core/ids.ts';
-import { NEWS_LOST } from '../dispatch.ts';
+import { MESSAGES_LOST } from '../dispatch.ts';
 import type { Change, Store } from '../store.ts';
 import { newClient } from './database.ts';
 
@@ -9,52 +9,57 @@ const CHANNEL = 'countersign';
 // Under the 8,000 bytes that a notification may carry.
 const INLINE_BYTES = 7_000;
 const KEPT_SECONDS = 3_600;
-// A commit can be this much later than the time on its rows.
+// A row may be committed this long after the time that it bears, so a replay starts this much earlier.
 const OVERLAP_MS = 10_000;
 
 export const DATABASE_NOW = sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint`;
 
-type Item = { id: string; sender: string; topic: string; message?: string };
+type Envelope = { id: string; sender: string; topic: string; message?: string };
 
 /**
- * News between processes, by LISTEN and NOTIFY. It is also kept in a table for a while: caches are cleared by it, so a
- * process that has lost its connection must hear what it missed.
+ * Publishes messages between processes, with LISTEN and NOTIFY.
+ *
+ * Postgres drops the notifications of a listener that is not connected, and our messages invalidate caches. So each message
+ * is also kept in the table `news` for an hour, which costs one insert. A process is in one of three states:
+ * - disconnected: it receives nothing, and `catchUp` clears its caches instead;
+ * - reconnecting: it listens again, and replays from the table what it missed;
+ * - up to date: it gets every message, in order.
  */
-export class News {
+export class PubSub {
   readonly #url: string;
   readonly #store: Store;
   readonly #worker: string;
-  readonly #hear: (topic: string, message: string) => void;
+  readonly #emit: (topic: string, message: string) => void;
   #client: pg.Client | undefined;
-  /** By the database's clock, when the connection was last known to be sound. */
-  #heardUntil: number | undefined;
-  /** `#client` listens, and all that came before it did has been passed on. */
-  #isComplete = false;
+  /** By the database's clock, when the connection was last known to work. */
+  #receivedUntil: number | undefined;
+  /** `#client` is listening, and every message from before it connected has been emitted. */
+  #isUpToDate = false;
   #catchingUp: Promise<void> = Promise.resolve();
   /** The round trip that has not begun yet, which every new caller of `catchUp` shares. */
   #nextCatchUp: Promise<void> | undefined;
   /** Keeps the order when a long message has to be read from the table. */
-  #order: Promise<void> = Promise.resolve();
+  #receiving: Promise<void> = Promise.resolve();
 
-  constructor(url: string, store: Store, worker: string, hear: (topic: string, message: string) => void) {
+  constructor(url: string, store: Store, worker: string, emit: (topic: string, message: string) => void) {
     this.#url = url;
     this.#store = store;
     this.#worker = worker;
-    this.#hear = hear;
+    this.#emit = emit;
   }
 
-  send(topic: string, message: string): Change {
-    const item: Item = { id: newId('news'), sender: this.#worker, topic };
-    const whole = JSON.stringify({ ...item, message });
-    const payload = Buffer.byteLength(whole) <= INLINE_BYTES ? whole : JSON.stringify(item);
+  publish(topic: string, message: string): Change {
+    const envelope: Envelope = { id: newId('news'), sender: this.#worker, topic };
+    const whole = JSON.stringify({ ...envelope, message });
+    const payload = Buffer.byteLength(whole) <= INLINE_BYTES ? whole : JSON.stringify(envelope);
     return sql`with kept as (
-      insert into news (id, at, sender, topic, message) values (${item.id}, ${DATABASE_NOW}, ${item.sender}, ${topic}, ${message})
+      insert into news (id, at, sender, topic, message) values (${envelope.id}, ${DATABASE_NOW}, ${envelope.sender}, ${topic}, ${message})
     ) select pg_notify(${CHANNEL}, ${payload})`.compile(this.#store.db);
   }
 
-  /** Connects where it is not connected, and catches up. Called every few seconds. */
-  async tend(): Promise<void> {
-    const missedSince = this.#client ? undefined : this.#heardUntil;
+  /** Connects if needed, and replays the messages that were missed meanwhile. Called every few seconds. */
+  async keepConnected(): Promise<void> {
+    const missedSince = this.#client ? undefined : this.#receivedUntil;
     try {
       this.#client ??= await this.#connect();
       const { rows } = await this.#client.query(sql`select ${DATABASE_NOW} as now`.compile(this.#store.db).sql);
@@ -65,12 +70,12 @@ export class News {
           .where('at', '>', missedSince - OVERLAP_MS)
           .orderBy('at')
           .execute();
-        for (const item of missed) this.#receive(item);
-        // News is kept only for a while, and the connection may have been down for longer.
-        this.#hear(NEWS_LOST, '');
+        for (const envelope of missed) this.#receive(envelope);
+        // Messages are kept only for a while, and the connection may have been down for longer.
+        this.#emit(MESSAGES_LOST, '');
       }
-      this.#isComplete = this.#client !== undefined;
-      this.#heardUntil = rows[0].now;
+      this.#isUpToDate = this.#client !== undefined;
+      this.#receivedUntil = rows[0].now;
     } catch (error) {
       void this.close();
       throw error;
@@ -79,7 +84,7 @@ export class News {
 
   /**
    * Postgres delivers a connection's pending notifications before it answers a query. So once a query that was sent after
-   * this call has come back, all earlier news has been heard. If none does, the caches are emptied instead.
+   * this call has come back, every earlier message has been received. If the query fails, the caches are emptied instead.
    */
   catchUp(): Promise<void> {
     this.#nextCatchUp ??= this.#catchingUp.then(() => {
@@ -91,10 +96,10 @@ export class News {
   }
 
   async #roundTrip(): Promise<void> {
-    const client = this.#isComplete ? this.#client : undefined;
+    const client = this.#isUpToDate ? this.#client : undefined;
     await client?.query('select 1').catch(() => this.#client === client && void this.close());
-    await this.#order;
-    if (!client || this.#client !== client) this.#hear(NEWS_LOST, '');
+    await this.#receiving;
+    if (!client || this.#client !== client) this.#emit(MESSAGES_LOST, '');
   }
 
   prune(): Change {
@@ -106,7 +111,7 @@ export class News {
   async close(): Promise<void> {
     const client = this.#client;
     this.#client = undefined;
-    this.#isComplete = false;
+    this.#isUpToDate = false;
     await client?.end().catch(() => {});
   }
 
@@ -119,14 +124,14 @@ export class News {
     return client;
   }
 
-  #receive({ id, sender, topic, message }: Item): void {
+  #receive({ id, sender, topic, message }: Envelope): void {
     if (sender === this.#worker) return;
-    this.#order = this.#order
+    this.#receiving = this.#receiving
       .then(async () => {
         const whole =
           message ??
           (await this.#store.db.selectFrom('news').select('message').where('id', '=', id).executeTakeFirst())?.message;
-        if (whole !== undefined) this.#hear(topic, whole);
+        if (whole !== undefined) this.#emit(topic, whole);
       })
       .catch(() => this.close());
   }
