@@ -68,8 +68,9 @@ function tooDeep(what: string): Fault {
 export function stringifyJson(value: unknown, indent?: number): string {
   try {
     return JSON.stringify(value, null, indent) ?? 'null';
-  } catch {
-    // The native call is several times faster, and refuses only a bigint.
+  } catch (error) {
+    // The native call refuses a bigint with a TypeError. A RangeError means that the text is too long or too deep.
+    if (!(error instanceof TypeError)) throw error;
     return stringify(value, null, indent) ?? 'null';
   }
 }
