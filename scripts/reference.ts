@@ -1,6 +1,7 @@
 // Makes docs/operations.md from the catalogue. The test that compares it also writes it.
-import { inputSchemaOf } from '../src/accounts/arguments.ts';
+
 import { OPERATIONS } from '../src/catalogue/index.ts';
+import { inputSchemaOf } from '../src/catalogue/input-schema.ts';
 import type { Operation } from '../src/catalogue/operation.ts';
 import { HOSTED } from '../src/gumloop/hosted-table.ts';
 

@@ -41,7 +41,7 @@ export interface Accounts {
 }
 
 /** What an account wants confirmed before it acts. */
-export interface Question {
+export interface ConfirmationRequest {
   summary: string;
   digest: string;
   by_person: boolean;
@@ -52,6 +52,6 @@ export interface Question {
   expires_at?: string;
 }
 
-export function questionOf(error: unknown): Question | undefined {
-  return isFault(error, 'confirmation_required') ? (error.details as Question | undefined) : undefined;
+export function confirmationRequestOf(error: unknown): ConfirmationRequest | undefined {
+  return isFault(error, 'confirmation_required') ? (error.details as ConfirmationRequest | undefined) : undefined;
 }

@@ -3,8 +3,8 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import { Fault, messageOf } from '../core/fault.ts';
 import type { Settings } from '../settings/settings.ts';
+import { readRegularFile, textOf } from '../settings/user-files.ts';
 import { LOCAL } from './account.ts';
-import { readRegularFile, textOf } from './files.ts';
 
 const TOKEN_FILE_BYTES = 64 * 1024;
 

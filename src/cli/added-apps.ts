@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { LOCAL } from '../accounts/account.ts';
-import { readRegularFile, textOf } from '../accounts/files.ts';
 import type { Review, ToolReview } from '../apps/mcp/definition.ts';
 import { Fault } from '../core/fault.ts';
 import { LIMITS } from '../core/limits.ts';
+import { readRegularFile, textOf } from '../settings/user-files.ts';
 import { accounts, call, confirm, isInteractive, ON_STDERR, print, prompts } from './kit.ts';
 import { printable } from './output.ts';
 

@@ -4,9 +4,9 @@ import { buffer } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { LOCAL } from '../accounts/account.ts';
-import { readRegularFile, textOf } from '../accounts/files.ts';
 import type { Setting } from '../apps/app.ts';
 import { Fault } from '../core/fault.ts';
+import { readRegularFile, textOf } from '../settings/user-files.ts';
 import { accounts, call, isInteractive, ON_STDERR, print, prompts } from './kit.ts';
 import { printable } from './output.ts';
 

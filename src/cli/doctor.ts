@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { type AccountEntry, LOCAL } from '../accounts/account.ts';
-import { prepareOrder, sendOrder } from '../accounts/order.ts';
+import { prepareCall, sendCall } from '../client/call.ts';
 import { messageOf } from '../core/fault.ts';
 import { Settings } from '../settings/settings.ts';
 import type { Check } from '../upkeep/checks.ts';
@@ -46,8 +46,8 @@ async function checkAccounts(network: boolean): Promise<Check[]> {
   const check = async ({ name, kind }: AccountEntry): Promise<Check[]> => {
     await accounts().get(name);
     if (network) {
-      const order = await prepareOrder(accounts(), 'list', { type: 'agent', account: name });
-      await sendOrder(accounts(), order, { via: 'cli', presence: 'relayed' });
+      const prepared = await prepareCall(accounts(), 'list', { type: 'agent', account: name });
+      await sendCall(accounts(), prepared, { via: 'cli', presence: 'relayed' });
     }
     const message = network ? `This ${kind} account answers to its key.` : 'It is set up. --network tries its key.';
     return [{ name: `account ${name}`, status: 'ok', message }];

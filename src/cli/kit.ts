@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander';
-import { type Accounts, LOCAL, questionOf } from '../accounts/account.ts';
-import { MachineAccounts } from '../accounts/accounts.ts';
-import { prepareOrder, sendOrder } from '../accounts/order.ts';
+import { type Accounts, confirmationRequestOf, LOCAL } from '../accounts/account.ts';
+import { prepareCall, sendCall } from '../client/call.ts';
+import { MachineAccounts } from '../client/machine-accounts.ts';
 import { Fault } from '../core/fault.ts';
 import { type Json, type JsonObject, stringifyJson } from '../core/json.ts';
 import { Settings } from '../settings/settings.ts';
@@ -93,21 +93,23 @@ export async function confirm(summary: string): Promise<boolean> {
  * `--confirm` elsewhere. With `isDirect` the person has just chosen exactly this at a prompt, and is not asked again.
  */
 export async function call<T = JsonObject>(name: string, given: object = {}, { isDirect = false } = {}): Promise<T> {
-  const order = await prepareOrder(accounts(), name, given as JsonObject);
-  const confirmedOrder = order.operation.confirm ? { ...order, input: { ...order.input, confirm: true } } : order;
-  if (isDirect) return (await sendOrder(accounts(), confirmedOrder, { via: 'cli', presence: 'direct' })) as T;
-  const presence = isInteractive() && !order.account.trustsConfirm ? 'askable' : 'relayed';
+  const prepared = await prepareCall(accounts(), name, given as JsonObject);
+  const confirmedCall = prepared.operation.confirm
+    ? { ...prepared, input: { ...prepared.input, confirm: true } }
+    : prepared;
+  if (isDirect) return (await sendCall(accounts(), confirmedCall, { via: 'cli', presence: 'direct' })) as T;
+  const presence = isInteractive() && !prepared.account.trustsConfirm ? 'askable' : 'relayed';
   try {
-    return (await sendOrder(accounts(), flags().confirm ? confirmedOrder : order, { via: 'cli', presence })) as T;
+    return (await sendCall(accounts(), flags().confirm ? confirmedCall : prepared, { via: 'cli', presence })) as T;
   } catch (error) {
-    const question = questionOf(error);
-    if (!question) throw error;
+    const confirmation = confirmationRequestOf(error);
+    if (!confirmation) throw error;
     if (!isInteractive()) {
       const message = 'Nothing was done: this needs confirmation. If the summary is what you want, add --confirm.';
-      throw new Fault('confirmation_required', message, { details: { ...question } });
+      throw new Fault('confirmation_required', message, { details: { ...confirmation } });
     }
-    if (!(await confirm(question.summary))) throw new Fault('declined', 'Nothing was done.');
-    const caller = { via: 'cli', presence: 'direct', confirmed: question.digest } as const;
-    return (await sendOrder(accounts(), confirmedOrder, caller)) as T;
+    if (!(await confirm(confirmation.summary))) throw new Fault('declined', 'Nothing was done.');
+    const caller = { via: 'cli', presence: 'direct', confirmed: confirmation.digest } as const;
+    return (await sendCall(accounts(), confirmedCall, caller)) as T;
   }
 }

@@ -1,16 +1,16 @@
 import { type Command, Option } from 'commander';
 import type { Account } from '../accounts/account.ts';
-import { describeOperation, inputSchemaOf, type PropertySchema, typesOf } from '../accounts/arguments.ts';
-import { readRegularFile, textOf } from '../accounts/files.ts';
-import { anyOperation, knownEntries, LIST_ACCOUNTS, noSuchOperation } from '../accounts/operations.ts';
 import { OPERATIONS } from '../catalogue/index.ts';
+import { describeOperation, inputSchemaOf, type PropertySchema, typesOf } from '../catalogue/input-schema.ts';
 import type { Operation } from '../catalogue/operation.ts';
+import { anyOperation, knownEntries, LIST_ACCOUNTS, noSuchOperation } from '../client/operations.ts';
 import { Fault } from '../core/fault.ts';
 import { type Json, type JsonObject, readJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { readNumber } from '../core/numbers.ts';
 import { matches } from '../core/page.ts';
 import { didYouMean } from '../core/suggest.ts';
+import { readRegularFile, textOf } from '../settings/user-files.ts';
 import { accounts, call, print } from './kit.ts';
 
 const kebab = (name: string): string => name.replaceAll('_', '-');

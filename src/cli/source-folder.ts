@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { readRegularFile, textOf } from '../accounts/files.ts';
 import { Fault, messageOf } from '../core/fault.ts';
 import { parseObjectId } from '../core/ids.ts';
 import { stringifyJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import type { Page } from '../core/page.ts';
+import { readRegularFile, textOf } from '../settings/user-files.ts';
 import { call } from './kit.ts';
 
 export const SOURCE_TYPES = ['workflow', 'agent'] as const;

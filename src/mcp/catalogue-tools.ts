@@ -1,9 +1,10 @@
 import type { CallToolResult, Tool } from '@modelcontextprotocol/server';
-import { decodeJsonText, type ObjectSchema, textArgument } from '../accounts/arguments.ts';
-import { knownEntries, LIST_ACCOUNTS } from '../accounts/operations.ts';
-import type { Order } from '../accounts/order.ts';
 import { OPERATIONS } from '../catalogue/index.ts';
+import type { ObjectSchema } from '../catalogue/input-schema.ts';
 import type { Operation } from '../catalogue/operation.ts';
+import { decodeJsonText, textArgument } from '../client/arguments.ts';
+import type { PreparedCall } from '../client/call.ts';
+import { knownEntries, LIST_ACCOUNTS } from '../client/operations.ts';
 import { Fault } from '../core/fault.ts';
 import { isObject, type JsonObject } from '../core/json.ts';
 import type { Peer } from './peer.ts';
@@ -36,8 +37,8 @@ export function catalogueToolset({ listsAll = false } = {}): Toolset {
 
     async call(name, input, peer): Promise<CallToolResult> {
       const general = GENERAL_TOOLS.find((tool) => tool.name === name);
-      const order = await (general ? unwrap(general, input, peer) : peer.prepare(name, input));
-      return toolResult(await peer.send(order), wayToWhole(order, peer));
+      const prepared = await (general ? unwrap(general, input, peer) : peer.prepare(name, input));
+      return toolResult(await peer.send(prepared), wayToWhole(prepared, peer));
     },
   };
 }
@@ -62,8 +63,8 @@ async function listTools(listsAll: boolean, { options }: Peer): Promise<Tool[]> 
     .map((tool) => (isCallersMachine ? withAccount(tool) : tool));
 }
 
-/** The order that a call of `read_operation` or `write_operation` stands for, which is then sent like any other. */
-async function unwrap(tool: Tool, given: JsonObject, peer: Peer): Promise<Order> {
+/** The call that a use of `read_operation` or `write_operation` stands for, which is then sent like any other. */
+async function unwrap(tool: Tool, given: JsonObject, peer: Peer): Promise<PreparedCall> {
   const { properties } = tool.inputSchema as ObjectSchema;
   const { name: givenName, arguments: inner, account, confirm, ...stray } = decodeJsonText(properties, given);
   const name = textArgument(givenName, 'name');
@@ -77,14 +78,16 @@ async function unwrap(tool: Tool, given: JsonObject, peer: Peer): Promise<Order>
   if (account && input.account && account !== input.account) {
     throw new Fault('invalid_request', 'The call and its arguments name different accounts. Name one.');
   }
-  const order = await peer.prepare(name, { ...input, account: account ?? input.account });
-  if (tool.annotations?.readOnlyHint && order.operation.class !== 'read') {
+  const prepared = await peer.prepare(name, { ...input, account: account ?? input.account });
+  if (tool.annotations?.readOnlyHint && prepared.operation.class !== 'read') {
     throw new Fault('invalid_request', `${name} changes something or spends credits. Call it through write_operation.`);
   }
-  return confirm === undefined || !order.operation.confirm ? order : { ...order, input: { ...order.input, confirm } };
+  return confirm === undefined || !prepared.operation.confirm
+    ? prepared
+    : { ...prepared, input: { ...prepared.input, confirm } };
 }
 
-function wayToWhole({ operation }: Order, { options }: Peer): string {
+function wayToWhole({ operation }: PreparedCall, { options }: Peer): string {
   if (operation.class !== 'read')
     return 'The call succeeded, so do not repeat it: read the rest with fetch or retrieve_session.';
   const narrower = 'Ask for less, with a search, a smaller page or a #view';

@@ -6,8 +6,8 @@ import {
   type JSONRPCMessage,
   type ServerContext,
 } from '@modelcontextprotocol/server';
-import { type Accounts, type CallerContext, questionOf } from '../accounts/account.ts';
-import { type Order, prepareOrder, sendOrder } from '../accounts/order.ts';
+import { type Accounts, type CallerContext, confirmationRequestOf } from '../accounts/account.ts';
+import { type PreparedCall, prepareCall, sendCall } from '../client/call.ts';
 import { Fault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
@@ -70,49 +70,49 @@ export class Peer {
     return (await this.send(await this.prepare(name, given))) as T;
   }
 
-  async prepare(name: string, given: JsonObject): Promise<Order> {
-    const order = await prepareOrder(this.options.accounts, name, given);
-    if (order.operation.forPeople) {
+  async prepare(name: string, given: JsonObject): Promise<PreparedCall> {
+    const prepared = await prepareCall(this.options.accounts, name, given);
+    if (prepared.operation.forPeople) {
       throw new Fault(
         'forbidden',
         `${name} is for people, and no MCP tool reaches it. Ask the user to do it in the web app or the CLI.`,
       );
     }
-    if (this.options.isReadOnly && order.operation.class !== 'read') {
+    if (this.options.isReadOnly && prepared.operation.class !== 'read') {
       throw new Fault(
         'read_only',
         `${name} changes something, and this MCP server is read-only. The user can set it up without that option.`,
       );
     }
-    return order;
+    return prepared;
   }
 
-  async send(order: Order): Promise<JsonObject> {
-    const isUnrelayable = this.options.isRelayOff && order.operation.scope === 'approve';
-    if (this.#canElicit && (isUnrelayable || !order.account.trustsConfirm)) return this.#sendAsking(order);
-    if (isUnrelayable) return this.#sendWithoutPerson(order, 'direct_decision_required');
-    return this.#sendAs(order, { presence: 'relayed' });
+  async send(prepared: PreparedCall): Promise<JsonObject> {
+    const isUnrelayable = this.options.isRelayOff && prepared.operation.scope === 'approve';
+    if (this.#canElicit && (isUnrelayable || !prepared.account.trustsConfirm)) return this.#sendAsking(prepared);
+    if (isUnrelayable) return this.#sendWithoutPerson(prepared, 'direct_decision_required');
+    return this.#sendAs(prepared, { presence: 'relayed' });
   }
 
-  #sendAs(order: Order, caller: Omit<CallerContext, 'via'>): Promise<JsonObject> {
-    return sendOrder(this.options.accounts, order, { via: 'mcp', signal: this.#request.signal, ...caller });
+  #sendAs(prepared: PreparedCall, caller: Omit<CallerContext, 'via'>): Promise<JsonObject> {
+    return sendCall(this.options.accounts, prepared, { via: 'mcp', signal: this.#request.signal, ...caller });
   }
 
-  async #sendAsking(order: Order): Promise<JsonObject> {
-    const answer = await this.#answerTo(order);
-    if (answer === 'declined') return this.#sendWithoutPerson(order, 'declined');
+  async #sendAsking(prepared: PreparedCall): Promise<JsonObject> {
+    const answer = await this.#answerTo(prepared);
+    if (answer === 'declined') return this.#sendWithoutPerson(prepared, 'declined');
     try {
-      if (!answer) return await this.#sendAs(order, { presence: 'askable' });
-      const input = order.operation.confirm ? { ...order.input, confirm: true } : order.input;
-      return await this.#sendAs({ ...order, input }, { presence: 'prompted', confirmed: answer.shown });
+      if (!answer) return await this.#sendAs(prepared, { presence: 'askable' });
+      const input = prepared.operation.confirm ? { ...prepared.input, confirm: true } : prepared.input;
+      return await this.#sendAs({ ...prepared, input }, { presence: 'prompted', confirmed: answer.shown });
     } catch (error) {
-      const question = questionOf(error);
-      if (!question?.by_person) throw error;
+      const confirmation = confirmationRequestOf(error);
+      if (!confirmation?.by_person) throw error;
       const form = inputRequired.elicit({
-        message: `${question.summary}\n\nConfirm to do exactly this on the account "${order.account.name}".`,
+        message: `${confirmation.summary}\n\nConfirm to do exactly this on the account "${prepared.account.name}".`,
         requestedSchema: FORM,
       });
-      const requestState = await this.options.consents.issue(this.#digestOf(order), question.digest);
+      const requestState = await this.options.consents.issue(this.#digestOf(prepared), confirmation.digest);
       throw new Asking(inputRequired({ inputRequests: { [QUESTION]: form }, requestState }));
     }
   }
@@ -121,15 +121,15 @@ export class Peer {
    * Sends the call without `confirm`, so that it is checked and not done. The server then answers with a link for the
    * person, or with the result if they have confirmed the call through that link.
    */
-  async #sendWithoutPerson(order: Order, code: keyof typeof ABSENCES): Promise<JsonObject> {
-    const { confirm: _, ...input } = order.input;
+  async #sendWithoutPerson(prepared: PreparedCall, code: keyof typeof ABSENCES): Promise<JsonObject> {
+    const { confirm: _, ...input } = prepared.input;
     try {
-      return await this.#sendAs({ ...order, input }, { presence: 'absent' });
+      return await this.#sendAs({ ...prepared, input }, { presence: 'absent' });
     } catch (error) {
-      const question = questionOf(error);
-      if (!question) throw error;
+      const confirmation = confirmationRequestOf(error);
+      if (!confirmation) throw error;
       const { status, cause } = ABSENCES[code];
-      const { summary, url, urls, expires_at } = question;
+      const { summary, url, urls, expires_at } = confirmation;
       const next = url
         ? `If they want it, give them this link, where they can confirm it themselves: ${url} Once they have, repeat this exact call to get its result.`
         : "They can do it in that account's own app, or with the `countersign` command in a terminal.";
@@ -141,16 +141,16 @@ export class Peer {
    * The client's answer to our prompt, with the digest of what it showed. An answer without its ticket counts for
    * nothing, and the client is asked anew.
    */
-  async #answerTo(order: Order): Promise<{ shown: string } | 'declined' | undefined> {
+  async #answerTo(prepared: PreparedCall): Promise<{ shown: string } | 'declined' | undefined> {
     const state = this.#request.requestState<string>();
     const answer = inputResponse(this.#request.inputResponses, QUESTION);
     if (state === undefined || answer.kind !== 'elicit') return undefined;
-    const shown = await this.options.consents.redeem(state, this.#digestOf(order));
+    const shown = await this.options.consents.redeem(state, this.#digestOf(prepared));
     if (answer.action !== 'accept' || answer.content?.confirm !== true) return 'declined';
     return shown === undefined ? undefined : { shown };
   }
 
-  #digestOf({ account, operation, input, outputFile }: Order): string {
+  #digestOf({ account, operation, input, outputFile }: PreparedCall): string {
     return digest(stringifyJson([this.options.who, account.name, operation.name, input, outputFile]));
   }
 }

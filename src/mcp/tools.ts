@@ -1,5 +1,5 @@
 import type { Tool } from '@modelcontextprotocol/server';
-import { inputSchemaOf, type ObjectSchema } from '../accounts/arguments.ts';
+import { inputSchemaOf, type ObjectSchema } from '../catalogue/input-schema.ts';
 import { jsonSchemaOf, type Operation } from '../catalogue/operation.ts';
 
 type Properties = ObjectSchema['properties'];

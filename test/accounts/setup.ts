@@ -1,7 +1,7 @@
 import { chmodSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { MachineAccounts } from '../../src/accounts/accounts.ts';
-import { prepareOrder, sendOrder } from '../../src/accounts/order.ts';
+import { prepareCall, sendCall } from '../../src/client/call.ts';
+import { MachineAccounts } from '../../src/client/machine-accounts.ts';
 import { Settings } from '../../src/settings/settings.ts';
 import { recordingServer } from '../clients/setup.ts';
 import { freshEnvironment, scratch } from '../support/server.ts';
@@ -12,7 +12,7 @@ export const KEY = 'gk-0123456789/secret+key';
 export function callerOf(environment) {
   const accounts = new MachineAccounts(new Settings(environment));
   return async (name, input = {}) =>
-    sendOrder(accounts, await prepareOrder(accounts, name, input), { via: 'mcp', presence: 'relayed' });
+    sendCall(accounts, await prepareCall(accounts, name, input), { via: 'mcp', presence: 'relayed' });
 }
 
 /** The default account "work", whose Gumloop is a recording server. `answer` is that server's. */

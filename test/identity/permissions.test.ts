@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { MachineAccounts } from '../../src/accounts/accounts.ts';
-import { prepareOrder, sendOrder } from '../../src/accounts/order.ts';
 import { LIST_TYPES } from '../../src/catalogue/browse.ts';
 import { OPERATIONS } from '../../src/catalogue/index.ts';
 import { defineOperation } from '../../src/catalogue/operation.ts';
 import { upkeepOperations } from '../../src/catalogue/upkeep.ts';
+import { prepareCall, sendCall } from '../../src/client/call.ts';
+import { MachineAccounts } from '../../src/client/machine-accounts.ts';
 import { SCOPES } from '../../src/identity/caller.ts';
 import { Settings } from '../../src/settings/settings.ts';
 import { httpMcp, stdioMcp } from '../support/mcp.ts';
@@ -46,7 +46,7 @@ async function interfacesOf(key) {
   return {
     rest: ({ name }, input) => key.call(name, input),
     cli: async ({ name }, input) =>
-      sendOrder(accounts, await prepareOrder(accounts, name, input), { via: 'cli', presence: 'direct' }),
+      sendCall(accounts, await prepareCall(accounts, name, input), { via: 'cli', presence: 'direct' }),
     'mcp on stdio': asTools(await stdioMcp(environment)),
     'mcp on http': asTools(await httpMcp(key)),
     'mcp by its header': ({ name }, input) => claimsMcp.call(name, input),

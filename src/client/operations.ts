@@ -1,9 +1,9 @@
 import { z } from 'zod';
+import type { Account, AccountEntry, Accounts } from '../accounts/account.ts';
 import { findOperation, OPERATIONS } from '../catalogue/index.ts';
 import { defineOperation, type Operation } from '../catalogue/operation.ts';
 import { Fault } from '../core/fault.ts';
 import { didYouMean } from '../core/suggest.ts';
-import type { Account, AccountEntry, Accounts } from './account.ts';
 
 /** The client answers this itself, whatever the account. */
 export const LIST_ACCOUNTS = defineOperation({

@@ -1,15 +1,16 @@
+import { type Account, type Accounts, type CallerContext, LOCAL } from '../accounts/account.ts';
 import { parseInput } from '../catalogue/input.ts';
+import { inputSchemaOf } from '../catalogue/input-schema.ts';
 import type { Operation } from '../catalogue/operation.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
 import { matches } from '../core/page.ts';
-import { type Account, type Accounts, type CallerContext, LOCAL } from './account.ts';
-import { decodeJsonText, inputSchemaOf, textArgument, withPayload } from './arguments.ts';
-import { saveOutput } from './files.ts';
+import { decodeJsonText, textArgument, withPayload } from './arguments.ts';
 import { hostedOperations, knownEntries, LIST_ACCOUNTS, lackingOperation } from './operations.ts';
+import { saveOutput } from './output-file.ts';
 
 /** One call, with everything that the interfaces add resolved: what a person confirms, and what is then sent. */
-export interface Order {
+export interface PreparedCall {
   readonly account: Account;
   readonly operation: Operation;
   readonly input: JsonObject;
@@ -18,7 +19,7 @@ export interface Order {
 
 const OF_CALLERS_MACHINE = ['account', 'payload_file', 'output_file'];
 
-export async function prepareOrder(accounts: Accounts, name: string, given: JsonObject): Promise<Order> {
+export async function prepareCall(accounts: Accounts, name: string, given: JsonObject): Promise<PreparedCall> {
   const foreign = !accounts.isCallersMachine && OF_CALLERS_MACHINE.find((key) => (given[key] ?? null) !== null);
   if (foreign) {
     throw new Fault(
@@ -53,8 +54,8 @@ async function accountFor(
   return (await hostedOperations()).has(input.topic as string) ? account : accounts.get(LOCAL);
 }
 
-export async function sendOrder(accounts: Accounts, order: Order, caller: CallerContext): Promise<JsonObject> {
-  const { account, operation, input, outputFile } = order;
+export async function sendCall(accounts: Accounts, prepared: PreparedCall, caller: CallerContext): Promise<JsonObject> {
+  const { account, operation, input, outputFile } = prepared;
   const call = async (): Promise<JsonObject | Buffer> => {
     if (operation === LIST_ACCOUNTS) return listAccounts(accounts);
     if (operation.name === 'list' && input.type === 'account')

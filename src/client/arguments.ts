@@ -1,39 +1,10 @@
-import { jsonSchemaOf, type Operation } from '../catalogue/operation.ts';
+// Arguments as a person or a model gives them, turned into those that the operation takes.
+import { conflictingArguments, type ObjectSchema, typesOf } from '../catalogue/input-schema.ts';
+import type { Operation } from '../catalogue/operation.ts';
 import { Fault } from '../core/fault.ts';
 import { isObject, type Json, type JsonObject, own, readJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
-import { readRegularFile, textOf } from './files.ts';
-
-export interface PropertySchema {
-  type?: string | string[];
-  description?: string;
-  enum?: Json[];
-  items?: PropertySchema;
-  anyOf?: PropertySchema[];
-}
-
-export interface ObjectSchema {
-  type: 'object';
-  properties: Record<string, PropertySchema>;
-  required?: string[];
-}
-
-const schemas = new WeakMap<Operation, ObjectSchema>();
-
-export function inputSchemaOf(operation: Operation): ObjectSchema {
-  const schema = schemas.get(operation) ?? (jsonSchemaOf(operation.input) as unknown as ObjectSchema);
-  schemas.set(operation, schema);
-  return schema;
-}
-
-export function describeOperation(operation: Operation): JsonObject {
-  const { name, title, description, class: effect } = operation;
-  return { name, title, description, class: effect, input_schema: inputSchemaOf(operation) as unknown as JsonObject };
-}
-
-export function typesOf({ type, anyOf }: PropertySchema): string[] {
-  return anyOf ? anyOf.flatMap(typesOf) : [type ?? []].flat();
-}
+import { readRegularFile, textOf } from '../settings/user-files.ts';
 
 /** Some clients send objects and arrays as JSON text. Where text is allowed too, it stays text. */
 export function decodeJsonText(properties: ObjectSchema['properties'], given: JsonObject): JsonObject {
@@ -55,10 +26,10 @@ export function textArgument(value: Json | undefined, name: string): string | un
   throw new Fault('invalid_request', `${name} must be text that is not empty. Correct it, or leave it out.`);
 }
 
-/** The arguments with `payload` or `payload_file` worked in. */
+/** Replaces `payload` or `payload_file` by the arguments that it holds. */
 export async function withPayload(operation: Operation, given: JsonObject): Promise<JsonObject> {
   if (!('payload' in given || 'payload_file' in given)) return given;
-  // An operation's own argument of that name is no request body.
+  // Some operations have an ordinary argument named `payload`, which is left as it is.
   if (!operation.body && 'payload' in operation.input.shape) return given;
   const { payload, payload_file, ...flat } = given;
   const file = textArgument(payload_file, 'payload_file');
@@ -67,7 +38,7 @@ export async function withPayload(operation: Operation, given: JsonObject): Prom
 
   const fields = operation.body?.filter((key) => flat[key] !== undefined) ?? [];
   const sources = [...fields.slice(0, 1), ...(hasPayload ? ['payload'] : []), ...(file ? ['payload_file'] : [])];
-  if (sources.length > 1) throw mixed(sources);
+  if (sources.length > 1) throw conflictingArguments(sources);
   const source = file ? 'payload_file' : 'payload';
   const text = file ? textOf(await readRegularFile(file, source, LIMITS.payloadFileBytes), source) : payload;
   const body = typeof text === 'string' ? readJson(text, source) : text;
@@ -82,10 +53,6 @@ export async function withPayload(operation: Operation, given: JsonObject): Prom
     throw new Fault('invalid_request', `${source} cannot hold "${stray.slice(0, 100)}".${allowed}`);
   }
   const twice = Object.keys(body).find((key) => own(flat, key) !== undefined);
-  if (twice !== undefined) throw mixed([twice, source]);
+  if (twice !== undefined) throw conflictingArguments([twice, source]);
   return { ...flat, ...body };
-}
-
-export function mixed(sources: string[]): Fault {
-  return new Fault('invalid_request', `${sources.join(' and ')} cannot be mixed. Give only one of them.`);
 }

@@ -1,11 +1,11 @@
+import { type Account, type AccountEntry, type Accounts, LOCAL } from '../accounts/account.ts';
+import { type AccountConfig, readAccountConfigs } from '../accounts/config.ts';
+import { LocalServer } from '../accounts/local-server.ts';
+import { RemoteServer } from '../accounts/remote-server.ts';
+import { ServerAccount } from '../accounts/server-account.ts';
 import { Fault } from '../core/fault.ts';
+import { gumloopPolicy } from '../gumloop/policy.ts';
 import type { Settings } from '../settings/settings.ts';
-import { type Account, type AccountEntry, type Accounts, LOCAL } from './account.ts';
-import { type AccountConfig, readAccountConfigs } from './config.ts';
-import { gumloopPolicy } from './gumloop-policy.ts';
-import { LocalServer } from './local-server.ts';
-import { RemoteServer } from './remote-server.ts';
-import { ServerAccount } from './server-account.ts';
 
 /** The accounts set up on this machine. A mistake in the others' settings does not keep `local` from working. */
 export class MachineAccounts implements Accounts {
@@ -50,7 +50,7 @@ export class MachineAccounts implements Accounts {
 
   async #make(config: AccountConfig): Promise<Account> {
     if (config.kind === 'gumloop') {
-      const { GumloopAccount } = await import('./gumloop-account.ts');
+      const { GumloopAccount } = await import('../gumloop/account.ts');
       return new GumloopAccount(config, gumloopPolicy(this.#settings.environment));
     }
     return new ServerAccount(config.name, new RemoteServer(config));

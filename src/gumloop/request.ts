@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
+import type { AccountConfig } from '../accounts/config.ts';
 import { parseInput } from '../catalogue/input.ts';
+import { conflictingArguments } from '../catalogue/input-schema.ts';
 import { Fault } from '../core/fault.ts';
 import { asText, type Json, type JsonObject, own, stringifyJson } from '../core/json.ts';
 import { megabytes } from '../core/limits.ts';
-import { type HostedOperation, IDENTITY } from '../gumloop/hosted-operation.ts';
-import { mixed } from './arguments.ts';
-import type { AccountConfig } from './config.ts';
-import { readRegularFile } from './files.ts';
+import { readRegularFile } from '../settings/user-files.ts';
+import { type HostedOperation, IDENTITY } from './hosted-operation.ts';
 
 const BASE64_FILE_BYTES = 3 * 1024 * 1024;
 const MULTIPART_BYTES = 5 * 1024 * 1024;
@@ -34,7 +34,7 @@ export async function gumloopRequest(
   const ours = [...operation.pathKeys, 'confirm', operation.waits && 'wait_seconds', filePath && 'file_path'];
   const sent = defined(Object.entries(flat).filter(([key]) => !ours.includes(key)));
   const [beside] = Object.keys(sent);
-  if (given.payload && beside !== undefined) throw mixed([beside, 'payload']);
+  if (given.payload && beside !== undefined) throw conflictingArguments([beside, 'payload']);
   const fields: JsonObject = { ...identityFor(operation, config), ...sent, ...(payload as JsonObject) };
   if (filePath) await addFile(fields, filePath);
   requireFields(operation, fields);
@@ -83,7 +83,7 @@ function requireFields({ name, fields, needs = [] }: HostedOperation, given: Jso
 }
 
 async function addFile(fields: JsonObject, path: string): Promise<void> {
-  if (fields.file_content !== undefined) throw mixed(['file_path', 'file_content']);
+  if (fields.file_content !== undefined) throw conflictingArguments(['file_path', 'file_content']);
   fields.file_name ??= basename(path);
   fields.file_content = (await readRegularFile(path, 'file_path', BASE64_FILE_BYTES)).toString('base64');
 }

@@ -1,21 +1,29 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import type { Account, CallerContext } from '../accounts/account.ts';
+import { type AccountConfig, keyOf } from '../accounts/config.ts';
+import {
+  busySeconds,
+  exchange,
+  objectIn,
+  outcomeUnknown,
+  type Reply,
+  refuseRedirect,
+  retryRead,
+} from '../accounts/exchange.ts';
 import { findOperation } from '../catalogue/index.ts';
 import { parseInput } from '../catalogue/input.ts';
+import { describeOperation } from '../catalogue/input-schema.ts';
 import type { Operation } from '../catalogue/operation.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
 import { asText, isObject, type Json, type JsonObject, stringifyJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { mask, maskFault, secretSpellings } from '../core/mask.ts';
-import type { HostedOperation } from '../gumloop/hosted-operation.ts';
-import { HOSTED } from '../gumloop/hosted-table.ts';
-import type { Account, CallerContext } from './account.ts';
-import { describeOperation } from './arguments.ts';
-import { type AccountConfig, keyOf } from './config.ts';
-import { busySeconds, exchange, objectIn, outcomeUnknown, type Reply, refuseRedirect, retryRead } from './exchange.ts';
-import { type ListQuery, listHosted } from './gumloop-lists.ts';
-import { audit, type GumloopPolicy } from './gumloop-policy.ts';
-import { type GumloopRequest, gumloopRequest } from './gumloop-request.ts';
+import type { HostedOperation } from './hosted-operation.ts';
+import { HOSTED } from './hosted-table.ts';
+import { type ListQuery, listHosted } from './lists.ts';
+import { audit, type GumloopPolicy } from './policy.ts';
+import { type GumloopRequest, gumloopRequest } from './request.ts';
 
 const API = 'https://api.gumloop.com/api/v1';
 const STREAM_API = 'https://ws.gumloop.com/api/v1';
