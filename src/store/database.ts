@@ -5,25 +5,28 @@ import type { Tables } from './schema/index.ts';
 export interface Statement {
   readonly sql: string;
   readonly parameters: readonly unknown[];
-  /** The statement must change a row. If it changes none, its whole write is undone with a `Conflict`. */
+  /** If set, the statement must change at least one row. Otherwise the whole write is rolled back with a `Conflict`. */
   readonly guard?: boolean;
 }
 
-/** A guard changed no row, or a unique key was taken: someone else came first. Read again and decide anew. */
+/**
+ * Another writer got there first: a guarded statement changed no row, or an insert hit a unique key. The caller should
+ * read again and repeat its decision (see `retryOnConflict`).
+ */
 export class Conflict extends Fault {
   constructor() {
     super('conflict', 'Something else changed this at the same moment. Fetch it again, then repeat the change.');
   }
 }
 
-/** What differs between SQLite and Postgres. Everything built on it is written once. */
+/** The part of the store that differs between SQLite and Postgres. All other code is shared by the two. */
 export interface Database {
   readonly dialect: 'sqlite' | 'postgres';
   readonly kysely: Kysely<Tables>;
   rows(statement: Statement): unknown[] | Promise<unknown[]>;
   /**
-   * Applies each write whole or not at all, and returns once they are on disk: for each, nothing or its error.
-   * Throws when none of them can be acknowledged.
+   * Applies each write atomically and returns once the batch is on disk. The result has one item for each write:
+   * `undefined` if it was stored, or else its error. Throws if the batch as a whole fails.
    */
   apply(writes: readonly (readonly Statement[])[]): (Error | undefined)[] | Promise<(Error | undefined)[]>;
   close(): Promise<void>;

@@ -2,7 +2,7 @@ import { sql } from 'kysely';
 import { Fault } from '../core/fault.ts';
 import { format2 } from './migrations/format-2.ts';
 import { format1 } from './schema/index.ts';
-import { type Migration, schemaFor } from './schema/schema.ts';
+import { createSchemaBuilder, type Migration } from './schema/schema.ts';
 import { retryOnConflict, type Store } from './store.ts';
 
 /** Migration n takes a store from format n - 1 to format n. A released one is never changed. */
@@ -10,13 +10,14 @@ const MIGRATIONS: Migration[] = [format1, format2];
 
 export const FORMAT = MIGRATIONS.length;
 
-/** Brings a store up to `format`. Only a restore asks for an earlier one, which is that of its backup. */
+/** Migrates a store up to `format`. An earlier format than the latest is needed only to restore an old backup. */
 export function migrate(store: Store, format = FORMAT): Promise<void> {
   const { db } = store;
-  // Of several processes that start at once, one inserts the format's row; the others conflict and read again.
+  // If several processes start at once, only one can insert the row for a format. The others get a conflict, read
+  // again, and find the migration done.
   return retryOnConflict(async () => {
     await store.commit([sql`create table if not exists formats (format integer primary key)`.compile(db)]);
-    const current = await formatOf(store);
+    const current = await readFormat(store);
     if (current > FORMAT) {
       throw new Fault(
         'newer_format',
@@ -25,14 +26,14 @@ export function migrate(store: Store, format = FORMAT): Promise<void> {
     }
     for (const [index, migration] of MIGRATIONS.slice(0, format).entries()) {
       if (index < current) continue;
-      const changes = await migration(schemaFor(store), store);
+      const changes = await migration(createSchemaBuilder(store), store);
       await store.commit([db.insertInto('formats').values({ format: index + 1 }), ...changes]);
     }
   });
 }
 
-/** The format that a store has now. It is 0 before the first migration. */
-export async function formatOf({ db }: Store): Promise<number> {
+/** Returns 0 if no migration has run yet. */
+export async function readFormat({ db }: Store): Promise<number> {
   const found = await db.selectFrom('formats').select('format').orderBy('format', 'desc').executeTakeFirst();
   return found?.format ?? 0;
 }

@@ -8,21 +8,24 @@ import { migrate } from './migrate.ts';
 import { openSqlite, SQLITE_FILE } from './sqlite/database.ts';
 import { Store } from './store.ts';
 
-/** What every part of the server is built on. */
+/** The low-level services that every part of the server depends on. */
 export interface Base {
   readonly settings: Settings;
   readonly clock: Clock;
   readonly log: Log;
   readonly store: Store;
   readonly dispatch: Dispatch;
-  /** The server was started by a client, so nothing starts it again after a reboot. */
+  /** True if a client started the server on demand. No service manager will then restart it after a reboot. */
   readonly isBackground: boolean;
   /** The absolute link to a path such as `/asks/areq_…`, under the public URL. */
   link(path: string): string;
 }
 
-/** The store alone, at the present format unless one is given: Postgres where `database_url` is set, and SQLite otherwise. */
-export async function openData(settings: Settings, format?: number): Promise<Store> {
+/**
+ * Opens and migrates the store, without a dispatcher. It is on Postgres if `database_url` is set, and on SQLite
+ * otherwise. `format` defaults to the latest.
+ */
+export async function openMigratedStore(settings: Settings, format?: number): Promise<Store> {
   const url = settings.text('database_url');
   if (url !== undefined && !/^postgres(ql)?:\/\//.test(url)) {
     throw new Fault('invalid_setting', 'COUNTERSIGN_DATABASE_URL must start with postgres://. Unset it to use SQLite.');
@@ -42,7 +45,7 @@ export async function openData(settings: Settings, format?: number): Promise<Sto
 export async function openStore(
   parts: Pick<Base, 'settings' | 'clock' | 'log'>,
 ): Promise<Pick<Base, 'store' | 'dispatch'>> {
-  const store = await openData(parts.settings);
+  const store = await openMigratedStore(parts.settings);
   const url = parts.settings.text('database_url');
   if (!url) return { store, dispatch: new LocalDispatch({ ...parts, store }) };
   const { PostgresDispatch } = await import('./postgres/dispatch.ts');

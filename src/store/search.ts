@@ -1,23 +1,31 @@
-// Searches stored rows by the same rule as `matches`. SQLite knows the letter case of ASCII only, and Postgres
-// knows what its locale does. So the database only rules rows out, and what is left is judged here.
+// Text search over stored rows, with the same rule as `matches`.
+//
+// The databases cannot apply that rule themselves: SQLite folds letter case only for ASCII, and Postgres depends on its
+// locale. So SQL only filters out rows that certainly do not match, and `matches` checks the rest in JavaScript. This
+// reads more rows than a pure SQL search, but gives the same results on both databases.
 import { setImmediate } from 'node:timers/promises';
 import { type RawBuilder, sql } from 'kysely';
 import { matches, searchWords } from '../core/page.ts';
 import type { Database } from './database.ts';
 
-const BATCH = 500;
+const BATCH_ROWS = 500;
 
-/** A condition that holds for each row whose `column` matches, and also for each whose text is not all ASCII. */
+/**
+ * The SQL pre-filter. It passes every row that matches, and also every row with non-ASCII text, which SQL cannot judge.
+ */
 export function mayMatch({ dialect }: Database, column: RawBuilder<unknown>, search: string): RawBuilder<boolean> {
   const text = dialect === 'postgres' ? sql`(${column} collate "C")` : column;
-  const isBeyondAscii = dialect === 'postgres' ? sql`${text} ~ '[^ -~]'` : sql`octet_length(${text}) > length(${text})`;
+  const hasNonAscii = dialect === 'postgres' ? sql`${text} ~ '[^ -~]'` : sql`octet_length(${text}) > length(${text})`;
   const hasWords = searchWords(search).map(
     (word) => sql`upper(${text}) like ${`%${word.replace(/[%_!]/g, '!$&')}%`} escape '!'`,
   );
-  return sql<boolean>`(${sql.join(hasWords, sql` and `)} or ${isBeyondAscii})`;
+  return sql<boolean>`(${sql.join(hasWords, sql` and `)} or ${hasNonAscii})`;
 }
 
-/** The first `count` rows whose text matches. `read` gives up to `limit` rows, in order, that come after `last`. */
+/**
+ * Returns the first `count` rows whose text matches. `read` must return, in order, up to `limit` rows that follow
+ * `last`.
+ */
 export async function firstMatches<Row>(
   search: string | undefined,
   count: number,
@@ -26,13 +34,13 @@ export async function firstMatches<Row>(
 ): Promise<Row[]> {
   const found: Row[] = [];
   let last: Row | undefined;
-  // The first read is only as long as the page, which is all that a list without a search needs.
-  for (let limit = count; ; limit = BATCH) {
+  // The first read fetches just one page, because without a search every row matches.
+  for (let limit = count; ; limit = BATCH_ROWS) {
     const rows = await read(limit, last);
     for (const row of rows) if (matches(search, await textOf(row)) && found.push(row) === count) return found;
     if (rows.length < limit) return found;
     last = rows.at(-1);
-    // SQLite answers without leaving the event loop, so a long search would hold up every other request.
+    // SQLite queries are synchronous. Yield between batches so that a long search does not block other requests.
     await setImmediate();
   }
 }

@@ -1,3 +1,16 @@
+// The store and its group commit.
+//
+// There are no interactive transactions. Code reads, decides, and passes `commit` a list of statements (a "write") that
+// is applied atomically. A statement marked with `guard` checks that what was read is still true. If it is not, the
+// write fails with `Conflict` and the caller starts over.
+//
+// A write goes through these states:
+// - Queued: it waits for the next event-loop iteration, or for the batch before it to finish.
+// - Applying: it shares one transaction and one fsync with the other queued writes. Each can still fail on its own.
+// - Settled: if it is on disk, its callbacks run and its promise resolves. Otherwise its promise rejects.
+//
+// The trade-off: callers must be able to repeat their work after a conflict. In return, no transaction stays open while
+// application code runs, and one fsync serves many writes.
 import type { Compilable, Kysely } from 'kysely';
 import { Conflict, type Database, type Statement } from './database.ts';
 import type { Tables } from './schema/index.ts';
@@ -8,7 +21,7 @@ export type Change = Statement | Compilable | (() => void);
 /** A statement whose rows have a known type. */
 export type Query<Row> = Statement & { readonly row?: Row };
 
-interface Waiting {
+interface QueuedWrite {
   build: () => readonly Change[];
   resolve: () => void;
   reject: (error: unknown) => void;
@@ -21,20 +34,17 @@ class Placeholder {
   }
 }
 
+/** Marks a statement as one that must change a row, for optimistic concurrency. See `Statement.guard`. */
 export function guard(change: Statement | Compilable): Statement {
   const { sql, parameters } = 'compile' in change ? change.compile() : change;
   return { sql, parameters, guard: true };
 }
 
-/**
- * Reads go through `db`. Writes go through `commit`, as a list of statements that applies whole or not at all.
- * There are no interactive transactions: read, decide, then commit behind a `guard`, and start over on `Conflict`.
- * So no transaction waits on anything, and all writes that are ready in one turn of the event loop share an fsync.
- */
+/** Read through `db`, and write only through `commit`. */
 export class Store {
   readonly database: Database;
   readonly db: Kysely<Tables>;
-  #waiting: Waiting[] = [];
+  #queue: QueuedWrite[] = [];
   #flushing: Promise<void> | undefined;
 
   constructor(database: Database) {
@@ -47,15 +57,18 @@ export class Store {
     return this.commitLatest(() => changes);
   }
 
-  /** As `commit`, but `build` is called at the last moment, so that what happens until then rides along. */
+  /** Like `commit`, but calls `build` just before the batch is applied, so the write can include later changes. */
   commitLatest(build: () => readonly Change[]): Promise<void> {
     return new Promise((resolve, reject) => {
-      this.#waiting.push({ build, resolve, reject });
+      this.#queue.push({ build, resolve, reject });
       this.#flushing ??= this.#flush();
     });
   }
 
-  /** Compiles a query once, for a hot path. Each property of `values` stands for the value given at each use. */
+  /**
+   * Compiles a query once, for use on a hot path. `build` receives placeholders instead of real values, so it must only
+   * pass them to the query builder. The returned function fills them in.
+   */
   prepare<Values, Row = unknown>(build: (values: Values) => Compilable<Row>): (values: Values) => Query<Row> {
     const placeholders = new Proxy({}, { get: (_, name: string) => new Placeholder(name) });
     const { sql, parameters } = build(placeholders as Values).compile();
@@ -77,17 +90,17 @@ export class Store {
   async #flush(): Promise<void> {
     do {
       await new Promise(setImmediate);
-      // Under load, one more turn of the event loop brings in enough writes to save a commit.
-      if (this.#waiting.length > 1) await new Promise(setImmediate);
-      await this.#apply(this.#waiting.splice(0));
-    } while (this.#waiting.length > 0);
+      // Under load, waiting one more event-loop iteration usually collects enough writes to save a commit.
+      if (this.#queue.length > 1) await new Promise(setImmediate);
+      await this.#apply(this.#queue.splice(0));
+    } while (this.#queue.length > 0);
     this.#flushing = undefined;
   }
 
-  async #apply(waiting: Waiting[]): Promise<void> {
-    const batch = waiting.flatMap((write) => {
+  async #apply(queued: QueuedWrite[]): Promise<void> {
+    const batch = queued.flatMap((write) => {
       try {
-        return { write, ...split(write.build()) };
+        return { write, ...splitChanges(write.build()) };
       } catch (error) {
         write.reject(error);
         return [];
@@ -102,7 +115,8 @@ export class Store {
     for (const [index, { write, callbacks }] of batch.entries()) {
       if (errors[index]) write.reject(errors[index]);
       else {
-        // Callbacks go first: whoever awaits the commit must find the caches that they clear already cleared.
+        // Run the callbacks before resolving. They clear caches, and the code that awaits the commit must not read
+        // stale entries.
         for (const callback of callbacks) callback();
         write.resolve();
       }
@@ -110,7 +124,7 @@ export class Store {
   }
 }
 
-function split(changes: readonly Change[]): { statements: Statement[]; callbacks: (() => void)[] } {
+function splitChanges(changes: readonly Change[]): { statements: Statement[]; callbacks: (() => void)[] } {
   const statements: Statement[] = [];
   const callbacks: (() => void)[] = [];
   for (const change of changes) {
@@ -120,15 +134,15 @@ function split(changes: readonly Change[]): { statements: Statement[]; callbacks
   return { statements, callbacks };
 }
 
-const CONFLICT_ATTEMPTS = 25;
+const MAX_CONFLICT_ATTEMPTS = 25;
 
-/** Repeats a read-decide-commit until nothing changes underneath it. */
+/** Runs `attempt`, which reads, decides and commits, and repeats it after a `Conflict` a limited number of times. */
 export async function retryOnConflict<T>(attempt: () => Promise<T>): Promise<T> {
   for (let count = 1; ; count++) {
     try {
       return await attempt();
     } catch (error) {
-      if (!(error instanceof Conflict) || count === CONFLICT_ATTEMPTS) throw error;
+      if (!(error instanceof Conflict) || count === MAX_CONFLICT_ATTEMPTS) throw error;
     }
   }
 }

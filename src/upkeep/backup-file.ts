@@ -5,35 +5,44 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { z } from 'zod';
 import { Fault, isFault, messageOf } from '../core/fault.ts';
-import type { Cell } from './transaction.ts';
+import type { SqlValue } from './transaction.ts';
 
 export const headerSchema = z.object({
   countersign_backup: z.literal(true),
   format: z.number(),
   version: z.string(),
   created_at: z.string(),
-  /** Opens only with the key that the backup's secrets are sealed with. */
+  /**
+   * A sealed constant. It opens only with the key that sealed the backup's secrets, so a restore can check the key
+   * first.
+   */
   key_check: z.string(),
   secret_key: z.string().optional(),
 });
-export type Header = z.output<typeof headerSchema>;
+export type BackupHeader = z.output<typeof headerSchema>;
 
-/** A backup is gzipped JSON lines: the header, then each table's name followed by its rows, then the end. */
-export type Line = Header | { table: string; columns: string[] } | Cell[] | { end: true; rows: number };
+/**
+ * A backup is gzipped JSON lines: a header, then for each table its name and its rows, then an end marker with the row
+ * count.
+ */
+export type BackupLine = BackupHeader | { table: string; columns: string[] } | SqlValue[] | { end: true; rows: number };
 
 const CHUNK_CHARACTERS = 64 * 1024;
 
-/** The file appears whole or not at all, and only its owner can read it. */
-export async function writeLines(path: string, lines: AsyncIterable<Line>): Promise<void> {
+/**
+ * Writes to a temporary file and renames it, so a partial backup never appears at `path`. Only the file's owner can
+ * read it.
+ */
+export async function writeLines(path: string, lines: AsyncIterable<BackupLine>): Promise<void> {
   if (existsSync(path))
     throw new Fault('conflict', `${path} exists, and a backup replaces nothing. Give another name.`);
-  const draft = `${path}.part-${randomBytes(4).toString('hex')}`;
+  const temporaryPath = `${path}.part-${randomBytes(4).toString('hex')}`;
   try {
-    const file = createWriteStream(draft, { mode: 0o600, flags: 'wx', flush: true });
-    await pipeline(chunksOf(lines), createGzip({ level: 1 }), file);
-    await rename(draft, path);
+    const file = createWriteStream(temporaryPath, { mode: 0o600, flags: 'wx', flush: true });
+    await pipeline(serializeInChunks(lines), createGzip({ level: 1 }), file);
+    await rename(temporaryPath, path);
   } catch (error) {
-    await rm(draft, { force: true }).catch(() => {});
+    await rm(temporaryPath, { force: true }).catch(() => {});
     if (isFault(error)) throw error;
     throw new Fault(
       'file_unavailable',
@@ -42,7 +51,7 @@ export async function writeLines(path: string, lines: AsyncIterable<Line>): Prom
   }
 }
 
-async function* chunksOf(lines: AsyncIterable<Line>): AsyncGenerator<string> {
+async function* serializeInChunks(lines: AsyncIterable<BackupLine>): AsyncGenerator<string> {
   let chunk = '';
   for await (const line of lines) {
     chunk += `${JSON.stringify(line)}\n`;
@@ -53,10 +62,13 @@ async function* chunksOf(lines: AsyncIterable<Line>): AsyncGenerator<string> {
   yield chunk;
 }
 
-/** Throws for a file that is cut short or altered, at the latest when its checksum is reached. */
-export async function* readLines(path: string): AsyncGenerator<Line> {
+/**
+ * Throws if the file is truncated or corrupt. That may be noticed only at the gzip checksum, after lines have been
+ * yielded.
+ */
+export async function* readLines(path: string): AsyncGenerator<BackupLine> {
   const text = createGunzip().setEncoding('utf8');
-  // Its error is met below, as that of `text`.
+  // A pipeline error also destroys `text`, so the loop below reports it.
   pipeline(createReadStream(path), text).catch(() => {});
   let rest = '';
   try {
@@ -69,11 +81,11 @@ export async function* readLines(path: string): AsyncGenerator<Line> {
   } catch (error) {
     if ((error as NodeJS.ErrnoException).syscall)
       throw new Fault('file_unavailable', `${path} cannot be read (${messageOf(error)}). Check the path.`);
-    throw damaged(path);
+    throw invalidBackupFault(path);
   }
 }
 
-export function damaged(path: string): Fault {
+export function invalidBackupFault(path: string): Fault {
   return new Fault(
     'invalid_backup',
     `${path} is cut short, altered, or no Countersign backup. Nothing was restored. Give a whole file as \`countersign backup\` wrote it.`,

@@ -1,22 +1,22 @@
-import type { Figures } from './figures.ts';
+import type { StoreStats } from './figures.ts';
 
 export type Check = { name: string; status: 'ok' | 'warning' | 'failed'; message: string };
 
 const LOW_DISK_BYTES = 1_000_000_000;
 const FULL_DISK_BYTES = 50_000_000;
-const LATE_MS = 60_000;
+const MAX_TIMER_LAG_MS = 60_000;
 
-const size = (bytes: number): string => `${Math.ceil(bytes / 1_000_000).toLocaleString('en')} MB`;
+const formatBytes = (bytes: number): string => `${Math.ceil(bytes / 1_000_000).toLocaleString('en')} MB`;
 
 function warnIf(isWrong: boolean, name: string, wrong: string, right: string): Check {
   return isWrong ? { name, status: 'warning', message: wrong } : { name, status: 'ok', message: right };
 }
 
-export function checksOf(figures: Figures, dialect: string): Check[] {
-  const { held, failingTriggers, failedNotices, timerLagMs, freeBytes } = figures;
-  const free = `${size(freeBytes)} are free on the data folder's disk.`;
+export function checksOf(stats: StoreStats, dialect: string): Check[] {
+  const { held, failingTriggers, failedNotices, timerLagMs, freeBytes } = stats;
+  const free = `${formatBytes(freeBytes)} are free on the data folder's disk.`;
   const disk = warnIf(freeBytes < LOW_DISK_BYTES, 'disk', `${free} Make room, or lower the retention settings.`, free);
-  const store = `${dialect}, ${size(figures.databaseBytes)}, opened by the secret key. Processes at work: ${figures.processes}.`;
+  const store = `${dialect}, ${formatBytes(stats.databaseBytes)}, opened by the secret key. Processes at work: ${stats.processes}.`;
   return [
     { name: 'store', status: 'ok', message: store },
     freeBytes < FULL_DISK_BYTES ? { ...disk, status: 'failed' } : disk,
@@ -39,7 +39,7 @@ export function checksOf(figures: Figures, dialect: string): Check[] {
       'No notice has failed.',
     ),
     warnIf(
-      timerLagMs > LATE_MS,
+      timerLagMs > MAX_TIMER_LAG_MS,
       'timers',
       `Due work is ${Math.round(timerLagMs / 1000)} s late. Unless the server has just started, see its log, or add a worker.`,
       'Due work is on time.',

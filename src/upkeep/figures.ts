@@ -5,8 +5,10 @@ import { inStates, UNFINISHED_STATES } from '../store/runs.ts';
 import { SQLITE_FILE } from '../store/sqlite/database.ts';
 import type { HeldCounts, Holds } from './holds.ts';
 
-/** How the whole store stands. Each figure comes from an index of what is open or from a small table. */
-export interface Figures {
+/**
+ * Statistics for the whole store. They are cheap to read: each comes from a small table or an index of unfinished work.
+ */
+export interface StoreStats {
   runs: Record<string, number>;
   held: HeldCounts;
   pendingAsks: number;
@@ -18,14 +20,14 @@ export interface Figures {
   freeBytes: number;
 }
 
-export async function readFigures({ store, clock, settings }: Base, holds: Holds): Promise<Figures> {
+export async function readStoreStats({ store, clock, settings }: Base, holds: Holds): Promise<StoreStats> {
   const read = async (query: RawBuilder<unknown>): Promise<number | null> =>
     (await sql<{ value: number | null }>`select (${query}) as value`.execute(store.db)).rows[0]?.value ?? null;
   const count = async (rows: RawBuilder<unknown>): Promise<number> =>
     (await read(sql`select count(*) from ${rows}`)) ?? 0;
   const fileBytes = (name: string): number => statSync(settings.file(name), { throwIfNoEntry: false })?.size ?? 0;
-  const isShared = store.database.dialect === 'postgres';
-  const runs: Figures['runs'] = {};
+  const isPostgres = store.database.dialect === 'postgres';
+  const runs: StoreStats['runs'] = {};
   for (const state of UNFINISHED_STATES) runs[state] = await count(sql`runs where ${inStates([state])}`);
   const due = await read(sql`select time from timers where owner is null order by time limit 1`);
   const disk = statfsSync(settings.home);
@@ -36,8 +38,8 @@ export async function readFigures({ store, clock, settings }: Base, holds: Holds
     timerLagMs: due === null ? 0 : Math.max(clock.now() - due, 0),
     failingTriggers: await count(sql`watches where failures > 0`),
     failedNotices: await count(sql`notices where state = 'failed'`),
-    processes: isShared ? await count(sql`workers`) : 1,
-    databaseBytes: isShared
+    processes: isPostgres ? await count(sql`workers`) : 1,
+    databaseBytes: isPostgres
       ? ((await read(sql`select pg_database_size(current_database())`)) ?? 0)
       : fileBytes(SQLITE_FILE) + fileBytes(`${SQLITE_FILE}-wal`),
     freeBytes: disk.bavail * disk.bsize,

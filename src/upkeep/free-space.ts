@@ -1,23 +1,24 @@
 import Sqlite from 'better-sqlite3';
 
-const PAGES_AT_ONCE = 500;
+const PAGES_PER_STEP = 500;
 
 /**
- * Gives a SQLite store's free pages and its write-ahead log back to the disk, yielding after each short step.
- * It has a connection of its own because a prepared statement, which is all that the store runs, frees a single page.
+ * Shrinks the SQLite file and its write-ahead log, yielding after each short step. It opens its own connection because
+ * the store runs only prepared statements, and a prepared `incremental_vacuum` frees just one page.
  */
-export function* freeSpace(path: string): Generator<void> {
-  // While a backup reads, the log cannot be cut. That is left to a later pass, and never waited for.
+export function* reclaimDiskSpace(path: string): Generator<void> {
+  // The log cannot be truncated while a backup is reading. A timeout of 0 leaves that to a later pass instead of
+  // blocking.
   const sqlite = new Sqlite(path, { fileMustExist: true, timeout: 0 });
   try {
     const free = sqlite.pragma('freelist_count', { simple: true }) as number;
-    for (let freed = 0; freed < free; freed += PAGES_AT_ONCE) {
-      sqlite.exec(`pragma incremental_vacuum(${PAGES_AT_ONCE})`);
+    for (let freed = 0; freed < free; freed += PAGES_PER_STEP) {
+      sqlite.exec(`pragma incremental_vacuum(${PAGES_PER_STEP})`);
       yield;
     }
     sqlite.pragma('wal_checkpoint(truncate)');
   } catch (error) {
-    // The commit thread is writing, so the store is busy enough to fill its free pages itself.
+    // SQLITE_BUSY means that the commit thread is writing. A store that busy will reuse its free pages anyway.
     if (!(error instanceof Sqlite.SqliteError && error.code.startsWith('SQLITE_BUSY'))) throw error;
   } finally {
     sqlite.close();

@@ -1,3 +1,12 @@
+// Lists and releases the work that a restore has put on hold.
+//
+// The old server may have kept working after the backup was made, so resuming automatically could repeat its writes. A
+// restore therefore holds everything that could act by itself:
+// - Unfinished runs and all timers get the owner `HELD`, so no process claims them.
+// - Workflows with triggers get a row in `held_triggers`, so they start no runs.
+//
+// A hold survives restarts and ends only when an admin releases it. We accept that manual step to avoid duplicate
+// writes.
 import { sql } from 'kysely';
 import { Fault } from '../core/fault.ts';
 import { objectId } from '../core/ids.ts';
@@ -14,9 +23,8 @@ type HeldTrigger = UpkeepTables['held_triggers'];
 
 export type HeldCounts = { runs: number; triggers: number; timers: number };
 
-const BATCH = 200;
+const BATCH_ROWS = 200;
 
-/** What a restore has held, and its release. */
 export class Holds {
   readonly #base: Base;
   readonly #parts: Parts;
@@ -37,17 +45,18 @@ export class Holds {
   async counts(): Promise<HeldCounts> {
     const count = sql<number>`count(*)`.as('count');
     const timers = (await this.#timers().select(count).executeTakeFirstOrThrow()).count;
-    // Retention's timer is held by every restore and released last, so the usual answer costs no look at the runs.
+    // Every restore holds the retention timer, and only `releaseAll` releases it, after the runs and triggers. So if no
+    // timer is held, nothing is, and we can skip counting the runs.
     if (timers === 0) return { runs: 0, triggers: 0, timers };
     const runs = (await this.runs().select(count).executeTakeFirstOrThrow()).count;
     return { runs, triggers: (await this.triggers()).length, timers };
   }
 
-  /** `id` is a run's, a session's or a workflow's. */
-  async release(id: string, catchesUp: boolean): Promise<void> {
+  /** Releases one run, session or workflow, given its id. */
+  async release(id: string, catchUp: boolean): Promise<void> {
     const { store } = this.#base;
     const trigger = (await this.triggers()).find(({ space, workflow }) => objectId(space, 'workflow', workflow) === id);
-    if (trigger) return this.#releaseTrigger(trigger, catchesUp);
+    if (trigger) return this.#releaseTrigger(trigger, catchUp);
     const session = await store.db.selectFrom('sessions').select('run_id').where('id', '=', id).executeTakeFirst();
     const run = await this.#parts.runs.get(session?.run_id ?? id);
     if (run?.owner !== HELD) {
@@ -67,31 +76,34 @@ export class Holds {
         ]),
       )
       .execute();
-    await store.commit([...this.#freeRun(run), ...timers.flatMap((timer) => this.#freeTimer(timer))]);
+    await store.commit([...this.#releaseRun(run), ...timers.flatMap((timer) => this.#releaseTimer(timer))]);
   }
 
-  /** If it is cut short, the rest stays held. */
-  async releaseAll(catchesUp: boolean): Promise<void> {
+  /** Works in batches. If it is interrupted, the remainder stays held and it can be called again. */
+  async releaseAll(catchUp: boolean): Promise<void> {
     const { store } = this.#base;
-    for (const trigger of await this.triggers()) await this.#releaseTrigger(trigger, catchesUp);
+    for (const trigger of await this.triggers()) await this.#releaseTrigger(trigger, catchUp);
     for (let last = ''; ; ) {
-      const runs = await this.runs().selectAll().where('id', '>', last).orderBy('id').limit(BATCH).execute();
+      const runs = await this.runs().selectAll().where('id', '>', last).orderBy('id').limit(BATCH_ROWS).execute();
       if (runs.length === 0) break;
-      await store.commit(runs.flatMap((run) => this.#freeRun(run)));
+      await store.commit(runs.flatMap((run) => this.#releaseRun(run)));
       last = (runs.at(-1) as RunRow).id;
     }
     for (;;) {
-      const timers = await this.#timers().selectAll().limit(BATCH).execute();
+      const timers = await this.#timers().selectAll().limit(BATCH_ROWS).execute();
       if (timers.length === 0) return;
-      await store.commit(timers.flatMap((timer) => this.#freeTimer(timer)));
+      await store.commit(timers.flatMap((timer) => this.#releaseTimer(timer)));
     }
   }
 
-  /** The times and events since the backup may have had their runs, so a schedule or poll starts from now unless told otherwise. */
-  #releaseTrigger({ space, workflow }: HeldTrigger, catchesUp: boolean): Promise<void> {
+  /**
+   * The old server may already have started runs for the times and events since the backup. So a schedule or poll
+   * restarts from now, unless `catchUp` is set.
+   */
+  #releaseTrigger({ space, workflow }: HeldTrigger, catchUp: boolean): Promise<void> {
     const { store } = this.#base;
     const { workflows, triggers } = this.#parts;
-    const isThis = sql<boolean>`space = ${space} and workflow = ${workflow}`;
+    const isThisWorkflow = sql<boolean>`space = ${space} and workflow = ${workflow}`;
     const timer = this.#timers().selectAll().where('id', '=', `${space}:${workflow}`);
     return retryOnConflict(async () => {
       const row = await store.db
@@ -100,14 +112,16 @@ export class Holds {
         .where((where) => where.and({ space, key: workflow }))
         .executeTakeFirst();
       if (row?.live_version) {
-        if (!catchesUp)
-          await store.commit([store.db.deleteFrom('watches').where(isThis).where('kind', '<>', 'subscription')]);
+        if (!catchUp)
+          await store.commit([
+            store.db.deleteFrom('watches').where(isThisWorkflow).where('kind', '<>', 'subscription'),
+          ]);
         const version = await workflows.version(space, workflow, row.live_version);
         await store.commit(await triggers.changesFor(space, workflow, version));
       }
       await store.commit([
-        store.db.deleteFrom('held_triggers').where(isThis),
-        ...(await timer.execute()).flatMap((each) => this.#freeTimer(each)),
+        store.db.deleteFrom('held_triggers').where(isThisWorkflow),
+        ...(await timer.execute()).flatMap((each) => this.#releaseTimer(each)),
       ]);
     });
   }
@@ -116,17 +130,17 @@ export class Holds {
     return this.#base.store.db.selectFrom('timers').where('owner', '=', HELD);
   }
 
-  /** A run that still waits is woken too: its ask may be answered between the read and this commit. */
-  #freeRun({ id }: RunRow): Change[] {
+  /** Also wakes a run that appears to be waiting, because its ask may be answered between our read and this commit. */
+  #releaseRun({ id }: RunRow): Change[] {
     const { store, dispatch } = this.#base;
-    const free = store.db.updateTable('runs').set({ owner: null }).where('id', '=', id).where('owner', '=', HELD);
-    return [free, ...dispatch.wake(id)];
+    const release = store.db.updateTable('runs').set({ owner: null }).where('id', '=', id).where('owner', '=', HELD);
+    return [release, ...dispatch.wake(id)];
   }
 
-  /** Setting it again has this process look at it. */
-  #freeTimer({ kind, id, time }: TimerRow): Change[] {
+  /** Setting the timer again makes this process notice it. */
+  #releaseTimer({ kind, id, time }: TimerRow): Change[] {
     const { store, dispatch } = this.#base;
-    const free = store.db.updateTable('timers').set({ owner: null });
-    return [free.where((where) => where.and({ kind, id, owner: HELD })), ...dispatch.at(kind, id, time)];
+    const release = store.db.updateTable('timers').set({ owner: null });
+    return [release.where((where) => where.and({ kind, id, owner: HELD })), ...dispatch.at(kind, id, time)];
   }
 }

@@ -1,57 +1,58 @@
 import type { Registry } from 'prom-client';
 import type { Engine } from '../engine/engine.ts';
 import type { Base } from '../store/open.ts';
-import type { Figures } from './figures.ts';
+import type { StoreStats } from './figures.ts';
 
-type Ended = Engine['ended'];
+type EndedCounts = Engine['ended'];
 
 const RUNS_ENDED = 'runs-ended';
-const SHARE_MS = 10_000;
-const ENDINGS = ['completed', 'failed', 'cancelled'] as const;
+const PUBLISH_INTERVAL_MS = 10_000;
+const FINAL_STATES = ['completed', 'failed', 'cancelled'] as const;
 
 /** The metrics in Prometheus's text format. Nothing is loaded or measured until the first scrape. */
 export class Metrics {
   readonly #base: Base;
   readonly #engine: Engine;
-  /** What all processes have told, and how much of this process's own count is in that. */
-  readonly #heard: Ended = { completed: 0, failed: 0, cancelled: 0 };
-  #told: Ended = { ...this.#heard };
-  #sharing: NodeJS.Timeout | undefined;
-  #process: Registry | undefined;
+  /** The sum of the counts that all processes have published. */
+  readonly #received: EndedCounts = { completed: 0, failed: 0, cancelled: 0 };
+  /** This process's counts at the time it last published. The remainder is not yet in `#received`. */
+  #published: EndedCounts = { ...this.#received };
+  #publishTimer: NodeJS.Timeout | undefined;
+  #processRegistry: Registry | undefined;
 
   constructor(base: Base, engine: Engine) {
     this.#base = base;
     this.#engine = engine;
   }
 
-  /** A worker cannot be scraped, so on Postgres every process tells the others how many runs it has ended. */
+  /** A worker has no HTTP port to scrape, so on Postgres every process publishes how many runs it has ended. */
   start(): void {
     const { store, dispatch } = this.#base;
     if (store.database.dialect !== 'postgres') return;
     dispatch.subscribe(RUNS_ENDED, (message) => {
       const counts: number[] = JSON.parse(message);
-      for (const [index, state] of ENDINGS.entries()) this.#heard[state] += counts[index] ?? 0;
+      for (const [index, state] of FINAL_STATES.entries()) this.#received[state] += counts[index] ?? 0;
     });
-    // What cannot be told now is told with the next.
-    this.#sharing = setTimeout(
+    // If publishing fails, the counts are included in the next attempt.
+    this.#publishTimer = setTimeout(
       () =>
-        this.#share()
+        this.#publishCounts()
           .catch(() => {})
-          .then(() => this.#sharing?.refresh()),
-      SHARE_MS,
+          .then(() => this.#publishTimer?.refresh()),
+      PUBLISH_INTERVAL_MS,
     ).unref();
   }
 
   stop(): void {
-    clearTimeout(this.#sharing);
-    this.#sharing = undefined;
+    clearTimeout(this.#publishTimer);
+    this.#publishTimer = undefined;
   }
 
-  async text(figures: Figures): Promise<string> {
+  async text(stats: StoreStats): Promise<string> {
     const { Counter, Gauge, Registry, collectDefaultMetrics } = await import('prom-client');
-    if (!this.#process) {
-      this.#process = new Registry();
-      collectDefaultMetrics({ register: this.#process });
+    if (!this.#processRegistry) {
+      this.#processRegistry = new Registry();
+      collectDefaultMetrics({ register: this.#processRegistry });
     }
     const registry = new Registry();
     const define = (name: string, help: string, ...labelNames: string[]) => ({
@@ -67,31 +68,31 @@ export class Metrics {
     };
 
     const ended = new Counter(define('runs_ended_total', 'Runs that have ended since this process started.', 'state'));
-    for (const state of ENDINGS) ended.labels(state).inc(this.#heard[state] + this.#untold(state));
-    gauges('runs', 'Unfinished runs.', 'state', figures.runs);
-    gauges('held', 'What a restore has held.', 'kind', figures.held);
-    gauge('asks_pending', 'Asks that wait for a person.', figures.pendingAsks);
-    gauge('timer_lag_seconds', 'How long the most overdue timer has waited.', figures.timerLagMs / 1000);
-    gauge('triggers_failing', 'Polls and subscriptions whose last attempt failed.', figures.failingTriggers);
-    gauge('notices_failed', 'Notices that were never delivered.', figures.failedNotices);
-    gauge('processes', 'Servers and workers at work on this store.', figures.processes);
-    gauge('database_bytes', 'The size of the database.', figures.databaseBytes);
-    gauge('disk_free_bytes', "Free space on the data folder's disk.", figures.freeBytes);
-    return Registry.merge([registry, this.#process]).metrics();
+    for (const state of FINAL_STATES) ended.labels(state).inc(this.#received[state] + this.#unpublishedCount(state));
+    gauges('runs', 'Unfinished runs.', 'state', stats.runs);
+    gauges('held', 'What a restore has held.', 'kind', stats.held);
+    gauge('asks_pending', 'Asks that wait for a person.', stats.pendingAsks);
+    gauge('timer_lag_seconds', 'How long the most overdue timer has waited.', stats.timerLagMs / 1000);
+    gauge('triggers_failing', 'Polls and subscriptions whose last attempt failed.', stats.failingTriggers);
+    gauge('notices_failed', 'Notices that were never delivered.', stats.failedNotices);
+    gauge('processes', 'Servers and workers at work on this store.', stats.processes);
+    gauge('database_bytes', 'The size of the database.', stats.databaseBytes);
+    gauge('disk_free_bytes', "Free space on the data folder's disk.", stats.freeBytes);
+    return Registry.merge([registry, this.#processRegistry]).metrics();
   }
 
-  #untold(state: keyof Ended): number {
-    return this.#engine.ended[state] - this.#told[state];
+  #unpublishedCount(state: keyof EndedCounts): number {
+    return this.#engine.ended[state] - this.#published[state];
   }
 
-  async #share(): Promise<void> {
+  async #publishCounts(): Promise<void> {
     const { store, dispatch } = this.#base;
-    const counts = ENDINGS.map((state) => this.#untold(state));
+    const counts = FINAL_STATES.map((state) => this.#unpublishedCount(state));
     const now = { ...this.#engine.ended };
     if (counts.every((count) => count === 0)) return;
-    const markTold = (): void => {
-      this.#told = now;
+    const markPublished = (): void => {
+      this.#published = now;
     };
-    await store.commit([...dispatch.publish(RUNS_ENDED, JSON.stringify(counts)), markTold]);
+    await store.commit([...dispatch.publish(RUNS_ENDED, JSON.stringify(counts)), markPublished]);
   }
 }

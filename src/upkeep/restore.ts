@@ -2,17 +2,17 @@ import { existsSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { Fault } from '../core/fault.ts';
 import type { Settings } from '../settings/settings.ts';
-import { FORMAT, formatOf } from '../store/migrate.ts';
-import { openData } from '../store/open.ts';
+import { FORMAT, readFormat } from '../store/migrate.ts';
+import { openMigratedStore } from '../store/open.ts';
 import { HELD } from '../store/schema/upkeep.ts';
 import { openSqlite, SQLITE_FILE } from '../store/sqlite/database.ts';
 import { Store } from '../store/store.ts';
-import { damaged, type Header, headerSchema, readLines } from './backup-file.ts';
+import { type BackupHeader, headerSchema, invalidBackupFault, readLines } from './backup-file.ts';
 import { currentKey, KEY_FILE, requireKey, writeKey } from './secret-key.ts';
-import { dataTables, quoted, type Table } from './tables.ts';
-import { type Cell, inTransaction, sizeOf, type Transaction } from './transaction.ts';
+import { type DataTable, listDataTables, quoteNames } from './tables.ts';
+import { estimateSize, inTransaction, type SqlValue, type Transaction } from './transaction.ts';
 
-export interface Restored {
+export interface RestoreResult {
   created_at: string;
   rows: number;
   held: { runs: number; triggers: number };
@@ -22,74 +22,75 @@ const INSERT_ROWS = 100;
 const INSERT_CHARACTERS = 4_000_000;
 
 /**
- * Fills an empty store from a backup in one transaction, with all that could act by itself held. The store is made in
- * the backup's format and migrated afterwards, so an old backup takes the same path as an old data folder.
+ * Restores a backup into an empty store in one transaction, and puts all unfinished work on hold (see `holds.ts`). The
+ * store is created in the backup's format and migrated afterwards, so an old backup goes through the same migrations as
+ * an old data folder.
  */
-export async function restore(settings: Settings, path: string): Promise<Restored> {
-  // The whole file is read once first, so that a bad one leaves not even an empty store behind.
+export async function restore(settings: Settings, path: string): Promise<RestoreResult> {
+  // Validate the whole file first, so that a bad backup does not even create an empty store.
   const { header } = await readBackup(path, async () => {});
   const { format, created_at } = header;
-  const bringsKey = header.secret_key !== undefined && currentKey(settings) === undefined;
-  if (!bringsKey) requireKey(settings, header.key_check);
-  const empty = await openData(settings, format);
-  const found = await formatOf(empty).finally(() => empty.close());
-  if (found !== format) throw notEmpty();
-  const fill = async (transaction: Transaction, tables: Table[]): Promise<Restored> => {
+  const usesBackupKey = header.secret_key !== undefined && currentKey(settings) === undefined;
+  if (!usesBackupKey) requireKey(settings, header.key_check);
+  const empty = await openMigratedStore(settings, format);
+  const found = await readFormat(empty).finally(() => empty.close());
+  if (found !== format) throw notEmptyFault();
+  const fill = async (transaction: Transaction, tables: DataTable[]): Promise<RestoreResult> => {
     await requireEmpty(transaction, tables);
     const { rows } = await readBackup(path, ({ name, columns }, batch) => {
       const values = batch.map(() => `(${columns.map(() => '?')})`);
-      return transaction.run(`insert into "${name}" (${quoted(columns)}) values ${values}`, batch.flat());
+      return transaction.run(`insert into "${name}" (${quoteNames(columns)}) values ${values}`, batch.flat());
     });
-    const held = await hold(transaction);
+    const held = await holdUnfinishedWork(transaction);
     await holdMovedStore(settings);
-    if (bringsKey) writeKey(settings.file(KEY_FILE), header.secret_key as string);
+    if (usesBackupKey) writeKey(settings.file(KEY_FILE), header.secret_key as string);
     return { created_at, rows, held };
   };
   const restored = await inTransaction(settings, 'exclusive', fill, { format });
-  await (await openData(settings)).close();
+  await (await openMigratedStore(settings)).close();
   return restored;
 }
 
 async function readBackup(
   path: string,
-  take: (table: Table, batch: Cell[][]) => Promise<void>,
-): Promise<{ header: Header; rows: number }> {
-  let tables: Table[] = [];
-  let header: Header | undefined;
-  let table: Table | undefined;
-  let batch: Cell[][] = [];
+  onBatch: (table: DataTable, batch: SqlValue[][]) => Promise<void>,
+): Promise<{ header: BackupHeader; rows: number }> {
+  let tables: DataTable[] = [];
+  let header: BackupHeader | undefined;
+  let table: DataTable | undefined;
+  let batch: SqlValue[][] = [];
   let size = 0;
   let rows = 0;
   let statedRows: number | undefined;
   for await (const line of readLines(path)) {
     if (!header) {
-      header = headerOf(line, path);
-      tables = await dataTables(header.format);
+      header = parseHeader(line, path);
+      tables = await listDataTables(header.format);
       continue;
     }
     const isRow = Array.isArray(line);
     if (table && batch.length > 0 && (!isRow || batch.length >= INSERT_ROWS || size >= INSERT_CHARACTERS)) {
-      await take(table, batch);
+      await onBatch(table, batch);
       batch = [];
       size = 0;
     }
     if (isRow) {
-      if (line.length !== table?.columns.length) throw damaged(path);
+      if (line.length !== table?.columns.length) throw invalidBackupFault(path);
       batch.push(line);
-      size += sizeOf(line);
+      size += estimateSize(line);
       rows++;
     } else if ('table' in line) {
       table = tables.find(({ name, columns }) => name === line.table && isDeepStrictEqual(columns, line.columns));
-      if (!table) throw damaged(path);
+      if (!table) throw invalidBackupFault(path);
     } else if ('end' in line) statedRows = line.rows;
   }
-  if (!header || statedRows !== rows) throw damaged(path);
+  if (!header || statedRows !== rows) throw invalidBackupFault(path);
   return { header, rows };
 }
 
-function headerOf(line: unknown, path: string): Header {
+function parseHeader(line: unknown, path: string): BackupHeader {
   const { data: header } = headerSchema.safeParse(line);
-  if (!header) throw damaged(path);
+  if (!header) throw invalidBackupFault(path);
   if (header.format <= FORMAT) return header;
   throw new Fault(
     'newer_format',
@@ -97,13 +98,13 @@ function headerOf(line: unknown, path: string): Header {
   );
 }
 
-async function requireEmpty(transaction: Transaction, tables: Table[]): Promise<void> {
+async function requireEmpty(transaction: Transaction, tables: DataTable[]): Promise<void> {
   for (const { name } of tables) {
-    if ((await transaction.all(`select 1 from "${name}" limit 1`)).length > 0) throw notEmpty();
+    if ((await transaction.all(`select 1 from "${name}" limit 1`)).length > 0) throw notEmptyFault();
   }
 }
 
-function notEmpty(): Fault {
+function notEmptyFault(): Fault {
   return new Fault(
     'not_empty',
     'A server has already run on this data, and a restore replaces nothing. Point COUNTERSIGN_HOME at a new folder, or COUNTERSIGN_DATABASE_URL at a new database, and restore before any other command.',
@@ -111,16 +112,19 @@ function notEmpty(): Fault {
   );
 }
 
-/** After a move to Postgres, a command that lacks the setting starts a server on the old file, which must not do the same work. */
+/**
+ * Puts the old SQLite store on hold after a move to Postgres. A command that is run without `database_url` would start
+ * a server on that file, and the two servers must not do the same work.
+ */
 async function holdMovedStore(settings: Settings): Promise<void> {
   if (!settings.text('database_url') || !existsSync(settings.file(SQLITE_FILE))) return;
   const moved = new Store(openSqlite(settings.file(SQLITE_FILE)));
-  const format = await formatOf(moved).finally(() => moved.close());
-  await inTransaction(settings, 'exclusive', hold, { onSqlite: true, format });
+  const format = await readFormat(moved).finally(() => moved.close());
+  await inTransaction(settings, 'exclusive', holdUnfinishedWork, { onSqlite: true, format });
 }
 
-/** Whatever was unfinished at the backup may have gone on since, and the backup cannot know what it sent. */
-async function hold(transaction: Transaction): Promise<Restored['held']> {
+/** Work that was unfinished at the time of the backup may have continued since, and we cannot know what it sent. */
+async function holdUnfinishedWork(transaction: Transaction): Promise<RestoreResult['held']> {
   const statements = [
     `update runs set owner = '${HELD}', state = case state when 'processing' then 'queued' else state end
       where finished_at is null`,

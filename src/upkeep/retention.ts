@@ -1,3 +1,11 @@
+// Removes old history.
+//
+// One stored timer starts a pass every five minutes, so only one process cleans at a time. A pass is a series of small
+// steps. Each reads one page of rows, commits the deletions and yields to the event loop. At the end, the pass sets the
+// timer for the next one. If the server stops first, it sets the timer to now, and the pass starts over later.
+//
+// The trade-off: a pass scans rows by id instead of using an index on finishing times. Cleaning reads more, but runs do
+// not pay to maintain another index.
 import { setTimeout as delay } from 'node:timers/promises';
 import { sql } from 'kysely';
 import type { Agents } from '../agents/agents.ts';
@@ -9,19 +17,22 @@ import type { Base } from '../store/open.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import { SQLITE_FILE } from '../store/sqlite/database.ts';
 import type { Change } from '../store/store.ts';
-import { freeSpace } from './free-space.ts';
-import { runRemoval, versionRemovals } from './removals.ts';
+import { reclaimDiskSpace } from './free-space.ts';
+import { deleteRuns, deleteUnusedVersions } from './removals.ts';
 
 const TIMER = 'retention';
-const EVERY_MS = 5 * 60_000;
+const PASS_INTERVAL_MS = 5 * 60_000;
 const DAY_MS = 86_400_000;
-/** A caller may still be about to read how a run ended. */
-const JUST_ENDED_MS = 60_000;
-/** A run is what makes its idempotency key a repeat, and senders retry for days. */
-const KEYS_MS = 7 * DAY_MS;
-/** A poll may be given its latest events again for as long as no newer ones come. */
-const POLLED_RUNS = 200;
-const PAGE = 100;
+/** Every run is kept at least this long after it ends, because a caller may be about to read its result. */
+const KEEP_ENDED_RUN_MS = 60_000;
+/** A duplicate idempotency key is recognised only while its run exists, and senders retry for days. */
+const KEEP_IDEMPOTENT_RUN_MS = 7 * DAY_MS;
+/**
+ * A polled service may return its latest events again until newer ones arrive. Keeping their runs lets us recognise
+ * them.
+ */
+const KEEP_POLLED_RUNS = 200;
+const PAGE_SIZE = 100;
 
 const COLUMNS = [
   'id',
@@ -36,7 +47,6 @@ const COLUMNS = [
 type Subject = Pick<RunRow, 'space' | 'subject'>;
 type Run = Pick<RunRow, (typeof COLUMNS)[number]>;
 
-/** Removes old history, a page at a time. One stored timer drives it, so one process does it at a time. */
 export class Retention {
   /** Zero keeps everything. */
   readonly limits: { days: number; runs: number; session_days: number; audit_days: number };
@@ -56,68 +66,71 @@ export class Retention {
       session_days: settings.count('retention_session_days') ?? 365,
       audit_days: settings.count('retention_audit_days') ?? 0,
     };
-    dispatch.handle(TIMER, () => this.#clean());
+    dispatch.handle(TIMER, () => this.#runPass());
   }
 
-  /** Committed once in a store's life. Each pass then sets the next. */
+  /** Sets the timer for the next pass. A new store commits this once, and after that each pass schedules the next. */
   schedule(): Change[] {
-    return this.#base.dispatch.at(TIMER, '', this.#base.clock.now() + EVERY_MS);
+    return this.#base.dispatch.at(TIMER, '', this.#base.clock.now() + PASS_INTERVAL_MS);
   }
 
   stop(): void {
     this.#isStopping = true;
   }
 
-  async #clean(): Promise<void> {
+  async #runPass(): Promise<void> {
     const { store, dispatch, clock } = this.#base;
     for await (const changes of this.#steps()) {
       if (this.#isStopping) return store.commit(dispatch.at(TIMER, '', clock.now()));
-      // A session that has just been written to is no longer old.
+      // A conflict means that a session was used after we read it, so it should stay.
       if (changes.length > 0) await store.commit(changes).catch(ignoreConflict);
-      // SQLite answers without yielding, and requests must get their turn.
+      // SQLite queries are synchronous, so pause to let requests through.
       await delay(1);
     }
     await store.commit(this.schedule());
   }
 
-  /** Each step is a small read, and what to remove because of it. */
+  /** Each step reads a small page of rows and yields the changes that delete the expired ones. */
   async *#steps(): AsyncGenerator<Change[]> {
     const { store, clock, settings } = this.#base;
     const { days, runs, session_days, audit_days } = this.limits;
-    const ago = (count: number): number => clock.now() - count * DAY_MS;
-    if (days > 0) yield* this.#oldRuns(ago(days));
+    const daysAgo = (count: number): number => clock.now() - count * DAY_MS;
+    if (days > 0) yield* this.#oldRuns(daysAgo(days));
     if (runs > 0) yield* this.#surplusRuns(runs);
-    if (days > 0) yield* this.#oldNotices(ago(days));
+    if (days > 0) yield* this.#oldNotices(daysAgo(days));
     for (const { id: space } of await store.db.selectFrom('spaces').select('id').execute()) {
-      if (session_days > 0) yield* this.#oldSessions(space, ago(session_days));
-      if (audit_days > 0) yield* this.#oldAudit(space, ago(audit_days));
+      if (session_days > 0) yield* this.#oldSessions(space, daysAgo(session_days));
+      if (audit_days > 0) yield* this.#oldAudit(space, daysAgo(audit_days));
     }
     yield [this.#confirmations.removeExpired()];
-    yield* versionRemovals(store);
-    if (store.database.dialect === 'sqlite') for (const _ of freeSpace(settings.file(SQLITE_FILE))) yield [];
+    yield* deleteUnusedVersions(store);
+    if (store.database.dialect === 'sqlite') for (const _ of reclaimDiskSpace(settings.file(SQLITE_FILE))) yield [];
   }
 
   #runs() {
-    return this.#base.store.db.selectFrom('runs').select(COLUMNS).limit(PAGE);
+    return this.#base.store.db.selectFrom('runs').select(COLUMNS).limit(PAGE_SIZE);
   }
 
-  /** Removes those of `runs` that had ended by the time that `endedBy` gives, and that nothing still needs. */
-  async #removal(runs: Run[], endedBy: (run: Run) => number): Promise<Change[]> {
+  /**
+   * Returns the changes that delete each run that ended at or before `endedBy(run)`, unless it must be kept for one of
+   * the reasons at the top of this file.
+   */
+  async #deleteExpiredRuns(runs: Run[], endedBy: (run: Run) => number): Promise<Change[]> {
     const { store, clock } = this.#base;
-    const floors = new Map<string, Promise<string | undefined>>();
+    const oldestKeptIds = new Map<string, Promise<string | undefined>>();
     const old: Run[] = [];
     for (const run of runs) {
-      const latest = clock.now() - (run.idempotency_key === null ? JUST_ENDED_MS : KEYS_MS);
+      const latest = clock.now() - (run.idempotency_key === null ? KEEP_ENDED_RUN_MS : KEEP_IDEMPOTENT_RUN_MS);
       if (run.finished_at === null || run.finished_at > Math.min(endedBy(run), latest)) continue;
       const name = `${run.space}:${run.subject}`;
-      if (!floors.has(name)) floors.set(name, this.#oldestPolled(run));
-      const floor = await floors.get(name);
-      if (floor === undefined || run.id < floor) old.push(run);
+      if (!oldestKeptIds.has(name)) oldestKeptIds.set(name, this.#oldestPolled(run));
+      const oldestKeptId = await oldestKeptIds.get(name);
+      if (oldestKeptId === undefined || run.id < oldestKeptId) old.push(run);
     }
-    return runRemoval(store, old);
+    return deleteRuns(store, old);
   }
 
-  /** For a workflow that polls, the id from which on its runs are kept. */
+  /** If the run's workflow polls, returns the id of its oldest run that must be kept. */
   async #oldestPolled({ space, subject }: Run): Promise<string | undefined> {
     const { db } = this.#base.store;
     const polls = db
@@ -125,10 +138,10 @@ export class Retention {
       .select('kind')
       .where((where) => where.and({ space, workflow: subject, kind: 'poll' }));
     if (!(await polls.executeTakeFirst())) return undefined;
-    return (await this.#nthNewest({ space, subject }, POLLED_RUNS)) ?? '';
+    return (await this.#nthNewest({ space, subject }, KEEP_POLLED_RUNS)) ?? '';
   }
 
-  /** It reads only an index. */
+  /** Returns the id of the subject's nth newest run. The query is answered from an index alone. */
   async #nthNewest(subject: Subject, position: number): Promise<string | undefined> {
     const runs = this.#base.store.db
       .selectFrom('runs')
@@ -143,55 +156,60 @@ export class Retention {
     )?.id;
   }
 
-  /** Ids sort by age, so no index on times is needed, and a run pays nothing for retention. */
+  /** Ids sort by creation time, so we scan from the lowest id and stop at the first page that passes the cutoff. */
   async *#oldRuns(cutoff: number): AsyncGenerator<Change[]> {
     const next = (last?: Run) =>
       this.#runs()
         .where('id', '>', last?.id ?? '')
         .orderBy('id')
         .execute();
-    for await (const page of pages(next, (run) => run.created_at > cutoff)) yield this.#removal(page, () => cutoff);
+    for await (const page of readPages(next, (run) => run.created_at > cutoff))
+      yield this.#deleteExpiredRuns(page, () => cutoff);
   }
 
-  /** Counted for each workflow, agent or connection, so that a busy one never pushes out another's history. */
-  async *#surplusRuns(most: number): AsyncGenerator<Change[]> {
+  /**
+   * Applies the limit on the number of runs. It counts per workflow, agent or connection, so that a busy one never
+   * pushes out the history of another.
+   */
+  async *#surplusRuns(maxRuns: number): AsyncGenerator<Change[]> {
     const subjects = this.#base.store.db.selectFrom('runs').select(['space', 'subject']).limit(1);
     const nextSubject = (last?: Subject) =>
       subjects
-        // Spelled as "from the next possible key", which an index can seek to.
+        // Written as ">= the next possible key" so that the database can seek in the index, past the last subject's
+        // runs.
         .where(sql<boolean>`(space, subject) >= (${last?.space ?? ''}, ${last ? `${last.subject}\u0001` : ''})`)
         .orderBy('space')
         .orderBy('subject')
         .execute();
-    for await (const found of pages(nextSubject)) {
+    for await (const found of readPages(nextSubject)) {
       const subject = found[0] as Subject;
       yield [];
-      if ((await this.#nthNewest(subject, most + 1)) === undefined) continue;
+      if ((await this.#nthNewest(subject, maxRuns + 1)) === undefined) continue;
       const runs = this.#runs().where((where) => where.and(subject));
       const next = (last?: Run) => (last ? runs.where('id', '<', last.id) : runs).orderBy('id', 'desc').execute();
       const kept = new Map<string, { count: number; lastEnd: number }>();
-      for await (const page of pages(next)) {
-        const beyond = page.filter(({ program, finished_at }) => {
+      for await (const page of readPages(next)) {
+        const surplus = page.filter(({ program, finished_at }) => {
           const count = kept.get(program)?.count ?? 0;
-          if (finished_at !== null && count < most) kept.set(program, { count: count + 1, lastEnd: finished_at });
-          return count >= most;
+          if (finished_at !== null && count < maxRuns) kept.set(program, { count: count + 1, lastEnd: finished_at });
+          return count >= maxRuns;
         });
-        // One that began long ago and has only lately ended is as recent as those that are kept.
-        yield this.#removal(beyond, (run) => kept.get(run.program)?.lastEnd ?? 0);
+        // Keep a run that started long ago but ended after the oldest run that we keep.
+        yield this.#deleteExpiredRuns(surplus, (run) => kept.get(run.program)?.lastEnd ?? 0);
       }
     }
   }
 
   async *#oldNotices(cutoff: number): AsyncGenerator<Change[]> {
     const { db } = this.#base.store;
-    const notices = db.selectFrom('notices').select(['id', 'created_at']).orderBy('id').limit(PAGE);
+    const notices = db.selectFrom('notices').select(['id', 'created_at']).orderBy('id').limit(PAGE_SIZE);
     const next = (last?: { id: string; created_at: number }) => notices.where('id', '>', last?.id ?? '').execute();
-    for await (const page of pages(next, (notice) => notice.created_at > cutoff)) {
+    for await (const page of readPages(next, (notice) => notice.created_at > cutoff)) {
       const old = page.filter((notice) => notice.created_at <= cutoff).map(({ id }) => id);
       if (old.length === 0) continue;
-      // Those of an ask go with the ask.
-      const isLoose = sql<boolean>`state <> 'pending' and not exists (select 1 from asks where asks.id = about)`;
-      yield [db.deleteFrom('notices').where('id', 'in', old).where(isLoose)];
+      // An ask's notices are deleted together with the ask, not here.
+      const isDeletable = sql<boolean>`state <> 'pending' and not exists (select 1 from asks where asks.id = about)`;
+      yield [db.deleteFrom('notices').where('id', 'in', old).where(isDeletable)];
     }
   }
 
@@ -205,9 +223,9 @@ export class Retention {
         .where(sql<boolean>`(sessions.created_at, sessions.id) > (${last?.created_at ?? 0}, ${last?.id ?? ''})`)
         .orderBy('sessions.created_at')
         .orderBy('sessions.id')
-        .limit(PAGE)
+        .limit(PAGE_SIZE)
         .execute();
-    for await (const page of pages(next)) {
+    for await (const page of readPages(next)) {
       yield [];
       for (const session of page) {
         if (session.updated_at > cutoff || hasOpenTurn(session)) continue;
@@ -218,17 +236,22 @@ export class Retention {
 
   async *#oldAudit(space: string, cutoff: number): AsyncGenerator<Change[]> {
     const { db } = this.#base.store;
-    const entries = db.selectFrom('audit').select(['id', 'at']).where('space', '=', space).orderBy('id').limit(PAGE);
+    const entries = db
+      .selectFrom('audit')
+      .select(['id', 'at'])
+      .where('space', '=', space)
+      .orderBy('id')
+      .limit(PAGE_SIZE);
     const next = (last?: { id: string; at: number }) => entries.where('id', '>', last?.id ?? '').execute();
-    for await (const page of pages(next, (entry) => entry.at > cutoff)) {
+    for await (const page of readPages(next, (entry) => entry.at > cutoff)) {
       const old = page.filter((entry) => entry.at <= cutoff).map(({ id }) => id);
       if (old.length > 0) yield [db.deleteFrom('audit').where('space', '=', space).where('id', 'in', old)];
     }
   }
 }
 
-/** Reads page after page, until one is empty or ends with a row that `isPast`. */
-async function* pages<Row>(
+/** Yields pages until one is empty, or `isPast` is true for its last row. */
+async function* readPages<Row>(
   next: (last?: NoInfer<Row>) => Promise<Row[]>,
   isPast: (row: Row) => boolean = () => false,
 ): AsyncGenerator<Row[]> {

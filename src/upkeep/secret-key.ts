@@ -6,30 +6,32 @@ import type { Settings } from '../settings/settings.ts';
 import type { Transaction } from './transaction.ts';
 
 export const KEY_FILE = 'secret.key';
-/** Holds the new key from before a rotation changes the store until after. */
+/**
+ * Holds the new key during a rotation. It is written before the store changes, and renamed to `KEY_FILE` afterwards.
+ */
 export const NEXT_KEY_FILE = 'secret.key.next';
 
 export function readKey(path: string): string | undefined {
   return existsSync(path) ? readFileSync(path, 'utf8').trim() : undefined;
 }
 
-/** Returns once the file would outlive a power cut. */
+/** Syncs the file and its folder, so that the key survives a power cut. */
 export function writeKey(path: string, key: string): void {
   writeFileSync(path, key, { mode: 0o600, flush: true });
-  // Windows cannot open a folder.
+  // Windows cannot open a folder to sync it.
   if (process.platform === 'win32') return;
   const folder = openSync(dirname(path), 'r');
   fsyncSync(folder);
   closeSync(folder);
 }
 
-/** Unlike `Secrets.load`, it makes none where there is none. */
+/** Unlike `Secrets.load`, this does not generate a key if there is none. */
 export function currentKey(settings: Settings): string | undefined {
   return settings.text('secret_key') ?? readKey(settings.file(KEY_FILE));
 }
 
-/** The text, or nothing where these secrets did not seal it. */
-export function opened(secrets: Secrets, sealed: string): string | undefined {
+/** Returns the decrypted text, or `undefined` if it was not sealed with this key. */
+export function tryUnseal(secrets: Secrets, sealed: string): string | undefined {
   try {
     return secrets.open(sealed);
   } catch (error) {
@@ -38,21 +40,21 @@ export function opened(secrets: Secrets, sealed: string): string | undefined {
   }
 }
 
-export function opens(key: string | undefined, sealed: string): key is string {
-  return key !== undefined && opened(new Secrets(key), sealed) !== undefined;
+export function canUnseal(key: string | undefined, sealed: string): key is string {
+  return key !== undefined && tryUnseal(new Secrets(key), sealed) !== undefined;
 }
 
-/** The key in force, which must be the one that sealed `check`. */
+/** Returns the current key, after verifying that it is the one that sealed `check`. */
 export function requireKey(settings: Settings, check: string): string {
   const key = currentKey(settings);
-  if (opens(key, check)) return key;
+  if (canUnseal(key, check)) return key;
   const message = existsSync(settings.file(NEXT_KEY_FILE))
     ? 'A rotation of the secret key was interrupted. Run `countersign rotate-key` to finish it.'
     : `This data is sealed with a secret key that this process does not have, so nothing was done. Copy ${KEY_FILE} from the data folder of the server that wrote it to ${settings.file(KEY_FILE)}, or set COUNTERSIGN_SECRET_KEY to what that file holds.`;
   throw new Fault('wrong_secret_key', message);
 }
 
-export async function sealedCheck(transaction: Transaction): Promise<string> {
+export async function readKeyCheck(transaction: Transaction): Promise<string> {
   const sealed = (await transaction.all('select sealed from key_check'))[0]?.[0];
   if (typeof sealed === 'string') return sealed;
   throw new Fault('not_found', 'No server has run on this data yet, so it holds nothing. Check the settings.');

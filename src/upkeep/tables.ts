@@ -3,21 +3,22 @@ import { migrate } from '../store/migrate.ts';
 import { openSqlite } from '../store/sqlite/database.ts';
 import { Store } from '../store/store.ts';
 
-export interface Table {
+export interface DataTable {
   name: string;
   columns: string[];
   key: string[];
 }
 
-// The first three describe the database and the processes on it, and are none of the user's data. A confirmation link
-// lives for an hour and works once, which a restored copy of it would undo.
-const NOT_DATA = ['formats', 'workers', 'app_locks', 'news', 'confirmations'];
+// Tables that are left out of backups. Most describe the database and its processes, not the user's data. Confirmations
+// are left out because each link must work only once, and a restored copy could be used again.
+const EXCLUDED_TABLES = ['formats', 'workers', 'app_locks', 'news', 'confirmations'];
 
 /**
- * The tables that hold data at a format, by default the present one. They are read from a new store in memory, so a
- * table that is added is never forgotten, and another program's table in the same Postgres is never touched.
+ * Lists the tables that hold user data in the given format, by default the latest. The list comes from migrating a new
+ * in-memory store. So a new table is included automatically, and another program's tables in the same Postgres database
+ * are never touched.
  */
-export async function dataTables(format?: number): Promise<Table[]> {
+export async function listDataTables(format?: number): Promise<DataTable[]> {
   const store = new Store(openSqlite(':memory:'));
   try {
     await migrate(store, format);
@@ -25,7 +26,7 @@ export async function dataTables(format?: number): Promise<Table[]> {
       select tables.name as owner, columns.name, columns.pk
       from sqlite_schema tables, pragma_table_info(tables.name) columns
       where tables.type = 'table' order by tables.name, columns.cid`.execute(store.db);
-    const names = new Set(rows.map(({ owner }) => owner).filter((name) => !NOT_DATA.includes(name)));
+    const names = new Set(rows.map(({ owner }) => owner).filter((name) => !EXCLUDED_TABLES.includes(name)));
     return Array.from(names, (name) => {
       const columns = rows.filter(({ owner }) => owner === name);
       const key = columns.filter(({ pk }) => pk > 0);
@@ -36,6 +37,6 @@ export async function dataTables(format?: number): Promise<Table[]> {
   }
 }
 
-export function quoted(names: readonly string[]): string {
+export function quoteNames(names: readonly string[]): string {
   return names.map((name) => `"${name}"`).join(', ');
 }

@@ -1,3 +1,7 @@
+// Long transactions for backup, restore and key rotation. The server's store offers no interactive transactions, so
+// these commands open their own connection, in one of two modes:
+// - `snapshot` reads a consistent view while servers keep running.
+// - `exclusive` writes, and requires that no server is using the store.
 import { existsSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
 import { LRUCache } from 'lru-cache';
@@ -5,19 +9,18 @@ import { Fault, messageOf } from '../core/fault.ts';
 import type { Settings } from '../settings/settings.ts';
 import { FORMAT } from '../store/migrate.ts';
 import { SQLITE_FILE } from '../store/sqlite/database.ts';
-import { dataTables, quoted, type Table } from './tables.ts';
+import { type DataTable, listDataTables, quoteNames } from './tables.ts';
 
-export type Cell = string | number | null;
+export type SqlValue = string | number | null;
 
-/** One long transaction on a connection of its own, which the server's store never offers. `?` stands for a value. */
+/** In the SQL, `?` marks a parameter on both databases. */
 export interface Transaction {
-  run(sql: string, values?: readonly Cell[]): Promise<void>;
-  all(sql: string, values?: readonly Cell[]): Promise<Cell[][]>;
-  /** A few rows at a time. Nothing else may be sent until it has ended. */
-  stream(sql: string): AsyncIterable<Cell[]> | Iterable<Cell[]>;
+  run(sql: string, values?: readonly SqlValue[]): Promise<void>;
+  all(sql: string, values?: readonly SqlValue[]): Promise<SqlValue[][]>;
+  /** Fetches rows in small batches. Send no other query until the stream has ended. */
+  stream(sql: string): AsyncIterable<SqlValue[]> | Iterable<SqlValue[]>;
 }
 
-/** A `snapshot` reads one moment of a store that is in use. An `exclusive` transaction changes one that is not. */
 type Mode = 'snapshot' | 'exclusive';
 type Connection = Transaction & { close(): unknown };
 
@@ -25,16 +28,16 @@ const FETCH_CHARACTERS = 4_000_000;
 const FETCH_ROWS = 200;
 
 /**
- * What `work` changes is stored only if it returns. `onSqlite` opens the data folder's file whatever the settings say.
- * `format` is the one that the data must have.
+ * Commits if `work` returns, and rolls back if it throws. `onSqlite` opens the data folder's SQLite file even if
+ * `database_url` is set. Throws if the data's format is not `format`.
  */
 export async function inTransaction<T>(
   settings: Settings,
   mode: Mode,
-  work: (transaction: Transaction, tables: Table[]) => Promise<T>,
+  work: (transaction: Transaction, tables: DataTable[]) => Promise<T>,
   { onSqlite = false, format = FORMAT } = {},
 ): Promise<T> {
-  const tables = await dataTables(format);
+  const tables = await listDataTables(format);
   const url = onSqlite ? undefined : settings.text('database_url');
   const connection = url ? await beginOnPostgres(url, mode, tables) : beginOnSqlite(settings, mode);
   try {
@@ -53,43 +56,43 @@ export async function inTransaction<T>(
   }
 }
 
-function noData(place: string): Fault {
+function noDataFault(location: string): Fault {
   const next = 'Set COUNTERSIGN_HOME and COUNTERSIGN_DATABASE_URL as the server has them.';
-  return new Fault('not_found', `There is no Countersign data in ${place}. ${next}`);
+  return new Fault('not_found', `There is no Countersign data in ${location}. ${next}`);
 }
 
 function beginOnSqlite(settings: Settings, mode: Mode): Connection {
   const path = settings.file(SQLITE_FILE);
-  if (!existsSync(path)) throw noData(settings.home);
+  if (!existsSync(path)) throw noDataFault(settings.home);
   const sqlite = new Sqlite(path);
   sqlite.pragma('synchronous = FULL');
-  // What a retired key sealed must not linger in free pages.
+  // Overwrite deleted content, so that secrets sealed with an old key do not remain in free pages.
   sqlite.pragma('secure_delete = ON');
   sqlite.exec(mode === 'snapshot' ? 'begin' : 'begin immediate');
   const statements = new LRUCache<string, Sqlite.Statement>({ max: 20, memoMethod: (sql) => sqlite.prepare(sql) });
   return {
     run: async (sql, values = []) => void statements.memo(sql).run(values),
-    all: async (sql, values = []) => statements.memo(sql).raw().all(values) as Cell[][],
-    stream: (sql) => sqlite.prepare<[], Cell[]>(sql).raw().iterate(),
+    all: async (sql, values = []) => statements.memo(sql).raw().all(values) as SqlValue[][],
+    stream: (sql) => sqlite.prepare<[], SqlValue[]>(sql).raw().iterate(),
     close: () => sqlite.close(),
   };
 }
 
-async function beginOnPostgres(url: string, mode: Mode, tables: Table[]): Promise<Connection> {
+async function beginOnPostgres(url: string, mode: Mode, tables: DataTable[]): Promise<Connection> {
   const { newClient } = await import('../store/postgres/database.ts');
   const own = { application_name: 'countersign-upkeep', idle_in_transaction_session_timeout: undefined };
   const client = newClient(url, own);
-  // A lost connection is also the error of the next query.
+  // Safe to ignore: a lost connection also fails the next query.
   client.on('error', () => {});
-  const query = async (sql: string, given: readonly Cell[] = []): Promise<Cell[][]> => {
+  const query = async (sql: string, given: readonly SqlValue[] = []): Promise<SqlValue[][]> => {
     let count = 0;
     const text = sql.replaceAll('?', () => `$${++count}`);
     // Postgres text cannot hold NUL, and the store makes the same replacement.
     const values = given.map((value) => (typeof value === 'string' ? value.replaceAll('\0', '\uFFFD') : value));
     try {
-      return (await client.query<Cell[]>({ text, values, rowMode: 'array' })).rows;
+      return (await client.query<SqlValue[]>({ text, values, rowMode: 'array' })).rows;
     } catch (error) {
-      throw failed(error);
+      throw postgresFault(error);
     }
   };
   const connection: Connection = {
@@ -100,18 +103,18 @@ async function beginOnPostgres(url: string, mode: Mode, tables: Table[]): Promis
       for (let count = 1; count > 0; ) {
         const rows = await query(`fetch ${count} from stream`);
         yield* rows;
-        const fitting = Math.ceil((rows.length * FETCH_CHARACTERS) / Math.max(sizeOf(rows.flat()), 1));
-        count = Math.min(fitting, 2 * count, FETCH_ROWS);
+        const rowsThatFit = Math.ceil((rows.length * FETCH_CHARACTERS) / Math.max(estimateSize(rows.flat()), 1));
+        count = Math.min(rowsThatFit, 2 * count, FETCH_ROWS);
       }
       await query('close stream');
     },
     close: () => client.end(),
   };
   try {
-    await client.connect().catch((error) => Promise.reject(failed(error)));
-    if (!(await query("select to_regclass('formats')"))[0]?.[0]) throw noData('that database');
+    await client.connect().catch((error) => Promise.reject(postgresFault(error)));
+    if (!(await query("select to_regclass('formats')"))[0]?.[0]) throw noDataFault('that database');
     await query(mode === 'snapshot' ? 'begin isolation level repeatable read read only' : 'begin');
-    if (mode === 'exclusive') await shutOthersOut(connection, tables);
+    if (mode === 'exclusive') await lockOutOtherProcesses(connection, tables);
     return connection;
   } catch (error) {
     await client.end();
@@ -119,8 +122,11 @@ async function beginOnPostgres(url: string, mode: Mode, tables: Table[]): Promis
   }
 }
 
-/** A process that starts meanwhile waits at its first read. A stalled one still has its connection, and so is seen. */
-async function shutOthersOut(connection: Connection, tables: Table[]): Promise<void> {
+/**
+ * Fails if a server or worker is connected, even a stalled one. Then locks every table, so that a process that starts
+ * meanwhile blocks on its first read.
+ */
+async function lockOutOtherProcesses(connection: Connection, tables: DataTable[]): Promise<void> {
   const others =
     "select 1 from pg_stat_activity where datname = current_database() and application_name = 'countersign'";
   // A connection that has just been closed is listed for a moment longer.
@@ -133,16 +139,16 @@ async function shutOthersOut(connection: Connection, tables: Table[]): Promise<v
       { status: 409 },
     );
   }
-  await connection.run(`lock table ${quoted(tables.map(({ name }) => name))} in access exclusive mode`);
+  await connection.run(`lock table ${quoteNames(tables.map(({ name }) => name))} in access exclusive mode`);
 }
 
-function failed(error: unknown): Fault {
+function postgresFault(error: unknown): Fault {
   return new Fault(
     'unavailable',
     `Postgres failed: ${messageOf(error) || 'no connection'}. Mend that, then try again.`,
   );
 }
 
-export function sizeOf(cells: readonly Cell[]): number {
+export function estimateSize(cells: readonly SqlValue[]): number {
   return cells.reduce<number>((size, cell) => size + (typeof cell === 'string' ? cell.length : 8), 0);
 }

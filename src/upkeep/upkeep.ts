@@ -9,7 +9,7 @@ import type { Runs } from '../store/runs.ts';
 import { retryOnConflict } from '../store/store.ts';
 import type { Triggers } from '../triggers/triggers.ts';
 import type { Workflows } from '../workflows/workflows.ts';
-import { type Figures, readFigures } from './figures.ts';
+import { readStoreStats, type StoreStats } from './figures.ts';
 import { Holds } from './holds.ts';
 import { Metrics } from './metrics.ts';
 import { Retention } from './retention.ts';
@@ -25,15 +25,18 @@ interface Parts {
   triggers: Triggers;
 }
 
-/** What keeps a running server in good order. Backup, restore and rotation work on the store from outside it. */
+/**
+ * Maintenance inside a running server: retention, holds, metrics and readiness. Backup, restore and key rotation are
+ * separate commands that open the store themselves.
+ */
 export class Upkeep {
   readonly retention: Retention;
   readonly holds: Holds;
   readonly metrics: Metrics;
   readonly #base: Base;
   readonly #secrets: Secrets;
-  /** Anyone may ask for readiness, so the database is asked at most once a second. */
-  readonly #answers = new LRUCache<'database', Promise<boolean>>({
+  /** The readiness check needs no credentials, so its result is cached to query the database at most once a second. */
+  readonly #readinessCache = new LRUCache<'database', Promise<boolean>>({
     max: 1,
     ttl: 1_000,
     memoMethod: () => this.#ping(),
@@ -48,7 +51,9 @@ export class Upkeep {
     this.metrics = new Metrics(base, parts.engine);
   }
 
-  /** Refuses a process whose key is not the store's, before it seals anything that the others could not open. */
+  /**
+   * Throws if this process has the wrong secret key, before it can seal anything that other processes could not open.
+   */
   async start(): Promise<void> {
     const { store, settings, log } = this.#base;
     await retryOnConflict(async () => {
@@ -68,12 +73,12 @@ export class Upkeep {
     this.metrics.stop();
   }
 
-  figures(): Promise<Figures> {
-    return readFigures(this.#base, this.holds);
+  figures(): Promise<StoreStats> {
+    return readStoreStats(this.#base, this.holds);
   }
 
   async isReady(): Promise<boolean> {
-    return !this.#isStopping && this.#answers.memo('database');
+    return !this.#isStopping && this.#readinessCache.memo('database');
   }
 
   #ping(): Promise<boolean> {

@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Outage } from '../../src/core/fault.ts';
 import { Conflict } from '../../src/store/database.ts';
 import { CommitThread } from '../../src/store/sqlite/commit-thread.ts';
-import { Connection } from '../../src/store/sqlite/connection.ts';
+import { SqliteConnection } from '../../src/store/sqlite/connection.ts';
 import { scratch } from '../support/server.ts';
 
 const statement = (sql, ...parameters) => ({ sql, parameters });
@@ -11,7 +11,7 @@ const insert = (id, text = null) => statement('insert into notes values (?, ?)',
 
 async function open() {
   const path = join(scratch(), 'store.db');
-  const reader = new Connection(path);
+  const reader = new SqliteConnection(path);
   reader.apply([[statement('create table notes (id integer primary key, text text)')]]);
   const thread = new CommitThread(path);
   onTestFinished(() => thread.close().then(() => reader.close()));

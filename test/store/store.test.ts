@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Settings } from '../../src/settings/settings.ts';
 import { Conflict } from '../../src/store/database.ts';
 import { FORMAT } from '../../src/store/migrate.ts';
-import { openData, openStore } from '../../src/store/open.ts';
+import { openMigratedStore, openStore } from '../../src/store/open.ts';
 import { guard } from '../../src/store/store.ts';
 import { fakeClock } from '../support/clock.ts';
 import { freshEnvironment } from '../support/server.ts';
@@ -95,16 +95,16 @@ test('a timer whose handler fails is tried again, and one that sets itself again
 
 test('a newer format is refused untouched', async () => {
   const settings = await newSettings();
-  const store = await openData(settings);
+  const store = await openMigratedStore(settings);
   await store.commit([store.db.insertInto('formats').values({ format: FORMAT + 1 })]);
-  await expect(openData(settings)).rejects.toMatchObject({ code: 'newer_format' });
+  await expect(openMigratedStore(settings)).rejects.toMatchObject({ code: 'newer_format' });
   expect(await store.db.selectFrom('formats').select('format').execute()).toHaveLength(FORMAT + 1);
   await store.close();
 });
 
 test('several processes may migrate a new store at once', async () => {
   const settings = await newSettings();
-  const stores = await Promise.all([1, 2, 3].map(() => openData(settings)));
+  const stores = await Promise.all([1, 2, 3].map(() => openMigratedStore(settings)));
   expect(await stores[0].db.selectFrom('formats').select('format').execute()).toHaveLength(FORMAT);
   await Promise.all(stores.map((store) => store.close()));
 });

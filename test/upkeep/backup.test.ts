@@ -5,7 +5,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, inject, test } from 'vitest';
 import { Settings } from '../../src/settings/settings.ts';
 import { FORMAT } from '../../src/store/migrate.ts';
-import { openData } from '../../src/store/open.ts';
+import { openMigratedStore } from '../../src/store/open.ts';
 import { backUp } from '../../src/upkeep/backup.ts';
 import { agentSource, calling, sessionsOf } from '../agents/setup.ts';
 import { runCli } from '../support/cli.ts';
@@ -124,7 +124,7 @@ test('a backup taken under load is of one moment', async () => {
   isLoading = false;
   await Promise.all(loads);
 
-  const store = await openData(new Settings(await restored(file)));
+  const store = await openMigratedStore(new Settings(await restored(file)));
   const { runs, journal } = await contentsOf(store).finally(() => store.close());
   expect(runs.length).toBeGreaterThan(100);
   expect(journal.length).toBe(runs.reduce((sum, run) => sum + run.commits, 0));

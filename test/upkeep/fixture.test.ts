@@ -4,7 +4,7 @@ import { sql } from 'kysely';
 import { expect, test } from 'vitest';
 import { packageFile } from '../../src/settings/package.ts';
 import { format1 } from '../../src/store/schema/index.ts';
-import { schemaFor } from '../../src/store/schema/schema.ts';
+import { createSchemaBuilder } from '../../src/store/schema/schema.ts';
 import { openSqlite } from '../../src/store/sqlite/database.ts';
 import { Store } from '../../src/store/store.ts';
 import { joined } from '../identity/support.ts';
@@ -26,7 +26,7 @@ async function schemaOf(store) {
 test('the schema of format 1 is that of the fixture: a change needs a migration', async () => {
   const { COUNTERSIGN_HOME } = await copyOfFixture();
   const fresh = new Store(openSqlite(':memory:'));
-  await fresh.commit(format1(schemaFor(fresh)));
+  await fresh.commit(format1(createSchemaBuilder(fresh)));
   const fixture = new Store(openSqlite(join(COUNTERSIGN_HOME, 'countersign.db')));
   expect(await schemaOf(fresh)).toEqual(await schemaOf(fixture));
 });

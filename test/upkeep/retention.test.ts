@@ -3,8 +3,8 @@ import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
-import { freeSpace } from '../../src/upkeep/free-space.ts';
-import { runRemoval } from '../../src/upkeep/removals.ts';
+import { reclaimDiskSpace } from '../../src/upkeep/free-space.ts';
+import { deleteRuns } from '../../src/upkeep/removals.ts';
 import { agentSource, calling, sessionsOf } from '../agents/setup.ts';
 import { scriptedModel } from '../support/model.ts';
 import { freshEnvironment, scratch } from '../support/server.ts';
@@ -96,7 +96,7 @@ test('free space is left to a later pass while the store is being written', () =
   onTestFinished(() => void writer.close());
   writer.exec(`pragma auto_vacuum = incremental; pragma journal_mode = wal;
     create table big as select zeroblob(100000) as bytes; delete from big; begin immediate`);
-  const freePages = () => [...freeSpace(path)] && writer.pragma('freelist_count', { simple: true });
+  const freePages = () => [...reclaimDiskSpace(path)] && writer.pragma('freelist_count', { simple: true });
   expect(freePages()).toBeGreaterThan(0);
   writer.exec('commit');
   expect(freePages()).toBe(0);
@@ -106,7 +106,7 @@ test('a run that is retried as it is being removed stays whole', async () => {
   const server = await timedServer();
   const { store } = server.services;
   const run = await server.run((await server.publish(gated())).id);
-  await store.commit(runRemoval(store, [{ id: run.id, session_id: null }]));
+  await store.commit(deleteRuns(store, [{ id: run.id, session_id: null }]));
   expect((await accept(server, run)).session.state).toBe('completed');
   expect(server.probe.writes).toEqual(['earlier']);
 });

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { dataTables } from '../../src/upkeep/tables.ts';
+import { listDataTables } from '../../src/upkeep/tables.ts';
 import { runCli } from '../support/cli.ts';
 import { freshEnvironment, scratch } from '../support/server.ts';
 
@@ -20,7 +20,7 @@ export const rowsOf = (server, table) => server.services.store.db.selectFrom(tab
 /** Every row of data, by table and in a fixed order. */
 export async function contentsOf({ db }) {
   const contents = {};
-  for (const { name, key } of await dataTables()) {
+  for (const { name, key } of await listDataTables()) {
     const query = key.reduce((built, column) => built.orderBy(column), db.selectFrom(name).selectAll());
     contents[name] = await query.execute();
   }

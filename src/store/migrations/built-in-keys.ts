@@ -1,9 +1,9 @@
 /**
- * Makes room for new built-in apps. An app that a user added under such a key moves to `KEY-piece`, or to its own kind,
- * which is the key that it would get if it were added now.
+ * Frees the keys of new built-in apps. If a user has added an app under such a key, it is renamed to `KEY-KIND` (such
+ * as `mysql-piece`), which is the key that it would get if it were added now.
  *
- * Published versions, agents, runs and triggers are bound to the keys of connections, and those stay as they are. Sources
- * are rewritten all the same, so that the next publish or a rollback means the same app as before.
+ * Published versions, agents, runs and triggers are bound to connection keys, which do not change. We still rewrite the
+ * sources, so that the next publish or rollback refers to the same app as before.
  */
 import type { Compilable } from 'kysely';
 import { type Alias, isAlias, isScalar, parseDocument, type Scalar, visit } from 'yaml';
@@ -12,20 +12,23 @@ import type { Store } from '../store.ts';
 
 type Named = { key: string; name: string };
 type AddedApp = Named & { space: string; kind: string };
-/** The key to write in place of a source's reference to an app, or nothing where the reference still means the same. */
-type Renaming = (reference: string) => string | undefined;
+/** Returns the key that should replace a source's reference to an app, or `undefined` if the reference can stay. */
+type AppRenamer = (reference: string) => string | undefined;
 
-/** The tables that hold sources, each with the columns that name a row within its space. */
-const SOURCES = [
+/** The tables that hold sources, each with the columns that identify a row within its space. */
+const SOURCE_TABLES = [
   ['workflows', ['key']],
   ['versions', ['workflow', 'version']],
   ['agent_versions', ['agent', 'version']],
 ] as const;
-/** Below these keys is the user's own data, where "app" means nothing to us. */
+/** These keys contain the user's own data. An `app` key inside them is not a reference to an app. */
 const DATA_KEYS = ['params', 'set', 'input', 'output', 'metadata'];
 
-/** Give all of a format's new apps in one call: two calls would each rewrite a source without the other's change. */
-export function makeRoomFor(builtIn: readonly Named[]): Migration {
+/**
+ * Pass all of a format's new apps in one call. Two calls would each rewrite the original source, and one change would
+ * be lost.
+ */
+export function reserveBuiltInKeys(builtIn: readonly Named[]): Migration {
   return async (_, store) => {
     const added = await store.db.selectFrom('apps').select(['space', 'key', 'name', 'kind']).execute();
     const spaces = new Set(added.filter((app) => collides(app, builtIn)).map(({ space }) => space));
@@ -33,21 +36,21 @@ export function makeRoomFor(builtIn: readonly Named[]): Migration {
     for (const space of spaces) {
       const apps = added.filter((app) => app.space === space);
       const moved = apps.filter((app) => builtIn.some(({ key }) => key === app.key));
-      const newKeys = new Map(moved.map((app) => [app.key, freeKey(app, apps)]));
+      const newKeys = new Map(moved.map((app) => [app.key, findFreeKey(app, apps)]));
       for (const [key, newKey] of newKeys) changes.push(...moveApp(store, space, key, newKey));
-      for (const change of await rewriteSources(store, space, renamingOf(space, apps, builtIn, newKeys)))
+      for (const change of await rewriteSources(store, space, createAppRenamer(space, apps, builtIn, newKeys)))
         changes.push(change);
     }
     return changes;
   };
 }
 
-/** A source may name an app by its key or, in any case, by its title. */
+/** Titles can collide too, because a source may name an app by its key or, case-insensitively, by its title. */
 function collides(app: Named, builtIn: readonly Named[]): boolean {
   return builtIn.some(({ key, name }) => key === app.key || [key, name.toLowerCase()].includes(app.name.toLowerCase()));
 }
 
-function freeKey({ key, kind }: AddedApp, others: readonly Named[]): string {
+function findFreeKey({ key, kind }: AddedApp, others: readonly Named[]): string {
   let candidate = `${key}-${kind}`;
   for (let count = 2; others.some((other) => other.key === candidate); count++) candidate = `${key}-${kind}-${count}`;
   return candidate;
@@ -61,12 +64,12 @@ function moveApp({ db }: Store, space: string, key: string, newKey: string): Com
   ];
 }
 
-function renamingOf(
+function createAppRenamer(
   space: string,
   apps: readonly Named[],
   builtIn: readonly Named[],
   newKeys: Map<string, string>,
-): Renaming {
+): AppRenamer {
   const taken = builtIn.flatMap(({ key, name }) => [key, name.toLowerCase()]);
   return (reference) => {
     const bare = reference.replace(`${space}:app:`, '');
@@ -76,9 +79,9 @@ function renamingOf(
   };
 }
 
-async function rewriteSources({ db }: Store, space: string, rename: Renaming): Promise<Compilable[]> {
+async function rewriteSources({ db }: Store, space: string, rename: AppRenamer): Promise<Compilable[]> {
   const changes: Compilable[] = [];
-  for (const [table, key] of SOURCES) {
+  for (const [table, key] of SOURCE_TABLES) {
     const rows = await db
       .selectFrom(table)
       .select(['source', ...key])
@@ -99,7 +102,7 @@ async function rewriteSources({ db }: Store, space: string, rename: Renaming): P
 }
 
 /** Replaces the value of `app` in steps, triggers and agents' tools, and leaves every other byte as it is. */
-export function withAppsRenamed(source: string, rename: Renaming): string {
+export function withAppsRenamed(source: string, rename: AppRenamer): string {
   const document = parseDocument(source, { uniqueKeys: false, merge: true, logLevel: 'silent' });
   const replacements = new Map<Scalar | Alias, string>();
   visit(document, {
@@ -113,7 +116,8 @@ export function withAppsRenamed(source: string, rename: Renaming): string {
       return undefined;
     },
   });
-  // An anchor on the app's key may also stand for something else, such as a connection of the same name.
+  // A YAML anchor on the app's key may be reused for something else, such as a connection of the same name. Those
+  // aliases must keep the old value.
   visit(document, {
     Alias(_, alias) {
       const named = alias.resolve(document);
@@ -125,7 +129,8 @@ export function withAppsRenamed(source: string, rename: Renaming): string {
   let position = 0;
   for (const [node, text] of [...replacements].sort(([one], [other]) => rangeOf(one)[0] - rangeOf(other)[0])) {
     const [start, end] = rangeOf(node);
-    // A source may be JSON, which needs the quotes. A block scalar takes in the end of its line.
+    // Keep the quotes, because the source may be JSON. Keep the line ending too, which is part of a block scalar's
+    // range.
     const [, quote = '', lineEnd = ''] = /^(["']?).*?(\r?\n)?$/s.exec(source.slice(start, end)) ?? [];
     result += source.slice(position, start) + quote + text + quote + lineEnd;
     position = end;

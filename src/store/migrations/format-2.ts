@@ -1,7 +1,7 @@
 import type { Migration } from '../schema/schema.ts';
 import { appLocks } from './app-locks.ts';
 import { askRepairs } from './ask-repairs.ts';
-import { makeRoomFor } from './built-in-keys.ts';
+import { reserveBuiltInKeys } from './built-in-keys.ts';
 import { confirmations } from './confirmations.ts';
 import { formerMembers } from './former-members.ts';
 import { networks } from './networks.ts';
@@ -22,7 +22,7 @@ const PARTS: Migration[] = [
   askRepairs,
   confirmations,
   formerMembers,
-  makeRoomFor(NEW_APPS),
+  reserveBuiltInKeys(NEW_APPS),
 ];
 
 export const format2: Migration = async (schema, store) =>

@@ -2,8 +2,8 @@ import { sql } from 'kysely';
 import type { Migration } from '../schema/schema.ts';
 
 /**
- * Format 1 records a removal only in the audit log. Where retention has emptied that, someone who belongs to no space
- * at all is taken to have been removed from each.
+ * Format 1 records a removal only in the audit log. Retention may have deleted that entry, so a person who belongs to
+ * no space and has no such entry is treated as removed from every space.
  */
 export const formerMembers: Migration = ({ table }, { db }) => [
   table('former_members', ['space', 'person_id'], { space: 'text', person_id: 'text' }, { narrow: true }),

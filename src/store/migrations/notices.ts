@@ -1,6 +1,6 @@
 import type { Migration } from '../schema/schema.ts';
 
-/** A space's default `notify`, and the counting of notices that repeat. */
+/** Adds a space's default `notify`, and the columns that group repeated notices. */
 export const notices: Migration = ({ column, index }) => [
   column('spaces', 'notify', 'text?'),
   column('notices', 'series', 'text?'),

@@ -12,14 +12,14 @@ export interface AgentRow {
   updated_at: number;
 }
 
-/** Immutable, and kept when its agent is deleted, since sessions and runs name it. */
+/** Immutable. The row is kept when its agent is deleted, because sessions and runs still refer to it. */
 interface AgentVersionRow {
   space: string;
   agent: string;
   version: number;
   saved_by: string;
   created_at: number;
-  /** JSON: what the names in `source` meant when it was saved. */
+  /** JSON: the objects that the names in `source` resolved to when it was saved. */
   bindings: string;
   source: string;
 }
@@ -32,14 +32,17 @@ export interface SessionRow {
   type: string;
   /** The run of its latest turn. */
   run_id: string | null;
-  /** That run's state as last told. The run itself has the say until retention removes it. */
+  /**
+   * A copy of that run's state, which may lag. Read the run itself while it exists: this copy is for after retention
+   * has removed it.
+   */
   state: string;
-  /** Counts changes to its turn and its queue, for conditional updates. */
+  /** Incremented whenever its turn or its queue changes. Used for optimistic locking. */
   changes: number;
   created_by: string;
   created_at: number;
   updated_at: number;
-  /** JSON: the tokens of all its replies. */
+  /** JSON: the total token usage of its replies. */
   usage: string | null;
   /** JSON: why its latest turn failed. */
   error: string | null;
@@ -55,7 +58,9 @@ export interface AgentTables {
   sessions: SessionRow;
   /** Append-only, as JSON: messages, replies and tool results, numbered from 1. */
   session_entries: { session_id: string; position: number; created_at: number; entry: string };
-  /** The text of a reply that is being written, as JSON, from character `start` on. */
+  /**
+   * Pieces of a reply that is still streaming. `text` is a JSON string that begins at character `start` of the reply.
+   */
   session_chunks: { session_id: string; reply_id: string; start: number; run_id: string; text: string };
   /** `input` is JSON. */
   session_queue: {
@@ -66,7 +71,7 @@ export interface AgentTables {
     updated_at: number;
     input: string;
   };
-  /** `key` and `content` are digests, of a message's idempotency key and of the message. */
+  /** `key` is a digest of a message's idempotency key, and `content` is a digest of the message. */
   session_message_keys: { session_id: string; key: string; content: string; queued_id: string | null };
   /** `content` is base64. */
   session_files: { session_id: string; name: string; media_type: string; size: number; content: string };

@@ -4,12 +4,15 @@ import type { Schema } from './schema.ts';
 export interface AppRow {
   space: string;
   key: string;
-  /** Which adapter serves it. */
+  /** Selects the adapter that loads the app. */
   kind: string;
   name: string;
   description: string;
+  /** 1 if the app needs no credentials, and so gets a standing connection automatically. */
   standing: number;
-  /** How far the addresses in its definition may lead. Null, in a row from format 1, is no limit. */
+  /**
+   * Which networks the addresses in its definition may reach. Rows from format 1 have null, which means no restriction.
+   */
   network: string | null;
   /** JSON: the keys of actions that wait for a person's review. */
   held: string;
@@ -21,11 +24,14 @@ export interface AppRow {
 
 export interface AppTables {
   apps: AppRow;
-  /** What an app keeps between calls. `value` is JSON, sealed. */
+  /** A key-value store in which an app keeps state between calls. `value` is sealed JSON. */
   app_values: { space: string; app: string; scope: string; key: string; value: string };
-  /** The call that is using a connection's `app_values`, until `expires_at`. Added in format 2. */
+  /** A lock on a connection's `app_values`, held by one call until `expires_at`. Added in format 2. */
   app_locks: { space: string; connection: string; holder: string; expires_at: number };
-  /** `key` is a connection's or a workflow's. `actions` is a JSON list, empty for a workflow. */
+  /**
+   * What the gateway offers. `key` identifies a connection or a workflow. `actions` is a JSON list, empty for a
+   * workflow.
+   */
   gateway_offers: { space: string; type: string; key: string; actions: string };
 }
 

@@ -6,15 +6,15 @@ export interface ConnectionRow {
   key: string;
   app: string;
   name: string;
-  /** The name in lower case, since names are looked up whatever their case. */
+  /** The name in lower case, for case-insensitive lookup. */
   folded_name: string;
   /** Null for an app's standing connection. */
   owner_id: string | null;
   shared: number;
   policy: string;
-  /** JSON, sealed whole. */
+  /** Sealed JSON. */
   settings: string;
-  /** How far its addresses may lead. Null, in a row from format 1, is no limit. */
+  /** Which networks its addresses may reach. Rows from format 1 have null, which means no restriction. */
   network: string | null;
   /** JSON: the options that the owner has picked. */
   picked: string;
@@ -25,19 +25,19 @@ export interface ConnectionRow {
 export interface GrantRow {
   space: string;
   connection: string;
-  /** JSON, sealed whole. Null once the provider has said that the grant is gone. */
+  /** Sealed JSON. Null once the provider has reported that the grant is no longer valid. */
   tokens: string | null;
   expires_at: number | null;
-  /** Until then, some process is refreshing the tokens. */
+  /** Set while a process is refreshing the tokens. Other processes wait until this time. */
   claimed_until: number | null;
-  /** New at every change, which it guards. */
+  /** A token that is replaced on every update. Used for optimistic locking. */
   mark: string;
 }
 
 export interface ConnectionTables {
   connections: ConnectionRow;
   oauth_grants: GrantRow;
-  /** `state` is a digest, and `attempt` is JSON, sealed whole. */
+  /** OAuth sign-ins in progress. `state` is a digest of the OAuth state parameter, and `attempt` is sealed JSON. */
   oauth_attempts: { state: string; space: string; person_id: string; attempt: string; expires_at: number };
 }
 

@@ -1,13 +1,13 @@
 import type { Compilable } from 'kysely';
 import type { Schema } from './schema.ts';
 
-/** better-auth keeps times as ISO text in UTC, which sorts as time does. */
+/** better-auth stores times as ISO strings in UTC, so comparing them as text gives the right order. */
 type Expiring = { id: string; expires_at: string };
-type Dated = { created_at: string; updated_at: string };
-/** `reference_id` is the key that stands for the person's consent. */
+type Timestamps = { created_at: string; updated_at: string };
+/** `reference_id` is the id of the row in `keys` that represents the person's consent. */
 type OauthToken = Expiring & { token: string; reference_id: string | null; revoked: string | null };
 
-/** A call that waits for its own person to confirm it in the web app. */
+/** A call that waits until the person who made it confirms it in the web app. */
 export interface ConfirmationRow {
   id: string;
   space: string;
@@ -24,11 +24,11 @@ export interface ConfirmationRow {
 }
 
 export interface IdentityTables {
-  /** `notify` is JSON: the keys of the connections that announce what names none of its own. */
+  /** `notify` is JSON: the keys of the default connections for notices, used when an ask or a workflow names none. */
   spaces: { id: string; name: string; created_at: number; notify: string | null };
   /** `roles` are separated by commas. The owner has a row in every space. */
   members: { space: string; person_id: string; roles: string };
-  /** People who were removed from a space. Unless they are members again, they get no personal link there. */
+  /** People who were removed from a space. They get no personal links for its asks unless they join again. */
   former_members: { space: string; person_id: string };
   confirmations: ConfirmationRow;
   keys: {
@@ -36,7 +36,9 @@ export interface IdentityTables {
     space: string;
     person_id: string;
     name: string;
-    /** Null for an MCP client's consent, which is presented through OAuth tokens. */
+    /**
+     * Null if the row represents an MCP client's OAuth consent. Such a client presents OAuth tokens instead of a key.
+     */
     hash: string | null;
     /** Separated by commas. */
     scopes: string;
@@ -54,14 +56,15 @@ export interface IdentityTables {
     created_by: string;
     expires_at: number;
   };
+  /** Counters for rate limits. */
   attempts: { id: string; count: number; resets_at: number };
   /** Append-only. */
   audit: { id: string; space: string; at: number; event: string; subject: string; actor: string; details: string };
 
   // better-auth's tables, with the columns that our own queries use.
   /** Only the owner can lack an email. It is stored in lower case. */
-  people: Dated & { id: string; name: string; email: string | null; email_verified: number };
-  passwords: Dated & { id: string; user_id: string; account_id: string; provider_id: string; password: string };
+  people: Timestamps & { id: string; name: string; email: string | null; email_verified: number };
+  passwords: Timestamps & { id: string; user_id: string; account_id: string; provider_id: string; password: string };
   sign_ins: Expiring & { user_id: string };
   oauth_code: Expiring;
   oauth_client: { client_id: string; name: string | null; created_at: string };
@@ -112,31 +115,40 @@ export function identityTables(schema: Schema): Compilable[] {
 }
 
 // The columns below are better-auth's. A test compares them with what the installed version expects.
-const DATED = { id: 'text', created_at: 'text', updated_at: 'text' } as const;
+const COMMON_COLUMNS = { id: 'text', created_at: 'text', updated_at: 'text' } as const;
 
-function nullable(type: 'text' | 'integer', names: string): Record<string, 'text?' | 'integer?'> {
+function nullableColumns(type: 'text' | 'integer', names: string): Record<string, 'text?' | 'integer?'> {
   return Object.fromEntries(names.split(/\s+/).map((name) => [name, `${type}?`]));
 }
 
 function signInTables({ table, index }: Schema): Compilable[] {
   return [
-    table('people', ['id'], { ...DATED, name: 'text', email: 'text?', email_verified: 'integer', image: 'text?' }),
+    table('people', ['id'], {
+      ...COMMON_COLUMNS,
+      name: 'text',
+      email: 'text?',
+      email_verified: 'integer',
+      image: 'text?',
+    }),
     index('people_by_email', 'people', ['email']).unique(),
     table('passwords', ['id'], {
-      ...DATED,
+      ...COMMON_COLUMNS,
       user_id: 'text',
       account_id: 'text',
       provider_id: 'text',
       password: 'text',
-      ...nullable('text', 'access_token refresh_token id_token access_token_expires_at refresh_token_expires_at scope'),
+      ...nullableColumns(
+        'text',
+        'access_token refresh_token id_token access_token_expires_at refresh_token_expires_at scope',
+      ),
     }),
     index('passwords_by_person', 'passwords', ['user_id']).unique(),
     table('sign_ins', ['id'], {
-      ...DATED,
+      ...COMMON_COLUMNS,
       user_id: 'text',
       token: 'text',
       expires_at: 'text',
-      ...nullable('text', 'ip_address user_agent'),
+      ...nullableColumns('text', 'ip_address user_agent'),
     }),
     index('sign_ins_by_token', 'sign_ins', ['token']).unique(),
   ];
@@ -148,27 +160,27 @@ function oauthTables({ table, index }: Schema): Compilable[] {
     client_id: 'text',
     scopes: 'text',
     created_at: 'text',
-    ...nullable('text', 'user_id reference_id resources requested_user_info_claims'),
+    ...nullableColumns('text', 'user_id reference_id resources requested_user_info_claims'),
   } as const;
   const token = {
     ...grant,
     token: 'text',
     expires_at: 'text',
-    ...nullable('text', 'session_id authorization_code_id revoked confirmation'),
+    ...nullableColumns('text', 'session_id authorization_code_id revoked confirmation'),
   } as const;
   return [
-    table('oauth_code', ['id'], { ...DATED, identifier: 'text', value: 'text', expires_at: 'text' }),
+    table('oauth_code', ['id'], { ...COMMON_COLUMNS, identifier: 'text', value: 'text', expires_at: 'text' }),
     table('oauth_client', ['id'], {
-      ...DATED,
+      ...COMMON_COLUMNS,
       client_id: 'text',
       redirect_uris: 'text',
-      ...nullable(
+      ...nullableColumns(
         'text',
         `client_secret client_discovery_id subject_type scopes client_credentials_scopes user_id name uri icon contacts
         tos policy software_id software_version software_statement post_logout_redirect_uris backchannel_logout_uri
         token_endpoint_auth_method application_type jwks jwks_uri grant_types response_types reference_id metadata`,
       ),
-      ...nullable(
+      ...nullableColumns(
         'integer',
         'disabled skip_consent enable_end_session backchannel_logout_session_required require_pkce dpop_bound_access_tokens',
       ),
@@ -179,7 +191,7 @@ function oauthTables({ table, index }: Schema): Compilable[] {
     index('oauth_access_token_by_hash', 'oauth_access_token', ['token']).unique(),
     table('oauth_refresh_token', ['id'], {
       ...token,
-      ...nullable('text', 'rotated_at rotation_replay_response rotation_replay_expires_at auth_time'),
+      ...nullableColumns('text', 'rotated_at rotation_replay_response rotation_replay_expires_at auth_time'),
     }),
     index('oauth_refresh_token_by_hash', 'oauth_refresh_token', ['token']).unique(),
   ];

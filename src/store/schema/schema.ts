@@ -2,14 +2,14 @@ import { type Compilable, type CreateIndexBuilder, type CreateTableBuilder, type
 import type { Store } from '../store.ts';
 
 /**
- * The types that behave alike on both databases. Times are `bigint` milliseconds, flags are `integer` 0 or 1,
+ * The column types that behave the same on both databases. Times are `bigint` milliseconds, flags are `integer` 0 or 1,
  * and JSON is `text`. A trailing `?` allows null.
  */
 type ColumnType = `${'text' | 'integer' | 'bigint'}${'' | '?'}`;
 
 export interface Schema {
   readonly dialect: 'sqlite' | 'postgres';
-  /** `narrow` is for tables of small rows, which SQLite then keeps in the order of their key. */
+  /** Set `narrow` for a table of small rows. SQLite then stores it `without rowid`, clustered by its primary key. */
   table(name: string, key: string[], columns: Record<string, ColumnType>, options?: { narrow: boolean }): Compilable;
   /** Adds a column to a table that may have rows, which is why it must allow null. */
   column(table: string, name: string, type: ColumnType & `${string}?`): Compilable;
@@ -17,26 +17,26 @@ export interface Schema {
 }
 
 /**
- * Gives the statements that take a store to the next format, which are applied in one commit. What it reads from
- * `store` is still in the format before.
+ * Returns the statements that move a store to the next format. They are applied afterwards in one commit, so anything
+ * that the migration reads from `store` is still in the previous format.
  */
 export type Migration = (schema: Schema, store: Store) => Compilable[] | Promise<Compilable[]>;
 
-export function schemaFor({ db, database: { dialect } }: Store): Schema {
+export function createSchemaBuilder({ db, database: { dialect } }: Store): Schema {
   // SQLite orders text by its bytes, and paging by id needs Postgres to do the same.
-  const declared = (type: ColumnType): Expression<unknown> =>
+  const sqlType = (type: ColumnType): Expression<unknown> =>
     sql.raw(type.replace('?', '').replace('text', dialect === 'postgres' ? 'text collate "C"' : 'text'));
   return {
     dialect,
     table(name, key, columns, options) {
       let table: CreateTableBuilder<string, string> = db.schema.createTable(name);
       for (const [column, type] of Object.entries(columns)) {
-        table = table.addColumn(column, declared(type), (built) => (type.endsWith('?') ? built : built.notNull()));
+        table = table.addColumn(column, sqlType(type), (built) => (type.endsWith('?') ? built : built.notNull()));
       }
       table = table.addPrimaryKeyConstraint(`${name}_key`, key);
       return options?.narrow && dialect === 'sqlite' ? table.modifyEnd(sql`without rowid`) : table;
     },
-    column: (table, name, type) => db.schema.alterTable(table).addColumn(name, declared(type)),
+    column: (table, name, type) => db.schema.alterTable(table).addColumn(name, sqlType(type)),
     index: (name, table, columns) => db.schema.createIndex(name).on(table).columns(columns),
   };
 }

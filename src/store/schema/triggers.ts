@@ -1,10 +1,13 @@
 import type { Compilable } from 'kysely';
 import type { Schema } from './schema.ts';
 
-/** Each kind has a secret of its own, so that a form's link, which many hold, never becomes a webhook's. */
+/**
+ * Each kind has its own secret. A form's link is shared widely, and must not work as a webhook's URL if the trigger is
+ * changed.
+ */
 export type UrlKind = 'webhook' | 'form' | 'app';
 
-/** Kept while its workflow exists, published or not. */
+/** Kept for as long as its workflow exists, even while that is unpublished. */
 export interface TriggerUrlRow {
   space: string;
   workflow: string;
@@ -14,7 +17,7 @@ export interface TriggerUrlRow {
   secret_digest: string;
 }
 
-/** The progress of a live schedule or app's trigger. Republishing keeps it while `watched` stays the same. */
+/** The progress of a published schedule, poll or subscription. It survives a new publish if `watched` is unchanged. */
 export interface WatchRow {
   space: string;
   workflow: string;
@@ -25,18 +28,18 @@ export interface WatchRow {
   watched: string;
   /** Sealed JSON: a poll's cursor, or a subscription. */
   progress: string | null;
-  /** When there is next something to do. */
+  /** When the trigger next has to fire, poll or renew. */
   due_at: number | null;
   checked_at: number | null;
-  /** In a row. */
+  /** The number of consecutive failures. */
   failures: number;
   /** JSON. */
   error: string | null;
-  /** New with each step of progress, so that of two processes only one takes that step. */
+  /** A token that is replaced whenever the row advances, so that two processes cannot both take the same step. */
   mark: string;
 }
 
-/** What reached a trigger and started no run. The runs themselves are the log of the rest. */
+/** An event that reached a trigger but started no run. An event that did start one is recorded only as that run. */
 export interface DeliveryRow {
   id: string;
   space: string;
@@ -57,28 +60,34 @@ export interface NoticeRow {
   event: 'ask.raised' | 'ask.reminder' | 'ask.changed' | 'ask.stalled' | 'run.failed' | 'trigger.failed';
   connection: string;
   recipient: string | null;
-  /** A digest of the occasion, the connection and the recipient, which are announced once. */
+  /**
+   * A deduplication key: a digest of the event, the connection and the recipient. A unique index keeps each from being
+   * announced twice.
+   */
   once: string;
-  /** A digest of what it says and to whom, shared by its repeats. Null once it is not to be sent itself. */
+  /**
+   * A digest of the content and the recipient, which groups a notice with its repeats. Null once this notice will no
+   * longer be sent itself.
+   */
   series: string | null;
-  /** When it stopped waiting in its series, and for how many notices it then stood. */
+  /** When it was released from its series for sending. `count` is the number of notices that it then represented. */
   released_at: number | null;
   count: number | null;
-  /** A `counted` one was a repeat, and is in the count of a later one. */
+  /** `counted` means that the notice was a repeat: it was not sent, but is included in the `count` of a later one. */
   state: 'pending' | 'sent' | 'failed' | 'dropped' | 'counted';
   attempts: number;
   next_at: number | null;
   created_at: number;
   /** JSON. */
   error: string | null;
-  /** JSON. Null for a notice that asks for an answer, which is worded as it stands when the notice is sent. */
+  /** JSON. Null for a notice that requests an answer: its text is built from the current ask when it is sent. */
   message: string | null;
 }
 
 export interface TriggerTables {
   trigger_urls: TriggerUrlRow;
   watches: WatchRow;
-  /** Subscriptions that are still to be ended at their service. `subscription` is sealed JSON. */
+  /** Subscriptions that we still have to cancel at the outside service. `subscription` is sealed JSON. */
   ended_subscriptions: { id: string; space: string; workflow: string; attempts: number; subscription: string };
   deliveries: DeliveryRow;
   notices: NoticeRow;

@@ -1,13 +1,18 @@
 import type { Compilable } from 'kysely';
 import type { Schema } from './schema.ts';
 
-/** The `owner` of the runs and timers that a restore has held. No process takes them until a person releases them. */
+/**
+ * The `owner` value of runs and timers that a restore has put on hold. No process claims them until a person releases
+ * them.
+ */
 export const HELD = 'held';
 
 export interface UpkeepTables {
-  /** One row, sealed, which only the store's own secret key opens. */
+  /** One row with a sealed constant. A process opens it to check that it has the right secret key. */
   key_check: { id: number; sealed: string };
-  /** Workflows whose triggers a restore has held. Only a restore adds a row, and no process runs then. */
+  /**
+   * Workflows whose triggers a restore has put on hold. Rows are added only by a restore, when no server is running.
+   */
   held_triggers: { space: string; workflow: string };
 }
 

@@ -11,14 +11,17 @@ export interface WorkflowRow {
   revision: number;
   /** The version that triggers and `run_workflow` start, or null while unpublished. */
   live_version: number | null;
-  /** The version that is live or was so last: the one whose guarded asks a new version is held to. */
+  /**
+   * The current or most recent live version. A new version is compared with it to detect dropped or loosened guarded
+   * asks.
+   */
   last_live_version: number | null;
   last_version: number;
   created_at: number;
   updated_at: number;
 }
 
-/** Immutable, and kept when its workflow is deleted for as long as a run may name it. */
+/** Immutable. After its workflow is deleted, the row is kept for as long as a run may refer to it. */
 interface VersionRow {
   space: string;
   workflow: string;
@@ -27,7 +30,7 @@ interface VersionRow {
   source: string;
   /** The version of the workflow language that `source` is written in. */
   language: number;
-  /** JSON: what the names in `source` meant when it was published. */
+  /** JSON: the objects that the names in `source` resolved to when it was published. */
   bindings: string;
   published_by: string;
   created_at: number;

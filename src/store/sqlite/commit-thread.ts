@@ -3,10 +3,13 @@ import { Worker } from 'node:worker_threads';
 import { Outage } from '../../core/fault.ts';
 import { packageFile } from '../../settings/package.ts';
 import { Conflict } from '../database.ts';
-import type { Batch, Failure } from './commit.worker.ts';
+import type { EncodedBatch, SerializedError } from './commit.worker.ts';
 import type { Writes } from './connection.ts';
 
-/** Applies batches on a connection of its own, one at a time, so that the event loop works while the disk does. */
+/**
+ * Applies batches in a worker thread with its own connection, so that the event loop stays free during the fsync. Send
+ * only one batch at a time.
+ */
 export class CommitThread {
   isReady = false;
   readonly #worker: Worker;
@@ -16,24 +19,24 @@ export class CommitThread {
     this.#worker.once('message', () => {
       this.isReady = true;
     });
-    // The batch under way then fails like every lost commit, and later ones are applied without this thread.
+    // If the thread dies, the batch in progress is rejected and later batches use the main connection.
     this.#worker.on('error', () => {
       this.isReady = false;
     });
   }
 
   async apply(writes: Writes): Promise<(Error | undefined)[]> {
-    const places = new Map<string, number>();
-    const placeOf = (sql: string): number => places.get(sql) ?? places.set(sql, places.size).size - 1;
+    const indexes = new Map<string, number>();
+    const indexOfSql = (sql: string): number => indexes.get(sql) ?? indexes.set(sql, indexes.size).size - 1;
     const items: unknown[] = [writes.length];
     for (const write of writes) {
       items.push(write.length);
       for (const { sql, guard = false, parameters } of write)
-        items.push(placeOf(sql), guard, parameters.length, ...parameters);
+        items.push(indexOfSql(sql), guard, parameters.length, ...parameters);
     }
-    this.#worker.postMessage({ texts: [...places.keys()], items } satisfies Batch);
+    this.#worker.postMessage({ texts: [...indexes.keys()], items } satisfies EncodedBatch);
     const [failures] = await once(this.#worker, 'message');
-    return (failures as (Failure | undefined)[]).map((failure) => failure && errorOf(failure));
+    return (failures as (SerializedError | undefined)[]).map((failure) => failure && deserializeError(failure));
   }
 
   async close(): Promise<void> {
@@ -41,6 +44,6 @@ export class CommitThread {
   }
 }
 
-function errorOf({ kind, message }: Failure): Error {
+function deserializeError({ kind, message }: SerializedError): Error {
   return kind === 'conflict' ? new Conflict() : kind === 'outage' ? new Outage(message) : new Error(message);
 }

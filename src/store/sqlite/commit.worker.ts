@@ -1,42 +1,43 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { messageOf, Outage } from '../../core/fault.ts';
 import { Conflict } from '../database.ts';
-import { Connection, type Writes } from './connection.ts';
+import { SqliteConnection, type Writes } from './connection.ts';
 
 /**
- * One flat list, which crosses between threads faster than nested ones. Writes, their statements and their parameters each
- * follow their count. A statement begins with the place of its text in `texts`, and whether it is a guard.
+ * A batch of writes, encoded as one flat list because that is faster to send between threads than nested objects. Every
+ * list (writes, statements, parameters) is preceded by its length. A statement is the index of its SQL in `texts`, then
+ * its guard flag, then its parameters.
  */
-export type Batch = { texts: string[]; items: unknown[] };
-/** An error does not keep its class between threads. */
-export type Failure = { kind: 'conflict' | 'outage' | 'other'; message: string };
+export type EncodedBatch = { texts: string[]; items: unknown[] };
+/** An error loses its class when it is sent between threads, so `kind` carries it. */
+export type SerializedError = { kind: 'conflict' | 'outage' | 'other'; message: string };
 
-const connection = new Connection(workerData as string);
+const connection = new SqliteConnection(workerData as string);
 
-function failureOf(error: unknown): Failure {
+function serializeError(error: unknown): SerializedError {
   const kind = error instanceof Conflict ? 'conflict' : error instanceof Outage ? 'outage' : 'other';
   return { kind, message: messageOf(error) };
 }
 
-function writesOf({ texts, items }: Batch): Writes {
-  let at = 0;
-  const next = <Item>(): Item => items[at++] as Item;
-  const counted = <Item>(read: () => Item): Item[] => {
+function decodeWrites({ texts, items }: EncodedBatch): Writes {
+  let position = 0;
+  const next = <Item>(): Item => items[position++] as Item;
+  const readList = <Item>(read: () => Item): Item[] => {
     const list: Item[] = [];
     for (let left = next<number>(); left > 0; left--) list.push(read());
     return list;
   };
-  return counted(() =>
-    counted(() => ({ sql: texts[next<number>()] as string, guard: next<boolean>(), parameters: counted(next) })),
+  return readList(() =>
+    readList(() => ({ sql: texts[next<number>()] as string, guard: next<boolean>(), parameters: readList(next) })),
   );
 }
 
-parentPort?.on('message', (batch: Batch) => {
-  const writes = writesOf(batch);
+parentPort?.on('message', (batch: EncodedBatch) => {
+  const writes = decodeWrites(batch);
   try {
-    parentPort?.postMessage(connection.apply(writes).map((error) => error && failureOf(error)));
+    parentPort?.postMessage(connection.apply(writes).map((error) => error && serializeError(error)));
   } catch (error) {
-    parentPort?.postMessage(writes.map(() => failureOf(error)));
+    parentPort?.postMessage(writes.map(() => serializeError(error)));
   }
 });
 parentPort?.postMessage([]);

@@ -5,15 +5,16 @@ import { Conflict, type Statement } from '../database.ts';
 
 export type Writes = readonly (readonly Statement[])[];
 
-/** One connection to the store's file. It returns from a write only once that is on disk. */
-export class Connection {
+/** One connection to the store's SQLite file. Writes are synchronous and return only when they are on disk. */
+export class SqliteConnection {
   readonly #sqlite: Sqlite.Database;
   readonly #statements: LRUCache<string, Sqlite.Statement>;
   readonly #queries: LRUCache<string, { statement: Sqlite.Statement; names: string[] }>;
 
   constructor(path: string) {
     const sqlite = new Sqlite(path);
-    // This takes effect only before the first table exists. It lets retention give disk space back.
+    // `auto_vacuum` can be set only before the first table is created. It lets retention return disk space to the
+    // system.
     if (sqlite.pragma('page_count', { simple: true }) === 0) sqlite.pragma('auto_vacuum = INCREMENTAL');
     sqlite.pragma('journal_mode = WAL');
     sqlite.pragma('synchronous = FULL');
@@ -32,7 +33,7 @@ export class Connection {
     return this.#statements.memo(sql);
   }
 
-  /** The driver is slower at making an object of a row than this is. */
+  /** Reads rows as arrays and builds the objects here, which is faster than letting the driver do it. */
   rows({ sql, parameters }: Statement): unknown[] {
     const { statement, names } = this.#queries.memo(sql);
     return (statement.all(parameters) as unknown[][]).map((cells) => {
@@ -42,14 +43,15 @@ export class Connection {
     });
   }
 
-  /** As `Database.apply`. */
+  /** See `Database.apply`. */
   apply(writes: Writes): (Error | undefined)[] {
     try {
-      return this.#transact(() => writes.map((write) => this.#applyPlainly(write)));
+      return this.#inTransaction(() => writes.map((write) => this.#applyStatements(write)));
     } catch (error) {
       if (error instanceof Outage) throw error;
-      // Savepoints cost a tenth of the throughput, so they are paid for only by a batch that needs them.
-      return this.#transact(() => writes.map((write) => this.#applyWithSavepoint(write)));
+      // One write failed part-way. Run the batch again with a savepoint around each write, so that only that one is
+      // undone. Savepoints cost a tenth of the throughput, which is why they are not the first attempt.
+      return this.#inTransaction(() => writes.map((write) => this.#applyWithSavepoint(write)));
     }
   }
 
@@ -61,8 +63,11 @@ export class Connection {
     this.prepared(sql).run();
   }
 
-  /** A conflict is given where its first statement finds it, which leaves nothing to undo, and is thrown otherwise. */
-  #applyPlainly(write: readonly Statement[]): Error | undefined {
+  /**
+   * Returns a `Conflict` if the first statement's guard fails, since there is nothing to undo yet. Throws it for a
+   * later statement, so that the caller rolls back.
+   */
+  #applyStatements(write: readonly Statement[]): Error | undefined {
     for (const statement of write) {
       const { changes } = this.prepared(statement.sql).run(statement.parameters);
       if (changes > 0 || !statement.guard) continue;
@@ -75,18 +80,18 @@ export class Connection {
   #applyWithSavepoint(write: readonly Statement[]): Error | undefined {
     this.#run('savepoint write');
     try {
-      return this.#applyPlainly(write);
+      return this.#applyStatements(write);
     } catch (error) {
       // A full disk or an I/O error ends the whole transaction.
       if (!this.#sqlite.inTransaction || isStorageError(error)) throw error;
       this.#run('rollback to write');
-      return /^SQLITE_CONSTRAINT_(UNIQUE|PRIMARYKEY)/.test(codeOf(error)) ? new Conflict() : (error as Error);
+      return /^SQLITE_CONSTRAINT_(UNIQUE|PRIMARYKEY)/.test(sqliteErrorCode(error)) ? new Conflict() : (error as Error);
     } finally {
       if (this.#sqlite.inTransaction) this.#run('release write');
     }
   }
 
-  #transact<T>(work: () => T): T {
+  #inTransaction<T>(work: () => T): T {
     try {
       this.#run('begin immediate');
       const result = work();
@@ -102,10 +107,10 @@ export class Connection {
   }
 }
 
-function codeOf(error: unknown): string {
+function sqliteErrorCode(error: unknown): string {
   return error instanceof Sqlite.SqliteError ? error.code : '';
 }
 
 function isStorageError(error: unknown): boolean {
-  return /^SQLITE_(FULL|IOERR|BUSY|READONLY|CANTOPEN)/.test(codeOf(error));
+  return /^SQLITE_(FULL|IOERR|BUSY|READONLY|CANTOPEN)/.test(sqliteErrorCode(error));
 }

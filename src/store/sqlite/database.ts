@@ -1,31 +1,36 @@
+// The SQLite backend. It applies a batch of writes in one of two ways:
+// - While batches are small, synchronously on the main connection. This has the lowest latency.
+// - While batches are large, in a worker thread, so that the event loop can serve requests during the fsync.
+// Reads always use the main connection.
 import { Kysely, SqliteDialect } from 'kysely';
 import type { Database } from '../database.ts';
 import type { Tables } from '../schema/index.ts';
 import { CommitThread } from './commit-thread.ts';
-import { Connection } from './connection.ts';
+import { SqliteConnection } from './connection.ts';
 
-/** The store's name in the data folder. */
+/** The name of the database file in the data folder. */
 export const SQLITE_FILE = 'countersign.db';
 
-// A server with fewer writes at once has nothing to do while it waits, and is spared the thread.
-const CROWD = 4;
+// With smaller batches the server has little else to do during an fsync, so the thread would only add overhead.
+const MIN_BATCH_SIZE_FOR_THREAD = 4;
 
 export function openSqlite(path: string): Database {
-  const connection = new Connection(path);
-  // It falls slowly, since each change of connection empties the other's cache of pages.
-  let crowd = 0;
+  const connection = new SqliteConnection(path);
+  // A peak that decays slowly. We avoid switching often, because a write on one connection invalidates the other's page
+  // cache.
+  let recentBatchSize = 0;
   let thread: CommitThread | undefined;
   return {
     dialect: 'sqlite',
-    // A read never sees what is not yet on disk: a batch on this connection runs synchronously, and SQLite shows one on
-    // the thread's only after its fsync. That holds only while nothing opens a Kysely transaction.
+    // Reads never see data that is not yet on disk: a batch on this connection is synchronous, and a batch on the
+    // thread's connection becomes visible only after its fsync. Opening a Kysely transaction would break this.
     kysely: new Kysely<Tables>({
       dialect: new SqliteDialect({ database: { prepare: (sql) => connection.prepared(sql), close: () => {} } }),
     }),
     rows: (statement) => connection.rows(statement),
     apply(writes) {
-      crowd = Math.max(writes.length, crowd * 0.9);
-      if (crowd < CROWD || path === ':memory:') return connection.apply(writes);
+      recentBatchSize = Math.max(writes.length, recentBatchSize * 0.9);
+      if (recentBatchSize < MIN_BATCH_SIZE_FOR_THREAD || path === ':memory:') return connection.apply(writes);
       thread ??= new CommitThread(path);
       return (thread.isReady ? thread : connection).apply(writes);
     },
