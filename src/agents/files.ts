@@ -28,7 +28,7 @@ function bytesOf(content: string): Buffer {
     throw new Fault('invalid_file_content', "file_content must be the file's bytes in base64, and not empty.");
   if (bytes.length <= FILE_BYTES) return bytes;
   const message = `A file is at most ${megabytes(FILE_BYTES)}. Split it, or send the part that matters.`;
-  throw new Fault('file_too_large', message, { status: 413 });
+  throw new Fault('file_too_large', message);
 }
 
 function mediaTypeOf(name: string, given: Upload['media_type'], bytes: Buffer): string {

@@ -42,7 +42,7 @@ export class Queue {
     const { store, clock } = this.#base;
     if (session.queued >= MOST_QUEUED) {
       const message = `${MOST_QUEUED} messages are waiting already. Wait for one to be sent, or delete one.`;
-      throw new Fault('queue_full', message, { status: 409 });
+      throw new Fault('queue_full', message);
     }
     const times = { created_at: clock.now(), updated_at: clock.now() };
     const message = { session_id: session.id, id: newId('qmsg'), created_by: by, ...times, input: text };

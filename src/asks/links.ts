@@ -60,14 +60,13 @@ export class AskLinks {
     if (!link || !ask) return undefined;
     if (ask.expires_at !== null && ask.expires_at <= clock.now())
       throw new Fault(
-        'ask_expired',
+        'link_expired',
         'This link has expired, together with its request. Nothing more is needed from you.',
-        { status: 410 },
       );
     // The address may have joined or been removed since. The link is then that person's, with the rights they have now.
     const person = (await Roster.read(this.#parts.identity, ask.space)).person(link.email);
     const denial = denialOf(person, 'direct', { ask: ask.content });
-    if (denial) throw new Fault(denial.code, `${denial.reason} Nothing more is needed from you.`, { status: 403 });
+    if (denial) throw new Fault(denial.code, `${denial.reason} Nothing more is needed from you.`);
     return { ask, caller: { principal: { ...person, space: ask.space }, via: 'link', presence: 'direct' } };
   }
 

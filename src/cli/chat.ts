@@ -46,7 +46,7 @@ class Chat {
     await call('send_message', { session_id: this.#id, input, wait_seconds: 0 }, { isDirect: isInteractive() });
     const { state, error = '' } = await this.attend();
     if (state !== 'failed') return;
-    if (!isInteractive()) throw new Fault('turn_failed', error, { status: 502 });
+    if (!isInteractive()) throw new Fault('turn_failed', error);
     note(error);
   }
 

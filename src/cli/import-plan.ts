@@ -62,7 +62,7 @@ function neededFirst(files: readonly SourceFile[]): SourceFile[] {
 
 async function readFile(folder: string, type: SourceType, path: string): Promise<SourceFile> {
   const { text, linesAbove } = await readSource(join(folder, path)).catch((error) => {
-    throw isFault(error) ? new Fault(error.code, `Nothing was imported. ${path}: ${error.message}`) : error;
+    throw isFault(error) ? error.with({ message: `Nothing was imported. ${path}: ${error.message}` }) : error;
   });
   // Whether it is well-formed is for the server's checker to say.
   const document = parseDocument(text, { uniqueKeys: false, logLevel: 'error' });

@@ -1,3 +1,4 @@
+import { errorKind } from '../core/error-codes.ts';
 import { type FaultBody, isFault, messageOf } from '../core/fault.ts';
 import { asText, isObject, type Json, own, stringifyJson } from '../core/json.ts';
 
@@ -67,12 +68,12 @@ function withCommands(message: string): string {
 }
 
 export function exitCodeOf(error: unknown): number {
-  if (!isFault(error) || error.code === 'internal_error') return 1;
-  if (error.code === 'no_credentials') return 10;
+  if (!isFault(error)) return 1;
+  const { exitCode } = errorKind(error.code);
+  if (exitCode) return exitCode;
   if (error.status === 404) return 3;
-  // Countersign's other 403s are refusals that no credential would change; Gumloop's come with their status.
-  const isDenied = ['forbidden', 'insufficient_scope'].includes(error.code) || error.details?.status === 403;
-  if (error.status === 401 || (error.status === 403 && isDenied)) return 4;
+  // Most of Countersign's 403s are refusals that no credential would change. Gumloop's have their status as a detail.
+  if (error.status === 401 || (error.status === 403 && error.details?.status === 403)) return 4;
   if (error.status === 429) return 7;
   return error.status >= 500 ? 5 : 2;
 }

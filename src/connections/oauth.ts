@@ -147,9 +147,8 @@ async function requestTokens(oauth: OAuthClient, grant: Record<string, string>):
     });
   } catch (error) {
     const secrets = [grant.code ?? '', grant.refresh_token ?? '', secret ?? '', ...basic];
-    const { code, message, details } = maskFault(error, secretSpellings(secrets));
     // Never uncertain: whatever became of this request, the call that needed the token was not sent.
-    throw new Fault(code, message, { details });
+    throw maskFault(error, secretSpellings(secrets)).with({ uncertain: false });
   }
 }
 

@@ -62,6 +62,6 @@ function notFollowed(method: string, redirect: Redirect): Fault {
   return new Fault(
     'redirected',
     `${from.origin} answered the ${method} with a ${status} redirect to ${to.origin}${to.pathname}, and it was not sent on. ${next}.`,
-    { status: 502, details: { status }, uncertain },
+    { details: { status }, uncertain },
   );
 }

@@ -44,7 +44,6 @@ export class Secrets {
       throw new Fault(
         'wrong_secret_key',
         'A stored secret was sealed with another key. Restore secret.key in the data folder, or set COUNTERSIGN_SECRET_KEY to the key that it held.',
-        { status: 500 },
       );
     }
   }

@@ -1,69 +1,77 @@
+import { type ErrorCode, errorKind } from './error-codes.ts';
 import type { JsonObject } from './json.ts';
-
-/** The HTTP status of the general codes. Any other code is a 400 unless its fault says otherwise. */
-const STATUS: Record<string, number> = {
-  unauthenticated: 401,
-  forbidden: 403,
-  insufficient_scope: 403,
-  not_found: 404,
-  conflict: 409,
-  too_large: 413,
-  rate_limited: 429,
-  internal_error: 500,
-  app_error: 502,
-  outcome_unknown: 502,
-  reconnect_needed: 502,
-  unreachable: 502,
-  unavailable: 503,
-  timed_out: 504,
-};
+import type { NextStep } from './next-step.ts';
 
 export interface FaultOptions {
   details?: JsonObject;
+  /** @deprecated The status comes from the table of codes. */
   status?: number;
+  next?: NextStep[];
   /** The request may have reached the other side, so a write that ends this way must not be sent again unasked. */
   uncertain?: boolean;
   cause?: unknown;
 }
 
-export type FaultBody = { code: string; message: string; details?: JsonObject };
+/** A fault as it is stored and sent. Its code may be one that this version does not have. */
+export type FaultBody = { code: string; message: string; details?: JsonObject; next?: NextStep[] };
 
-/** An error meant for users: its message names the cause and the next step. */
+/** A code that was read from a stored run or from another server. Only `Fault.from` makes one. */
+type ForeignCode = string & { readonly foreign: unique symbol };
+
+/** An error meant for users. Its message names the cause, and any advice that is the same on every interface. */
 export class Fault extends Error {
-  readonly code: string;
-  readonly status: number;
+  readonly code: ErrorCode | ForeignCode;
   readonly details: JsonObject | undefined;
+  readonly next: NextStep[] | undefined;
   readonly uncertain: boolean;
+  #status: number;
 
-  constructor(code: string, message: string, options: FaultOptions = {}) {
+  constructor(code: ErrorCode | (string & {}), message: string, options: FaultOptions = {}) {
     super(message, { cause: options.cause });
-    this.code = code;
-    this.status = options.status ?? STATUS[code] ?? 400;
+    this.code = code as ErrorCode;
+    this.#status = options.status ?? errorKind(code).status;
     this.details = options.details;
+    this.next = options.next;
     this.uncertain = options.uncertain ?? false;
   }
 
-  static from(body: FaultBody, status?: number): Fault {
-    return new Fault(body.code, body.message, { details: body.details, status });
+  /** Reads a fault that was stored, or that another server sent with `status`. Its code is kept, whatever it is. */
+  static from({ code, message, details, next }: FaultBody, status?: number): Fault {
+    const fault = new Fault(code as ErrorCode, message, { details, next });
+    if (status !== undefined) fault.#status = status;
+    return fault;
+  }
+
+  get status(): number {
+    return this.#status;
+  }
+
+  /** A copy with some parts replaced, such as a message that also names the step. */
+  with(changes: Omit<FaultOptions, 'cause'> & { message?: string }): Fault {
+    const { message = this.message, details = this.details, next = this.next, uncertain = this.uncertain } = changes;
+    const copy = new Fault(this.code as ErrorCode, message, { details, next, uncertain, cause: this.cause });
+    copy.#status = this.#status;
+    return copy;
   }
 
   toJSON(): FaultBody {
-    return { code: this.code, message: this.message, ...(this.details && { details: this.details }) };
+    const { code, message, details, next } = this;
+    return { code, message, ...(details && { details }), ...(next?.length && { next }) };
   }
 }
 
-/** The store cannot be reached for now. It is no `Fault`, so that no step is recorded as failed for it. */
+/** The store cannot be reached for now. This is not a `Fault`, so that no step is recorded as failed because of it. */
 export class Outage extends Error {}
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-export function isFault(error: unknown, code?: string): error is Fault {
+export function isFault(error: unknown, code?: ErrorCode): error is Fault {
   return error instanceof Fault && (code === undefined || error.code === code);
 }
 
-/** An unforeseen error's text can hold anything, so it goes to the log and users get only a pointer to it. */
+/** The text of an unexpected error can hold anything, so it goes to the log and users get only a pointer to it. */
 export function toFault(error: unknown): Fault {
   if (error instanceof Fault) return error;
   if (error instanceof Outage) return new Fault('unavailable', error.message, { details: { retry_after_seconds: 5 } });

@@ -24,9 +24,9 @@ export function mask<T>(value: T, spellings: readonly string[]): T {
 /** An app's error as a fault without secrets. Where the app did not foresee it, nobody knows what was done. */
 export function maskFault(error: unknown, spellings: readonly string[]): Fault {
   const fault = error instanceof Fault ? error : new Fault('app_error', messageOf(error), { uncertain: true });
-  return new Fault(fault.code, mask(fault.message, spellings), {
-    status: fault.status,
-    uncertain: fault.uncertain,
+  return fault.with({
+    message: mask(fault.message, spellings),
     details: mask(fault.details, spellings),
+    next: mask(fault.next, spellings),
   });
 }

@@ -62,7 +62,6 @@ export class Front {
       throw new Fault(
         'host_not_allowed',
         `This server does not answer to the name "${host.slice(0, 100)}". Set COUNTERSIGN_PUBLIC_URL to its address, or add the name to COUNTERSIGN_ALLOWED_HOSTS.`,
-        { status: 403 },
       );
     }
     if (origin === undefined || origin === this.#origin || origin === `http://${host}` || origin === `https://${host}`)
@@ -71,7 +70,6 @@ export class Front {
     throw new Fault(
       'origin_not_allowed',
       `A page at "${origin.slice(0, 100)}" may not call this server. If that is this server's own address, set COUNTERSIGN_PUBLIC_URL to it.`,
-      { status: 403 },
     );
   }
 

@@ -66,7 +66,6 @@ export class SignIns {
       throw new Fault(
         'wrong_password',
         'The email or the password is wrong. Try again, or ask an admin for a link to set a new password.',
-        { status: 401 },
       );
     });
   }

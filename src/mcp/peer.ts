@@ -46,11 +46,8 @@ const FORM = {
 
 /** Why a client yields no person: it was asked and gave no yes, or it cannot ask and may not relay. */
 const ABSENCES = {
-  declined: { status: 400, cause: 'The client gave no confirmation from the user, so nothing was done or decided.' },
-  direct_decision_required: {
-    status: 403,
-    cause: "Relaying is off, so only the person's own decision counts, and nothing was decided.",
-  },
+  declined: 'The client gave no confirmation from the user, so nothing was done or decided.',
+  direct_decision_required: "Relaying is off, so only the person's own decision counts, and nothing was decided.",
 };
 
 /** The MCP client during one request, and its way to operations. */
@@ -128,12 +125,11 @@ export class Peer {
     } catch (error) {
       const confirmation = confirmationRequestOf(error);
       if (!confirmation) throw error;
-      const { status, cause } = ABSENCES[code];
       const { summary, url, urls, expires_at } = confirmation;
       const next = url
         ? `If they want it, give them this link, where they can confirm it themselves: ${url} Once they have, repeat this exact call to get its result.`
         : "They can do it in that account's own app, or with the `countersign` command in a terminal.";
-      throw new Fault(code, `${cause} ${next}`, { status, details: { summary, url, urls, expires_at } });
+      throw new Fault(code, `${ABSENCES[code]} ${next}`, { details: { summary, url, urls, expires_at } });
     }
   }
 

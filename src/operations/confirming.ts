@@ -1,6 +1,7 @@
 import { denialOf } from '../asks/authority.ts';
 import type { Operation } from '../catalogue/operation.ts';
 import { isoTime } from '../core/clock.ts';
+import type { ErrorCode } from '../core/error-codes.ts';
 import { Fault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
 import type { JsonObject } from '../core/json.ts';
@@ -16,8 +17,8 @@ const LONGEST_CALL_MS = 180_000;
 class PersonNeeded extends Fault {
   readonly request: ConfirmationRequest;
 
-  constructor(code: string, message: string, request: ConfirmationRequest, status?: number) {
-    super(code, message, { status, details: detailsOf(request) });
+  constructor(code: ErrorCode, message: string, request: ConfirmationRequest) {
+    super(code, message, { details: detailsOf(request) });
     this.request = request;
   }
 }
@@ -30,7 +31,7 @@ function detailsOf({ summary, byPerson = false, details }: ConfirmationRequest):
 export function requireConfirmation(caller: Caller, isFlagged: boolean, request: ConfirmationRequest): void {
   const { summary, byPerson = false, loosens = [] } = request;
   const denial = loosens.length > 0 && denialOf(caller.principal, reachableRouteOf(caller), { loosens });
-  if (denial) throw new PersonNeeded(denial.code, `${denial.reason} Nothing was changed.`, request, 403);
+  if (denial) throw new PersonNeeded(denial.code, `${denial.reason} Nothing was changed.`, request);
   if (byPerson && caller.presence === 'absent')
     throw new PersonNeeded('confirmation_required', "Nothing was done: this needs the user's confirmation.", request);
   const needsPerson = byPerson && caller.presence === 'askable';
@@ -74,7 +75,7 @@ export async function withConfirmationLink(
     throw new Fault(
       error.code,
       `${error.message} Give the user this link, where they can confirm it themselves: ${url} Once they have, repeat this exact call to get its result.`,
-      { status: error.status, details: { ...error.details, url, expires_at: isoTime(confirmation.expires_at) } },
+      { details: { ...error.details, url, expires_at: isoTime(confirmation.expires_at) } },
     );
   }
 }
@@ -95,7 +96,6 @@ async function earlierOutcome(call: Call, operation: string, input: JsonObject):
   const outcome = earlier.outcome ?? lostOutcome(earlier, services.clock.now());
   if (!outcome) {
     throw new Fault('in_progress', 'The user has confirmed this, and it is being done. Repeat the call shortly.', {
-      status: 409,
       details: { retry_after_seconds: 2 },
     });
   }

@@ -14,7 +14,6 @@ export function lockHome(settings: Settings): () => void {
     throw new Fault(
       'already_running',
       `A server already runs on ${settings.home}. \`countersign status\` shows it, and \`countersign stop\` ends it.`,
-      { status: 409 },
     );
   }
   return () => lock.close();

@@ -57,7 +57,6 @@ export function refuseUnasked({ connection }: Connected, effect: EffectClass): v
   throw new Fault(
     'policy_forbids',
     `The ask policy of "${connection.name}" is ${connection.policy}, and a trigger cannot ask before it ${effect === 'read' ? 'reads' : 'subscribes'}. Have a person make a connection with a looser policy for the trigger.`,
-    { status: 403 },
   );
 }
 

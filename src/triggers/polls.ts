@@ -1,5 +1,5 @@
 import type { Trigger, TriggerEvent } from '../apps/app.ts';
-import { Fault, toFault } from '../core/fault.ts';
+import { toFault } from '../core/fault.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { Base } from '../store/open.ts';
 import type { WatchRow } from '../store/schema/triggers.ts';
@@ -32,9 +32,9 @@ export class Polls {
   wanted(version: Version, feed: Feed): Wanted {
     const begin: Wanted['begin'] = async () => {
       const { position } = await this.#poll(feed, undefined).catch((error) => {
-        const { code, message, status } = toFault(error);
-        throw new Fault(code, `Nothing was published: the trigger could not find where to start. ${message}`, {
-          status,
+        const fault = toFault(error);
+        throw fault.with({
+          message: `Nothing was published: the trigger could not find where to start. ${fault.message}`,
         });
       });
       return { progress: position, due_at: this.#base.clock.now() + everyOf(version) };

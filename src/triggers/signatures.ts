@@ -59,17 +59,17 @@ export function checkSignature(
   const header = (name: string): string => {
     const value = headerIn(headers, name);
     if (typeof value === 'string') return value;
-    throw refusal('signature_missing', `The request has no ${name} header. Have its sender sign it.`);
+    throw new Fault('signature_missing', `The request has no ${name} header. Have its sender sign it.`);
   };
   const { given, expected, signedAt } = (rule.scheme ? SCHEMES[rule.scheme] : bodyScheme(rule))(header, body, secret);
   if (!given.some((signature) => isSame(Buffer.from(signature), Buffer.from(expected)))) {
-    throw refusal(
+    throw new Fault(
       'signature_mismatch',
       'The signature does not match the body. Check that both sides hold the same secret, and that nothing changes the body on its way.',
     );
   }
   if (signedAt !== undefined && !(Math.abs(now / 1000 - Number(signedAt)) <= TOLERANCE_SECONDS)) {
-    throw refusal(
+    throw new Fault(
       'signature_expired',
       `The request was signed more than ${TOLERANCE_SECONDS / 60} minutes from now. Send it afresh, and check both clocks.`,
     );
@@ -78,8 +78,4 @@ export function checkSignature(
 
 function isSame(one: Buffer, other: Buffer): boolean {
   return one.length === other.length && timingSafeEqual(one, other);
-}
-
-function refusal(code: string, message: string): Fault {
-  return new Fault(code, message, { status: 401 });
 }

@@ -116,7 +116,7 @@ export class TriggerUrls {
     throw new Fault(
       'held',
       'This trigger is held, since its server was restored from a backup, so nothing was started. Send this again once an admin has run `countersign release`.',
-      { status: 503, details: { retry_after_seconds: 60 } },
+      { details: { retry_after_seconds: 60 } },
     );
   }
 }

@@ -13,7 +13,5 @@ export function faultOfStored(what: string, source: Source, language: number = L
       ? `It is written in language ${language}, and this Countersign knows languages up to ${LANGUAGE}. Upgrade Countersign.`
       : error &&
         `Line ${error.line}: ${error.message} Correct its source and make that live, or go back to the Countersign that stored it.`;
-  return cause
-    ? new Fault('unreadable_version', `${what} cannot be read, so it runs nothing. ${cause}`, { status: 503 })
-    : undefined;
+  return cause ? new Fault('unreadable_version', `${what} cannot be read, so it runs nothing. ${cause}`) : undefined;
 }

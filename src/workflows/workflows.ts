@@ -94,7 +94,6 @@ export class Workflows {
     throw new Fault(
       'not_published',
       `The workflow "${key}" is not published. Publish it, or try its draft with run_workflow and mock.`,
-      { status: 409 },
     );
   }
 

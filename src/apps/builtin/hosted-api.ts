@@ -33,7 +33,7 @@ export async function callApi<Body>(
   const content = body && { headers: { 'content-type': 'application/json' }, body: stringifyJson(body) };
   const response = await context.send({ method, url, maxBytes, ...content }).catch((error) => {
     if (!api.signInAdvice || !isFault(error, 'reconnect_needed')) throw error;
-    throw new Fault(error.code, `${error.message} ${api.signInAdvice}`, { details: error.details });
+    throw error.with({ message: `${error.message} ${api.signInAdvice}` });
   });
   const { status, headers } = response;
   const reply = jsonOf(response);
@@ -42,12 +42,12 @@ export async function callApi<Body>(
   if (status === 401) throw reconnectNeeded(context.connection, `${api.name} refuses the connection's credentials.`);
   const { type, message } = errorIn(reply);
   if (status === 429 && api.quota && type === api.quota.type) {
-    throw new Fault('quota_exceeded', api.quota.message, { status, details: { status, type } });
+    throw new Fault('quota_exceeded', api.quota.message, { details: { status, type } });
   }
   if (status === 429) {
-    const { code, message: advice, details } = rateLimited(api.name, response, api.retrySeconds);
+    const fault = rateLimited(api.name, response, api.retrySeconds);
     const said = message ?? type;
-    throw new Fault(code, said ? `${advice} It says: ${asText(said).slice(0, 300)}` : advice, { details });
+    throw said ? fault.with({ message: `${fault.message} It says: ${asText(said).slice(0, 300)}` }) : fault;
   }
   const cause = asText(message ?? type ?? 'its reply is not what its API gives').replace(/\.$/, '');
   throw new Fault('app_error', `${api.name} answered ${status}: ${cause}. ${adviceFor(status, api)}`, {
@@ -70,5 +70,5 @@ function adviceFor(status: number, api: HostedApi): string {
 
 /** For the failure of a read that a write needs first: however it ended, nothing has been written. */
 export function beforeWriting(error: unknown): never {
-  throw error instanceof Fault ? Fault.from(error.toJSON(), error.status) : error;
+  throw error instanceof Fault ? error.with({ uncertain: false }) : error;
 }

@@ -116,7 +116,7 @@ export class McpAdapter implements Adapter<McpDefinition> {
     return new Fault(
       'tool_changed',
       `${app.name} has changed or removed its tool ${tool}, so it was not called. An admin must see the difference first, at ${url} or with \`countersign apps review ${app.key}\`.`,
-      { status: 409, details: { url } },
+      { details: { url } },
     );
   }
 

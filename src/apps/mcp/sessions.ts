@@ -130,7 +130,7 @@ function faultOf(error: unknown, { name, endpoint, signal }: Visit, wasCalled: b
   const ours = [error, (error as SdkError).cause, ((error as SdkError).data as Error | undefined)?.cause].find((each) =>
     isFault(each),
   );
-  if (ours) return wasCalled ? ours : new Fault(ours.code, ours.message, { details: ours.details });
+  if (ours) return wasCalled ? ours : ours.with({ uncertain: false });
   const status = error instanceof SdkHttpError ? error.status : error instanceof UnauthorizedError ? 401 : undefined;
   if (status === 401) {
     return new Fault('reconnect_needed', `${name} refused the connection's credentials. Have its owner reconnect it.`);

@@ -51,7 +51,7 @@ export class Installer {
   async #versionOf(spec: string): Promise<string> {
     const version = (await this.#npm(spec, this.#settings.home, ['view', spec, 'version'])).trim();
     if (/^\d[\w.+-]*$/.test(version)) return version;
-    throw new Fault('install_failed', `${spec} names no single version. Give an exact one, such as @1.2.3.`);
+    throw new Fault('invalid_request', `${spec} names no single version. Give an exact one, such as @1.2.3.`);
   }
 
   async #install(root: string, name: string, version: string, lock?: string): Promise<void> {
@@ -91,7 +91,7 @@ export class Installer {
       // Only the code is passed on: the rest can quote a registry's address with its credentials.
       const cause = /code (\w+)/.exec(stderr)?.[1] ?? 'no answer in time';
       const next = /E404|ETARGET/.test(cause) ? 'Check the name and version.' : 'Check that npm reaches its registry.';
-      throw new Fault('install_failed', `npm could not install ${spec} (${cause}). ${next}`, { status: 502 });
+      throw new Fault('install_failed', `npm could not install ${spec} (${cause}). ${next}`);
     }
   }
 }

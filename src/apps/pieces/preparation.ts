@@ -78,8 +78,8 @@ export class Preparation {
     if (!/^https?:\/\//i.test(address)) refuse(path, `needs a URL or a data: URL, and ${quote(address)} is neither`);
     const request = { method: 'GET', url: address, signal: this.#context.signal };
     // Fetching the file changes nothing, whatever becomes of it.
-    const { status, body } = await send({ origins: [] }, request).catch(({ code, message }: Fault) => {
-      throw new Fault(code, message);
+    const { status, body } = await send({ origins: [] }, request).catch((fault: Fault) => {
+      throw fault.with({ uncertain: false });
     });
     if (status >= 300) refuse(path, `could not be downloaded: its address answered ${status}`);
     return { filename: basename(new URL(address).pathname) || 'file', bytes: body };

@@ -72,7 +72,7 @@ export const AGENT_SERVER_ROUTES: readonly Route[] = [
       const [old, another] = agent.tools.filter((entry) => isEntryOf(server, entry));
       if (another) {
         const message = `The agent has several entries for ${server.server_id}. Patch its tools instead.`;
-        throw new Fault('ambiguous_mcp_server', message, { status: 409 });
+        throw new Fault('ambiguous_mcp_server', message);
       }
       const { approval_mode: mode, ...given } = withoutNulls(request.body);
       const settings = Object.entries(given).filter(([key]) => !IDENTITY.includes(key));

@@ -71,7 +71,6 @@ async function carryOut(begun: Confirmation, caller: Caller, call: Call): Promis
       throw new Fault(
         'summary_changed',
         'What this call would do has changed since the link was made, so nothing was done. Have your assistant repeat its call, which gives a new link.',
-        { status: 409 },
       );
     }
     if (!isForeseen(error)) log.error({ err: error, operation }, 'A confirmed call failed unexpectedly');
@@ -89,7 +88,7 @@ export const confirmationHandlers: Handlers<typeof confirmationOperations> = {
     const claimed = await retryOnConflict(async () => {
       const pending = await ownConfirmation(id, call);
       if (pending.state !== 'pending')
-        throw new Fault('already_resolved', 'This link has been used already, and works only once.', { status: 409 });
+        throw new Fault('already_resolved', 'This link has been used already, and works only once.');
       if (answer === 'decline') return store.commit([identity.confirmations.advance(pending, 'ended', DECLINED)]);
       const caller = await callerOf(pending, call);
       await store.commit([identity.confirmations.advance(pending, 'begun')]);

@@ -49,7 +49,9 @@ export const airtable: App = {
       async run(context, values) {
         const [record, another] = await find(context, values, 2);
         if (record && !another) return record;
-        const [code, count] = record ? ['ambiguous', 'Several records have'] : ['not_found', 'No record has'];
+        const [code, count] = record
+          ? (['ambiguous', 'Several records have'] as const)
+          : (['not_found', 'No record has'] as const);
         throw new Fault(code, `${count} the value ${quote(values.value)} in that field. findRecords takes any number.`);
       },
     },

@@ -2,6 +2,7 @@ import { promisify } from 'node:util';
 import { brotliDecompress, unzip } from 'node:zlib';
 import type { OutboundResponse } from '../../../connections/outbound.ts';
 import { REDIRECT_STATUSES } from '../../../connections/redirects.ts';
+import type { ErrorCode } from '../../../core/error-codes.ts';
 import { Fault, messageOf } from '../../../core/fault.ts';
 import { asText, type Json, readJson } from '../../../core/json.ts';
 import { LIMITS, megabytes } from '../../../core/limits.ts';
@@ -31,7 +32,7 @@ function deadEnd(status: number, origin: string): Fault {
   return new Fault(
     'redirected',
     `${origin} answered ${status}, a redirect that loops or leads to no web address. Check the address and its credentials.`,
-    { status: 502, details: { status }, uncertain: true },
+    { details: { status }, uncertain: true },
   );
 }
 
@@ -72,7 +73,7 @@ async function decompress(body: Buffer, encoding: string): Promise<Buffer> {
   try {
     return (await DECOMPRESSORS.get(encoding)?.(body, { maxOutputLength: LIMITS.outputBytes })) ?? body;
   } catch (error) {
-    const [code, cause] =
+    const [code, cause]: [ErrorCode, string] =
       (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE'
         ? ['too_large', `is over the limit of ${megabytes(LIMITS.outputBytes)}. Ask for less at a time`]
         : ['app_error', `is not valid ${encoding}: ${messageOf(error)}. Check the service`];

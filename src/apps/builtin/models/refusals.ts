@@ -39,7 +39,7 @@ export function refusalOf({ name }: Provider, { status, headers, body }: Outboun
     status === 404
       ? "Check the model's name and the connection's baseUrl."
       : 'Change what it objects to, or use another model.';
-  return new Fault('model_refused', `${said} ${next}`, { status: 502 });
+  return new Fault('model_refused', `${said} ${next}`);
 }
 
 /** The fault for a reply that began as a success, and then broke off or reported an error. */
@@ -65,11 +65,11 @@ function passing(code: 'rate_limited' | 'app_error', said: string, seconds: numb
 
 function noCredit(said: string): Fault {
   const next = "The account has no credit left, so waiting will not help. Have the connection's owner add some.";
-  return new Fault('quota_exceeded', `${said} ${next}`, { status: 502 });
+  return new Fault('quota_exceeded', `${said} ${next}`);
 }
 
 function overflow(said: string): Fault {
   const next =
     "The conversation is too long for the model's context. Lower the agent's limits.history, send less at once, start a new session, or use a model with a larger context.";
-  return new Fault('context_overflow', `${said} ${next}`, { status: 502 });
+  return new Fault('context_overflow', `${said} ${next}`);
 }

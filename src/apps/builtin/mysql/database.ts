@@ -146,7 +146,7 @@ async function rollBack(session: Session, { mayCommit }: Mode): Promise<boolean>
 }
 
 function faultOf(error: unknown, signal: AbortSignal, uncertain: boolean): Fault {
-  if (error instanceof Fault) return new Fault(error.code, error.message, { details: error.details, uncertain });
+  if (error instanceof Fault) return error.with({ uncertain });
   const { code, errno = 0, sqlState = '' } = error as MysqlError;
   const message = messageOf(error).replace(/\.$/, '');
   const said = `MySQL says: ${message}.`;

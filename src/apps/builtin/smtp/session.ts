@@ -102,7 +102,7 @@ export class Session {
     const session: Session = new Session(connection, context);
     // nodemailer would overwrite the code of the socket's refusal with one of its own.
     socket.on('error', (error) => {
-      if (error instanceof Fault) session.#fail?.(new Fault(error.code, error.message));
+      if (error instanceof Fault) session.#fail?.(error.with({ uncertain: false }));
     });
     try {
       await session.#open(auth);
