@@ -1,6 +1,6 @@
 import type { JSONSchema7 } from '@ai-sdk/provider';
 import { toolSchema } from '../apps/added/tools.ts';
-import { fieldOf, type Question, questionSource } from '../asks/questions.ts';
+import { type Question, questionSchema, questionToField } from '../asks/questions.ts';
 import { type Json, type JsonObject, own, readJson } from '../core/json.ts';
 
 export interface ToolSchema {
@@ -21,7 +21,7 @@ function described(schema: JSONSchema7, description: string): JSONSchema7 {
 }
 
 export function questionsSchema(questions: readonly Question[]): JsonObject {
-  return toolSchema(questions.map(fieldOf));
+  return toolSchema(questions.map(questionToField));
 }
 
 /** For a workflow that declares no inputs, and takes any object. */
@@ -51,7 +51,7 @@ const QUESTION = object(
   {
     name: described(TEXT, 'The key of the answer: letters, digits and underscores.'),
     title: described(TEXT, 'The question.'),
-    type: { ...TEXT, enum: questionSource.shape.type.unwrap().options },
+    type: { ...TEXT, enum: questionSchema.shape.type.unwrap().options },
     options: described(TEXTS, 'For select and multi_select.'),
     required: { type: 'boolean' },
   },

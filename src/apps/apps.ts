@@ -36,14 +36,15 @@ export class Apps {
   }
 
   /**
-   * Whether an ask policy has anything to hold back. A model or a channel for notices has no action and no trigger.
-   * An added app that has none yet may gain some, as when the tools of an MCP server are accepted.
+   * Whether an ask policy can apply to this app. It cannot for a model or a notice channel, which has no actions or
+   * triggers. An added app always counts, because it may gain actions later, such as when an MCP server's tools are
+   * accepted.
    */
   hasAskPolicy({ key, actions, triggers }: App): boolean {
     return !this.isBuiltIn(key) || Object.keys({ ...actions, ...triggers }).length > 0;
   }
 
-  /** Enough of each app to list it. Nothing is loaded for this. */
+  /** Lists summaries of the apps, without loading any of them. */
   async all(space: string): Promise<readonly AppSummary[]> {
     const added = await this.added.all(space);
     return [...this.#builtIn.values(), ...added.filter(({ key }) => !this.isBuiltIn(key))];
@@ -58,17 +59,17 @@ export class Apps {
     return this.#builtIn.get(found.key) ?? this.added.load(found as AddedApp);
   }
 
-  /** A space's connections, with the standing ones made on first sight. */
+  /** Lists a space's connections, and first creates any standing connection that is missing. */
   connections(space: string): Promise<Connection[]> {
     return retryOnConflict(async () => {
       const connections = await this.#connections.all(space);
-      // The standing connection of an app that has moved to another key keeps its old key and name.
-      const standsFor = ({ key, name, app, ownerId }: Connection, appKey: string): boolean =>
+      // If an app's key was changed by a migration, its standing connection still has the old key and name.
+      const isStandingFor = ({ key, name, app, ownerId }: Connection, appKey: string): boolean =>
         key === appKey || name === appKey || (app === appKey && ownerId === null);
-      const lacking = (await this.all(space)).filter(
-        (app) => app.standing && !connections.some((connection) => standsFor(connection, app.key)),
+      const missing = (await this.all(space)).filter(
+        (app) => app.standing && !connections.some((connection) => isStandingFor(connection, app.key)),
       );
-      if (lacking.length === 0) return connections;
+      if (missing.length === 0) return connections;
       const standing = {
         space,
         ownerId: null,
@@ -79,13 +80,16 @@ export class Apps {
         picked: [],
       } as const;
       await this.#base.store.commit(
-        lacking.flatMap(({ key }) => this.#connections.insert({ ...standing, key, app: key, name: key })),
+        missing.flatMap(({ key }) => this.#connections.insert({ ...standing, key, app: key, name: key })),
       );
       return this.#connections.all(space);
     });
   }
 
-  /** The app and connection that a person names. Without a connection's name, it is the app's only one. */
+  /**
+   * Resolves the app and connection that a person refers to. `reference` may be omitted if the app has only one
+   * connection that they may use.
+   */
   async connect(by: { space: string; personId: string }, appReference: string, reference?: string): Promise<Connected> {
     const app = await this.find(by.space, appReference);
     const usable = (await this.connections(by.space)).filter((connection) => mayUse(connection, by.personId));
@@ -110,7 +114,10 @@ export class Apps {
     );
   }
 
-  /** The connection that a published version or a saved agent is bound to. Who may use it was settled then. */
+  /**
+   * Resolves the connection that a published version or a saved agent is bound to. Permission was checked when it was
+   * bound, and is not checked again.
+   */
   async bound(space: string, key: string): Promise<Connected> {
     const connection = (await this.#connections.all(space)).find((candidate) => candidate.key === key);
     if (connection) return { app: await this.find(space, connection.app), connection };
@@ -126,14 +133,14 @@ export class Apps {
 }
 
 export function actionOf(app: App, key: string): Action {
-  return capabilityOf(app, 'action', app.actions, key);
+  return requireCapability(app, 'action', app.actions, key);
 }
 
 export function triggerOf(app: App, key: string): Trigger {
-  return capabilityOf(app, 'trigger', app.triggers ?? {}, key);
+  return requireCapability(app, 'trigger', app.triggers ?? {}, key);
 }
 
-function capabilityOf<T>(app: App, kind: string, table: Readonly<Record<string, T>>, key: string): T {
+function requireCapability<T>(app: App, kind: string, table: Readonly<Record<string, T>>, key: string): T {
   const found = own(table, key);
   if (found) return found;
   const hint = didYouMean(key, Object.keys(table));

@@ -1,3 +1,10 @@
+// Decides who is notified about an ask, and warns when nobody can answer one. `Notices` does the delivery.
+//
+// All of its work runs in stored timers, so it survives a restart and never delays the run:
+// - When an ask is raised, is due for a reminder, or loses an acceptance, it notifies the people who can answer.
+// - When a space's members or roles change, it re-checks every pending ask that restricts who may answer.
+//
+// An ask has a "shortfall" when too few people are able to answer it. It stays pending, and the admins are notified.
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { Apps } from '../apps/apps.ts';
 import type { Connection } from '../connections/connections.ts';
@@ -8,7 +15,7 @@ import type { Base } from '../store/open.ts';
 import { retryOnConflict } from '../store/store.ts';
 import { type Ask, acceptancesOf, decisionBy, isGuarding, isUnplanned, voidedOf } from './ask.ts';
 import { ASK_TIMERS, type Asks } from './asks.ts';
-import { carriesLinks, EMAIL_APP } from './links.ts';
+import { canSendPersonalLinks, EMAIL_APP } from './links.ts';
 import { stalledMessage } from './notice-text.ts';
 import type { Notices, Recipient } from './notices.ts';
 import { QUIET_MS, stepOfPath } from './repeats.ts';
@@ -19,15 +26,17 @@ interface Parts {
   apps: Apps;
   identity: Identity;
   notices: Notices;
-  /** The keys of the connections under `on_failure` in the workflow of this run. None for any other kind of run. */
+  /**
+   * Returns the connection keys under `on_failure` in this run's workflow, or an empty list if it is not a workflow
+   * run.
+   */
   failureNotifyOf(runId: string): Promise<string[]>;
 }
 
-type Event = 'ask.raised' | 'ask.reminder' | 'ask.changed';
+type AskEvent = 'ask.raised' | 'ask.reminder' | 'ask.changed';
 
-const REVIEWED_AT_ONCE = 100;
+const REVIEW_PAGE_SIZE = 100;
 
-/** Decides who is told of an ask, and sees that none waits unseen. `Notices` delivers. */
 export class Announcer {
   readonly #base: Base;
   readonly #parts: Parts;
@@ -38,32 +47,32 @@ export class Announcer {
     base.dispatch.handle(ASK_TIMERS.notice, (id) => this.#announce(id, 'ask.raised'));
     base.dispatch.handle(ASK_TIMERS.reminder, (id) => this.#announce(id, 'ask.reminder'));
     base.dispatch.handle(ASK_TIMERS.voided, (id) => this.#announce(id, 'ask.changed'));
-    base.dispatch.handle(MEMBERS_CHANGED_TIMER, (space) => this.#review(space));
+    base.dispatch.handle(MEMBERS_CHANGED_TIMER, (space) => this.#reviewPendingAsks(space));
   }
 
-  /** For each of these asks that too few people can complete, why that is, by the ask's id. */
+  /** Maps the id of each ask that too few people can answer to an explanation. */
   async shortfalls(asks: readonly Ask[]): Promise<Map<string, string>> {
     const shortfalls = new Map<string, string>();
     let roster: Roster | undefined;
     for (const ask of asks) {
       if (ask.state !== 'pending' || !isGuarding(ask.content.rules)) continue;
       roster ??= await Roster.read(this.#parts.identity, ask.space);
-      const shortfall = await this.#shortfallOf(ask, roster);
+      const shortfall = await this.#findShortfall(ask, roster);
       if (shortfall) shortfalls.set(ask.id, shortfall);
     }
     return shortfalls;
   }
 
-  async #announce(id: string, event: Event): Promise<void> {
+  async #announce(id: string, event: AskEvent): Promise<void> {
     const { asks, identity, notices } = this.#parts;
     const ask = await asks.get(id);
     if (ask?.state !== 'pending') return;
     const { space, content } = ask;
-    const keys = await this.#keysFor(ask, isUnplanned(content));
+    const keys = await this.#notifyConnectionKeys(ask, isUnplanned(content));
     const roster = await Roster.read(identity, space);
-    const recipients = await this.#recipients(space, keys, addresseesOf(ask, event, roster));
+    const recipients = await this.#recipients(space, keys, peopleToNotify(ask, event, roster));
     const occasion = event === 'ask.changed' ? String(voidedOf(ask).length) : undefined;
-    await notices.post({ space, about: id, event, occasion, cause: this.#causeOf(ask, event) }, recipients);
+    await notices.post({ space, about: id, event, occasion, cause: this.#repeatKeyOf(ask, event) }, recipients);
     if (event !== 'ask.raised') return;
     const fields = { ask: id, run: ask.run_id, announced: keys.length > 0 };
     if (content.reason === 'outcome_unknown')
@@ -73,14 +82,20 @@ export class Announcer {
     await this.#announceShortfall(ask, roster);
   }
 
-  /** The ask's own `notify`, else for trouble its workflow's `on_failure`, else the space's default. */
-  async #keysFor({ space, run_id, content }: Ask, isTrouble: boolean): Promise<string[]> {
+  /**
+   * Chooses the connections to notify through. The first of these that is not empty wins: the ask's own `notify`, its
+   * workflow's `on_failure` (only if `isProblem`), and the space's default.
+   */
+  async #notifyConnectionKeys({ space, run_id, content }: Ask, isProblem: boolean): Promise<string[]> {
     if (content.rules.notify?.length) return content.rules.notify;
-    const onFailure = isTrouble ? await this.#parts.failureNotifyOf(run_id) : [];
+    const onFailure = isProblem ? await this.#parts.failureNotifyOf(run_id) : [];
     return onFailure.length > 0 ? onFailure : this.#parts.asks.defaultNotify.get(space);
   }
 
-  /** An email goes to each person. `undefined`, like a person without an address, stands for the connection's own. */
+  /**
+   * An email connection gets one recipient for each person, and any other connection gets one in total. If a person is
+   * `undefined` or has no address, the email goes to the connection's default address.
+   */
   async #recipients(
     space: string,
     keys: readonly string[],
@@ -96,11 +111,12 @@ export class Announcer {
   }
 
   /**
-   * What makes two asks the same one. Asks that a source wrote are the same only if they show the same. Those that nobody
-   * wrote come in floods, as when a service is down, and are the same if they are about the same action.
+   * Returns the value by which repeated notices are grouped, or `undefined` if this one must always be sent. Asks
+   * written in a source are repeats only if they show the same content. Asks that the server raises by itself can come
+   * in floods, such as when a service is down, so they are repeats whenever they concern the same action.
    */
-  #causeOf({ title, content, expires_at }: Ask, event: Event): Json | undefined {
-    // A repeat may be held back for the quiet time, which an ask must outlast.
+  #repeatKeyOf({ title, content, expires_at }: Ask, event: AskEvent): Json | undefined {
+    // A repeat may be delayed by up to `QUIET_MS`, so never group an ask that expires sooner than that.
     if (event === 'ask.changed' || (expires_at ?? Infinity) <= this.#base.clock.now() + QUIET_MS) return undefined;
     const { subject_id, reason = null, call, description = null, arguments: values = null, questions = [] } = content;
     const isFlood = reason === 'outcome_unknown' || (content.by_policy && !content.rules.notify);
@@ -108,32 +124,35 @@ export class Announcer {
     return [subject_id, title, description, values, questions as Json[]];
   }
 
-  async #shortfallOf(ask: Ask, roster: Roster): Promise<string | undefined> {
-    const keys = await this.#keysFor(ask, isUnplanned(ask.content));
-    const isCarrier = (connection: Connection): boolean =>
-      keys.includes(connection.key) && carriesLinks(connection, roster);
-    return roster.shortfallOf(ask.content, (await this.#parts.apps.connections(ask.space)).some(isCarrier));
+  async #findShortfall(ask: Ask, roster: Roster): Promise<string | undefined> {
+    const keys = await this.#notifyConnectionKeys(ask, isUnplanned(ask.content));
+    const canSendLinks = (connection: Connection): boolean =>
+      keys.includes(connection.key) && canSendPersonalLinks(connection, roster);
+    return roster.shortfallOf(ask.content, (await this.#parts.apps.connections(ask.space)).some(canSendLinks));
   }
 
   async #announceShortfall(ask: Ask, roster: Roster): Promise<void> {
-    const shortfall = await this.#shortfallOf(ask, roster);
+    const shortfall = await this.#findShortfall(ask, roster);
     if (!shortfall) return;
     const { id, space, content } = ask;
     this.#base.log.warn({ ask: id, run: ask.run_id }, 'Too few people can answer an ask, so its run waits');
     const admins = roster.members.filter(({ scopes }) => scopes.has('admin'));
     const message = stalledMessage(this.#base, ask, shortfall);
     const cause = [content.subject_id, stepOfPath(content.step), shortfall];
-    const recipients = await this.#recipients(space, await this.#keysFor(ask, true), admins);
+    const recipients = await this.#recipients(space, await this.#notifyConnectionKeys(ask, true), admins);
     await this.#parts.notices.post({ space, about: id, event: 'ask.stalled', cause, message }, recipients);
   }
 
-  /** After a change of people or roles: revokes acceptances that have lapsed, and finds asks that can no longer end. */
-  async #review(space: string): Promise<void> {
+  /**
+   * Runs after members or roles change. Revokes the acceptances of people who may no longer answer, and reports asks
+   * that can no longer reach their quorum.
+   */
+  async #reviewPendingAsks(space: string): Promise<void> {
     const { store } = this.#base;
     const { asks, identity } = this.#parts;
     const pending = store.db.selectFrom('asks').select('id').where('space', '=', space).where('state', '=', 'pending');
     for (let last = ''; ; await yieldToOthers()) {
-      const page = await pending.where('id', '>', last).orderBy('id').limit(REVIEWED_AT_ONCE).execute();
+      const page = await pending.where('id', '>', last).orderBy('id').limit(REVIEW_PAGE_SIZE).execute();
       if (page.length === 0) return;
       const roster = await Roster.read(identity, space);
       for (const { id } of page) {
@@ -150,12 +169,13 @@ export class Announcer {
   }
 }
 
-/** Those who may still answer. Of a change, only those whose acceptance it voided are told. */
-function addresseesOf(ask: Ask, event: Event, roster: Roster): (Person | undefined)[] {
+/** Returns the people who may still answer. For `ask.changed`, returns only those whose acceptance was voided. */
+function peopleToNotify(ask: Ask, event: AskEvent, roster: Roster): (Person | undefined)[] {
   if (event !== 'ask.changed' && !ask.content.rules.approvers) return [undefined];
-  // An outsider whom only the policy bars is kept, so that their notice fails with the reason for all to see.
-  const open = roster
-    .entitledTo({ ...ask.content, by_policy: false })
+  // Ignore `by_policy` here. An outsider whom only the policy excludes then gets a notice that fails with a visible
+  // reason, instead of being skipped silently.
+  const unanswered = roster
+    .eligibleApprovers({ ...ask.content, by_policy: false })
     .filter((person) => !decisionBy(acceptancesOf(ask), person));
-  return event === 'ask.changed' ? open.filter((person) => decisionBy(voidedOf(ask), person)) : open;
+  return event === 'ask.changed' ? unanswered.filter((person) => decisionBy(voidedOf(ask), person)) : unanswered;
 }

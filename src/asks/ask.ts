@@ -1,7 +1,7 @@
 import { type JsonObject, parseJson } from '../core/json.ts';
-import { type Actor, storedActor } from '../identity/caller.ts';
+import { type Actor, upgradeStoredActor } from '../identity/caller.ts';
 import type { AskRow } from '../store/schema/runs.ts';
-import { isNamed } from './authority.ts';
+import { matchesPerson } from './authority.ts';
 import type { Question } from './questions.ts';
 
 type AskType = 'tool_approval' | 'human_input' | 'checkpoint';
@@ -21,7 +21,7 @@ export type AskRules = {
   notify?: string[];
 };
 
-/** What a `tool_approval` would let happen. */
+/** The call that a `tool_approval` allows if it is accepted. */
 interface GatedCall {
   connection: string;
   action: string;
@@ -41,25 +41,31 @@ export interface AskDraft {
   call?: GatedCall;
   questions?: Question[];
   rules?: AskRules;
-  /** Takes only a direct decision, even where its rules would not say so. */
+  /** Require a direct decision, even if `rules` alone would not. */
   guarded?: boolean;
-  /** The connection's policy demands it, so only a member with the scope `approve` may answer, whomever a step names. */
+  /**
+   * Raised by the connection's ask policy. Only a member with the scope `approve` may answer, even if the step names
+   * someone else.
+   */
   by_policy?: boolean;
-  /** What `rules.editable` comes to for this call, for the forms that show it. */
+  /** `rules.editable`, resolved to a list of fields for this call. Forms display it. */
   editable_fields?: string[];
-  /** It expires by this time whatever its rules say, because the `timeout` of a step around it ends then. */
+  /** The time at which an enclosing step's `timeout` ends. The ask expires by then, whatever its rules say. */
   deadline?: number;
 }
 
 export interface AskContent extends Omit<AskDraft, 'type' | 'title' | 'deadline'> {
   rules: AskRules;
   guarded: boolean;
-  /** The person on whose behalf the run goes. */
+  /** The id of the person who started the run. */
   requested_by: string;
   /** The key of the run's workflow, agent or connection. */
   subject: string;
   subject_id: string;
-  /** Goes up with each edit of `arguments` and each differing answer. Only acceptances of the present one count. */
+  /**
+   * Incremented whenever `arguments` are edited or someone gives a different answer. Only acceptances of the current
+   * revision count.
+   */
   revision: number;
 }
 
@@ -70,9 +76,9 @@ export type Decision = {
   revision: number;
   reason?: string;
   values?: JsonObject;
-  /** Set where this decision changed the arguments: what they were before. */
+  /** If this decision edited the arguments, their previous values. */
   edited_from?: JsonObject;
-  /** The questions that were left out, and so have their default in `values`. */
+  /** The names of questions that were not answered, and so got their default in `values`. */
   defaulted?: string[];
   /** The person was removed, or lost the right to answer, before the ask was settled. */
   revoked?: true;
@@ -84,16 +90,16 @@ export type Ask = Omit<AskRow, 'type' | 'content' | 'decisions'> & {
   decisions: Decision[];
 };
 
-/** How an ask ended, as the run that waited is told. */
+/** The outcome of an ask, as the waiting run receives it. */
 export type Answer = {
   decision: Exclude<Ask['state'], 'pending'>;
   by: string | null;
   reason: string | null;
   values: JsonObject;
-  /** For a `tool_approval`: what was accepted, and so what must run. */
+  /** For a `tool_approval`: the accepted arguments. The run must use exactly these. */
   arguments?: JsonObject;
   destination?: string;
-  /** For a guarded `tool_approval`: who could answer it. */
+  /** For a guarded `tool_approval`: the rules that applied to who could answer. */
   terms?: Pick<AskContent, 'rules' | 'by_policy'>;
 };
 
@@ -102,10 +108,13 @@ export function askOf(row: AskRow): Ask {
     ...row,
     type: row.type as AskType,
     content: parseJson<AskContent>(row.content),
-    decisions: parseJson<Decision[]>(row.decisions).map((each) => Object.assign(each, { by: storedActor(each.by) })),
+    decisions: parseJson<Decision[]>(row.decisions).map((each) =>
+      Object.assign(each, { by: upgradeStoredActor(each.by) }),
+    ),
   };
 }
 
+/** Whether these rules make an ask guarded, so that only a direct decision can settle it. */
 export function isGuarding(rules: AskRules): boolean {
   return (
     rules.approvers !== undefined ||
@@ -115,7 +124,7 @@ export function isGuarding(rules: AskRules): boolean {
   );
 }
 
-/** Whether `rules` could be met by people, or through a route, that would not meet `other`. */
+/** Whether `rules` accept any set of people, or any decision route, that `other` would refuse. */
 export function isEasierToSatisfy(rules: AskRules, other: AskRules): boolean {
   const { approvers } = other;
   return (
@@ -126,7 +135,10 @@ export function isEasierToSatisfy(rules: AskRules, other: AskRules): boolean {
   );
 }
 
-/** Whether the ask is one that no source wrote: a policy's, or one about a write whose outcome is unknown. */
+/**
+ * Whether the server raised the ask by itself, because of an ask policy or a write with an unknown outcome, rather than
+ * because a source asked for it.
+ */
 export function isUnplanned({ by_policy, reason }: AskContent): boolean {
   return by_policy === true || reason === 'outcome_unknown';
 }
@@ -144,12 +156,12 @@ export function voidedOf(ask: Ask): Decision[] {
   return ask.decisions.filter((decision) => decision.action === 'accept' && !counting.includes(decision));
 }
 
-/** The decision among `decisions` that this person made, with whichever key or link. */
+/** Finds this person's decision, whichever key or link they used to make it. */
 export function decisionBy(
   decisions: readonly Decision[],
   who: { personId: string; email?: string },
 ): Decision | undefined {
-  return decisions.find(({ by }) => by.id === who.personId || (by.email !== undefined && isNamed(who, by.email)));
+  return decisions.find(({ by }) => by.id === who.personId || (by.email !== undefined && matchesPerson(who, by.email)));
 }
 
 export function nameOf(actor: Actor): string {

@@ -1,7 +1,7 @@
-import type { Principal, Route } from '../identity/caller.ts';
+import type { DecisionRoute, Principal } from '../identity/caller.ts';
 import type { AskContent } from './ask.ts';
 
-/** Someone who would decide: the principal of a call, or a person as `Roster` knows them. */
+/** A person whose right to decide is being checked: the principal of a call, or a person from the `Roster`. */
 export type Candidate = Pick<Principal, 'personId' | 'email' | 'scopes' | 'keyId'> & {
   /** Absent for a member. An `outsider` has no account in the space, and answers through a personal link. */
   readonly standing?: 'outsider' | 'removed';
@@ -9,14 +9,14 @@ export type Candidate = Pick<Principal, 'personId' | 'email' | 'scopes' | 'keyId
 
 /** The part of an ask that says who may answer it. */
 export type AskTerms = Pick<AskContent, 'rules' | 'guarded' | 'by_policy'> & {
-  /** Not known before a run that a person starts. */
+  /** Absent when a source is checked at publish time and it is not yet known who will start the run. */
   requested_by?: string;
-  /** The candidate's own key set the ask off through the gateway. */
+  /** True if the ask was raised by a gateway call that the candidate made with the same key. */
   isOwnGatewayCall?: boolean;
 };
 
-/** What is to be decided: an ask, or a change that drops or loosens the guarded asks that it names. */
-export type Matter = { ask: AskTerms; loosens?: undefined } | { ask?: undefined; loosens: readonly string[] };
+/** The thing being decided: an ask, or a change to a source that drops or loosens the guarded asks in `loosens`. */
+export type DecisionSubject = { ask: AskTerms; loosens?: undefined } | { ask?: undefined; loosens: readonly string[] };
 
 export interface Denial {
   code: 'not_an_approver' | 'direct_decision_required' | 'direct_confirmation_required';
@@ -24,14 +24,17 @@ export interface Denial {
   reason: string;
 }
 
-interface Case {
+interface DenialRule {
   code: Denial['code'];
-  /** Gives the reason where this case applies. */
-  denies(who: Candidate, route: Route, matter: Matter): string | false | undefined;
+  /** Returns the reason if this rule refuses the decision. */
+  denies(who: Candidate, route: DecisionRoute, subject: DecisionSubject): string | false | undefined;
 }
 
-/** Every reason to refuse a decision. Those about the person come first, since no other route would get past them. */
-const CASES: readonly Case[] = [
+/**
+ * Every reason to refuse a decision. Rules about the person come before rules about the route, because telling someone
+ * to try another route is useless if they may not decide at all.
+ */
+const DENIAL_RULES: readonly DenialRule[] = [
   {
     code: 'not_an_approver',
     denies: (who, _, { ask }) =>
@@ -57,7 +60,7 @@ const CASES: readonly Case[] = [
   {
     code: 'not_an_approver',
     denies: (who, _, { ask }) =>
-      ask?.rules.approvers?.some((name) => isNamed(who, name)) === false &&
+      ask?.rules.approvers?.some((name) => matchesPerson(who, name)) === false &&
       `This ask can be answered only by ${ask.rules.approvers.join(', ')}.`,
   },
   {
@@ -84,18 +87,20 @@ const CASES: readonly Case[] = [
 ];
 
 /**
- * The one answer to who may decide what, through which route: why `who` may not, or nothing if they may. Deciding,
- * counting a quorum, addressing notices, checking a source and confirming a change all ask here.
+ * Returns why `who` may not make this decision through `route`, or `undefined` if they may. This is the only place that
+ * knows the rules. It is used to decide, count a quorum, address notices, check a source and confirm a change.
  */
-export function denialOf(who: Candidate, route: Route, matter: Matter): Denial | undefined {
-  for (const { code, denies } of CASES) {
-    const reason = denies(who, route, matter);
+export function denialOf(who: Candidate, route: DecisionRoute, subject: DecisionSubject): Denial | undefined {
+  for (const { code, denies } of DENIAL_RULES) {
+    const reason = denies(who, route, subject);
     if (reason) return { code, reason };
   }
   return undefined;
 }
 
-/** Whether an entry of `approvers`, which is an id or an address in any letter case, means this person. */
-export function isNamed({ personId, email }: Pick<Candidate, 'personId' | 'email'>, name: string): boolean {
+/**
+ * Whether an entry of `approvers` refers to this person. An entry is a person's id or a case-insensitive email address.
+ */
+export function matchesPerson({ personId, email }: Pick<Candidate, 'personId' | 'email'>, name: string): boolean {
   return name === personId || name.toLowerCase() === email?.toLowerCase();
 }

@@ -2,34 +2,37 @@ import { parseJson, stringifyJson } from '../core/json.ts';
 import type { Base } from '../store/open.ts';
 import type { Change } from '../store/store.ts';
 
-type Entry = { reading: Promise<string[]>; keys?: string[] };
+type CacheEntry = { reading: Promise<string[]>; keys?: string[] };
 
-const CHANGED = 'default-notify';
+const CHANGED_TOPIC = 'default-notify';
 
-/** For each space, the keys of the connections that announce what names none of its own. Every new ask reads it. */
+/**
+ * Each space's default connections for notices, used when an ask or a workflow names none. Cached, because every new
+ * ask reads it.
+ */
 export class DefaultNotify {
   readonly #base: Base;
-  readonly #bySpace = new Map<string, Entry>();
+  readonly #bySpace = new Map<string, CacheEntry>();
 
   constructor(base: Base) {
     this.#base = base;
-    base.dispatch.invalidates(CHANGED, this.#bySpace);
+    base.dispatch.invalidates(CHANGED_TOPIC, this.#bySpace);
   }
 
   get(space: string): Promise<string[]> {
     return this.#entry(space).reading;
   }
 
-  /** For raising an ask, which cannot wait for a read. Until the default has been read, there may be one. */
+  /** A synchronous check for `Asks.raise`, which cannot await. Returns false while the default is still being read. */
   isKnownEmpty(space: string): boolean {
     return this.#entry(space).keys?.length === 0;
   }
 
-  #entry(space: string): Entry {
+  #entry(space: string): CacheEntry {
     const known = this.#bySpace.get(space);
     if (known) return known;
     const row = this.#base.store.db.selectFrom('spaces').select('notify').where('id', '=', space).executeTakeFirst();
-    const entry: Entry = { reading: row.then((found) => parseJson<string[]>(found?.notify ?? '[]')) };
+    const entry: CacheEntry = { reading: row.then((found) => parseJson<string[]>(found?.notify ?? '[]')) };
     this.#bySpace.set(space, entry);
     entry.reading.then(
       (keys) => Object.assign(entry, { keys }),
@@ -45,7 +48,7 @@ export class DefaultNotify {
         .updateTable('spaces')
         .set({ notify: stringifyJson(keys) })
         .where('id', '=', space),
-      ...dispatch.publish(CHANGED, space),
+      ...dispatch.publish(CHANGED_TOPIC, space),
     ];
   }
 }

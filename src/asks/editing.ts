@@ -4,15 +4,15 @@ import { Fault } from '../core/fault.ts';
 import { isObject, type Json, type JsonObject, own } from '../core/json.ts';
 import type { AskRules } from './ask.ts';
 
-/** The last word of the names that apps give to where a call goes, or to what it acts on. */
+/** A parameter whose name ends in one of these words usually selects where a call goes or what it acts on. */
 const DESTINATION_WORDS = new Set(
   `id ids url uri host endpoint method headers path to cc bcc recipient recipients receiver address email phone channel
   chat account table database collection bucket folder repo repository owner destination`.split(/\s+/),
 );
 
 /**
- * Whether a parameter chooses where a call goes: it is picked from the account, decides which other parameters there
- * are, selects rows, is code, or is named like an address. A group, such as a row's columns, is data.
+ * Whether a parameter selects where a call goes. It does if its options come from the account, other parameters depend
+ * on it, it selects rows, it is code, or it is named like an address. A group, such as a row's columns, counts as data.
  */
 function choosesDestination(parameter: Parameter, all: readonly Parameter[]): boolean {
   if (isGroup(parameter)) return false;
@@ -32,7 +32,7 @@ export function editableFields({ parameters }: Pick<Action, 'parameters'>, edita
   return parameters.filter((parameter) => !choosesDestination(parameter, parameters)).map(({ key }) => key);
 }
 
-/** The arguments with an edit laid over them. It names only what changes, so an object keeps its other entries. */
+/** Merges `edits` into the arguments. An edit lists only what changes, so an object keeps its other entries. */
 export function withEdits(action: Action, values: JsonObject, edits: JsonObject): JsonObject {
   const merged = Object.entries(edits).map(([key, edit]) => {
     const value = own(values, key);

@@ -3,7 +3,10 @@ import { stringifyJson } from '../core/json.ts';
 import type { Principal } from '../identity/caller.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 
-/** What the idempotency key of every run that this credential starts through the gateway begins with. */
+/**
+ * The prefix of the idempotency key of every run that this credential starts through the gateway. It lets us tell later
+ * who started a run.
+ */
 export function gatewayMark({ personId, keyId }: Principal): string {
   return `gateway:${digest(stringifyJson([personId, keyId])).slice(0, 32)}:`;
 }

@@ -11,17 +11,20 @@ import type { AskResponse, Decider } from './decide.ts';
 import { Roster } from './roster.ts';
 
 type Parts = { asks: Asks; identity: Identity; decider: Decider };
-type OpenLink = { ask: Ask; caller: Caller };
+type ResolvedLink = { ask: Ask; caller: Caller };
 
-/** The one app whose notices reach a single person. */
+/** The only app that can send a notice to one particular person. */
 export const EMAIL_APP = 'smtp';
 
-/** Whoever owns a connection chooses its mail server, and so could read the link and answer in another's name. */
-export function carriesLinks({ app, ownerId }: Connection, roster: Roster): boolean {
+/**
+ * Only an email connection that an admin owns may send personal links. The owner chooses the mail server, so they could
+ * read a link and answer in someone else's name.
+ */
+export function canSendPersonalLinks({ app, ownerId }: Connection, roster: Roster): boolean {
   return app === EMAIL_APP && ownerId !== null && roster.person(ownerId).scopes.has('admin');
 }
 
-/** Personal links: each lets one address without an account answer one ask. Only its digest is ever stored. */
+/** A personal link lets one email address without an account answer one ask. Only the digest of its token is stored. */
 export class AskLinks {
   readonly #base: Base;
   readonly #parts: Parts;
@@ -31,10 +34,10 @@ export class AskLinks {
     this.#parts = parts;
   }
 
-  /** A link for the outsider `email` that works already, to be sent through `carrier`. */
+  /** Creates and stores a link for the outsider `email`. `carrier` is the connection that will send it. */
   async issue(ask: Ask, email: string, carrier: Connection, roster: Roster): Promise<{ token: string; url: string }> {
     const { store, link } = this.#base;
-    if (ask.content.by_policy || !carriesLinks(carrier, roster)) {
+    if (ask.content.by_policy || !canSendPersonalLinks(carrier, roster)) {
       const cause = ask.content.by_policy
         ? "a connection's ask policy raised this ask, so only a member may answer it"
         : `only a connection that an admin owns may carry a personal link, and "${carrier.name}" is not one`;
@@ -48,8 +51,8 @@ export class AskLinks {
     return { token, url: link(`/answer/${token}`) };
   }
 
-  /** The ask that a link is for, and whom its holder counts as. Nothing where it is unknown. */
-  async open(token: string): Promise<OpenLink | undefined> {
+  /** Returns the link's ask and the caller that its holder acts as, or `undefined` for an unknown token. */
+  async open(token: string): Promise<ResolvedLink | undefined> {
     const { store, clock } = this.#base;
     const link = await store.db
       .selectFrom('ask_links')
@@ -63,15 +66,19 @@ export class AskLinks {
         'link_expired',
         'This link has expired, together with its request. Nothing more is needed from you.',
       );
-    // The address may have joined or been removed since. The link is then that person's, with the rights they have now.
+    // The address may have joined or left the space since the link was sent. The link then acts as that person, with
+    // their current rights.
     const person = (await Roster.read(this.#parts.identity, ask.space)).person(link.email);
     const denial = denialOf(person, 'direct', { ask: ask.content });
     if (denial) throw new Fault(denial.code, `${denial.reason} Nothing more is needed from you.`);
     return { ask, caller: { principal: { ...person, space: ask.space }, via: 'link', presence: 'direct' } };
   }
 
-  /** Holding the link is the permission, and pressing its page's button the confirmation. */
-  async answer({ ask, caller }: OpenLink, response: Omit<AskResponse, 'action_request_id'>): Promise<void> {
+  /**
+   * No further confirmation is needed: the link grants the permission, and the person has pressed the button on its
+   * page.
+   */
+  async answer({ ask, caller }: ResolvedLink, response: Omit<AskResponse, 'action_request_id'>): Promise<void> {
     await this.#parts.decider.decide(caller, ask.session_id, [{ ...response, action_request_id: ask.id }], () => {});
   }
 }

@@ -1,10 +1,15 @@
 import type { EffectClass } from '../apps/app.ts';
 import type { AskPolicy } from '../connections/connections.ts';
 
-/** What set an effect off. A model's or a gateway caller's mark stays on everything that it reaches through a workflow. */
+/**
+ * What initiated an effect. `agent` and `gateway` also apply to the effects of any workflow that such a caller starts.
+ */
 export type Origin = 'workflow' | 'test' | 'agent' | 'gateway';
 
-/** What a connection's policy demands of an effect. A step or an agent can add to this and never take from it. */
+/**
+ * The approval that a connection's ask policy requires for an effect. A step or an agent may require more, but never
+ * less.
+ */
 export function policyDemand(
   policy: AskPolicy,
   effect: EffectClass,

@@ -7,10 +7,10 @@ import { coerce, Unfit } from '../parameters/coerce.ts';
 import { hasTemplate } from '../parameters/given.ts';
 import { matchOption } from '../parameters/options.ts';
 
-const plain = z.union([z.string(), z.number(), z.boolean()]);
+const scalar = z.union([z.string(), z.number(), z.boolean()]);
 
 /** A question as it is written: in a `human_input` step, as a trigger's input, or by a model. */
-export const questionSource = z.strictObject({
+export const questionSchema = z.strictObject({
   name: z.string().regex(/^[A-Za-z_]\w{0,63}$/, 'expected letters, digits and underscores'),
   type: z.enum(['text', 'email', 'number', 'integer', 'boolean', 'date', 'select', 'multi_select']).default('text'),
   title: z.string().optional(),
@@ -20,13 +20,13 @@ export const questionSource = z.strictObject({
   min: z.number().optional(),
   max: z.number().optional(),
   options: z
-    .array(z.union([plain, z.strictObject({ value: plain, label: z.string() })]))
+    .array(z.union([scalar, z.strictObject({ value: scalar, label: z.string() })]))
     .min(1)
     .optional(),
 });
 
 export const questionsSource = z
-  .array(questionSource)
+  .array(questionSchema)
   .max(100)
   .superRefine((questions, context) => {
     for (const [index, question] of questions.entries()) {
@@ -65,11 +65,14 @@ export const questionsSource = z
     }
   });
 
-export type Question = Omit<z.output<typeof questionSource>, 'options'> & {
+export type Question = Omit<z.output<typeof questionSchema>, 'options'> & {
   options?: { value: Json; label: string }[];
 };
 
-/** The answers as their questions' types, or a fault that names every wrong one. `what` names them in it. */
+/**
+ * Converts the answers to their questions' types, or throws a fault that lists every invalid one. `what` begins the
+ * fault's message.
+ */
 export function checkAnswers(questions: readonly Question[], given: JsonObject, what: string): JsonObject {
   const names = questions.map(({ name }) => name);
   const faults = Object.keys(given)
@@ -79,7 +82,7 @@ export function checkAnswers(questions: readonly Question[], given: JsonObject, 
   const answers: [string, Json][] = [];
   for (const question of questions) {
     const value = own(given, question.name);
-    // A form sends empty text for whatever was left blank. Only an optional text can mean it.
+    // A form sends an empty string for a blank field. That is a real answer only for an optional text question.
     const isBlank =
       (value === '' && (question.required || question.type !== 'text')) ||
       (question.required && Array.isArray(value) && value.length === 0);
@@ -95,8 +98,9 @@ export function checkAnswers(questions: readonly Question[], given: JsonObject, 
 }
 
 /**
- * As `checkAnswers`, for what a person filled in. A form shows a default in its field, so a blank there means that they
- * took it out, and is null. Only a question that is left out altogether gets its default, and is then named in `defaulted`.
+ * Like `checkAnswers`, for a form that a person filled in. The form shows each default in its field, so a blank field
+ * means that they deleted it, and the default is not applied. Only a question that is missing altogether gets its
+ * default, and is then listed in `defaulted`.
  */
 export function checkOwnAnswers(
   questions: readonly Question[],
@@ -123,8 +127,8 @@ const FIELD_TYPES: Record<Question['type'], Pick<Field, 'type' | 'precision'>> =
   multi_select: { type: 'multi_dropdown' },
 };
 
-/** A question as a parameter of a tool. */
-export function fieldOf({
+/** Converts a question to a field, for use as a tool's parameter. */
+export function questionToField({
   name,
   title = name,
   type,
@@ -152,17 +156,17 @@ function checkTyped({ type, min, max }: Question, given: Json): Json | Unfit {
   return max !== undefined && value > max ? new Unfit(`must be at most ${max}.`) : value;
 }
 
-/** One answer as its question's type. */
+/** Converts one answer to its question's type. */
 export function checkAnswer(question: Question, value: Json): Json | Unfit {
   if (!question.options) return checkTyped(question, value);
-  const options = fieldOf(question).options as Option[];
+  const options = questionToField(question).options as Option[];
   const isMulti = question.type === 'multi_select';
   const matched = (isMulti && Array.isArray(value) ? value : [value]).map((item) => matchOption(options, item));
   const ids = matched.map((option) => (option instanceof Unfit ? null : option.id));
   return matched.find((option) => option instanceof Unfit) ?? (isMulti ? [...new Set(ids)] : (ids[0] ?? null));
 }
 
-/** A stand-in for each answer, for a mocked run and for checking references. */
+/** Makes up an answer for each question, for mocked runs and for checking template references. */
 export function exampleAnswers(questions: readonly Question[]): JsonObject {
   const examples = ({ options = [], min, max = 1 }: Question): Record<Question['type'], Json> => ({
     text: 'example',

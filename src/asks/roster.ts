@@ -2,11 +2,11 @@ import type { Identity } from '../identity/identity.ts';
 import type { Member } from '../identity/members.ts';
 import { scopesOf } from '../identity/roles.ts';
 import { type Ask, acceptancesOf } from './ask.ts';
-import { type AskTerms, type Candidate, denialOf, isNamed } from './authority.ts';
+import { type AskTerms, type Candidate, denialOf, matchesPerson } from './authority.ts';
 
 export type Person = Candidate & { readonly name: string };
 
-/** The people of a space at one moment, as far as that decides who can answer its asks. */
+/** A snapshot of a space's current and former members, used to work out who can answer its asks. */
 export class Roster {
   readonly members: readonly Person[];
   readonly #removed: readonly Person[];
@@ -31,38 +31,42 @@ export class Roster {
     return new Roster(await members.list(space), await members.former(space));
   }
 
-  /** Whom an id or an address means. An address that the space has never known is an outsider's. */
+  /** Looks up a person by id or email address. Anyone who is neither a current nor a former member is an outsider. */
   person(name: string): Person {
-    const isMeant = (person: Person): boolean => isNamed(person, name);
-    const known = this.members.find(isMeant) ?? this.#removed.find(isMeant);
+    const isMatch = (person: Person): boolean => matchesPerson(person, name);
+    const known = this.members.find(isMatch) ?? this.#removed.find(isMatch);
     if (known) return known;
     const email = name.includes('@') ? name.toLowerCase() : undefined;
     return { personId: email ?? name, name, email, scopes: new Set(email ? ['approve'] : []), standing: 'outsider' };
   }
 
-  /** Everyone who may answer in person, each once. */
-  entitledTo(ask: AskTerms): Person[] {
+  /** Everyone who may answer with a direct decision, without duplicates. */
+  eligibleApprovers(ask: AskTerms): Person[] {
     const named = ask.rules.approvers?.map((name) => this.person(name)) ?? this.members;
     const people = new Map(named.map((person) => [person.personId, person]));
     return [...people.values()].filter((person) => !denialOf(person, 'direct', { ask }));
   }
 
-  /** Why too few people are left to complete an ask, if so. Outsiders count only where they can be sent a link. */
-  shortfallOf(ask: AskTerms, reachesOutsiders: boolean): string | undefined {
+  /**
+   * If too few people can answer to reach the quorum, explains why. Outsiders count only if they can be sent a personal
+   * link.
+   */
+  shortfallOf(ask: AskTerms, canReachOutsiders: boolean): string | undefined {
     const { quorum = 1, approvers = [] } = ask.rules;
-    const able = this.entitledTo(ask).filter(({ standing }) => reachesOutsiders || standing !== 'outsider');
-    if (able.length >= quorum) return undefined;
+    const eligible = this.eligibleApprovers(ask).filter(({ standing }) => canReachOutsiders || standing !== 'outsider');
+    if (eligible.length >= quorum) return undefined;
     const causes = approvers
       .map((name) => this.person(name))
-      .filter(({ personId }) => !able.some((person) => person.personId === personId))
+      .filter(({ personId }) => !eligible.some((person) => person.personId === personId))
       .slice(0, 10)
-      .map((person) => ` ${person.email ?? person.name} ${obstacleOf(person)}.`);
+      .map((person) => ` ${person.email ?? person.name} ${describeIneligibility(person)}.`);
     const needs = quorum === 1 ? 'an acceptance' : `${quorum} acceptances`;
-    const can = able.length === 0 ? 'nobody' : able.length === 1 ? 'only one person' : `only ${able.length} people`;
+    const can =
+      eligible.length === 0 ? 'nobody' : eligible.length === 1 ? 'only one person' : `only ${eligible.length} people`;
     return `It needs ${needs}, and ${can} can give one.${causes.join('')}`;
   }
 
-  /** The ask, with the acceptances revoked of those who could no longer give them. The same object if there are none. */
+  /** Revokes the acceptances of people who may no longer answer. Returns the same object if there are none. */
   withRevocations(ask: Ask): Ask {
     const lapsed = acceptancesOf(ask).filter(({ by }) => denialOf(this.person(by.id), by.route, { ask: ask.content }));
     if (lapsed.length === 0) return ask;
@@ -73,7 +77,7 @@ export class Roster {
   }
 }
 
-function obstacleOf({ standing, scopes }: Person): string {
+function describeIneligibility({ standing, scopes }: Person): string {
   if (standing === 'removed') return 'was removed from the space';
   if (standing === 'outsider') return 'has no account, and gets no personal link';
   return scopes.has('approve') ? 'may not answer their own request' : 'has no role that may approve';

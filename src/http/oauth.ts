@@ -141,7 +141,7 @@ function mountProtocol(http: Http, services: Services): void {
         };
         await badGrants.take(addressOf(c));
         const response = await oauth.serve(endpoint, headers, form.toString());
-        if (response.ok) await badGrants.giveBack(addressOf(c));
+        if (response.ok) await badGrants.refund(addressOf(c));
         return response;
       }),
     );

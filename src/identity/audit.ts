@@ -5,7 +5,7 @@ import { type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
 import type { Statement } from '../store/database.ts';
 import type { Base } from '../store/open.ts';
 import type { IdentityTables } from '../store/schema/identity.ts';
-import { type Actor, actorOf, type Caller, SERVER_ACTOR, storedActor } from './caller.ts';
+import { type Actor, actorOf, type Caller, SERVER_ACTOR, upgradeStoredActor } from './caller.ts';
 
 export type AuditEntry = { id: string; at: string; event: string; subject: string; actor: Actor; details: JsonObject };
 
@@ -27,12 +27,15 @@ export class Audit {
     );
   }
 
-  /** An entry to commit together with the change that it tells of. `event` reads like `ask.accepted`. */
+  /**
+   * Returns the insert for an audit entry. Commit it together with the change that it records. `event` is a name such
+   * as `ask.accepted`.
+   */
   entry(caller: Caller, event: string, subject: string, details: JsonObject = {}): Statement {
     return this.entryBy(actorOf(caller), caller.principal.space, event, subject, details);
   }
 
-  /** As `entry`, where no call is under way. */
+  /** Like `entry`, for code that has an actor but no caller. */
   entryBy(actor: Actor, space: string, event: string, subject: string, details: JsonObject): Statement {
     return this.#insert({
       id: newId('aud'),
@@ -45,7 +48,7 @@ export class Audit {
     });
   }
 
-  /** An entry by the server for each id that `subjects` selects when the commit is made. */
+  /** Inserts one entry, attributed to the server, for each id that the query `subjects` returns at commit time. */
   entriesFor(subjects: Expression<{ id: string }>, space: string, event: string, details: JsonObject): Statement {
     const { store, clock } = this.#base;
     const [actor, json] = [stringifyJson(SERVER_ACTOR), stringifyJson(details)];
@@ -57,7 +60,7 @@ export class Audit {
   /** Newest first. */
   async read(space: string, { event, subject, cursor }: AuditFilter, limit: number): Promise<AuditEntry[]> {
     const entries = this.#base.store.db.selectFrom('audit').where('space', '=', space).orderBy('id', 'desc');
-    // Asked for whole rows, SQLite walks the table instead of a filter's index. So the ids are found first.
+    // Select the ids first. If asked for whole rows, SQLite scans the table instead of using the filter's index.
     let ids = entries.select('id').limit(limit);
     if (event) ids = ids.where('event', '=', event);
     if (subject) ids = ids.where('subject', '=', subject);
@@ -68,7 +71,7 @@ export class Audit {
       at: isoTime(row.at),
       event: row.event,
       subject: row.subject,
-      actor: storedActor(parseJson<Actor>(row.actor)),
+      actor: upgradeStoredActor(parseJson<Actor>(row.actor)),
       details: parseJson<JsonObject>(row.details),
     }));
   }

@@ -1,4 +1,5 @@
-// Only `import()` may reach this file: better-auth takes most of a second to load, and keys do not need it.
+// Load this file only with `import()`. better-auth takes most of a second to load, and requests that use a key do not
+// need it.
 import { createCimdClientDiscovery } from '@better-auth/cimd';
 import { type ClientDiscovery, oauthProvider } from '@better-auth/oauth-provider';
 import { type BetterAuthPlugin, betterAuth } from 'better-auth';
@@ -14,7 +15,7 @@ import { ACCESS_TOKEN_PREFIX, consentKey, OFFLINE_ACCESS } from './oauth.ts';
 
 const SIGN_IN_SECONDS = 30 * 24 * 3600;
 
-/** Signs in a person whom one of our links has vouched for. */
+/** A better-auth plugin that signs a person in without a password, after our own code has verified who they are. */
 const linkSignIn = {
   id: 'link-sign-in',
   endpoints: {
@@ -32,11 +33,12 @@ const linkSignIn = {
   },
 } satisfies BetterAuthPlugin;
 
-function clientDocuments(): ClientDiscovery {
+function createClientDiscovery(): ClientDiscovery {
   const discovery = createCimdClientDiscovery({
     metadataProfile: 'mcp-2026-07-28',
     fetchClientMetadataResource: fetchClientDocument,
-    // Only a signed-in person causes a fetch, and one who tries again at once should get the same answer.
+    // No throttling is needed, since only a signed-in person can cause a fetch. It would also make an immediate retry
+    // give a different answer.
     metadataFetchPolicy: { minimumFetchInterval: 0 },
   });
   return {
@@ -47,14 +49,18 @@ function clientDocuments(): ClientDiscovery {
 
 export type Auth = ReturnType<typeof makeAuth>;
 
-/** Its routes are not mounted. Ours call the few that are needed, so there is no sign-up and no change of email. */
+/**
+ * Configures better-auth. We do not mount its routes. Our own routes call the few that we need, so its sign-up and
+ * change-of-email routes are unreachable.
+ */
 export function makeAuth({ store, log, link }: Base, secret: string) {
   const home = new URL(link('/'));
   return betterAuth({
     baseURL: link('/auth'),
     secret,
-    // Told "sqlite", it stores only text and integers, as our tables do on both databases; the SQL is our dialect's.
-    // A transaction on the shared SQLite connection would take in other writes.
+    // With `type: 'sqlite'`, better-auth stores only text and integers, as our tables do on both databases. The SQL
+    // dialect still comes from our Kysely instance. Its transactions are off, because one on the shared SQLite
+    // connection would include unrelated writes.
     database: { db: store.db.withPlugin(new CamelCasePlugin()), type: 'sqlite', transaction: false },
     user: { modelName: 'people' },
     account: { modelName: 'passwords' },
@@ -65,7 +71,7 @@ export function makeAuth({ store, log, link }: Base, secret: string) {
     logger: { level: 'error', log: (_, message) => log.debug({}, message) },
     onAPIError: { throw: true },
     advanced: {
-      // Cookies ignore ports, so two servers on one machine need two names.
+      // Cookies are not scoped by port, so two servers on one machine need different cookie names.
       cookiePrefix: `countersign-${digest(secret).slice(0, 8)}`,
       useSecureCookies: home.protocol === 'https:',
       defaultCookieAttributes: { path: home.pathname },
@@ -81,10 +87,10 @@ export function makeAuth({ store, log, link }: Base, secret: string) {
         grantTypes: ['authorization_code', 'refresh_token'],
         allowDynamicClientRegistration: true,
         allowUnauthenticatedClientRegistration: true,
-        // Clients that listen on loopback seldom say that they are native, and would be refused as web clients.
+        // Clients with a loopback redirect rarely declare themselves native, and would be refused as web clients.
         clientRegistrationDefaultApplicationType: 'infer',
-        extensions: [{ clientDiscovery: clientDocuments() }],
-        // Opaque tokens stop working the moment that they are revoked.
+        extensions: [{ clientDiscovery: createClientDiscovery() }],
+        // Use opaque tokens, which stop working as soon as they are revoked. A JWT would stay valid until it expires.
         disableJwtPlugin: true,
         storeTokens: { hash: digest },
         prefix: { opaqueAccessToken: ACCESS_TOKEN_PREFIX, refreshToken: 'cs_refresh_' },

@@ -2,10 +2,10 @@ export const SCOPES = ['read', 'author', 'run', 'gateway', 'connect', 'approve',
 export type Scope = (typeof SCOPES)[number];
 
 export const FIRST_SPACE = '1';
-/** The id of the person who holds the data folder. They are an admin of every space. */
+/** The id of the owner: the person with access to the data folder. They are an admin of every space. */
 export const OWNER = 'owner';
 
-/** Who is acting. A key acts as the person who made it, with fewer scopes. */
+/** The authenticated identity behind a call. A key acts as the person who created it, limited to the key's scopes. */
 export interface Principal {
   readonly space: string;
   readonly personId: string;
@@ -14,27 +14,29 @@ export interface Principal {
   readonly scopes: ReadonlySet<Scope>;
   /** The name of the key, when one is used. */
   readonly key?: string;
-  /** Tells apart keys of the same name. */
+  /** Identifies the key, since names need not be unique. */
   readonly keyId?: string;
   /** The id of the browser's sign-in, when a cookie is used. */
   readonly signIn?: string;
 }
 
-/** `server` stands for Countersign itself, as when an ask expires. */
+/** The interface that a call came through. `server` means Countersign itself, such as when an ask expires. */
 export type Interface = 'mcp' | 'rest' | 'cli' | 'web' | 'link' | 'server';
 
 /**
  * How a decision reached the server:
- * - `direct`: the person made it, in a place where no model can stand in for them.
- * - `prompted`: a client says that its person answered a prompt. A client can also fill in its own prompts.
- * - `relayed`: only `confirm`, from a model or a script, speaks for the person.
+ * - `direct`: the person made it themselves, somewhere that a model cannot act for them.
+ * - `prompted`: a client reports that its user answered a prompt. This is weaker, since a client could answer its own
+ *   prompts.
+ * - `relayed`: a model or a script set `confirm`, and nothing else shows that a person agreed.
  */
-export type Route = 'direct' | 'prompted' | 'relayed';
+export type DecisionRoute = 'direct' | 'prompted' | 'relayed';
 
 /**
- * What a client claims about its person: one of the routes, or that the person has not answered yet.
- * - `askable`: the client can put a question to them, so `confirm` does not stand in for their answer.
- * - `absent`: the client got no answer from them, and wants a link where they can confirm the call themselves.
+ * What a client claims about its user. It is a decision route, or one of two values that mean the user has not
+ * answered:
+ * - `askable`: the client can prompt them, so `confirm` is not accepted in place of their answer.
+ * - `absent`: the client got no answer, and wants a link at which they can confirm the call themselves.
  */
 export const PRESENCES = ['direct', 'prompted', 'relayed', 'askable', 'absent'] as const;
 type Presence = (typeof PRESENCES)[number];
@@ -42,7 +44,7 @@ type Presence = (typeof PRESENCES)[number];
 export interface Caller {
   readonly principal: Principal;
   readonly via: Interface;
-  /** Only a claim. `routeOf` says what it is worth. */
+  /** The client's claim, which is not trusted as it is. `routeOf` derives the route that counts. */
   readonly presence: Presence;
   /** The `digest` of the `confirmation_required` fault that the person was shown and agreed to. */
   readonly confirmed?: string;
@@ -51,23 +53,26 @@ export interface Caller {
 }
 
 /**
- * The route that a call counts as. No MCP client's word is direct. Whoever holds a key can send any header, so a key's
- * word is direct only if a person gave that key the scope `approve`.
+ * The decision route that a call counts as. An MCP client is never direct. Anyone who has a key can send any header, so
+ * a key is direct only if a person granted it the scope `approve`.
  */
-export function routeOf({ principal, via, presence }: Pick<Caller, 'principal' | 'via' | 'presence'>): Route {
+export function routeOf({ principal, via, presence }: Pick<Caller, 'principal' | 'via' | 'presence'>): DecisionRoute {
   if (presence !== 'direct') return presence === 'prompted' ? 'prompted' : 'relayed';
   if (via === 'mcp') return 'prompted';
   if (via === 'web' || principal.keyId === undefined || principal.scopes.has('approve')) return 'direct';
   return via === 'cli' ? 'prompted' : 'relayed';
 }
 
-/** The route that a call will count as once its client has asked the person, which spares them a useless question. */
-export function reachableRouteOf(caller: Caller): Route {
+/**
+ * The route that a call would count as after its client prompted the user. Checking it first avoids a prompt whose
+ * answer would be refused anyway.
+ */
+export function reachableRouteOf(caller: Caller): DecisionRoute {
   const { principal, via, presence } = caller;
   return routeOf(presence === 'askable' ? { principal, via, presence: 'direct' } : caller);
 }
 
-/** A caller, as records name them. */
+/** A caller, in the form that is stored in decisions and audit entries. */
 export type Actor = {
   id: string;
   name: string;
@@ -76,7 +81,7 @@ export type Actor = {
   via: Interface;
   /** Whether `route` is `direct`. */
   direct: boolean;
-  route: Route;
+  route: DecisionRoute;
 };
 
 export const SERVER_ACTOR: Actor = {
@@ -93,8 +98,11 @@ export function actorOf(caller: Caller): Actor {
   return { id, name, email, key, via: caller.via, direct: route === 'direct', route };
 }
 
-/** An actor as it was stored. Format 1 has no `route`, and calls the answer to an MCP client's prompt direct. */
-export function storedActor(stored: Omit<Actor, 'route'> & { route?: Route }): Actor {
+/**
+ * Fills in `route` for an actor that was stored in format 1. That format had only `direct`, and also set it for an
+ * answer to an MCP client's prompt.
+ */
+export function upgradeStoredActor(stored: Omit<Actor, 'route'> & { route?: DecisionRoute }): Actor {
   const route = stored.route ?? (!stored.direct ? 'relayed' : stored.via === 'mcp' ? 'prompted' : 'direct');
   return Object.assign(stored, { route, direct: route === 'direct' });
 }

@@ -18,8 +18,8 @@ export interface DocumentLookup {
 }
 
 /**
- * Set only while a signed-in person's consent is being checked. At any other time the stored client is used, so a
- * stranger cannot make this server fetch anything, and a refresh does not depend on the client's host being up.
+ * Set only while a signed-in person's consent request is checked. At other times the stored client is used. So an
+ * anonymous request cannot make this server fetch a URL, and a token refresh works even if the client's host is down.
  */
 export const documentLookup = new AsyncLocalStorage<DocumentLookup>();
 
@@ -39,7 +39,10 @@ export async function fetchClientDocument(url: unknown, init?: RequestInit): Pro
   }
 }
 
-/** As in a registration, every other field is dropped, among them all that name an address for the server to fetch. */
+/**
+ * Keeps only the fields that we use, as registration does. In particular, this drops every field with a URL that the
+ * server might fetch.
+ */
 function usedFields(document: JsonObject): JsonObject {
   const { client_id, client_name, redirect_uris, application_type } = document;
   // ChatGPT prefers a signed assertion, and falls back to PKCE alone where a server does not offer that.

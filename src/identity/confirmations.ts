@@ -8,35 +8,42 @@ import type { Caller, Interface } from './caller.ts';
 
 /** How long the person has to confirm, and after that how long the client has to collect the outcome. */
 const LIFETIME_MS = 3_600_000;
-const MOST_FOR_ONE_PERSON = 200;
+const MAX_PENDING_PER_PERSON = 200;
 
-/** A call that a client could not get its person to confirm. */
+/** A call that needs confirmation, which its client could not obtain from the user. */
 export type WaitingCall = {
   operation: string;
   /** As the client sent it. */
   input: JsonObject;
   summary: string;
-  /** The pages of what it is about, where the person can read more. */
+  /** Links to the objects that the call concerns, where the person can read more. */
   urls?: Json;
-  /** No `confirm` and no prompt can carry it out, so repeating the call leaves its link in place. */
+  /**
+   * The call loosens a guarded ask. Neither `confirm` nor a prompt is enough for that, so repeating the call keeps its
+   * link open.
+   */
   loosensGuard: boolean;
 };
 
-export type Outcome = { result: JsonObject } | { error: FaultBody; status: number };
+export type ConfirmationOutcome = { result: JsonObject } | { error: FaultBody; status: number };
 
 export type Confirmation = Omit<ConfirmationRow, 'content'> &
-  WaitingCall & { via: Interface; key?: string; outcome?: Outcome };
+  WaitingCall & { via: Interface; key?: string; outcome?: ConfirmationOutcome };
 
 type Sealer = { seal(text: string): string; open(sealed: string): string };
 
 /**
- * Calls that wait for their own person's confirmation on a page of the web app. The id in a link is no secret: the
- * person must be signed in.
+ * Stores calls until the person who made them confirms them in the web app. The id in the link is not a secret, because
+ * that person must also be signed in.
  *
- * pending → begun (the button was pressed) → ended (it has an outcome) → collected (the client has repeated its call)
+ * A confirmation goes through these states in order:
+ * - `pending`: the link has been issued.
+ * - `begun`: the person has pressed the button.
+ * - `ended`: the outcome is stored.
+ * - `collected`: the client has repeated its call and received the outcome.
  *
- * Each step is a guarded write, so a call is carried out at most once. A call's arguments and its result may hold
- * secrets, such as a webhook's address, so they are sealed.
+ * Each transition is a guarded write, so the call runs at most once. The cost is that a crash in `begun` leaves its
+ * outcome unknown. Arguments and results are sealed, because they may contain secrets such as a webhook's URL.
  */
 export class Confirmations {
   readonly #base: Base;
@@ -55,12 +62,12 @@ export class Confirmations {
     return this.#find('id', id);
   }
 
-  /** The confirmation of exactly this call by this credential, unless its outcome has been collected. */
-  ofCall(caller: Caller, operation: string, input: JsonObject): Promise<Confirmation | undefined> {
+  /** Finds the confirmation for this exact call and credential, unless its outcome has already been collected. */
+  findByCall(caller: Caller, operation: string, input: JsonObject): Promise<Confirmation | undefined> {
     return this.#find('call', callDigest(caller, operation, input));
   }
 
-  /** Stores a call for its person. A repeat keeps the same link for as long as the summary is the same. */
+  /** Stores a call for confirmation. Repeating the call returns the same link, unless its summary has changed. */
   request(caller: Caller, waiting: WaitingCall): Promise<Confirmation> {
     const { store, clock } = this.#base;
     const { space, personId, keyId, key } = caller.principal;
@@ -68,7 +75,7 @@ export class Confirmations {
     return retryOnConflict(async () => {
       const earlier = await this.#find('call', call);
       if (earlier && (earlier.state !== 'pending' || earlier.summary === waiting.summary)) return earlier;
-      await this.#requireRoom(personId);
+      await this.#requireBelowLimit(personId);
       const row = {
         id: newId('conf'),
         space,
@@ -89,7 +96,9 @@ export class Confirmations {
     });
   }
 
-  /** Moves it on from the state in which it was read. Conflicts when it has left that state. */
+  /**
+   * Returns the change that moves it to `state`. It conflicts if the state has changed since `confirmation` was read.
+   */
   advance(confirmation: Confirmation, state: Confirmation['state'], outcome = confirmation.outcome): Change {
     const { store, clock } = this.#base;
     const { id, call, operation, input, summary, urls, loosensGuard, via, key } = confirmation;
@@ -109,7 +118,7 @@ export class Confirmations {
     );
   }
 
-  /** Closes its link. Conflicts when it has left the state in which it was read. */
+  /** Returns the change that deletes it. It conflicts if the state has changed since it was read. */
   withdraw({ id, state }: Confirmation): Change {
     return guard(this.#base.store.db.deleteFrom('confirmations').where('id', '=', id).where('state', '=', state));
   }
@@ -119,7 +128,7 @@ export class Confirmations {
     return store.db.deleteFrom('confirmations').where('expires_at', '<=', clock.now());
   }
 
-  /** Whether a link is out that a person may still follow. */
+  /** Whether any link is still waiting for a person. */
   async hasPending(): Promise<boolean> {
     const pending = this.#unexpired().select('id').where('state', '=', 'pending');
     return (await pending.limit(1).executeTakeFirst()) !== undefined;
@@ -137,17 +146,20 @@ export class Confirmations {
     return { ...row, ...parseJson<Omit<Confirmation, keyof typeof row>>(this.#secrets.open(content)) };
   }
 
-  async #requireRoom(personId: string): Promise<void> {
+  async #requireBelowLimit(personId: string): Promise<void> {
     const pending = this.#unexpired().select('id').where('person_id', '=', personId).where('state', '=', 'pending');
-    if ((await pending.limit(MOST_FOR_ONE_PERSON).execute()).length < MOST_FOR_ONE_PERSON) return;
+    if ((await pending.limit(MAX_PENDING_PER_PERSON).execute()).length < MAX_PENDING_PER_PERSON) return;
     throw new Fault(
       'rate_limited',
-      `${MOST_FOR_ONE_PERSON} calls already wait for this person's confirmation, so no link was made. Have them answer some, or wait for those links to expire.`,
+      `${MAX_PENDING_PER_PERSON} calls already wait for this person's confirmation, so no link was made. Have them answer some, or wait for those links to expire.`,
     );
   }
 }
 
-/** A repeat is the same call whether or not it sets `confirm`, and however long it offers to wait. */
+/**
+ * Identifies a call. `confirm` and `wait_seconds` are ignored, because a client may change them when it repeats the
+ * call.
+ */
 function callDigest({ principal }: Caller, operation: string, input: JsonObject): string {
   const { confirm: _, wait_seconds: __, ...rest } = input;
   return digest(stringifyJson([principal.space, principal.personId, principal.keyId, operation, sortedKeys(rest)]));

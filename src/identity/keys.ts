@@ -6,7 +6,7 @@ import type { Change } from '../store/store.ts';
 import type { Audit } from './audit.ts';
 import { type Caller, type Principal, SCOPES, type Scope } from './caller.ts';
 import type { Principals } from './principals.ts';
-import { DEFAULT_SCOPES, requireHeld } from './roles.ts';
+import { DEFAULT_SCOPES, requireCanGrant } from './roles.ts';
 
 export type KeyView = {
   id: string;
@@ -19,7 +19,7 @@ export type KeyView = {
 
 type NewKey = { id: string; name: string; scopes: readonly Scope[] };
 
-/** Keys, and the consents of MCP clients, which are keys without a secret of their own. */
+/** API keys. An MCP client's OAuth consent is stored as a key too, but has no secret of its own. */
 export class Keys {
   readonly #base: Base;
   readonly #parts: { audit: Audit; principals: Principals };
@@ -30,20 +30,20 @@ export class Keys {
   }
 
   async create(caller: Caller, name: string, wanted?: readonly Scope[]): Promise<NewKey & { key: string }> {
-    requireKeyHolder(caller.principal);
+    requireCanManageKeys(caller.principal);
     const scopes = wanted
       ? SCOPES.filter((scope) => wanted.includes(scope))
       : DEFAULT_SCOPES.filter((scope) => caller.principal.scopes.has(scope));
     const key = `cs_key_${newSecret(32)}`;
-    const made = { id: newId('key'), name, scopes };
-    await this.#base.store.commit(this.insert(caller, made, digest(key)));
-    return { key, ...made };
+    const created = { id: newId('key'), name, scopes };
+    await this.#base.store.commit(this.insert(caller, created, digest(key)));
+    return { key, ...created };
   }
 
   insert(caller: Caller, { id, name, scopes }: NewKey, hash: string | null): Change[] {
     const { store, clock } = this.#base;
     const { space, personId } = caller.principal;
-    requireHeld(caller.principal, scopes);
+    requireCanGrant(caller.principal, scopes);
     return [
       store.db
         .insertInto('keys')
@@ -54,7 +54,7 @@ export class Keys {
 
   /** A person's own keys, or for an admin all of the space's. Newest first. */
   async list(principal: Principal): Promise<KeyView[]> {
-    requireKeyHolder(principal);
+    requireCanManageKeys(principal);
     let query = this.#base.store.db
       .selectFrom('keys')
       .innerJoin('people', 'people.id', 'keys.person_id')
@@ -86,15 +86,18 @@ export class Keys {
     const { store } = this.#base;
     await store.commit([
       store.db.deleteFrom('keys').where('id', '=', key.id),
-      ...this.withdrawTokens(),
+      ...this.deleteOrphanedTokens(),
       this.#parts.audit.entry(caller, 'key.revoked', key.id, { name: key.name, person: key.person.id }),
       ...this.#parts.principals.changed(),
     ]);
     return { id: key.id };
   }
 
-  /** Follows the deletion of keys, so that their MCP clients cannot refresh and are sent to ask for consent again. */
-  withdrawTokens(): Change[] {
+  /**
+   * Deletes the OAuth tokens and consents whose key no longer exists. Commit it after deleting keys, so that their MCP
+   * clients cannot refresh and must ask for consent again.
+   */
+  deleteOrphanedTokens(): Change[] {
     const { db } = this.#base.store;
     return (['oauth_access_token', 'oauth_refresh_token', 'oauth_consent'] as const).map((table) =>
       db.deleteFrom(table).where('reference_id', 'not in', db.selectFrom('keys').select('id')),
@@ -106,8 +109,11 @@ function kindOf(hash: string | null): KeyView['kind'] {
   return hash === null ? 'oauth' : 'key';
 }
 
-/** A key that could make keys would outlive its own revocation, so only one that was trusted with `admin` may. */
-function requireKeyHolder({ key, scopes }: Principal): void {
+/**
+ * Only a key with the scope `admin` may manage keys. Otherwise its holder could create another key and keep access
+ * after the first is revoked.
+ */
+function requireCanManageKeys({ key, scopes }: Principal): void {
   if (key === undefined || scopes.has('admin')) return;
   throw new Fault(
     'insufficient_scope',

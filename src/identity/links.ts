@@ -8,7 +8,7 @@ import type { Audit } from './audit.ts';
 import { type Caller, OWNER, type Principal } from './caller.ts';
 import type { Member, Members } from './members.ts';
 import type { Principals } from './principals.ts';
-import { type Role, requireHeld, rolesIn, scopesOf } from './roles.ts';
+import { type Role, requireCanGrant, rolesIn, scopesOf } from './roles.ts';
 import type { SignIns } from './sign-ins.ts';
 
 type Link = IdentityTables['sign_in_links'];
@@ -23,10 +23,10 @@ export type Invitation = {
 };
 
 const HOUR_MS = 3_600_000;
-const KINDS = {
-  owner: { page: '/sign-in', lifeMs: HOUR_MS / 6, event: 'sign_in_link.created' },
-  invitation: { page: '/invite', lifeMs: 7 * 24 * HOUR_MS, event: 'person.invited' },
-  reset: { page: '/invite', lifeMs: 24 * HOUR_MS, event: 'reset_link.created' },
+const LINK_KINDS = {
+  owner: { page: '/sign-in', lifetimeMs: HOUR_MS / 6, event: 'sign_in_link.created' },
+  invitation: { page: '/invite', lifetimeMs: 7 * 24 * HOUR_MS, event: 'person.invited' },
+  reset: { page: '/invite', lifetimeMs: 24 * HOUR_MS, event: 'reset_link.created' },
 } as const;
 
 interface Parts {
@@ -36,7 +36,7 @@ interface Parts {
   signIns: SignIns;
 }
 
-/** The links that let someone in, once: the owner's, invitations and password resets. */
+/** Single-use links that let someone sign in: the owner's sign-in link, invitations and password resets. */
 export class Links {
   readonly #base: Base;
   readonly #parts: Parts;
@@ -47,37 +47,40 @@ export class Links {
   }
 
   async forOwner(caller: Caller, next?: string): Promise<NewLink> {
-    requireDataFolder(caller.principal, 'Run `countersign open` where the server runs.');
+    requireOwnerToken(caller.principal, 'Run `countersign open` where the server runs.');
     const link = await this.#create(caller, 'owner', OWNER);
     return next ? { ...link, url: `${link.url}&${new URLSearchParams({ next })}` } : link;
   }
 
   async invite(caller: Caller, email: string, roles: Role[]): Promise<NewLink> {
-    requireHeld(caller.principal, scopesOf(roles));
-    const present = await this.#parts.members.list(caller.principal.space);
-    if (present.some((member) => member.email === email)) {
+    requireCanGrant(caller.principal, scopesOf(roles));
+    const existing = await this.#parts.members.list(caller.principal.space);
+    if (existing.some((member) => member.email === email)) {
       throw new Fault('conflict', `${email} is already in this space. set_roles changes what they may do.`);
     }
     return this.#create(caller, 'invitation', email, roles);
   }
 
-  /** Whoever holds this link becomes that person, so its maker must already have all the power that they have. */
+  /**
+   * Creates a password reset link. Its holder can take over the account, so the caller must already have every right
+   * that the account has.
+   */
   async forReset(caller: Caller, reference: string): Promise<NewLink> {
     const { members } = this.#parts;
     const { principal } = caller;
     const person = await members.find(principal.space, reference);
     if (person.id === OWNER) {
-      requireDataFolder(principal, 'Run `countersign create-reset-link --id owner` where the server runs.');
+      requireOwnerToken(principal, 'Run `countersign create-reset-link --id owner` where the server runs.');
       if (!person.email) throw new Fault('invalid_request', 'The owner has no email yet. update_profile sets one.');
     } else if (person.id === principal.personId) {
       throw new Fault('forbidden', 'Change your own password in your profile, or ask another admin for a link.');
     }
-    const governed = (await members.spacesOf(principal.personId))
+    const administered = (await members.spacesOf(principal.personId))
       .filter(({ id, roles }) => roles.includes('admin') && (principal.key === undefined || id === principal.space))
       .map(({ id }) => id);
     for (const { id, roles } of await members.spacesOf(person.id)) {
-      requireHeld(principal, scopesOf(roles));
-      if (governed.includes(id)) continue;
+      requireCanGrant(principal, scopesOf(roles));
+      if (administered.includes(id)) continue;
       throw new Fault(
         'forbidden',
         `${person.name} is also in a space that this credential does not administer. Ask the owner for the link.`,
@@ -86,27 +89,27 @@ export class Links {
     return this.#create(caller, 'reset', person.id);
   }
 
-  /** Those not yet accepted, oldest first. */
+  /** Lists the open invitations, oldest first. */
   invitations(): Promise<Link[]> {
-    return this.#open().where('kind', '=', 'invitation').orderBy('id').execute();
+    return this.#unexpired().where('kind', '=', 'invitation').orderBy('id').execute();
   }
 
   withdraw(caller: Caller, { id, hash, target }: Link): Promise<void> {
     const entry = this.#parts.audit.entry(caller, 'invitation.withdrawn', id, { email: target });
-    return this.#base.store.commit([this.#useUp(hash), entry]);
+    return this.#base.store.commit([this.#consume(hash), entry]);
   }
 
-  /** Uses up the owner's link. */
+  /** Validates and consumes the owner's sign-in link. */
   admitOwner(token: string): Promise<void> {
     return retryOnConflict(async () => {
       const { hash } = await this.#find(token, ['owner']);
-      await this.#base.store.commit([this.#useUp(hash)]);
+      await this.#base.store.commit([this.#consume(hash)]);
     });
   }
 
   async describe(token: string): Promise<Invitation> {
     const link = await this.#find(token, ['invitation', 'reset']);
-    const { person, hasAccount } = await this.#addressee(link);
+    const { person, hasAccount } = await this.#findTarget(link);
     const space = (await this.#parts.members.spacesOf(OWNER)).find(({ id }) => id === link.space);
     return {
       kind: link.kind,
@@ -117,12 +120,12 @@ export class Links {
     };
   }
 
-  /** Uses up an invitation or a reset link. */
+  /** Consumes an invitation or a reset link. */
   accept(token: string, given: { name?: string; password: string }): Promise<{ personId: string; space: string }> {
     const { audit, members, signIns } = this.#parts;
     return retryOnConflict(async () => {
       const link = await this.#find(token, ['invitation', 'reset']);
-      const { person: known, hasAccount } = await this.#addressee(link);
+      const { person: known, hasAccount } = await this.#findTarget(link);
       const isReset = link.kind === 'reset';
       const { person, changes } =
         known && isReset
@@ -132,7 +135,7 @@ export class Links {
       const principal: Principal = { space: link.space, personId, name, email, scopes: new Set() };
       const caller: Caller = { principal, via: 'web', presence: 'direct' };
       await this.#base.store.commit([
-        this.#useUp(link.hash),
+        this.#consume(link.hash),
         ...changes,
         audit.entry(caller, isReset ? 'password.reset' : 'person.joined', personId, { link: link.id }),
         ...members.changed(link.space),
@@ -150,21 +153,22 @@ export class Links {
     const { members, signIns } = this.#parts;
     const { db } = this.#base.store;
     const person = known && hasAccount ? known : { id: known?.id ?? newId('per'), name: given.name ?? email, email };
-    // The admin who made the invitation has seen it, so it must not open an account that exists.
+    // Require the existing password. The admin who created the invitation has seen the link, so the link alone must not
+    // open an existing account.
     if (hasAccount) await signIns.verify(email, given.password);
     const changes = [
-      ...(hasAccount ? [] : [members.enrol(person), ...(await signIns.setPassword(person.id, given.password))]),
+      ...(hasAccount ? [] : [members.upsertPerson(person), ...(await signIns.setPassword(person.id, given.password))]),
       db.insertInto('members').values({ space, person_id: person.id, roles }),
-      // A reset link that was made earlier would now reach further than its maker does.
+      // Delete earlier reset links. They would now give access to a space that their creator may not administer.
       db.deleteFrom('sign_in_links').where('target', '=', person.id),
     ];
     return { person, changes };
   }
 
-  async #addressee({ kind, space, target }: Link): Promise<{ person?: Person; hasAccount: boolean }> {
+  async #findTarget({ kind, space, target }: Link): Promise<{ person?: Person; hasAccount: boolean }> {
     const { members } = this.#parts;
     if (kind === 'reset') return { person: await members.find(space, target), hasAccount: true };
-    const known = await members.withEmail(target);
+    const known = await members.findByEmail(target);
     if (!known) return { hasAccount: false };
     return { person: { ...known, email: target }, hasAccount: (await members.spacesOf(known.id)).length > 0 };
   }
@@ -172,10 +176,10 @@ export class Links {
   async #create(caller: Caller, kind: Link['kind'], target: string, roles: Role[] = []): Promise<NewLink> {
     const { store, clock, link } = this.#base;
     const { space, personId } = caller.principal;
-    const { page, lifeMs, event } = KINDS[kind];
+    const { page, lifetimeMs, event } = LINK_KINDS[kind];
     const token = newSecret(32);
     const id = newId('link');
-    const expires_at = clock.now() + lifeMs;
+    const expires_at = clock.now() + lifetimeMs;
     const links = store.db.deleteFrom('sign_in_links');
     await store.commit([
       links.where('expires_at', '<=', clock.now()),
@@ -194,29 +198,30 @@ export class Links {
       }),
       this.#parts.audit.entry(caller, event, target, { link: id, roles: roles.length > 0 ? roles : undefined }),
     ]);
-    // A fragment reaches no server, log or mail scanner. The page posts it.
+    // The token goes in the fragment, which is never sent to a server, a log or a mail scanner. The page reads it and
+    // posts it.
     return { id, url: link(`${page}#token=${token}`), expires_at: isoTime(expires_at) };
   }
 
   async #find(token: string, kinds: Link['kind'][]): Promise<Link> {
-    const link = await this.#open().where('hash', '=', digest(token)).executeTakeFirst();
+    const link = await this.#unexpired().where('hash', '=', digest(token)).executeTakeFirst();
     if (link && kinds.includes(link.kind)) return link;
     const remedy = kinds.includes('owner') ? '`countersign open` makes a new one.' : 'Ask an admin for a new one.';
     throw new Fault('invalid_link', `This link has been used, has expired or was withdrawn. ${remedy}`);
   }
 
-  #open() {
+  #unexpired() {
     const { store, clock } = this.#base;
     return store.db.selectFrom('sign_in_links').selectAll().where('expires_at', '>', clock.now());
   }
 
-  #useUp(hash: string): Change {
+  #consume(hash: string): Change {
     return guard(this.#base.store.db.deleteFrom('sign_in_links').where('hash', '=', hash));
   }
 }
 
-/** The owner's token is the one credential that is neither a key nor a cookie. */
-function requireDataFolder({ personId, key, signIn }: Principal, remedy: string): void {
+/** Requires the owner's token, which is the only credential that is neither a key nor a cookie. */
+function requireOwnerToken({ personId, key, signIn }: Principal, remedy: string): void {
   if (personId === OWNER && key === undefined && signIn === undefined) return;
   throw new Fault('forbidden', `Only someone who can read the data folder may let the owner in. ${remedy}`);
 }

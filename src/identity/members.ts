@@ -6,9 +6,9 @@ import type { Audit } from './audit.ts';
 import { type Caller, FIRST_SPACE, OWNER } from './caller.ts';
 import type { Keys } from './keys.ts';
 import type { Principals } from './principals.ts';
-import { type Role, requireHeld, rolesIn, scopesOf } from './roles.ts';
+import { type Role, requireCanGrant, rolesIn, scopesOf } from './roles.ts';
 
-/** The kind of timer that fires, with a space's id, after its people or their roles have changed. */
+/** The kind of the timer that fires after a space's members or roles change. The timer's id is the space's id. */
 export const MEMBERS_CHANGED_TIMER = 'members-changed';
 
 export type Member = { id: string; name: string; email?: string; roles: Role[] };
@@ -30,17 +30,17 @@ export class Members {
     this.#parts = parts;
   }
 
-  /** Makes the owner and the first space, where the store is new. */
+  /** Creates the owner and the first space if the store is new. */
   async start(): Promise<void> {
     const { store } = this.#base;
     await retryOnConflict(async () => {
       if ((await this.spacesOf(OWNER)).length > 0) return;
-      await store.commit([this.enrol({ id: OWNER, name: 'Owner' }), ...this.#insertSpace(FIRST_SPACE, 'Main')]);
+      await store.commit([this.upsertPerson({ id: OWNER, name: 'Owner' }), ...this.#insertSpace(FIRST_SPACE, 'Main')]);
     });
   }
 
-  /** Stores someone who is new, or who comes back. It conflicts where they are in a space already. */
-  enrol({ id, name, email }: Omit<Member, 'roles'>): Change {
+  /** Inserts a new person, or updates the name of one who is returning. Conflicts if they already belong to a space. */
+  upsertPerson({ id, name, email }: Omit<Member, 'roles'>): Change {
     const { db } = this.#base.store;
     const now = isoTime(this.#base.clock.now());
     return guard(
@@ -56,7 +56,7 @@ export class Members {
     );
   }
 
-  async withEmail(email: string): Promise<{ id: string; name: string } | undefined> {
+  async findByEmail(email: string): Promise<{ id: string; name: string } | undefined> {
     const { db } = this.#base.store;
     return db.selectFrom('people').select(['id', 'name']).where('email', '=', email).executeTakeFirst();
   }
@@ -72,7 +72,7 @@ export class Members {
     return rows.map(({ id, name, email, roles }) => ({ id, name, email: email ?? undefined, roles: rolesIn(roles) }));
   }
 
-  /** Those who were removed from the space, some of whom may be members again. */
+  /** Lists everyone who was ever removed from the space. Some may have joined again. */
   async former(space: string): Promise<Omit<Member, 'roles'>[]> {
     const rows = await this.#base.store.db
       .selectFrom('former_members')
@@ -83,7 +83,10 @@ export class Members {
     return rows.map(({ id, name, email }) => ({ id, name, email: email ?? undefined }));
   }
 
-  /** Belongs in every commit that changes who is in a space, or their roles. */
+  /**
+   * Include these changes in every commit that alters a space's members or roles. They clear caches and re-check
+   * pending asks.
+   */
   changed(space: string): Change[] {
     const { dispatch, clock } = this.#base;
     return [...this.#parts.principals.changed(), ...dispatch.at(MEMBERS_CHANGED_TIMER, space, clock.now())];
@@ -128,7 +131,7 @@ export class Members {
   async setRoles(caller: Caller, reference: string, roles: Role[]): Promise<Member> {
     const { store } = this.#base;
     const { space } = caller.principal;
-    requireHeld(caller.principal, scopesOf(roles));
+    requireCanGrant(caller.principal, scopesOf(roles));
     const person = await this.changeable(space, reference);
     await store.commit([
       guard(
@@ -149,7 +152,10 @@ export class Members {
     return { ...person, roles };
   }
 
-  /** The person's row stays, so that they are the same person to `allow_self` and `quorum` if they come back. */
+  /**
+   * Removes a member. Their row in `people` stays, so that `allow_self` and `quorum` still recognise them if they
+   * return.
+   */
   async remove(caller: Caller, reference: string): Promise<{ id: string }> {
     const { db } = this.#base.store;
     const { space } = caller.principal;
@@ -162,7 +168,7 @@ export class Members {
         .values({ space, person_id: id })
         .onConflict((conflict) => conflict.doNothing()),
       db.deleteFrom('keys').where('space', '=', space).where('person_id', '=', id),
-      ...this.#parts.keys.withdrawTokens(),
+      ...this.#parts.keys.deleteOrphanedTokens(),
       this.#withdrawLinksBy(id),
       db.deleteFrom('sign_in_links').where('target', '=', id),
       ...(['passwords', 'sign_ins'] as const).map((table) =>
@@ -174,7 +180,7 @@ export class Members {
     return { id };
   }
 
-  /** As `find`, for someone who is to be removed or given other roles. */
+  /** Like `find`, but refuses the owner, who cannot be removed or given other roles. */
   async changeable(space: string, reference: string): Promise<Member> {
     const person = await this.find(space, reference);
     if (person.id !== OWNER) return person;
@@ -184,7 +190,7 @@ export class Members {
     );
   }
 
-  /** Someone who stops being an admin must not come back through a link that they made earlier. */
+  /** Deletes the links that this person created, so that a former admin cannot regain access through one. */
   #withdrawLinksBy(personId: string): Change {
     return this.#base.store.db.deleteFrom('sign_in_links').where('created_by', '=', personId);
   }

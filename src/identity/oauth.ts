@@ -9,16 +9,20 @@ import { type Caller, type Principal, SCOPES, type Scope } from './caller.ts';
 import { type DocumentLookup, documentLookup, type GuardedGet } from './client-documents.ts';
 import type { Keys } from './keys.ts';
 import type { Principals } from './principals.ts';
-import { requireHeld } from './roles.ts';
+import { requireCanGrant } from './roles.ts';
 
 export const ACCESS_TOKEN_PREFIX = 'cs_mcp_';
 export const OFFLINE_ACCESS = 'offline_access';
 
-/** The id of the key that the consent under way becomes. better-auth copies it onto every token of that consent. */
+/**
+ * The id of the key that represents the consent being processed. better-auth copies it onto every token issued for that
+ * consent.
+ */
 export const consentKey = new AsyncLocalStorage<string>();
 
 const UNUSED_CLIENT_MS = 30 * 24 * 3_600_000;
-// The rest, such as `prompt` and `scope`, would let a client steer a page on which only the person chooses.
+// Only these parameters are passed on. Others, such as `prompt` and `scope`, would let a client influence choices that
+// belong to the person.
 const REQUEST_PARAMETERS = [
   'response_type',
   'client_id',
@@ -30,7 +34,7 @@ const REQUEST_PARAMETERS = [
 
 export type OauthClient = { name: string; redirect_host: string };
 
-/** An authorization request, and the cookie of the person who is looking at it. */
+/** An authorization request, with the cookie of the person who is viewing the consent page. */
 export interface ConsentRequest {
   query: URLSearchParams;
   cookie: string;
@@ -44,7 +48,10 @@ interface Parts {
   principals: Principals;
 }
 
-/** OAuth 2.1 for MCP clients. better-auth speaks the protocol; what a client may do is a key of ours. */
+/**
+ * OAuth 2.1 for MCP clients. better-auth implements the protocol. Each consent is stored as one of our keys, which
+ * holds the client's scopes.
+ */
 export class Oauth {
   readonly #base: Base;
   readonly #parts: Parts;
@@ -65,26 +72,28 @@ export class Oauth {
     return token?.reference_id ? this.#parts.principals.ofKey('id', token.reference_id) : undefined;
   }
 
-  /** Answers a client at one of the protocol's own endpoints. */
+  /** Handles a request to one of the OAuth protocol endpoints. */
   async serve(
     endpoint: 'register' | 'token' | 'revoke',
     headers: Record<string, string>,
     body: string,
   ): Promise<Response> {
-    await this.#sweep();
+    await this.#deleteExpired();
     return this.#send(endpoint, { method: 'POST', headers, body });
   }
 
-  /** Validates a request, and says who is asking. */
+  /** Validates an authorization request and describes the client that made it. */
   async clientOf(request: ConsentRequest): Promise<OauthClient> {
     await this.#authorize(request, []);
     return this.#describe(request.query);
   }
 
-  /** Gives the address to which the browser takes the answer. Without scopes the answer is no. */
+  /**
+   * Records the person's consent and returns the URL to redirect the browser to. An empty `chosen` denies the request.
+   */
   async answer(caller: Caller, request: ConsentRequest, chosen: readonly Scope[]): Promise<string> {
     const scopes = SCOPES.filter((scope) => chosen.includes(scope));
-    requireHeld(caller.principal, scopes);
+    requireCanGrant(caller.principal, scopes);
     const signed = await this.#authorize(request, scopes);
     const accept = scopes.length > 0;
     const id = newId('key');
@@ -94,31 +103,32 @@ export class Oauth {
       await this.#base.store.commit(this.#parts.keys.insert(caller, key, null));
     }
     const body = JSON.stringify({ accept, oauth_query: signed });
-    return consentKey.run(id, () => this.#redirectOf('consent', request.cookie, body));
+    return consentKey.run(id, () => this.#fetchRedirectUrl('consent', request.cookie, body));
   }
 
-  /** Gives the request as better-auth signs it for its consent step. */
+  /** Runs better-auth's authorize step, and returns the signed query that its consent step expects. */
   async #authorize({ query, cookie, get }: ConsentRequest, scopes: readonly Scope[]): Promise<string> {
-    // Another MCP server could name this one as its authorization server, and so be handed tokens that work here.
-    const foreign = query.getAll('resource').find((resource) => !this.#isOurs(resource));
+    // Refuse other resources. Another MCP server could name this one as its authorization server, and would then
+    // receive tokens that work here.
+    const foreign = query.getAll('resource').find((resource) => !this.#isOwnResource(resource));
     if (foreign !== undefined)
-      throw invalidRequest(`it asks for access to ${quote(foreign)}, which is not this server`);
+      throw invalidRequestFault(`it asks for access to ${quote(foreign)}, which is not this server`);
     const asked = new URLSearchParams([...query].filter(([name]) => REQUEST_PARAMETERS.includes(name)));
     asked.set('scope', [...scopes, OFFLINE_ACCESS].join(' '));
     asked.set('prompt', 'consent');
     const lookup: DocumentLookup = { get };
-    const redirect = documentLookup.run(lookup, () => this.#redirectOf(`authorize?${asked}`, cookie));
+    const redirect = documentLookup.run(lookup, () => this.#fetchRedirectUrl(`authorize?${asked}`, cookie));
     const next = new URL(
       await redirect.finally(() => {
-        if (lookup.failure) throw unusableDocument(query.get('client_id'), lookup.failure);
+        if (lookup.failure) throw unusableDocumentFault(query.get('client_id'), lookup.failure);
       }),
     );
     if (next.href.startsWith(this.#base.link('/consent?')) && !next.searchParams.has('error'))
       return next.search.slice(1);
-    throw invalidRequest(next.searchParams.get('error_description'));
+    throw invalidRequestFault(next.searchParams.get('error_description'));
   }
 
-  #isOurs(resource: string): boolean {
+  #isOwnResource(resource: string): boolean {
     if (!URL.canParse(resource)) return false;
     const [asked, own] = [new URL(resource), new URL(this.#base.link('/mcp'))];
     if (isLoopbackName(asked.hostname) && isLoopbackName(own.hostname)) asked.hostname = own.hostname;
@@ -134,12 +144,12 @@ export class Oauth {
     const { protocol, host } = new URL(query.get('redirect_uri') ?? '');
     return {
       name: client?.name?.slice(0, 100) || 'An MCP client',
-      // An app's own scheme says more than the host behind it, which the app makes up.
+      // Show a custom scheme too. It identifies the app better than the host, which the app can choose freely.
       redirect_host: /^https?:$/.test(protocol) ? host : `${protocol}//${host}`,
     };
   }
 
-  async #redirectOf(endpoint: string, cookie: string, body?: string): Promise<string> {
+  async #fetchRedirectUrl(endpoint: string, cookie: string, body?: string): Promise<string> {
     const { origin } = new URL(this.#base.link(''));
     const response = await this.#send(endpoint, {
       method: body === undefined ? 'GET' : 'POST',
@@ -147,7 +157,7 @@ export class Oauth {
       body,
     });
     const answer = (await response.json()) as { url?: string; error_description?: string };
-    if (!answer.url) throw invalidRequest(answer.error_description);
+    if (!answer.url) throw invalidRequestFault(answer.error_description);
     return answer.url;
   }
 
@@ -156,8 +166,11 @@ export class Oauth {
     return auth.handler(new Request(this.#base.link(`/auth/oauth2/${endpoint}`), request));
   }
 
-  /** Anyone may register, and every refresh adds rows. Times here are the system's, as better-auth's are. */
-  #sweep(): Promise<void> {
+  /**
+   * Deletes expired tokens and unused clients, which pile up because anyone may register and every refresh adds rows.
+   * It uses the system clock, as better-auth does.
+   */
+  #deleteExpired(): Promise<void> {
     const { db } = this.#base.store;
     const now = Date.now();
     return this.#base.store.commit([
@@ -176,14 +189,14 @@ function isLoopbackName(hostname: string): boolean {
   return ['localhost', '127.0.0.1', '[::1]'].includes(hostname);
 }
 
-function invalidRequest(cause: string | null | undefined): Fault {
+function invalidRequestFault(cause: string | null | undefined): Fault {
   return new Fault(
     'invalid_request',
     `The MCP client's request is not valid: ${cause ?? 'it is incomplete'}. Remove this server from the client, then add it again.`,
   );
 }
 
-function unusableDocument(url: string | null, cause: string): Fault {
+function unusableDocumentFault(url: string | null, cause: string): Fault {
   return new Fault(
     'invalid_request',
     `The MCP client describes itself at ${quote(url)}, and that document cannot be used. ${cause} To have clients register without one, start the server with COUNTERSIGN_CLIENT_DOCUMENTS=off.`,

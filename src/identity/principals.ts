@@ -7,10 +7,13 @@ import { isGranted, rolesIn, scopesOf } from './roles.ts';
 
 const TOPIC = 'principals';
 
-/** Who a person or a key is right now. Every request asks this, so the answers are kept until something changes. */
+/**
+ * Resolves a person or a key to a principal with its current scopes. Every request needs this, so results are cached.
+ * Any change to people, roles or keys clears the whole cache in every process.
+ */
 export class Principals {
   readonly #base: Base;
-  // It holds promises, so that a read that was under way during a change is forgotten with the rest.
+  // The cache holds promises, so clearing it also discards a read that was in flight during the change.
   readonly #cache = new LRUCache<string, Promise<Principal | undefined>>({ max: 10_000 });
 
   constructor(base: Base) {
@@ -19,17 +22,19 @@ export class Principals {
     base.dispatch.invalidates(TOPIC, { delete: clear, clear });
   }
 
-  /** Belongs in every commit that changes or removes a person, their roles or a key. */
+  /**
+   * Include these changes in every commit that changes or removes a person, their roles or a key. They clear the cache.
+   */
   changed(): Change[] {
     return this.#base.dispatch.publish(TOPIC, '');
   }
 
-  /** In the given space, or else in the first of theirs. */
+  /** Resolves a person in `space`, or by default in the oldest space that they belong to. */
   ofPerson(personId: string, space?: string): Promise<Principal | undefined> {
     return this.#cached(`person:${personId}:${space ?? ''}`, () => this.#readPerson(personId, space));
   }
 
-  /** A key has those of its scopes that its person's roles still give. */
+  /** A key's effective scopes are those that it was granted and that its person's roles still allow. */
   ofKey(by: 'token' | 'id', value: string): Promise<Principal | undefined> {
     return this.#cached(`${by}:${value}`, async () => {
       const keys = this.#base.store.db.selectFrom('keys').selectAll();

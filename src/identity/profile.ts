@@ -20,10 +20,10 @@ export async function updateProfile(parts: Parts, caller: Caller, change: Profil
   if (principal.key !== undefined) {
     throw new Fault('forbidden', 'A key cannot change its person. Sign in to the web app to do that.');
   }
-  if (email && email !== principal.email) await requireFreeToTake(identity, principal, email);
+  if (email && email !== principal.email) await requireCanUseEmail(identity, principal, email);
   if (password !== undefined) {
     if (!email) throw new Fault('invalid_request', 'You sign in with an email and a password. Give the email too.');
-    // The owner's token needs no password: it is how a forgotten one is replaced.
+    // The owner's token does not need the current password, so the owner can use it to replace a forgotten one.
     if (principal.signIn && principal.email && (await identity.signIns.hasPassword(principal.personId))) {
       await identity.signIns.verify(principal.email, change.current_password ?? '');
     }
@@ -38,13 +38,16 @@ export async function updateProfile(parts: Parts, caller: Caller, change: Profil
   ]);
 }
 
-/** An email makes its person a named approver, so it comes from an admin's invitation. Only the owner has none. */
-async function requireFreeToTake(identity: Identity, { personId }: Principal, email: string): Promise<void> {
+/**
+ * Asks name their approvers by email, so people may not choose their own: it comes from an admin's invitation. The
+ * owner has no invitation, and may take any unused address.
+ */
+async function requireCanUseEmail(identity: Identity, { personId }: Principal, email: string): Promise<void> {
   if (personId !== OWNER) {
     throw new Fault('forbidden', 'Your email is the one that you were invited at. Ask an admin to invite the new one.');
   }
   const isInvited = (await identity.links.invitations()).some(({ target }) => target === email);
-  if (isInvited || (await identity.members.withEmail(email))) {
+  if (isInvited || (await identity.members.findByEmail(email))) {
     throw new Fault('conflict', `${email} belongs to someone else here. Use an address of your own.`);
   }
 }

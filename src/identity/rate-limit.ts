@@ -3,7 +3,10 @@ import { digest } from '../core/ids.ts';
 import type { Base } from '../store/open.ts';
 import { guard, retryOnConflict } from '../store/store.ts';
 
-/** Allows so many attempts for each key in a window of time. They are counted in a table, so across processes too. */
+/**
+ * Limits the attempts for each key within a fixed time window. The counts are in the store, so the limit applies across
+ * processes.
+ */
 export class RateLimit {
   readonly #base: Pick<Base, 'store' | 'clock'>;
   readonly #name: string;
@@ -17,7 +20,10 @@ export class RateLimit {
     this.#windowMs = rate.seconds * 1000;
   }
 
-  /** Counts an attempt, or throws `rate_limited`. It comes before the attempt, so that simultaneous ones all count. */
+  /**
+   * Counts an attempt, or throws `rate_limited`. Call it before the attempt, so that simultaneous attempts cannot
+   * exceed the limit.
+   */
   take(key: string): Promise<void> {
     const { store, clock } = this.#base;
     const id = this.#idOf(key);
@@ -43,8 +49,8 @@ export class RateLimit {
     });
   }
 
-  /** Takes back one attempt that turned out to be good. */
-  giveBack(key: string): Promise<void> {
+  /** Removes one attempt from the count, because it succeeded. */
+  refund(key: string): Promise<void> {
     const { store } = this.#base;
     return store.commit([
       store.db
@@ -59,11 +65,11 @@ export class RateLimit {
   async countFailure<T>(key: string, attempt: () => Promise<T>): Promise<T> {
     await this.take(key);
     const result = await attempt();
-    await this.giveBack(key);
+    await this.refund(key);
     return result;
   }
 
-  // A key may be whatever a stranger typed, such as a password in the email field.
+  // Store only a digest. The key may be anything that someone typed, such as a password in the email field.
   #idOf(key: string): string {
     return digest(`${this.#name}:${key}`);
   }

@@ -32,7 +32,7 @@ export class SignIns {
     return found ? { id: found.session.id, personId: found.user.id } : undefined;
   }
 
-  /** For a person who has proved who they are. */
+  /** Starts a browser sign-in. The caller must already have authenticated the person. */
   async begin(personId: string): Promise<Cookies> {
     const { store } = this.#base;
     await store.commit([store.db.deleteFrom('sign_ins').where('expires_at', '<', isoTime(Date.now()))]);
@@ -51,7 +51,10 @@ export class SignIns {
     return headers.getSetCookie();
   }
 
-  /** Gives the id of the person with this email and password. An unknown email fails in the same words and time. */
+  /**
+   * Returns the id of the person with this email and password. An unknown email fails with the same message and takes
+   * as long as a wrong password, so accounts cannot be discovered.
+   */
   verify(email: string, password: string): Promise<string> {
     return this.#guesses.countFailure(email, async () => {
       const stored = await this.#base.store.db
@@ -75,7 +78,7 @@ export class SignIns {
     return Boolean(await db.selectFrom('passwords').select('id').where('user_id', '=', personId).executeTakeFirst());
   }
 
-  /** Sets a password, and signs the person out everywhere but in the sign-in to `keep`. */
+  /** Returns the changes that set a password and end all of the person's sign-ins except `keep`. */
   async setPassword(personId: string, password: string, keep = ''): Promise<Change[]> {
     const { min, max } = PASSWORD_LENGTH;
     if (password.length < min || password.length > max) {

@@ -6,7 +6,7 @@ import { Fault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
 import type { JsonObject } from '../core/json.ts';
 import { type Caller, reachableRouteOf, routeOf } from '../identity/caller.ts';
-import type { Confirmation, Outcome } from '../identity/confirmations.ts';
+import type { Confirmation, ConfirmationOutcome } from '../identity/confirmations.ts';
 import { retryOnConflict } from '../store/store.ts';
 import type { Call, ConfirmationRequest } from './call.ts';
 
@@ -81,10 +81,14 @@ export async function withConfirmationLink(
 }
 
 /** Collects the outcome of this call if the person has confirmed it. Conflicts when they do so just now. */
-async function earlierOutcome(call: Call, operation: string, input: JsonObject): Promise<Outcome | undefined> {
+async function earlierOutcome(
+  call: Call,
+  operation: string,
+  input: JsonObject,
+): Promise<ConfirmationOutcome | undefined> {
   const { caller, services } = call;
   const { confirmations } = services.identity;
-  const earlier = await confirmations.ofCall(caller, operation, input);
+  const earlier = await confirmations.findByCall(caller, operation, input);
   if (!earlier) return undefined;
   if (earlier.state === 'pending') {
     // This repeat carries its own confirmation, so the link must not carry the call out a second time.
@@ -104,7 +108,7 @@ async function earlierOutcome(call: Call, operation: string, input: JsonObject):
 }
 
 /** For a call that was begun and has no outcome: the one to report, once it can no longer be under way. */
-export function lostOutcome({ operation, changed_at }: Confirmation, now: number): Outcome | undefined {
+export function lostOutcome({ operation, changed_at }: Confirmation, now: number): ConfirmationOutcome | undefined {
   if (now - changed_at < LONGEST_CALL_MS) return undefined;
   const message = `${operation} was confirmed at ${isoTime(changed_at)}, but the server stopped before it had a result. Check whether it took effect before you repeat it.`;
   return { error: { code: 'outcome_unknown', message }, status: 502 };

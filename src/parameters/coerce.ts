@@ -5,7 +5,10 @@ import { readIsoDate } from '../core/dates.ts';
 import { isObject, type Json, quote, readJson } from '../core/json.ts';
 import { isExactAsNumber, readNumber } from '../core/numbers.ts';
 
-/** Why a value cannot be taken. The message goes on from the field's key. */
+/**
+ * Why a value is invalid. It is returned rather than thrown, so that all errors can be collected. The message is the
+ * rest of a sentence that begins with the field's key.
+ */
 export class Unfit {
   readonly message: string;
   readonly suggestions: Json[];
@@ -16,7 +19,7 @@ export class Unfit {
   }
 }
 
-/** `value` as the plain type of `field`, changed only where nothing is lost or guessed. */
+/** Converts `value` to the type of `field`, but only if that loses nothing and needs no guess. */
 export function coerce(
   field: Pick<Field, 'type' | 'precision' | 'keepsSpelling' | 'takesFile'>,
   value: Json,
@@ -25,19 +28,21 @@ export function coerce(
     case 'text':
     case 'html':
       if (typeof value !== 'object') return String(value);
-      return field.takesFile ? (asDataUrl(value) ?? needs('a file', value)) : needs('text', value);
+      return field.takesFile ? (asDataUrl(value) ?? typeMismatch('a file', value)) : typeMismatch('text', value);
     case 'number':
       return coerceNumber(value, field);
     case 'boolean':
-      return readBoolean(value) ?? needs('true or false', value);
+      return readBoolean(value) ?? typeMismatch('true or false', value);
     case 'date':
       return readIsoDate(value)
         ? String(value).trim()
-        : needs('a date written as 2027-03-01 or 2027-03-01T16:30:00Z', value);
+        : typeMismatch('a date written as 2027-03-01 or 2027-03-01T16:30:00Z', value);
     case 'text_list': {
       const given = Array.isArray(value) ? value : [value];
       const items = field.takesFile ? given.map((item) => asDataUrl(item) ?? item) : given;
-      return items.some((item) => typeof item === 'object') ? needs('a list of texts', value) : items.map(String);
+      return items.some((item) => typeof item === 'object')
+        ? typeMismatch('a list of texts', value)
+        : items.map(String);
     }
     case 'object':
       return coerceObject(value);
@@ -59,11 +64,11 @@ function coerceNumber(
   { precision, keepsSpelling }: Pick<Field, 'precision' | 'keepsSpelling'>,
 ): Json | Unfit {
   const number = readNumber(value);
-  if (number === undefined) return needs('a number such as 1234.5', value);
+  if (number === undefined) return typeMismatch('a number such as 1234.5', value);
   if (precision === 'integer' && typeof number === 'number') {
-    // Reading text can round its fraction away, as with "9007199254740993.5".
+    // Parsing can round the fraction away, as with "9007199254740993.5", so check the text too.
     const isWhole = Number.isInteger(number) && (typeof value !== 'string' || isExactAsNumber(value));
-    if (!isWhole) return needs('a whole number', value);
+    if (!isWhole) return typeMismatch('a whole number', value);
   }
   if (keepsSpelling && typeof value === 'string' && value.trim() !== String(number)) return value.trim();
   const isLong = typeof value === 'string' && value.replace(/\D/g, '').length > 15;
@@ -71,11 +76,11 @@ function coerceNumber(
 }
 
 function coerceObject(value: Json): Json | Unfit {
-  const parsed = typeof value === 'string' && /^\s*[{[]/.test(value) ? tryJson(value) : value;
-  return isObject(parsed) || Array.isArray(parsed) ? parsed : needs('an object or a list', value);
+  const parsed = typeof value === 'string' && /^\s*[{[]/.test(value) ? tryParseJson(value) : value;
+  return isObject(parsed) || Array.isArray(parsed) ? parsed : typeMismatch('an object or a list', value);
 }
 
-function tryJson(text: string): Json | undefined {
+function tryParseJson(text: string): Json | undefined {
   try {
     return readJson(text, 'The value');
   } catch {
@@ -83,6 +88,6 @@ function tryJson(text: string): Json | undefined {
   }
 }
 
-function needs(kind: string, value: Json): Unfit {
+function typeMismatch(kind: string, value: Json): Unfit {
   return new Unfit(`needs ${kind}, and ${quote(value)} is not that.`);
 }

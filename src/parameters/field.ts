@@ -8,33 +8,36 @@ export interface ResolveRequest {
   capability: Capability;
   input: GivenValues;
   /**
-   * - `discover`: template text is a value to come, and dropdowns without a value are looked up for a preview.
-   * - `check`: template text is a value to come, and a failed lookup leaves its field unchecked.
-   * - `run`: text is only text, and `Deferred` values are filled from `variables`.
+   * Why the parameters are being resolved:
+   * - `discover`: an author is exploring. A template stands for a future value, and empty dropdowns get a preview of
+   *   their options.
+   * - `check`: a source is being validated. A template stands for a future value, and a failed lookup leaves its field
+   *   unchecked.
+   * - `run`: the step is executing. Strings are literal, and `DeferredValue`s are rendered from `variables`.
    */
   purpose: 'discover' | 'check' | 'run';
   variables?: object;
-  /** Take no cached answer that came before this time, on the scale of `performance.now()`. */
+  /** Ignore cached lookup results from before this `performance.now()` time. */
   notBefore?: number;
 }
 
 export interface ResolvedField {
   field: Field;
-  /** The app's `#schema` declares it, where other fields come from the account. */
+  /** True if the app's `#schema` declares the field, and false if it was read from the account. */
   declared: boolean;
-  /** Its resolved value. A template, or a value that does not fit, is not one. */
+  /** The resolved value. Absent if the input is a template or is invalid. */
   value?: Json;
-  /** What a dropdown's or picker's value stands for. */
+  /** The option, or options, that a dropdown's or picker's value matched. */
   chosen?: Option | Option[];
-  /** For a dynamic dropdown that still needs a value. */
+  /** The available options, for a dynamic dropdown that still needs a value. */
   preview?: readonly Option[];
-  /** Its value is its default, which the input left out. */
+  /** True if the input had no value, so the default was used. */
   defaulted?: boolean;
 }
 
-export type Invalid = { key: string; message: string; suggestions: Json[] };
+export type InvalidField = { key: string; message: string; suggestions: Json[] };
 
-const FILLED_TYPES = new Set<FieldType>([
+const TYPES_WITH_DEFAULTS = new Set<FieldType>([
   'text',
   'html',
   'number',
@@ -45,7 +48,7 @@ const FILLED_TYPES = new Set<FieldType>([
   'multi_dropdown',
 ]);
 
-/** Whether leaving the field out means its default. */
+/** Whether the field gets its default when the input has no value for it. */
 export function fillsDefault({ field, declared }: ResolvedField): boolean {
-  return declared && field.default !== undefined && FILLED_TYPES.has(field.type);
+  return declared && field.default !== undefined && TYPES_WITH_DEFAULTS.has(field.type);
 }

@@ -1,13 +1,13 @@
 import { isGroup, type Option, type Parameter } from '../apps/app.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { ResolvedField } from './field.ts';
-import { type Given, hasTemplate, isGivenObject } from './given.ts';
+import { type Given, hasTemplate, isInputObject } from './given.ts';
 import { shownOption } from './options.ts';
 
-/** A step's values twice: plain under flat keys, and as they are written in source. */
+/** A step's values in two forms: `input` has plain values under flat keys, and `params` is nested as in a source. */
 export type Forms = { input: JsonObject; params: JsonObject };
 
-/** What is not resolved stays as it was given. */
+/** A value that could not be resolved appears in both forms as it was given. */
 export function formsOf(
   parameters: readonly Parameter[],
   fields: readonly ResolvedField[],
@@ -18,21 +18,21 @@ export function formsOf(
   for (const { field, value, chosen } of fields) {
     if (value === undefined) continue;
     plain.set(field.key, value);
-    if (field.type === 'html' && isGivenObject(given.get(field.key))) continue;
+    if (field.type === 'html' && isInputObject(given.get(field.key))) continue;
     if (!chosen || !(field.lookup || field.type === 'embedded')) source.set(field.key, value);
-    else source.set(field.key, Array.isArray(chosen) ? chosen.map(sourceOf) : sourceOf(chosen));
+    else source.set(field.key, Array.isArray(chosen) ? chosen.map(optionForSource) : optionForSource(chosen));
   }
   return { input: Object.fromEntries(plain), params: nest(source, parameters) };
 }
 
-/** A label comes from the account, and must not enter the source as a template. */
-function sourceOf(option: Option): Json {
+/** Drops a label that looks like a template. Labels come from the account, and must never be evaluated. */
+function optionForSource(option: Option): Json {
   return hasTemplate(option.label) ? { id: option.id } : shownOption(option);
 }
 
 function nest(flat: ReadonlyMap<string, Json>, parameters: readonly Parameter[]): JsonObject {
   const params = new Map(flat);
-  // A group that is given as one template has no object to hold its other fields.
+  // If a whole group is given as one template, there is no object to nest its other fields in, so they stay flat.
   for (const { key: group } of parameters.filter((each) => isGroup(each) && !flat.has(each.key))) {
     const members = [...flat].filter(([key]) => key.startsWith(`${group}.`));
     if (members.length === 0) continue;

@@ -4,14 +4,20 @@ import { isObject, type Json } from '../core/json.ts';
 
 export type Escape = 'html' | NonNullable<Field['escape']>;
 
-/** A template of a running step. It is filled in only once its field is known, which says how to escape it. */
+/**
+ * A template in a running step. Rendering is deferred until its field is known, because the field determines the
+ * escaping.
+ */
 export abstract class Deferred {
-  /** Throws a fault with the code `missing_value` when it names a value that is not there. */
+  /** Throws `missing_value` if the template refers to a value that does not exist. */
   abstract fill(variables: object, escaping?: Escape): Json;
 }
 
-/** One member of an object that a single template gave for a whole group of fields. It is data, and escaped as such. */
-export class Inserted extends Deferred {
+/**
+ * One member of an object that a single template produced for a whole group of fields. It is data, so it is escaped
+ * like any inserted value.
+ */
+export class InsertedValue extends Deferred {
   readonly #value: Json;
 
   constructor(value: Json) {
@@ -24,20 +30,23 @@ export class Inserted extends Deferred {
   }
 }
 
-/** A value as a step gives it: JSON, with templates at any depth. */
+/** A parameter's value before resolution: JSON that may contain templates at any depth. */
 export type Given = Json | Deferred | Given[] | { [key: string]: Given | undefined };
 export type GivenValues = { readonly [key: string]: Given | undefined };
 
-export function isGivenObject(value: unknown): value is GivenValues {
+export function isInputObject(value: unknown): value is GivenValues {
   return isObject(value) && !(value instanceof Deferred);
 }
 
-/** Only a field's whole text is escaped: a template deeper inside a value is a value of its own. */
+/**
+ * Renders every template in `given`. `escaping` applies only if `given` itself is a template, since a nested template
+ * produces a separate value.
+ */
 export function fill(given: Given | undefined, variables: object, escaping?: Escape): Json {
   if (given instanceof Deferred) return given.fill(variables, escaping);
   if (Array.isArray(given)) return given.map((item) => fill(item, variables));
-  if (!isGivenObject(given)) return (given as Json | undefined) ?? null;
-  // A copy has every key already, `__proto__` included, and is made faster than by adding them.
+  if (!isInputObject(given)) return (given as Json | undefined) ?? null;
+  // Copying first is faster than adding keys one by one, and also keeps a key named `__proto__` as an ordinary key.
   const filled: Record<string, Given | undefined> = { ...given };
   for (const key in filled) filled[key] = fill(filled[key], variables);
   return filled as Json;
@@ -49,7 +58,10 @@ export function hasTemplate(value: unknown): boolean {
   return typeof value === 'object' && value !== null && Object.values(value).some(hasTemplate);
 }
 
-/** Whether source text is JSON into which a template inserts a value that is not written as JSON. */
+/**
+ * Whether `value` is JSON text with a template that does not end in `| json`. An inserted quote could then break the
+ * JSON.
+ */
 export function insertsIntoJson(value: Json): boolean {
   if (typeof value !== 'string' || !/^\s*(\[|\{(?![{%]))/.test(value)) return false;
   const outputs = value

@@ -4,26 +4,34 @@ import type { AppCaller, Connected } from '../apps/caller.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 
-const FRESH_MS = 30_000;
+const CACHE_TTL_MS = 30_000;
 
-interface Answer {
+interface CachedLookup {
   items: Promise<readonly unknown[]>;
-  /** When it came, on the scale of `performance.now()`. Infinite while it is under way. */
+  /** The `performance.now()` time at which the result arrived, or infinity while the request is in flight. */
   at: number;
 }
 
-export interface Question {
+export interface LookupRequest {
   connected: Connected;
-  /** The values that the answer depends on. */
+  /** The values of the parameters that this lookup depends on. */
   values: JsonObject;
-  /** An answer that came before this time will not do. */
+  /** Ignore a cached result from before this `performance.now()` time. */
   notBefore?: number;
 }
 
-/** Asks accounts for options and fields. Answers are kept briefly, and equal questions under way are shared. */
+/**
+ * Reads dropdown options and dynamic fields from accounts. Results are cached for a short time, and identical
+ * concurrent lookups share one request. A cached result may be stale, so `Resolver` looks up again before it rejects a
+ * value.
+ */
 export class Lookups {
   readonly #caller: AppCaller;
-  readonly #answers = new LRUCache<string, Answer>({ max: 500, ttl: FRESH_MS + LIMITS.lookupMs, ttlAutopurge: true });
+  readonly #cache = new LRUCache<string, CachedLookup>({
+    max: 500,
+    ttl: CACHE_TTL_MS + LIMITS.lookupMs,
+    ttlAutopurge: true,
+  });
   readonly #sources = new WeakMap<object, number>();
   #sourceCount = 0;
 
@@ -31,16 +39,18 @@ export class Lookups {
     this.#caller = caller;
   }
 
-  async options(field: Field, question: Question, search?: string): Promise<readonly Option[]> {
+  async options(field: Field, request: LookupRequest, search?: string): Promise<readonly Option[]> {
     const { lookup } = field;
     if (!lookup) return field.options ?? [];
-    const sought = field.searches ? search : undefined;
-    return this.#ask(lookup, [field.key, sought], question, (context) => lookup(context, question.values, sought));
+    const searchText = field.searches ? search : undefined;
+    return this.#cachedLookup(lookup, [field.key, searchText], request, (context) =>
+      lookup(context, request.values, searchText),
+    );
   }
 
-  fields(group: FieldGroup, question: Question): Promise<readonly Field[]> {
-    return this.#ask(group.expand, [group.key], question, async (context) =>
-      (await group.expand(context, question.values)).map((field) => ({
+  fields(group: FieldGroup, request: LookupRequest): Promise<readonly Field[]> {
+    return this.#cachedLookup(group.expand, [group.key], request, async (context) =>
+      (await group.expand(context, request.values)).map((field) => ({
         ...field,
         key: `${group.key}.${field.key}`,
         dependsOn: group.dependsOn,
@@ -48,14 +58,17 @@ export class Lookups {
     );
   }
 
-  /** Keyed by the function that answers, so that actions which share a dropdown share its answers. */
-  #ask<T>(
+  /**
+   * The cache key includes the identity of the lookup function, so actions that share a dropdown also share its
+   * results.
+   */
+  #cachedLookup<T>(
     source: object,
     names: unknown[],
-    question: Question,
-    look: (context: AppContext) => Promise<readonly T[]>,
+    request: LookupRequest,
+    load: (context: AppContext) => Promise<readonly T[]>,
   ): Promise<readonly T[]> {
-    const { connected, values, notBefore = 0 } = question;
+    const { connected, values, notBefore = 0 } = request;
     if (!this.#sources.has(source)) this.#sources.set(source, this.#sourceCount++);
     const key = stringifyJson([
       connected.connection.id,
@@ -64,17 +77,17 @@ export class Lookups {
       names,
       values,
     ]);
-    const known = this.#answers.get(key);
-    if (known && known.at >= Math.max(notBefore, performance.now() - FRESH_MS)) return known.items as Promise<T[]>;
+    const known = this.#cache.get(key);
+    if (known && known.at >= Math.max(notBefore, performance.now() - CACHE_TTL_MS)) return known.items as Promise<T[]>;
 
-    const items = this.#caller.call(connected, LIMITS.lookupMs, look);
-    const answer: Answer = { items, at: Number.POSITIVE_INFINITY };
-    this.#answers.set(key, answer);
+    const items = this.#caller.call(connected, LIMITS.lookupMs, load);
+    const entry: CachedLookup = { items, at: Number.POSITIVE_INFINITY };
+    this.#cache.set(key, entry);
     items.then(
       () => {
-        answer.at = performance.now();
+        entry.at = performance.now();
       },
-      () => this.#answers.peek(key) === answer && this.#answers.delete(key),
+      () => this.#cache.peek(key) === entry && this.#cache.delete(key),
     );
     return items;
   }

@@ -4,7 +4,7 @@ import { shorten } from '../core/shorten.ts';
 import { nearest } from '../core/suggest.ts';
 import { Unfit } from './coerce.ts';
 
-const LABEL_CHARACTERS = 300;
+const MAX_LABEL_CHARACTERS = 300;
 
 interface Index {
   byId: Map<string, Option[]>;
@@ -13,16 +13,19 @@ interface Index {
 
 const indexes = new WeakMap<readonly Option[], Index>();
 
-function indexOf(options: readonly Option[]): Index {
+function optionIndexOf(options: readonly Option[]): Index {
   let index = indexes.get(options);
   if (!index) {
-    index = { byId: group(options, ({ id }) => asText(id)), byLabel: group(options, ({ label }) => fold(label)) };
+    index = {
+      byId: groupBy(options, ({ id }) => asText(id)),
+      byLabel: groupBy(options, ({ label }) => normalizeLabel(label)),
+    };
     indexes.set(options, index);
   }
   return index;
 }
 
-function group(options: readonly Option[], keyOf: (option: Option) => string): Map<string, Option[]> {
+function groupBy(options: readonly Option[], keyOf: (option: Option) => string): Map<string, Option[]> {
   const groups = new Map<string, Option[]>();
   for (const option of options) {
     const key = keyOf(option);
@@ -31,25 +34,30 @@ function group(options: readonly Option[], keyOf: (option: Option) => string): M
   return groups;
 }
 
-function fold(label: string): string {
+function normalizeLabel(label: string): string {
   return label.trim().normalize().toLowerCase();
 }
 
-/** An option as a reply carries it. Its id is never cut. */
+/** An option as it appears in a result. A long label is truncated, but the id never is. */
 export function shownOption({ id, label }: Option): Option {
-  return { id, label: shorten(label, LABEL_CHARACTERS) as string };
+  return { id, label: shorten(label, MAX_LABEL_CHARACTERS) as string };
 }
 
-/** The source form of a chosen option. Its label is only for the reader. */
+/**
+ * Whether `value` has the form `{ id, label }` that a source uses for a chosen option. The label is only for human
+ * readers.
+ */
 export function isOptionForm(value: unknown): value is { id: Json; label?: string } {
   return (
     isObject(value) && value.id !== undefined && Object.keys(value).every((key) => key === 'id' || key === 'label')
   );
 }
 
-/** The one option that `value` names: by id, where 42 and "42" are the same, or else by label. */
+/**
+ * Finds the option that `value` refers to. It matches by id first, treating 42 and "42" as equal, and then by label.
+ */
 export function matchOption(options: readonly Option[], value: Json): Option | Unfit {
-  const { byId, byLabel } = indexOf(options);
+  const { byId, byLabel } = optionIndexOf(options);
   // An id may itself be an object that looks like the source form.
   const wanted = isOptionForm(value) && !byId.has(stringifyJson(value)) ? value.id : value;
   const text = asText(wanted);
@@ -57,7 +65,7 @@ export function matchOption(options: readonly Option[], value: Json): Option | U
   const found = sameId.find(({ id }) => typeof id === typeof wanted) ?? sameId[0];
   if (found) return found;
 
-  const labelled = wanted === value ? (byLabel.get(fold(text)) ?? []) : [];
+  const labelled = wanted === value ? (byLabel.get(normalizeLabel(text)) ?? []) : [];
   const exact = labelled.filter(({ label }) => label === text);
   const candidates = exact.length > 0 ? exact : labelled;
   if (candidates.length > 1) {

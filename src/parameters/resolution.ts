@@ -1,46 +1,61 @@
+// Resolves the parameters of one action or trigger in a single pass, in the order that the app declares them. Later
+// parameters may depend on earlier ones: a table's columns can be read only once the table is known.
+//
+// Each field ends in one of these states:
+// - Resolved: it has a valid value, converted to its type.
+// - Omitted: it is optional and has no value.
+// - Missing or invalid: the fields that depend on it are skipped.
+// - Pending: its value is a template, or its lookup failed during a check. Lookups that depend on it are `unchecked`.
+//
+// The pass collects every problem instead of stopping at the first, so that an author can fix them all at once.
 import { type Field, type FieldGroup, isGroup, type Option, type Parameter } from '../apps/app.ts';
 import { isFault, messageOf } from '../core/fault.ts';
 import { asText, type Json, type JsonObject } from '../core/json.ts';
 import { didYouMean, nearest } from '../core/suggest.ts';
 import { coerce, Unfit } from './coerce.ts';
-import { fillsDefault, type Invalid, type ResolvedField, type ResolveRequest } from './field.ts';
+import { fillsDefault, type InvalidField, type ResolvedField, type ResolveRequest } from './field.ts';
 import {
   Deferred,
   type Escape,
   fill,
   type Given,
   hasTemplate,
-  Inserted,
+  InsertedValue,
   insertsIntoJson,
-  isGivenObject,
+  isInputObject,
 } from './given.ts';
-import type { Lookups, Question } from './lookups.ts';
+import type { LookupRequest, Lookups } from './lookups.ts';
 import { isOptionForm, matchOption } from './options.ts';
 
-// Past this many, a hint for each wrong key would cost more than it tells.
-const MOST_HINTS = 20;
-const MOST_PREVIEWS = 10;
+// After this many errors, stop computing "did you mean" hints. They are slow, and nobody reads that far.
+const MAX_HINTS = 20;
+const MAX_PREVIEWS = 10;
 const INSERTED_INTO_JSON = new Unfit(
   'is JSON text, which a quote in an inserted value would break or change. Write it as an object or a list with the templates as its values, or end each template with "| json".',
 );
 
-/** One pass over a step's parameters, in order, going as deep as the input allows. */
 export class Resolution {
   readonly fields: ResolvedField[] = [];
   readonly missing: string[] = [];
-  readonly invalid: Invalid[] = [];
+  readonly invalid: InvalidField[] = [];
   /** Fields that could not be checked, because a lookup failed or depends on a template. */
   readonly unchecked: { key: string; message: string }[] = [];
-  /** The input under flat keys. Whatever is not resolved is carried from here as it came, never dropped. */
+  /**
+   * The input, with group members under flat keys. Unresolved values are copied from here to the result, so none is
+   * dropped.
+   */
   readonly given = new Map<string, Given>();
-  /** A value or a key was not found in a lookup's answer, which may have come from the cache. */
-  doubtsLookup = false;
+  /** True if a value or key was not found in a lookup's result. That result may have come from the cache. */
+  mayBeStale = false;
 
   readonly #lookups: Lookups;
   readonly #request: ResolveRequest;
   readonly #values = new Map<string, Json>();
-  /** Keys that those depending on them must wait for: `later` for a value that only a run will have. */
-  readonly #unsettled = new Map<string, 'wrong' | 'later'>();
+  /**
+   * Keys without a usable value, which block their dependants. `pending` means that the value is not known until the
+   * run.
+   */
+  readonly #blocked = new Map<string, 'invalid' | 'pending'>();
   readonly #groups = new Set<string>();
   #previews = 0;
 
@@ -53,11 +68,13 @@ export class Resolution {
     const { parameters } = this.#request.capability;
     this.#flatten(parameters);
     for (const parameter of parameters) {
-      if (parameter.dependsOn && this.#waits(parameter)) continue;
-      const work = isGroup(parameter) ? this.#expand(parameter) : this.#take({ field: parameter, declared: true });
+      if (parameter.dependsOn && this.#isBlocked(parameter)) continue;
+      const work = isGroup(parameter)
+        ? this.#expand(parameter)
+        : this.#resolveField({ field: parameter, declared: true });
       if (work) await work.catch((error) => this.#lookupFailed(parameter.key, error));
     }
-    this.#refuseUnknown(parameters);
+    this.#rejectUnknownKeys(parameters);
     return this;
   }
 
@@ -65,19 +82,19 @@ export class Resolution {
   nested(keys: Iterable<string> = [...this.#groups, ...this.#values.keys()]): JsonObject {
     const values: JsonObject = {};
     for (const key of keys) {
-      if (this.#groups.has(key)) values[key] = Object.fromEntries(this.#within(this.#values, key));
+      if (this.#groups.has(key)) values[key] = Object.fromEntries(this.#groupEntries(this.#values, key));
       else if (this.#values.has(key) && !this.#groupOf(key)) values[key] = this.#values.get(key);
     }
     return values;
   }
 
-  /** What a lookup for this parameter is asked with. */
-  question({ dependsOn = [] }: Parameter): Question {
+  /** The request for this parameter's lookup. */
+  question({ dependsOn = [] }: Parameter): LookupRequest {
     const { connected, notBefore } = this.#request;
     return { connected, notBefore, values: this.nested(dependsOn) };
   }
 
-  #within<T>(map: Map<string, T>, group: string): [string, T][] {
+  #groupEntries<T>(map: Map<string, T>, group: string): [string, T][] {
     return [...map]
       .filter(([key]) => key.startsWith(`${group}.`))
       .map(([key, value]) => [key.slice(group.length + 1), value]);
@@ -91,7 +108,7 @@ export class Resolution {
   #flatten(parameters: readonly Parameter[]): void {
     for (const parameter of parameters) if (isGroup(parameter)) this.#groups.add(parameter.key);
     const add = (key: string, value: Given | undefined): void => {
-      if (this.given.has(key)) this.#refuse(key, new Unfit('is given twice, flat and nested. Keep one.'));
+      if (this.given.has(key)) this.#reject(key, new Unfit('is given twice, flat and nested. Keep one.'));
       if (value !== undefined) this.given.set(key, value);
     };
     for (const [key, value] of Object.entries(this.#request.input)) {
@@ -101,10 +118,10 @@ export class Resolution {
       }
       const isInserted = value instanceof Deferred;
       const members = (isInserted ? this.#fill(value) : value) ?? {};
-      if (!isGivenObject(members)) this.#refuse(key, new Unfit('needs an object of name → value.'));
+      if (!isInputObject(members)) this.#reject(key, new Unfit('needs an object of name → value.'));
       else {
         for (const [name, item] of Object.entries(members)) {
-          add(`${key}.${name}`, isInserted && item !== undefined ? new Inserted(item as Json) : item);
+          add(`${key}.${name}`, isInserted && item !== undefined ? new InsertedValue(item as Json) : item);
         }
       }
     }
@@ -118,32 +135,32 @@ export class Resolution {
     return fill(value, this.#request.variables ?? {}, escaping);
   }
 
-  #waits(parameter: Parameter): boolean {
+  #isBlocked(parameter: Parameter): boolean {
     const { key, dependsOn = [] } = parameter;
-    const blockers = dependsOn.filter((other) => this.#unsettled.has(other));
+    const blockers = dependsOn.filter((other) => this.#blocked.has(other));
     if (blockers.length === 0) return false;
-    if (blockers.some((other) => this.#unsettled.get(other) === 'wrong')) {
-      this.#unsettled.set(key, 'wrong');
+    if (blockers.some((other) => this.#blocked.get(other) === 'invalid')) {
+      this.#blocked.set(key, 'invalid');
       return true;
     }
-    // Only a run will have the value above, but a declared field needs its own value now.
+    // The dependency is not known until the run, but a declared field must still be given a value now.
     if (!isGroup(parameter)) {
       if (!parameter.lookup) return false;
       const resolved = { field: parameter, declared: true };
       this.fields.push(resolved);
       if (this.#read(resolved) === undefined) {
-        this.#leaveOut(parameter);
+        this.#handleAbsent(parameter);
         return true;
       }
     }
-    this.#unsettled.set(key, 'later');
+    this.#blocked.set(key, 'pending');
     this.unchecked.push({ key, message: `it depends on ${blockers[0]}, whose value is not known yet.` });
     return true;
   }
 
   #lookupFailed(key: string, error: unknown): void {
     if (this.#request.purpose !== 'check' || !isFault(error)) throw error;
-    this.#unsettled.set(key, 'later');
+    this.#blocked.set(key, 'pending');
     this.unchecked.push({ key, message: messageOf(error) });
   }
 
@@ -155,44 +172,46 @@ export class Resolution {
         this.fields.push(resolved);
         continue;
       }
-      const work = this.#take(resolved);
+      const work = this.#resolveField(resolved);
       if (work) await work.catch((error) => this.#lookupFailed(field.key, error));
     }
   }
 
-  /** Gives a promise only where it must ask the account, so that a step of plain fields costs no waiting. */
-  #take(resolved: ResolvedField): Promise<void> | undefined {
+  /** Returns a promise only if it has to query the account, so that a step with plain fields never awaits. */
+  #resolveField(resolved: ResolvedField): Promise<void> | undefined {
     this.fields.push(resolved);
     const { field } = resolved;
     const value = this.#read(resolved);
-    if (value instanceof Unfit) return void this.#refuse(field.key, value);
+    if (value instanceof Unfit) return void this.#reject(field.key, value);
     if (value === undefined) {
-      this.#leaveOut(field);
+      this.#handleAbsent(field);
       return this.#preview(resolved);
     }
     if (this.#request.purpose !== 'run' && hasTemplate(value)) {
       const isFixed = field.noTemplate || ['embedded', 'message', 'error'].includes(field.type);
       if (isFixed)
-        this.#refuse(field.key, new Unfit(`takes no template. Write it out. ${field.description ?? ''}`.trim()));
+        this.#reject(field.key, new Unfit(`takes no template. Write it out. ${field.description ?? ''}`.trim()));
       else if (field.type === 'object' && !field.escape && insertsIntoJson(value))
-        this.#refuse(field.key, INSERTED_INTO_JSON);
-      else this.#unsettled.set(field.key, 'later');
+        this.#reject(field.key, INSERTED_INTO_JSON);
+      else this.#blocked.set(field.key, 'pending');
       return;
     }
     if (value === null) return void this.#accept(resolved, null);
     if (field.type === 'embedded') return void this.#pick(resolved, value);
     if (field.type !== 'dropdown' && field.type !== 'multi_dropdown')
       return void this.#accept(resolved, coerce(field, value));
-    return field.lookup ? this.#chooseLive(resolved, value) : void this.#choose(resolved, value, field.options ?? []);
+    return field.lookup
+      ? this.#chooseFromLookup(resolved, value)
+      : void this.#choose(resolved, value, field.options ?? []);
   }
 
-  /** The field's value with its templates filled in, or nothing when it is left out. */
+  /** Returns the field's value with its templates rendered, or `undefined` if it has none. */
   #read(resolved: ResolvedField): Json | Unfit | undefined {
     const { field } = resolved;
     let given = this.given.get(field.key);
     let escaping: Escape | undefined = field.type === 'html' ? 'html' : field.escape;
-    if (field.type === 'html' && isGivenObject(given) && given.value !== undefined) {
-      if (isGivenObject(given.options) && given.options.encodeHTML === false) escaping = undefined;
+    if (field.type === 'html' && isInputObject(given) && given.value !== undefined) {
+      if (isInputObject(given.options) && given.options.encodeHTML === false) escaping = undefined;
       given = given.value;
     }
     let value: Json | undefined;
@@ -214,31 +233,31 @@ export class Resolution {
     return field.default;
   }
 
-  #leaveOut({ key, required }: Field): void {
+  #handleAbsent({ key, required }: Field): void {
     if (!required) return;
     this.missing.push(key);
-    this.#unsettled.set(key, 'wrong');
+    this.#blocked.set(key, 'invalid');
   }
 
   #preview(resolved: ResolvedField): Promise<void> | undefined {
     const { field } = resolved;
     if (this.#request.purpose !== 'discover' || !field.lookup) return;
-    if (!field.required && this.#previews++ >= MOST_PREVIEWS) return;
+    if (!field.required && this.#previews++ >= MAX_PREVIEWS) return;
     return this.#lookups.options(field, this.question(field)).then((options) => {
       resolved.preview = options;
     });
   }
 
-  async #chooseLive(resolved: ResolvedField, value: Json): Promise<void> {
+  async #chooseFromLookup(resolved: ResolvedField, value: Json): Promise<void> {
     const { field } = resolved;
-    const question = this.question(field);
-    let options = await this.#lookups.options(field, question);
+    const request = this.question(field);
+    let options = await this.#lookups.options(field, request);
     const items = field.type === 'multi_dropdown' ? [value].flat() : [value];
     for (const item of field.searches ? items : []) {
       if (!(matchOption(options, item) instanceof Unfit)) continue;
       const search = asText(isOptionForm(item) ? (item.label ?? item.id) : item);
       const known = new Set(options.map(({ id }) => asText(id)));
-      const found = await this.#lookups.options(field, question, search);
+      const found = await this.#lookups.options(field, request, search);
       options = [...options, ...found.filter(({ id }) => !known.has(asText(id)))];
     }
     this.#choose(resolved, value, options);
@@ -251,8 +270,8 @@ export class Resolution {
     for (const item of isMulti && Array.isArray(value) ? value : [value]) {
       const option = matchOption(options, item);
       if (option instanceof Unfit) {
-        this.doubtsLookup ||= resolved.field.lookup !== undefined || !resolved.declared;
-        this.#refuse(resolved.field.key, option);
+        this.mayBeStale ||= resolved.field.lookup !== undefined || !resolved.declared;
+        this.#reject(resolved.field.key, option);
         return;
       }
       chosen.push(option);
@@ -273,29 +292,29 @@ export class Resolution {
 
   #accept(resolved: ResolvedField, value: Json | Unfit): void {
     if (value instanceof Unfit) {
-      this.#refuse(resolved.field.key, value);
+      this.#reject(resolved.field.key, value);
     } else {
       resolved.value = value;
       this.#values.set(resolved.field.key, value);
     }
   }
 
-  #refuse(key: string, { message, suggestions }: Unfit): void {
+  #reject(key: string, { message, suggestions }: Unfit): void {
     this.invalid.push({ key, message: `${key.slice(0, 300)} ${message}`, suggestions });
-    this.#unsettled.set(key, 'wrong');
+    this.#blocked.set(key, 'invalid');
   }
 
-  #refuseUnknown(parameters: readonly Parameter[]): void {
+  #rejectUnknownKeys(parameters: readonly Parameter[]): void {
     let known: Set<string> | undefined;
     for (const key of this.given.keys()) {
       if (this.#values.has(key)) continue;
       known ??= new Set([...parameters, ...this.fields.map(({ field }): Field => field)].map((each) => each.key));
       const group = this.#groupOf(key);
-      if (known.has(key) || (group !== undefined && this.#unsettled.has(group))) continue;
-      this.doubtsLookup ||= group !== undefined;
+      if (known.has(key) || (group !== undefined && this.#blocked.has(group))) continue;
+      this.mayBeStale ||= group !== undefined;
       const others =
-        this.invalid.length < MOST_HINTS ? [...known].filter((other) => this.#groupOf(other) === group) : [];
-      this.#refuse(key, new Unfit(`is not a field of this step.${didYouMean(key, others)}`, nearest(key, others, 3)));
+        this.invalid.length < MAX_HINTS ? [...known].filter((other) => this.#groupOf(other) === group) : [];
+      this.#reject(key, new Unfit(`is not a field of this step.${didYouMean(key, others)}`, nearest(key, others, 3)));
     }
   }
 }

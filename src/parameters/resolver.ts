@@ -7,7 +7,10 @@ import type { GivenValues } from './given.ts';
 import type { Lookups } from './lookups.ts';
 import { Resolution } from './resolution.ts';
 
-/** The one resolver, behind the parameter tools, the checker, `test_action` and every running step. */
+/**
+ * Validates and converts parameters. The parameter tools, the checker, `test_action` and running steps all use it, so
+ * they always agree.
+ */
 export class Resolver {
   readonly lookups: Lookups;
 
@@ -18,12 +21,13 @@ export class Resolver {
   async resolve(request: ResolveRequest): Promise<Resolution> {
     const began = performance.now();
     const resolution = await new Resolution(this.lookups, request).run();
-    // What a cached answer lacks may have been made since, so nothing is called invalid on the cache's word.
-    if (!resolution.doubtsLookup || request.notBefore !== undefined) return resolution;
+    // The missing option or field may have been created after the lookup was cached. Try again with fresh lookups
+    // before rejecting it.
+    if (!resolution.mayBeStale || request.notBefore !== undefined) return resolution;
     return new Resolution(this.lookups, { ...request, notBefore: began }).run();
   }
 
-  /** The values to call an action or trigger with, or a fault that names everything wrong with them. */
+  /** Returns the values to call an action or trigger with, or throws a fault that lists their problems. */
   async values(
     connected: Connected,
     capability: Capability,

@@ -6,10 +6,13 @@ import { type Json, type JsonObject, own, stringifyJson } from '../core/json.ts'
 import { didYouMean } from '../core/suggest.ts';
 import { coerce, Unfit } from './coerce.ts';
 
-const LONGEST_SETTING = 64_000;
-const KINDS = { text: 'text', path: 'text', number: 'a number', boolean: 'true or false' };
+const MAX_SETTING_CHARACTERS = 64_000;
+const TYPE_DESCRIPTIONS = { text: 'text', path: 'text', number: 'a number', boolean: 'true or false' };
 
-/** A connection's settings after `given` is laid over those that are `stored`. Null or empty text clears one. */
+/**
+ * Merges `given` into a connection's `stored` settings and validates the result. Null or an empty string clears a
+ * setting.
+ */
 export function readSettings(app: App, given: JsonObject, stored: JsonObject = {}): JsonObject {
   const keys = app.settings.map(({ key }) => key);
   const faults = new Map<string, string>();
@@ -30,31 +33,33 @@ export function readSettings(app: App, given: JsonObject, stored: JsonObject = {
   });
 }
 
-/** No message here quotes the value, which may be a secret typed into the wrong box. */
+/** Error messages never quote the value, because it may be a secret that was typed into the wrong field. */
 function readSetting(setting: Setting, given: Json | undefined): Json | Unfit | undefined {
   const { type, required, secret, choices } = setting;
-  // A password may end in a space, but the line end that comes with a paste or a file is never part of it.
+  // A password may end in a space, so secrets are not trimmed. A byte order mark or trailing newline from a paste or a
+  // file is always removed.
   const value = typeof given === 'string' ? given.replace(/^\ufeff|[\r\n]+$/g, '') : given;
-  const tidy = typeof value === 'string' && !secret ? value.trim() : value;
-  if (tidy === undefined || tidy === null || tidy === '') {
+  const trimmed = typeof value === 'string' && !secret ? value.trim() : value;
+  if (trimmed === undefined || trimmed === null || trimmed === '') {
     return setting.default ?? (required ? new Unfit(`(${setting.label}) is required.`) : undefined);
   }
-  const read = coerce({ type: type === 'path' ? 'text' : type }, tidy);
-  if (read instanceof Unfit) return new Unfit(`needs ${KINDS[type]}.`);
+  const read = coerce({ type: type === 'path' ? 'text' : type }, trimmed);
+  if (read instanceof Unfit) return new Unfit(`needs ${TYPE_DESCRIPTIONS[type]}.`);
   const text = String(read);
-  if (text.length > LONGEST_SETTING) return new Unfit(`is over the limit of ${LONGEST_SETTING} characters.`);
+  if (text.length > MAX_SETTING_CHARACTERS)
+    return new Unfit(`is over the limit of ${MAX_SETTING_CHARACTERS} characters.`);
   if (type === 'path' && !isAbsolute(text)) return new Unfit("needs an absolute path on the server's machine.");
   return choices && !choices.includes(text) ? new Unfit(`needs one of ${choices.join(', ')}.`) : read;
 }
 
-/** Whether the settings lead anywhere else than the stored ones do. */
-export function leadsElsewhere(app: App, stored: JsonObject, settings: JsonObject): boolean {
+/** Whether the new settings point at a different destination than the stored ones. */
+export function changesDestination(app: App, stored: JsonObject, settings: JsonObject): boolean {
   const addressOf = (each: JsonObject): string =>
     stringifyJson([app.destination(each), app.origins?.(each), app.hosts?.(each), app.oauth?.(each)?.tokenUrl]);
   return addressOf(withRealPaths(app, stored)) !== addressOf(withRealPaths(app, settings));
 }
 
-/** One file or folder has many spellings: with a closing slash, with "..", or through a link. */
+/** Normalises paths, since a trailing slash, ".." or a symbolic link can spell the same path differently. */
 function withRealPaths(app: App, settings: JsonObject): JsonObject {
   const paths = app.settings.filter(({ key, type }) => type === 'path' && settings[key] !== undefined);
   return { ...settings, ...Object.fromEntries(paths.map(({ key }) => [key, realPathOf(String(settings[key]))])) };
@@ -64,12 +69,15 @@ function realPathOf(path: string): string {
   try {
     return realpathSync.native(path);
   } catch {
-    // What no longer exists can only be compared by its spelling.
+    // The path does not exist, so compare it as it is written.
     return path;
   }
 }
 
-/** Otherwise whoever may edit a connection could learn its secrets by pointing it at a server of their own. */
+/**
+ * Requires that secrets are entered again when the destination changes. Otherwise anyone who may edit a connection
+ * could learn its secrets by pointing it at their own server.
+ */
 export function requireSecretsAgain(app: App, given: JsonObject, settings: JsonObject): void {
   const carried = app.settings
     .filter(({ key, secret }) => secret && settings[key] !== undefined && !Object.hasOwn(given, key))

@@ -2,9 +2,12 @@ import Sqlite from 'better-sqlite3';
 import { Fault } from '../core/fault.ts';
 import type { Settings } from '../settings/settings.ts';
 
-/** Makes this process the one that owns the data folder. It is a file lock, so it ends with the process however that ends. */
+/**
+ * Locks the data folder for this process, and returns the function that unlocks it. The operating system releases the
+ * file lock if the process dies.
+ */
 export function lockHome(settings: Settings): () => void {
-  // Two that start at once can each block the other's first try, so a short wait is allowed.
+  // Wait briefly, because two processes that start together can each block the other's first attempt.
   const lock = new Sqlite(settings.file('server.lock'), { timeout: 300 });
   try {
     lock.exec('begin exclusive');

@@ -1,5 +1,5 @@
 import type { Apps } from '../apps/apps.ts';
-import { carriesLinks, EMAIL_APP } from '../asks/links.ts';
+import { canSendPersonalLinks, EMAIL_APP } from '../asks/links.ts';
 import { policyDemand } from '../asks/policy.ts';
 import { Roster } from '../asks/roster.ts';
 import { own } from '../core/json.ts';
@@ -86,7 +86,7 @@ export async function approverWarnings(
     const isByPolicy = gated && policyDemand(gated.policy, 'write', 'workflow') !== 'nothing';
     const keys = notify?.map((name) => own(bindings.connections, name) ?? '') ?? defaultNotify;
     const carriers = keys.flatMap((key) => connections.get(key) ?? []);
-    if (!isByPolicy && carriers.some((connection) => carriesLinks(connection, roster))) return [];
+    if (!isByPolicy && carriers.some((connection) => canSendPersonalLinks(connection, roster))) return [];
     return {
       code: 'approver_unreachable',
       step: step.id,

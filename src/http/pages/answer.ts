@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { html } from 'hono/html';
 import { type Ask, acceptancesOf, type Decision, decisionBy, nameOf, voidedOf } from '../../asks/ask.ts';
-import { withStandingAnswers } from '../../asks/ask-forms.ts';
+import { withAcceptedAnswers } from '../../asks/ask-forms.ts';
 import type { AskResponse } from '../../asks/decide.ts';
 import { readableTime } from '../../asks/notice-text.ts';
 import { argumentLines } from '../../asks/view.ts';
@@ -105,7 +105,7 @@ function formOf(ask: Ask, { principal }: Caller, refused?: Refused): Markup {
     <p class="hint">From ${content.subject}, asked at ${readableTime(created_at)}</p>
     ${call && html`<p><strong>${content.tool_name}</strong> on ${content.server_label}<br><span class="hint">${call.destination}</span></p>`}
     ${rules.editable && call ? argumentFields(values, content.editable_fields, typed) : valueList(argumentLines(values))}
-    ${questionFields(withStandingAnswers(content.questions ?? [], acceptancesOf(ask).at(-1)?.values), refused)}
+    ${questionFields(withAcceptedAnswers(content.questions ?? [], acceptancesOf(ask).at(-1)?.values), refused)}
     <div class="field">
       <label for="reason">Reason <span class="hint">(optional)</span></label>
       ${textArea('reason', asText(refused?.fields.reason ?? ''), html`maxlength="${REASON_CHARACTERS}"`)}

@@ -1,5 +1,5 @@
 import { html } from 'hono/html';
-import { isOffered } from '../../asks/ask-forms.ts';
+import { isEditableField } from '../../asks/ask-forms.ts';
 import { argumentLines } from '../../asks/view.ts';
 import { asText, isObject, type Json, type JsonObject, own, readJson, stringifyJson } from '../../core/json.ts';
 import type { Markup } from './page.ts';
@@ -31,9 +31,9 @@ export function argumentFields(
   sent: JsonObject = {},
 ): Markup {
   const lines = argumentLines(values);
-  const locked = valueList(lines.filter(([key]) => !isOffered(key, editable)));
+  const locked = valueList(lines.filter(([key]) => !isEditableField(key, editable)));
   const fields = lines
-    .filter(([key]) => isOffered(key, editable))
+    .filter(([key]) => isEditableField(key, editable))
     .map(([key, value]) => {
       const name = `a.${key}`;
       const text = asText(own(sent, name) ?? textOf(value));

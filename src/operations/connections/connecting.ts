@@ -8,7 +8,7 @@ import { Fault } from '../../core/fault.ts';
 import { findNamed, objectId } from '../../core/ids.ts';
 import type { JsonObject } from '../../core/json.ts';
 import { OWNER } from '../../identity/caller.ts';
-import { leadsElsewhere, readSettings, requireSecretsAgain } from '../../parameters/settings.ts';
+import { changesDestination, readSettings, requireSecretsAgain } from '../../parameters/settings.ts';
 import { retryOnConflict } from '../../store/store.ts';
 import { type Call, type Handlers, requireScope } from '../call.ts';
 import { managed, usableConnections } from './access.ts';
@@ -88,7 +88,7 @@ export const connectingHandlers: Handlers<typeof connectingOperations> = {
       refuseStanding(stored);
       if (expected_revision !== undefined && expected_revision !== stored.revision) throw changedMeanwhile(stored);
       const settings = given ? settingsFor(app, given, stored.settings, call) : stored.settings;
-      const moves = leadsElsewhere(app, stored.settings, settings);
+      const moves = changesDestination(app, stored.settings, settings);
       if (moves) requireSecretsAgain(app, given ?? {}, settings);
       const network = moves ? networkAllowedTo(call.principal) : stored.network;
       const connection = { ...stored, name: name ?? stored.name, shared: shared ?? stored.shared, settings, network };

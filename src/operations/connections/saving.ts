@@ -3,7 +3,7 @@ import type { Connection } from '../../connections/connections.ts';
 import { authorizationUrl, clientTokens, type OAuthClient, redeem, type Tokens } from '../../connections/oauth.ts';
 import { Fault, isFault } from '../../core/fault.ts';
 import { stringifyJson } from '../../core/json.ts';
-import { leadsElsewhere } from '../../parameters/settings.ts';
+import { changesDestination } from '../../parameters/settings.ts';
 import { retryOnConflict } from '../../store/store.ts';
 import type { Call } from '../call.ts';
 import { managed } from './access.ts';
@@ -51,7 +51,7 @@ export async function save(
 ): Promise<object> {
   const { store, connections, audit } = call.services;
   const { app } = connected;
-  const moves = stored && leadsElsewhere(app, stored.settings, connected.connection.settings);
+  const moves = stored && changesDestination(app, stored.settings, connected.connection.settings);
   const connection = moves ? { ...connected.connection, picked: [] } : connected.connection;
   const { id, name, shared, policy, settings } = connection;
   await requireFreeName(connection, call);
@@ -87,7 +87,7 @@ export function keepsGrant({ app, connection }: Connected, stored: Connection): 
     const oauth = oauthOf({ app, connection: each });
     return stringifyJson([oauth?.client.id, oauth?.scopes]);
   };
-  return termsOf(stored) === termsOf(connection) && !leadsElsewhere(app, stored.settings, connection.settings);
+  return termsOf(stored) === termsOf(connection) && !changesDestination(app, stored.settings, connection.settings);
 }
 
 /** Gives the address where the person signs in, or the saved connection where nobody has to. */

@@ -5,12 +5,12 @@ import { Fault, isFault, isForeseen, toFault } from '../../core/fault.ts';
 import { digest } from '../../core/ids.ts';
 import type { JsonObject } from '../../core/json.ts';
 import { type Caller, routeOf } from '../../identity/caller.ts';
-import type { Confirmation, Outcome } from '../../identity/confirmations.ts';
+import type { Confirmation, ConfirmationOutcome } from '../../identity/confirmations.ts';
 import { retryOnConflict } from '../../store/store.ts';
 import type { Call, Handlers } from '../call.ts';
 import { lostOutcome } from '../confirming.ts';
 
-const DECLINED: Outcome = {
+const DECLINED: ConfirmationOutcome = {
   error: {
     code: 'declined',
     message:
@@ -62,7 +62,7 @@ async function carryOut(begun: Confirmation, caller: Caller, call: Call): Promis
   const { store, identity, log } = call.services;
   const { operation, input, via } = begun;
   const confirmed = operationNamed(operation).confirm ? { ...input, confirm: true } : input;
-  let outcome: Outcome;
+  let outcome: ConfirmationOutcome;
   try {
     outcome = { result: (await call.invoke(caller, operation, confirmed, via)) as JsonObject };
   } catch (error) {

@@ -1,6 +1,6 @@
 import { Check, Pencil, Undo2, X } from 'lucide-react';
 import { type MouseEvent, type ReactNode, useState } from 'react';
-import { withStandingAnswers } from '../../../src/asks/ask-forms.ts';
+import { withAcceptedAnswers } from '../../../src/asks/ask-forms.ts';
 import { type JsonObject, readJson } from '../../../src/core/json.ts';
 import { useAction } from '../api/queries.ts';
 import { Notice } from '../ui/feedback.tsx';
@@ -35,10 +35,10 @@ export function AnswerForm({ ask }: { ask: Ask }): ReactNode {
   const isUnread = readRevision !== ask.revision;
   const standing = acceptancesOf(ask).at(-1)?.values;
   // Filled in once for each revision that was read, so that nothing changes under the person's hands.
-  const [questions, setQuestions] = useState(() => withStandingAnswers(ask.questions, standing));
+  const [questions, setQuestions] = useState(() => withAcceptedAnswers(ask.questions, standing));
   const readAgain = (): void => {
     setReadRevision(ask.revision);
-    setQuestions(withStandingAnswers(ask.questions, standing));
+    setQuestions(withAcceptedAnswers(ask.questions, standing));
   };
   const answer = useAction(async ({ action, data }: { action: Answer['action']; data: FormData }) => {
     const response = action === 'accept' ? acceptanceIn(data, ask, questions) : undefined;

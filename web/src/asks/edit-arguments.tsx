@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { isOffered } from '../../../src/asks/ask-forms.ts';
+import { isEditableField } from '../../../src/asks/ask-forms.ts';
 import { asText, type Json, type JsonObject, readJson, stringifyJson } from '../../../src/core/json.ts';
 import { Field } from '../ui/form.tsx';
 import { Arguments, type Line, linesOf } from '../ui/value.tsx';
@@ -16,7 +16,7 @@ function textOf(value: Json): string {
 /** The fields of a form, read back by `editsIn`. Arguments that are not among `editable` are only shown. */
 export function ArgumentFields({ of, editable }: { of: JsonObject; editable?: string[] }): ReactNode {
   const lines = linesOf(of);
-  const locked = lines.filter(({ label }) => !isOffered(label, editable));
+  const locked = lines.filter(({ label }) => !isEditableField(label, editable));
   return (
     <>
       {locked.length > 0 && <Arguments of={Object.fromEntries(locked.map(({ label, value }) => [label, value]))} />}
