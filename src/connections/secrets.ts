@@ -19,7 +19,7 @@ export class Secrets {
   }
 
   static load(settings: Settings): Secrets {
-    const given = settings.text('secret_key');
+    const given = settings.get('secret_key');
     if (given) return new Secrets(given);
     const file = settings.file('secret.key');
     if (!existsSync(file))

@@ -31,9 +31,8 @@ export class Front {
     const home = new URL(link('/'));
     this.#origin = home.origin;
     this.#prefix = decodeURI(home.pathname).slice(0, -1);
-    // Commas or spaces part the names; in config.json they may also be a list.
-    const listed = settings.text('allowed_hosts')?.match(/[^\s,"[\]]+/g) ?? [];
-    this.#names = new Set(['localhost', home.hostname, ...[settings.text('host') ?? '', ...listed].flatMap(nameIn)]);
+    const listed = [settings.get('host'), ...settings.get('allowed_hosts')];
+    this.#names = new Set(['localhost', home.hostname, ...listed.flatMap(nameIn)]);
     this.#headers = new Map([
       ['content-security-policy', CONTENT_SECURITY_POLICY],
       ['x-content-type-options', 'nosniff'],

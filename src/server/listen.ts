@@ -15,8 +15,8 @@ export async function listen(
   log: Log,
   asked: { port?: number; host?: string },
 ): Promise<string> {
-  const host = asked.host ?? settings.text('host') ?? '127.0.0.1';
-  const wanted = asked.port ?? settings.count('port');
+  const host = asked.host ?? settings.get('host');
+  const wanted = asked.port ?? settings.get('port');
   const file = settings.file('port');
   const saved = existsSync(file) ? Number(readFileSync(file, 'utf8')) : undefined;
   const first = wanted || saved || (wanted ?? USUAL_PORT);

@@ -6,7 +6,7 @@ import type { Settings } from '../settings/settings.ts';
 /** JSON lines on stderr. The logger is loaded by its first line, which a quiet start never pays for. */
 export function makeLog(settings: Settings): Log {
   let logger: Logger | undefined;
-  const level = settings.text('log_level') ?? 'info';
+  const level = settings.get('log_level');
   const at = (name: keyof Log) => (fields: object, message: string) => {
     if (name === 'debug' && level !== 'debug') return;
     const pino: typeof import('pino') = createRequire(import.meta.url)('pino');

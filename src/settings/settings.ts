@@ -3,14 +3,23 @@ import { join, resolve } from 'node:path';
 import envPaths from 'env-paths';
 import { Fault } from '../core/fault.ts';
 import { asText, isObject, type JsonObject, own, readJson } from '../core/json.ts';
+import { OWN_SETTINGS, SETTINGS, type Setting, type SettingName, type SettingValue } from './schema.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-/** A setting comes from `COUNTERSIGN_<NAME>`, or else from the key `<name>` of `config.json` in the data folder. */
+const OWN_NAMES = Object.keys(OWN_SETTINGS) as SettingName[];
+
+/**
+ * The data folder, and the values of the settings in `schema.ts`.
+ *
+ * A value is parsed when it is first read, and a server calls `check` before it starts. A client does not, so that a
+ * mistake in a setting of the server's does not keep anyone from stopping that server or from using another account.
+ */
 export class Settings {
   readonly home: string;
   readonly environment: Environment;
   readonly #config: JsonObject;
+  readonly #values = new Map<SettingName, unknown>();
 
   constructor(environment: Environment = process.env) {
     this.environment = environment;
@@ -26,23 +35,53 @@ export class Settings {
     return join(this.home, ...parts);
   }
 
-  /** `name` is in lower case, as in `config.json`: `public_url`. */
-  text(name: string): string | undefined {
-    const value =
-      this.environment[variable(name)] || (own(this.#config, name) ?? own(this.#config, variable(name)) ?? '');
-    return asText(value) || undefined;
+  get<Name extends SettingName>(name: Name): SettingValue<Name> {
+    if (!this.#values.has(name)) this.#values.set(name, this.#parse(name));
+    return this.#values.get(name) as SettingValue<Name>;
   }
 
-  count(name: string): number | undefined {
-    const value = this.text(name);
-    if (value === undefined) return undefined;
-    if (!/^\d+$/.test(value)) {
-      throw new Fault('invalid_setting', `${variable(name)} is "${value}". Set it to a whole number.`);
-    }
-    return Number(value);
+  /** Throws for the first of Countersign's own settings whose value is wrong. */
+  check(): void {
+    for (const name of OWN_NAMES) this.get(name);
+  }
+
+  /** The keys of `config.json` that are no setting, and so have no effect. */
+  unknownKeys(): string[] {
+    return Object.keys(this.#config).filter(
+      (key) => !OWN_NAMES.some((name) => key === name || key === variableOf(name)),
+    );
+  }
+
+  #parse(name: SettingName): unknown {
+    const { schema, expected, isSecret }: Setting = SETTINGS[name];
+    const { text, source } = this.#find(name);
+    // An empty value counts as unset, which is how container files and service units leave a variable out.
+    const parsed = schema.safeParse(text || undefined);
+    if (parsed.success) return parsed.data;
+    const problem = isSecret ? 'is not valid' : `is "${text?.slice(0, 200)}"`;
+    throw new Fault('invalid_setting', `${source} ${problem}. Set it to ${expected}.`, { details: { setting: name } });
+  }
+
+  /** The setting's text, and where it is set. */
+  #find(name: SettingName): { text: string | undefined; source: string } {
+    if (!(name in OWN_SETTINGS)) return { text: this.environment[name]?.trim(), source: name };
+    const variable = variableOf(name);
+    if (this.environment[variable]) return { text: this.environment[variable], source: variable };
+    const value = own(this.#config, name) ?? own(this.#config, variable) ?? '';
+    return { text: asText(value), source: `"${name}" in ${this.file('config.json')}` };
+  }
+
+  /** @deprecated Use `get`. */
+  text(name: SettingName): string | undefined {
+    return this.#find(name).text || undefined;
+  }
+
+  /** @deprecated Use `get`. */
+  count(name: SettingName): number | undefined {
+    return this.get(name) as number | undefined;
   }
 }
 
-function variable(name: string): string {
+function variableOf(name: string): string {
   return `COUNTERSIGN_${name.toUpperCase()}`;
 }

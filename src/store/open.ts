@@ -1,5 +1,5 @@
 import type { Clock } from '../core/clock.ts';
-import { Fault, Outage, toFault } from '../core/fault.ts';
+import { Outage, toFault } from '../core/fault.ts';
 import type { Log } from '../core/log.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Dispatch } from './dispatch.ts';
@@ -26,10 +26,8 @@ export interface Base {
  * otherwise. `format` defaults to the latest.
  */
 export async function openMigratedStore(settings: Settings, format?: number): Promise<Store> {
-  const url = settings.text('database_url');
-  if (url !== undefined && !/^postgres(ql)?:\/\//.test(url)) {
-    throw new Fault('invalid_setting', 'COUNTERSIGN_DATABASE_URL must start with postgres://. Unset it to use SQLite.');
-  }
+  const url = settings.get('database_url');
+
   const store = new Store(
     url ? (await import('./postgres/database.ts')).openPostgres(url) : openSqlite(settings.file(SQLITE_FILE)),
   );
@@ -46,7 +44,7 @@ export async function openStore(
   parts: Pick<Base, 'settings' | 'clock' | 'log'>,
 ): Promise<Pick<Base, 'store' | 'dispatch'>> {
   const store = await openMigratedStore(parts.settings);
-  const url = parts.settings.text('database_url');
+  const url = parts.settings.get('database_url');
   if (!url) return { store, dispatch: new LocalDispatch({ ...parts, store }) };
   const { PostgresDispatch } = await import('./postgres/dispatch.ts');
   return { store, dispatch: await new PostgresDispatch(url, { ...parts, store }).open() };

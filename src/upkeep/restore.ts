@@ -117,7 +117,7 @@ function notEmptyFault(): Fault {
  * a server on that file, and the two servers must not do the same work.
  */
 async function holdMovedStore(settings: Settings): Promise<void> {
-  if (!settings.text('database_url') || !existsSync(settings.file(SQLITE_FILE))) return;
+  if (!settings.get('database_url') || !existsSync(settings.file(SQLITE_FILE))) return;
   const moved = new Store(openSqlite(settings.file(SQLITE_FILE)));
   const format = await readFormat(moved).finally(() => moved.close());
   await inTransaction(settings, 'exclusive', holdUnfinishedWork, { onSqlite: true, format });

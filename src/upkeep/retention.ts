@@ -61,10 +61,10 @@ export class Retention {
     this.#agents = agents;
     this.#confirmations = identity.confirmations;
     this.limits = {
-      days: settings.count('retention_days') ?? 90,
-      runs: settings.count('retention_runs') ?? 100_000,
-      session_days: settings.count('retention_session_days') ?? 365,
-      audit_days: settings.count('retention_audit_days') ?? 0,
+      days: settings.get('retention_days'),
+      runs: settings.get('retention_runs'),
+      session_days: settings.get('retention_session_days'),
+      audit_days: settings.get('retention_audit_days'),
     };
     dispatch.handle(TIMER, () => this.#runPass());
   }

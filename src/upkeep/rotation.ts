@@ -30,8 +30,8 @@ export interface RotationResult {
  * rotation is interrupted at any point, one of them opens everything, and running it again finishes the job.
  */
 export async function rotateKey(settings: Settings): Promise<RotationResult> {
-  const given = settings.text('new_secret_key');
-  const isSetting = settings.text('secret_key') !== undefined;
+  const given = settings.get('new_secret_key');
+  const isSetting = settings.get('secret_key') !== undefined;
   if (isSetting && !given) {
     throw new Fault(
       'invalid_setting',

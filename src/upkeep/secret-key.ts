@@ -27,7 +27,7 @@ export function writeKey(path: string, key: string): void {
 
 /** Unlike `Secrets.load`, this does not generate a key if there is none. */
 export function currentKey(settings: Settings): string | undefined {
-  return settings.text('secret_key') ?? readKey(settings.file(KEY_FILE));
+  return settings.get('secret_key') ?? readKey(settings.file(KEY_FILE));
 }
 
 /** Returns the decrypted text, or `undefined` if it was not sealed with this key. */

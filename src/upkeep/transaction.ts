@@ -38,7 +38,7 @@ export async function inTransaction<T>(
   { onSqlite = false, format = FORMAT } = {},
 ): Promise<T> {
   const tables = await listDataTables(format);
-  const url = onSqlite ? undefined : settings.text('database_url');
+  const url = onSqlite ? undefined : settings.get('database_url');
   const connection = url ? await beginOnPostgres(url, mode, tables) : beginOnSqlite(settings, mode);
   try {
     const found = (await connection.all('select max(format) from formats'))[0]?.[0];
