@@ -6,7 +6,7 @@ import type { JsonObject } from './json.ts';
  */
 export type NextStep = { to: string } & (
   | { call: string; input?: JsonObject }
-  /** A topic of the manual, such as `templates`. */
+  /** A page of the manual, such as `templates`, or the name of an operation for its schema. */
   | { read: string }
   /** What follows `countersign` in a command that is no operation, such as `stop`. */
   | { command: string }

@@ -1,0 +1,86 @@
+/**
+ * Puts a next step into the words of its reader's interface: a tool call, a request or a command line.
+ *
+ * The server does this for every caller, since it knows their interface, and errors are also nested in results, as a
+ * failed run's is. Wording an error moves its steps from `next` into `message`, so doing it twice changes nothing. That
+ * lets a thin client word the errors that it raises itself, and pass on the server's. The web app gets `next` as it is,
+ * and draws links.
+ */
+import type { FaultBody } from '../core/fault.ts';
+import { asText, isObject, type Json, type JsonObject, stringifyJson } from '../core/json.ts';
+import type { NextStep } from '../core/next-step.ts';
+import type { Interface } from '../identity/caller.ts';
+import { findOperation } from './index.ts';
+
+/** Each function completes the sentence "To …, ". */
+interface Wording {
+  call(operation: string, input: JsonObject | undefined): string;
+  schema(operation: string): string;
+  command(words: string): string;
+}
+
+const MCP: Wording = {
+  call(name, input) {
+    const operation = findOperation(name);
+    if (operation?.forPeople) return MCP.command(commandLine(name, input));
+    if (!operation || operation.tool) return `call ${name}${input ? `(${objectLiteral(input)})` : ''}`;
+    const tool = operation.class === 'read' ? 'read_operation' : 'write_operation';
+    return `call ${tool}(${objectLiteral({ name, arguments: input })})`;
+  },
+  schema: (topic) => MCP.call('get_help', { topic }),
+  command: (words) => `have the user ${CLI.command(words)} in a terminal`,
+};
+
+const REST: Wording = {
+  call: (name, input) => `POST /api/v1/operations/${name}${input ? ` with ${stringifyJson(input)}` : ''}`,
+  schema: (name) => `look up ${name} in GET /api/v1/openapi.json`,
+  command: (words) => `${CLI.command(words)} in a terminal`,
+};
+
+const CLI: Wording = {
+  call: (name, input) => CLI.command(commandLine(name, input)),
+  schema: (name) => CLI.command(`schema ${name}`),
+  command: (words) => `run \`countersign ${words}\``,
+};
+
+const WORDINGS: Partial<Record<Interface, Wording>> = { mcp: MCP, rest: REST, cli: CLI };
+
+function objectLiteral(object: JsonObject): string {
+  const literal = (value: Json): string => (isObject(value) ? objectLiteral(value) : stringifyJson(value));
+  const fields = Object.entries(object).flatMap(([key, value]) =>
+    value === undefined ? [] : `${key}: ${literal(value)}`,
+  );
+  return `{${fields.join(', ')}}`;
+}
+
+function commandLine(operation: string, input: JsonObject = {}): string {
+  const kebab = (name: string): string => name.replaceAll('_', '-');
+  const flags = Object.entries(input).flatMap(([key, value]) =>
+    value === undefined ? [] : [`--${kebab(key)}`, shellWord(asText(value))],
+  );
+  return [kebab(operation), ...flags].join(' ');
+}
+
+/** Values come from users, and someone will paste the command into a shell. */
+function shellWord(text: string): string {
+  return /^[\w@:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+function phrase(step: NextStep, wording: Wording): string {
+  if ('call' in step) return wording.call(step.call, step.input);
+  if ('command' in step) return wording.command(step.command);
+  return findOperation(step.read) ? wording.schema(step.read) : wording.call('get_help', { topic: step.read });
+}
+
+/** `text`, and then a sentence for each step. For a reader that has no wording here, it is `text` alone. */
+export function withNextSteps(text: string, steps: readonly NextStep[] | undefined, reader: Interface): string {
+  const wording = WORDINGS[reader];
+  if (!wording || !steps) return text;
+  return [text, ...steps.map((step) => `To ${step.to}, ${phrase(step, wording)}.`)].join(' ').trimStart();
+}
+
+/** An error as `reader` is to see it. */
+export function errorFor(error: FaultBody, reader: Interface): FaultBody {
+  const { next, ...rest } = error;
+  return reader === 'web' ? error : { ...rest, message: withNextSteps(error.message, next, reader) };
+}

@@ -1,0 +1,68 @@
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import type { JsonObject } from '../../../src/core/json.ts';
+import type { NextStep } from '../../../src/core/next-step.ts';
+import { pathOf } from '../api/paths.ts';
+
+interface Destination {
+  label: string;
+  path: string;
+  /** The button to press on that page. */
+  button?: string;
+}
+
+const LISTS: Record<string, Destination> = {
+  ask: { label: 'the inbox', path: '/' },
+  run: { label: 'Runs', path: '/runs' },
+  workflow: { label: 'Workflows', path: '/workflows' },
+  agent: { label: 'Agents', path: '/agents' },
+  session: { label: 'Agents', path: '/agents' },
+  connection: { label: 'Connections', path: '/connections' },
+  app: { label: 'Apps', path: '/apps' },
+};
+
+function pageOf(label: string, id: unknown, button?: string): Destination | undefined {
+  return typeof id === 'string' ? { label, path: pathOf(id.replace(/#.*/, '')), button } : undefined;
+}
+
+/** Where the web app does what an operation does. */
+const DESTINATIONS: Record<string, (input: JsonObject) => Destination | undefined> = {
+  list: ({ type }) => LISTS[String(type)],
+  fetch: ({ id }) => pageOf('its page', id),
+  connect_app: ({ app }) => ({ label: 'its connect page', path: `/connect/${encodeURIComponent(String(app))}` }),
+  review_app: ({ app }) => ({ label: "the app's page", path: `/apps/${encodeURIComponent(String(app))}` }),
+  run_workflow: ({ id }) => pageOf('the workflow', id),
+  cancel_run: ({ id }) => pageOf('the run', id, 'Cancel run'),
+  retrieve_session: ({ session_id }) => pageOf('the session', session_id),
+  cancel_session: ({ session_id }) => pageOf('the session', session_id, 'Stop'),
+  list_keys: () => ({ label: 'Keys', path: '/keys' }),
+  list_people: () => ({ label: 'People', path: '/people' }),
+  set_roles: () => ({ label: 'People', path: '/people' }),
+  update_profile: () => ({ label: 'your profile', path: '/profile' }),
+};
+
+/** A step that the web app has no page for, such as reading a schema, is of no use to its reader and is left out. */
+function Step({ step }: { step: NextStep }): ReactNode {
+  if ('command' in step) {
+    return (
+      <>
+        {' '}
+        To {step.to}, run <code>countersign {step.command}</code> in a terminal.
+      </>
+    );
+  }
+  const destination = 'call' in step && DESTINATIONS[step.call]?.(step.input ?? {});
+  if (!destination) return null;
+  const { label, path, button } = destination;
+  return (
+    <>
+      {' '}
+      To {step.to}, open <Link to={path}>{label}</Link>
+      {button && ` and press ${button}`}.
+    </>
+  );
+}
+
+export function NextSteps({ steps }: { steps: readonly NextStep[] | undefined }): ReactNode {
+  return steps?.map((step) => <Step key={step.to} step={step} />);
+}
