@@ -12,6 +12,7 @@ const postgres = {
 
 export default defineConfig({
   test: {
+    setupFiles: 'test/support/results.ts',
     testTimeout: 60_000,
     hookTimeout: 90_000,
     expect: { poll: { timeout: 20_000 } },

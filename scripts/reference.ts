@@ -2,7 +2,7 @@
 
 import { OPERATIONS } from '../src/catalogue/index.ts';
 import { inputSchemaOf } from '../src/catalogue/input-schema.ts';
-import type { Operation } from '../src/catalogue/operation.ts';
+import type { Operation, OwnOperation } from '../src/catalogue/operation.ts';
 import { HOSTED } from '../src/gumloop/hosted-table.ts';
 
 function table(head: string[], rows: string[][]): string {
@@ -17,15 +17,16 @@ function argumentsOf(operation: Operation): string {
     .join(', ');
 }
 
-function ours(isWanted: (operation: Operation) => boolean | undefined): string {
+function ours(isWanted: (operation: OwnOperation) => boolean | undefined): string {
   const rows = OPERATIONS.filter(isWanted).map((each) => [
     `\`${each.name}\``,
     each.title,
     each.class,
     each.scope,
     argumentsOf(each),
+    each.result,
   ]);
-  return table(['Operation', 'Does', 'Class', 'Scope', 'Arguments'], rows);
+  return table(['Operation', 'Does', 'Class', 'Scope', 'Arguments', 'Result'], rows);
 }
 
 export function operationsPage(): string {
@@ -39,7 +40,8 @@ export function operationsPage(): string {
 Each operation is an MCP call, a command (\`countersign run-workflow\`) and a REST route
 (\`POST /api/v1/operations/run_workflow\`). \`countersign schema NAME\`, or \`get_help\` with the name as its topic, gives
 its description and JSON Schema. Required arguments are bold. The class \`read\` changes nothing, \`draft\` changes only
-what is not live, and \`write\` is everything else. \`npx vitest run test/clients/reference -u\` generates this page.
+what is not live, and \`write\` is everything else. Each result is a schema of that name in the
+[OpenAPI document](rest.md#results). \`npx vitest run test/clients/reference -u\` generates this page.
 
 ## Default MCP tools
 

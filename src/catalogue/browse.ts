@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { cursor, defineOperation } from './operation.ts';
+import type { ListType } from './results/resources.ts';
 
 export const LIST_TYPES = [
   'app',
@@ -11,13 +12,13 @@ export const LIST_TYPES = [
   'ask',
   'account',
   'operation',
-] as const;
+] as const satisfies ListType[];
 
 /** The types that each filter applies to. Any type can be searched. */
 const FILTERED_TYPES = { parent: ['connection', 'run', 'session', 'ask'], state: ['run', 'session', 'ask'] };
 
-/** A filter that was ignored would give a whole list that looks like a filtered one. */
-function refuseIdleFilters(query: { type: string; parent?: string; state?: string }, context: z.RefinementCtx): void {
+/** Rejects a filter that does not apply to the type. If it were ignored, the whole list would pass for a filtered one. */
+function rejectUnusedFilters(query: { type: string; parent?: string; state?: string }, context: z.RefinementCtx): void {
   for (const filter of ['parent', 'state'] as const) {
     const types = FILTERED_TYPES[filter];
     if (!query[filter] || types.includes(query.type)) continue;
@@ -37,6 +38,7 @@ export const browseOperations = [
       section: z.string().optional().describe('One heading of that page.'),
       query: z.string().optional().describe('Words to find in the manual.'),
     }),
+    result: 'Help',
     scope: 'read',
     class: 'read',
     tool: true,
@@ -54,7 +56,8 @@ export const browseOperations = [
         state: z.string().optional().describe('Only runs, sessions or asks in this state. Asks default to pending.'),
         cursor,
       })
-      .superRefine(refuseIdleFilters),
+      .superRefine(rejectUnusedFilters),
+    result: 'Listed',
     scope: 'read',
     class: 'read',
     tool: true,
@@ -65,6 +68,7 @@ export const browseOperations = [
     description:
       'Fetch one thing by the id that list gave, or one view of it as id#view. App: actions, triggers and connections; #schema or #schema:ACTION (static fields), #search:WORDS. Workflow or agent: #source gives {source, revision} for edit_source; also #step:ID, #versions, #diff. Run: state, output, error, steps, pending_approvals; #output, #input, #steps and #step:ID give in full what was shortened. For the fields of a step on a live account use resolve_parameters.',
     input: z.strictObject({ id: z.string().describe('An id, optionally followed by #view.'), cursor }),
+    result: 'Fetched',
     scope: 'read',
     class: 'read',
     tool: true,

@@ -10,13 +10,12 @@ const name = z
   .max(60)
   .regex(/^[^#:\p{C}]*$/u, 'a name cannot hold "#", ":" or a control character')
   .describe('What workflows call it. No other connection of the space may have it.');
-const askPolicy = z
-  .enum(['never', 'agent_writes', 'writes', 'all'])
-  .describe('Which calls wait for a person. A new connection has agent_writes.');
+export const ASK_POLICIES = ['never', 'agent_writes', 'writes', 'all'] as const;
+const askPolicy = z.enum(ASK_POLICIES).describe('Which calls wait for a person. A new connection has agent_writes.');
 const shared = z.boolean().optional().describe('Whether others in the space may use it. A new connection is private.');
 const file = z.string().max(4_096).describe("The file's id.");
 
-/** An agent's key must not reach these over REST either, so they have a scope that a new key lacks. */
+/** `forPeople` only hides these from MCP. To keep an agent's key out over REST too, they need a scope that new keys lack. */
 const forPeople = { scope: 'connect', forPeople: true } as const;
 
 export const connectingOperations = [
@@ -29,6 +28,7 @@ export const connectingOperations = [
       app,
       connection: connection.optional().describe('A connection to mend, where a call said reconnect_needed.'),
     }),
+    result: 'ConnectLink',
     scope: 'read',
     class: 'read',
     tool: true,
@@ -39,6 +39,7 @@ export const connectingOperations = [
     description:
       "The settings that a connection to an app takes. With connection, also that connection's values, without its secrets, and its revision.",
     input: z.strictObject({ app: app.optional(), connection: connection.optional() }),
+    result: 'ConnectionSettings',
     class: 'read',
     ...forPeople,
   }),
@@ -54,6 +55,7 @@ export const connectingOperations = [
       ask_policy: askPolicy.optional(),
       shared,
     }),
+    result: 'ConnectionOrSignIn',
     class: 'write',
     hints: { openWorld: true },
     ...forPeople,
@@ -74,6 +76,7 @@ export const connectingOperations = [
         .describe('The revision that get_connection_settings gave. The change is refused if there is a newer one.'),
       sign_in: z.boolean().optional().describe('Sign in to an OAuth app again.'),
     }),
+    result: 'ConnectionOrSignIn',
     class: 'write',
     hints: { destructive: true, openWorld: true },
     ...forPeople,
@@ -86,6 +89,7 @@ export const connectingOperations = [
     input: z.strictObject({
       response: z.string().max(20_000).describe('The address that the provider sent the browser to, or its query.'),
     }),
+    result: 'SavedConnection',
     class: 'write',
     hints: { openWorld: true },
     ...forPeople,
@@ -96,6 +100,7 @@ export const connectingOperations = [
     description:
       'Try a saved connection against its app. It gives {ok: true} if it works, fails with the cause if it does not, and gives {ok: null, not_tested} with the reason if the app has no harmless way to try it.',
     input: z.strictObject({ connection }),
+    result: 'ConnectionCheck',
     scope: 'read',
     class: 'read',
     hints: { openWorld: true },
@@ -106,6 +111,7 @@ export const connectingOperations = [
     description:
       "Set which calls through a connection wait for a person: never; agent_writes (writes that a session's model or a gateway caller sets off); writes; or all.",
     input: z.strictObject({ connection, ask_policy: askPolicy }),
+    result: 'Connection',
     class: 'write',
     hints: { destructive: true, idempotent: true },
     ...forPeople,
@@ -116,6 +122,7 @@ export const connectingOperations = [
     description:
       'Delete a connection and its secrets for good. The confirmation names the published workflows and the agents that use it, which fail from then on.',
     input: z.strictObject({ connection, confirm }),
+    result: 'DeletedConnection',
     class: 'write',
     confirm: 'handler',
     hints: { destructive: true },
@@ -134,6 +141,7 @@ export const pickingOperations = [
       search: z.string().max(200).optional().describe("Words in the file's name."),
       cursor,
     }),
+    result: 'PickableFiles',
     class: 'read',
     hints: { openWorld: true },
     ...forPeople,
@@ -143,6 +151,7 @@ export const pickingOperations = [
     title: 'Pick a file',
     description: 'Give a connection that you own access to one file. The account is asked whether it has that file.',
     input: z.strictObject({ connection, file }),
+    result: 'PickedFiles',
     class: 'write',
     hints: { idempotent: true, openWorld: true },
     ...forPeople,
@@ -152,6 +161,7 @@ export const pickingOperations = [
     title: 'Withdraw a picked file',
     description: 'Take a file away from a connection that you own. Steps that use it fail from then on.',
     input: z.strictObject({ connection, file }),
+    result: 'PickedFiles',
     class: 'write',
     hints: { destructive: true, idempotent: true },
     ...forPeople,

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { cursor, defineOperation, jsonObject, waitSeconds } from './operation.ts';
 
-/** The gateway's own tools, with the operations behind them. */
+/** The tools that the gateway always has, each mapped to the operation that implements it. */
 export const GATEWAY_TOOLS = { get_result: 'get_gateway_result', get_fields: 'get_gateway_fields' } as const;
 
 const offered = {
@@ -18,6 +18,7 @@ export const gatewayOperations = [
     title: 'Show what the gateway offers',
     description: "Show the gateway's URL, the connections and workflows that it offers, and the tools that they make.",
     input: z.strictObject({}),
+    result: 'Gateway',
     ...forAdmins,
     class: 'read',
   }),
@@ -30,6 +31,7 @@ export const gatewayOperations = [
       ...offered,
       actions: z.array(z.string()).min(1).optional().describe('The actions to offer. Default: all that it has now.'),
     }),
+    result: 'Gateway',
     ...forAdmins,
     class: 'write',
   }),
@@ -38,6 +40,7 @@ export const gatewayOperations = [
     title: 'Withdraw tools from the gateway',
     description: 'Stop offering a connection or a workflow. Calls that are under way or wait for a person go on.',
     input: z.strictObject(offered),
+    result: 'Gateway',
     ...forAdmins,
     class: 'write',
   }),
@@ -47,6 +50,7 @@ export const gatewayOperations = [
     description:
       'List the tools that the gateway offers you, with their schemas. To build a workflow use list instead.',
     input: z.strictObject({ cursor }),
+    result: 'GatewayToolPage',
     scope: 'gateway',
     class: 'read',
   }),
@@ -56,6 +60,7 @@ export const gatewayOperations = [
     description:
       'Call a tool that the gateway offers, for real. A write waits for a person, unless its connection never asks. The same call again joins the first until its result has been given.',
     input: toolCall,
+    result: 'GatewayResult',
     scope: 'gateway',
     class: 'write',
     hints: { destructive: true, openWorld: true },
@@ -65,6 +70,7 @@ export const gatewayOperations = [
     title: 'Call a read-only tool of the gateway',
     description: 'As call_gateway_tool, but it refuses any tool that is not read-only.',
     input: toolCall,
+    result: 'GatewayResult',
     scope: 'gateway',
     class: 'read',
     hints: { openWorld: true },
@@ -79,6 +85,7 @@ export const gatewayOperations = [
       wait_seconds: waitSeconds.describe('How long to wait. Default 20.'),
       cursor,
     }),
+    result: 'GatewayResult',
     scope: 'gateway',
     class: 'read',
   }),
@@ -94,6 +101,7 @@ export const gatewayOperations = [
       search: z.string().max(200).optional().describe('Words in the label.'),
       cursor,
     }),
+    result: 'GatewayFields',
     scope: 'gateway',
     class: 'read',
     hints: { openWorld: true },

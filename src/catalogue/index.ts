@@ -7,7 +7,7 @@ import { confirmationOperations } from './confirmations.ts';
 import { connectionOperations } from './connections.ts';
 import { gatewayOperations } from './gateway.ts';
 import { mcpServerOperations } from './mcp-servers.ts';
-import type { Operation } from './operation.ts';
+import type { OwnOperation } from './operation.ts';
 import { parameterOperations } from './parameters.ts';
 import { peopleOperations } from './people.ts';
 import { runOperations } from './runs.ts';
@@ -15,7 +15,7 @@ import { triggerOperations } from './triggers.ts';
 import { upkeepOperations } from './upkeep.ts';
 import { workflowOperations } from './workflows.ts';
 
-export const OPERATIONS: readonly Operation[] = [
+const DEFINITIONS = [
   ...browseOperations,
   ...connectionOperations,
   ...parameterOperations,
@@ -31,13 +31,17 @@ export const OPERATIONS: readonly Operation[] = [
   ...upkeepOperations,
 ];
 
+export type DefinedOperation = (typeof DEFINITIONS)[number];
+
+export const OPERATIONS: readonly OwnOperation[] = DEFINITIONS;
+
 const BY_NAME = new Map(OPERATIONS.map((operation) => [operation.name, operation]));
 
-export function findOperation(name: string): Operation | undefined {
+export function findOperation(name: string): OwnOperation | undefined {
   return BY_NAME.get(name);
 }
 
-export function operationNamed(name: string): Operation {
+export function operationNamed(name: string): OwnOperation {
   const operation = BY_NAME.get(name);
   if (operation) return operation;
   const hint = didYouMean(name, BY_NAME.keys());

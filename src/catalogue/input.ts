@@ -3,11 +3,11 @@ import { Fault } from '../core/fault.ts';
 import { didYouMean } from '../core/suggest.ts';
 import type { Operation } from './operation.ts';
 
-/** An operation's arguments as its handler takes them, or a fault that names each wrong one. */
+/** Validates an operation's arguments. If any are wrong, throws a fault that names each of them. */
 export function parseInput(operation: Operation, given: unknown): Record<string, unknown> {
   const result = operation.input.safeParse(given);
   if (result.success) return result.data;
-  // Any option slows zod down, so only a failure pays for this one.
+  // Passing any option makes zod slower, so `reportInput` is used only in a second parse, after a failure.
   const issues = operation.input.safeParse(given, { reportInput: true }).error?.issues ?? [];
   const faults = issues.slice(0, 10).map((issue) => describe(issue, operation));
   throw new Fault('invalid_request', `${faults.join(' ')} get_help with topic "${operation.name}" gives the schema.`, {

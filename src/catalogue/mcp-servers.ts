@@ -12,6 +12,7 @@ export const mcpServerOperations = [
     title: 'List MCP servers',
     description: 'List your connections to added MCP servers, and the servers that you have yet to connect.',
     input: z.strictObject({}),
+    result: 'McpServerList',
     ...listing,
   }),
   defineOperation({
@@ -19,6 +20,7 @@ export const mcpServerOperations = [
     title: 'Retrieve an MCP server',
     description: 'Give one MCP server, with its status and the ids of its tools.',
     input: z.strictObject({ server_id }),
+    result: 'McpServerResult',
     ...listing,
   }),
   defineOperation({
@@ -26,6 +28,7 @@ export const mcpServerOperations = [
     title: "List an MCP server's tools",
     description: 'List the accepted tools of a connected MCP server, with their schemas. call_mcp_tools calls them.',
     input: z.strictObject({ server_id, cursor }),
+    result: 'McpToolList',
     ...listing,
   }),
   defineOperation({
@@ -33,6 +36,7 @@ export const mcpServerOperations = [
     title: "List an MCP server's resources",
     description: 'Ask a connected MCP server for its resources. read_mcp_server_resource reads one.',
     input: z.strictObject({ server_id, cursor }),
+    result: 'McpResourceList',
     ...reading,
   }),
   defineOperation({
@@ -40,6 +44,7 @@ export const mcpServerOperations = [
     title: "Read an MCP server's resource",
     description: 'Read one resource of a connected MCP server.',
     input: z.strictObject({ server_id, uri: z.string().describe("The resource's URI.") }),
+    result: 'McpResource',
     ...reading,
   }),
   defineOperation({
@@ -47,6 +52,7 @@ export const mcpServerOperations = [
     title: "List an MCP server's prompts",
     description: 'Ask a connected MCP server for its prompts. get_mcp_server_prompt fills one in.',
     input: z.strictObject({ server_id }),
+    result: 'McpPromptList',
     ...reading,
   }),
   defineOperation({
@@ -58,6 +64,7 @@ export const mcpServerOperations = [
       name: z.string().describe("The prompt's name."),
       arguments: jsonObject.optional().describe('Its arguments.'),
     }),
+    result: 'McpPrompt',
     ...reading,
   }),
   defineOperation({
@@ -80,6 +87,7 @@ export const mcpServerOperations = [
         .describe('The calls.'),
       confirm,
     }),
+    result: 'McpCallResults',
     scope: 'run',
     class: 'write',
     confirm: 'flag',

@@ -2,22 +2,29 @@ import { z } from 'zod';
 import { isObject, type JsonObject } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { SCOPES, type Scope } from '../identity/caller.ts';
+import type * as results from './results/index.ts';
 
-/** One thing that the product can do. MCP, REST, the CLI and the web app are all made from these. */
+/** One thing that an account can do. The MCP tools, REST routes and CLI commands are all generated from these. */
 export interface Operation<Name extends string = string, Input extends z.ZodObject = z.ZodObject> {
   readonly name: Name;
   readonly title: string;
-  /** At most 1,024 bytes: what it does, when to use it or a sibling, and what it does to the world. */
+  /** At most 1,024 bytes. It says what the operation does, when to use another instead, and what side effects it has. */
   readonly description: string;
-  /** Without `account`, `payload`, `payload_file` and `output_file`, which the interfaces add and resolve. */
+  /** Leaves out `account`, `payload`, `payload_file` and `output_file`, which a client handles before it sends a call. */
   readonly input: Input;
-  readonly output?: z.ZodObject;
+  /**
+   * A short outline of the result, listed as the MCP tool's `outputSchema`. Most tools have none, and none lists its
+   * full result schema, because the whole tool list counts against a model's context.
+   */
+  readonly toolOutput?: z.ZodObject;
   readonly scope: Scope;
   /** `read` changes nothing. `draft` changes only what is not live. `write` is everything else. */
   readonly class: 'read' | 'draft' | 'write';
   /**
-   * For an operation whose input has `confirm`: `flag` always needs it; `person` does too, and puts the question to
-   * the person where the client can; with `handler`, the handler decides and words the question.
+   * How a call is confirmed, for an operation whose input has `confirm`:
+   * - `flag`: every call needs `confirm: true`.
+   * - `person`: the same, but a client that can prompt its user must do so.
+   * - `handler`: the handler decides whether this call needs confirmation, and writes the summary.
    */
   readonly confirm?: 'flag' | 'person' | 'handler';
   /** Served by the CLI, REST and the web app, and never over MCP. */
@@ -25,21 +32,36 @@ export interface Operation<Name extends string = string, Input extends z.ZodObje
   /** Listed as an MCP tool by default. */
   readonly tool?: boolean;
   readonly hints?: { destructive?: boolean; idempotent?: boolean; openWorld?: boolean };
-  /** The fields that `payload` or `payload_file` may stand for. An MCP tool offers those two only when this is set. */
+  /** The fields that may be passed in `payload` or `payload_file`. An MCP tool offers those two only when this is set. */
   readonly body?: readonly string[];
 }
 
-export function defineOperation<const Name extends string, Input extends z.ZodObject>(
-  operation: Operation<Name, Input>,
-): Operation<Name, Input> {
+type ResultSchemas = typeof results;
+export type ResultName = keyof ResultSchemas;
+export type ResultNamed<Name extends ResultName> = z.output<ResultSchemas[Name]>;
+
+/** An operation that Countersign implements. A hosted Gumloop operation passes on Gumloop's JSON, and has no `result`. */
+export interface OwnOperation<
+  Name extends string = string,
+  Input extends z.ZodObject = z.ZodObject,
+  Result extends ResultName = ResultName,
+> extends Operation<Name, Input> {
+  /** The name of the result's schema in `results/`. It is a name so that no schema has to be built at start-up. */
+  readonly result: Result;
+}
+
+export function defineOperation<const Name extends string, Input extends z.ZodObject, Result extends ResultName>(
+  operation: OwnOperation<Name, Input, Result>,
+): OwnOperation<Name, Input, Result> {
   if (!SCOPES.includes(operation.scope)) throw new Error(`The operation ${operation.name} declares no scope.`);
+  if (!operation.result) throw new Error(`The operation ${operation.name} declares no result.`);
   if (Boolean(operation.confirm) !== 'confirm' in operation.input.shape) {
     throw new Error(`The operation ${operation.name} must both take and declare "confirm", or neither.`);
   }
   return operation;
 }
 
-/** An object of any JSON. It is passed on as it came, where parsing a record would copy it. */
+/** Any JSON object. Unlike `z.record`, it passes the value through without copying it. */
 export const jsonObject = z.custom<JsonObject>(isObject, 'expected an object').meta({ type: 'object' });
 
 export const confirm = z.boolean().optional().describe('Set true only when the user asked for exactly this action.');
@@ -51,17 +73,19 @@ export const waitSeconds = z
   .optional()
   .describe('How long to wait for it to end or pause. Default 20.');
 
-/** A schema as JSON Schema that the strictest client takes: no `$ref`, and a plain object at the top. */
+/** Converts a schema to JSON Schema that even the strictest MCP client accepts: no `$ref`, and no `$schema`. */
 export function jsonSchemaOf(schema: z.ZodType): Record<string, unknown> {
   const { $schema: _, ...plain } = z.toJSONSchema(schema, {
     io: 'input',
     unrepresentable: 'any',
-    override: ({ jsonSchema }) => {
-      // zod bounds every integer by 2^53, which tells a reader nothing and costs a model tokens.
-      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
-      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
-      if (JSON.stringify(jsonSchema.additionalProperties) === '{}') delete jsonSchema.additionalProperties;
-    },
+    override: ({ jsonSchema }) => removeEmptyConstraints(jsonSchema),
   });
   return plain;
+}
+
+/** zod emits constraints that say nothing, such as a bound of 2^53 on every integer. They only cost a model tokens. */
+export function removeEmptyConstraints(schema: z.core.JSONSchema.BaseSchema): void {
+  if (schema.maximum === Number.MAX_SAFE_INTEGER) delete schema.maximum;
+  if (schema.minimum === Number.MIN_SAFE_INTEGER) delete schema.minimum;
+  if (JSON.stringify(schema.additionalProperties) === '{}') delete schema.additionalProperties;
 }

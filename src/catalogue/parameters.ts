@@ -9,7 +9,7 @@ const step = {
   input: jsonObject.optional().describe('The values chosen so far, key → plain value or label.'),
 };
 
-const output = z.looseObject({ status: z.string(), data: z.array(z.looseObject({})) });
+const toolOutput = z.looseObject({ status: z.string(), data: z.array(z.looseObject({})) });
 
 export const parameterOperations = [
   defineOperation({
@@ -27,7 +27,8 @@ Reads only; to run the action use test_action.`,
       search: z.string().max(200).optional().describe('Show only fields whose key has these words.'),
       cursor,
     }),
-    output,
+    result: 'ResolvedParameters',
+    toolOutput,
     scope: 'read',
     class: 'read',
     tool: true,
@@ -44,7 +45,8 @@ Reads only; to run the action use test_action.`,
       search: z.string().max(200).optional().describe('Words in the label or id.'),
       cursor,
     }),
-    output,
+    result: 'OptionList',
+    toolOutput,
     scope: 'read',
     class: 'read',
     tool: true,
@@ -61,6 +63,7 @@ Reads only; to run the action use test_action.`,
       step: z.string().optional().describe('The step id, or "trigger".'),
       confirm,
     }),
+    result: 'ActionTest',
     scope: 'run',
     class: 'write',
     confirm: 'handler',

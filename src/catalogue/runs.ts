@@ -32,7 +32,7 @@ export const runOperations = [
       "Run a workflow's live version, with real effects; needs confirm. Gives the run once it ends, pauses (approval_required, with pending_approvals) or the wait is over; follow it with fetch. With mock ({} will do) it tries the draft instead and needs no confirm: reads are real, no write is sent, no one is asked, and each step shows what would have happened. For one action use test_action.",
     input: z.strictObject({
       id: z.string().describe("The workflow's id or name."),
-      // The strictest clients allow a property one type, so a list is taken without being declared.
+      // Some MCP clients reject a property with two types, so the schema declares an object although a list works too.
       input: z
         .custom<JsonObject | Json[]>((value) => typeof value === 'object' && value !== null, 'expected an object')
         .meta({ type: 'object' })
@@ -43,6 +43,7 @@ export const runOperations = [
       wait_seconds: waitSeconds,
       confirm,
     }),
+    result: 'Run',
     scope: 'run',
     class: 'write',
     confirm: 'handler',
@@ -59,6 +60,7 @@ export const runOperations = [
       wait_seconds: waitSeconds.describe('How long to wait for it to end or pause. Default 0.'),
       cursor,
     }),
+    result: 'AnySessionResult',
     scope: 'read',
     class: 'read',
     tool: true,
@@ -74,6 +76,7 @@ export const runOperations = [
       wait_seconds: waitSeconds,
       confirm,
     }),
+    result: 'ResolvedApprovals',
     scope: 'approve',
     class: 'write',
     confirm: 'handler',
@@ -87,6 +90,7 @@ export const runOperations = [
     description:
       'End an unfinished run and withdraw its asks. A write that has already been sent is not undone, and no further one begins.',
     input: z.strictObject({ id: run, confirm }),
+    result: 'Run',
     scope: 'run',
     class: 'write',
     confirm: 'flag',
@@ -98,6 +102,7 @@ export const runOperations = [
     description:
       'Go on with a failed run from the step that failed, on the same version. Finished steps are not repeated, a rejected or expired ask is asked again, and a write whose outcome is unknown asks before it is sent again.',
     input: z.strictObject({ id: run, wait_seconds: waitSeconds, confirm }),
+    result: 'Run',
     scope: 'run',
     class: 'write',
     confirm: 'flag',

@@ -17,6 +17,7 @@ export const triggerOperations = [
         .describe('Only these.'),
       cursor,
     }),
+    result: 'DeliveryPage',
     scope: 'read',
     class: 'read',
   }),
@@ -26,6 +27,7 @@ export const triggerOperations = [
     description:
       "Give a published workflow's webhook or form a new secret URL. The old one stops working at once, so every sender needs the new one. Use it when a URL has leaked; publishing again never changes it. Gives {triggers}.",
     input: z.strictObject({ id: workflow, confirm }),
+    result: 'TriggerList',
     scope: 'author',
     class: 'write',
     confirm: 'flag',
@@ -41,6 +43,7 @@ export const triggerOperations = [
       state: z.enum(['pending', 'sent', 'failed', 'dropped', 'counted']).optional().describe('Only these.'),
       cursor,
     }),
+    result: 'NoticePage',
     scope: 'read',
     class: 'read',
   }),

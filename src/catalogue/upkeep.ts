@@ -8,6 +8,7 @@ export const upkeepOperations = [
     description:
       "The whole server's metrics as {text} in Prometheus's format, as GET /metrics gives them: runs by state, pending asks, failing triggers, disk and memory. Changes nothing.",
     input: z.strictObject({}),
+    result: 'Metrics',
     scope: 'read',
     class: 'read',
   }),
@@ -17,6 +18,7 @@ export const upkeepOperations = [
     description:
       'Look for what needs an operator: a full disk, work held since a restore, failing triggers, undelivered notices, late timers. Gives {checks}, each with a status and the next step. Changes nothing.',
     input: z.strictObject({}),
+    result: 'ServerChecks',
     scope: 'admin',
     class: 'read',
   }),
@@ -26,6 +28,7 @@ export const upkeepOperations = [
     description:
       'The triggers and unfinished runs of every space that are held since a restore, with counts. They do nothing until a person releases them. Changes nothing.',
     input: z.strictObject({ cursor }),
+    result: 'HeldPage',
     scope: 'admin',
     class: 'read',
   }),
@@ -43,6 +46,7 @@ export const upkeepOperations = [
         .describe('Schedules and polls make up for the time since the backup. By default they start from now.'),
       confirm,
     }),
+    result: 'HeldCounts',
     scope: 'admin',
     class: 'write',
     confirm: 'handler',

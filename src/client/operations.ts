@@ -12,6 +12,7 @@ export const LIST_ACCOUNTS = defineOperation({
   description:
     'The accounts that the account argument can name, with the kind of each and which is the default. No key is shown, and no request is made.',
   input: z.strictObject({}),
+  result: 'AccountPage',
   scope: 'read',
   class: 'read',
 });

@@ -15,7 +15,6 @@ import { mountGumloop } from './gumloop/index.ts';
 import { mountMcp } from './mcp.ts';
 import { mountMcpServers } from './mcp-servers.ts';
 import { challengeOf, mountOauth } from './oauth.ts';
-import { openApiDocument } from './openapi.ts';
 import { mountSignIn } from './sign-in.ts';
 import { mountTriggers } from './triggers.ts';
 import { mountUpkeep } from './upkeep.ts';
@@ -74,7 +73,11 @@ function mountRoutes(http: Http, services: Services): void {
   http.post('/api/v1/operations/:name', async (c) =>
     reply(c, await invoke(services, c.get('caller'), c.req.param('name'), await readJsonBody(c))),
   );
-  http.get('/api/v1/openapi.json', (c) => reply(c, openApiDocument(services.link(''))));
+  http.get('/api/v1/openapi.json', async (c) => {
+    // Loaded on demand, since it builds every result schema.
+    const { openApiDocument } = await import('./openapi.ts');
+    return reply(c, openApiDocument(services.link('')));
+  });
   mountGumloop(http, services);
   mountMcpServers(http, services);
   mountGateway(http, services);

@@ -1,25 +1,12 @@
+import { z } from 'zod';
 import { OPERATIONS } from '../catalogue/index.ts';
-import { jsonSchemaOf, type Operation } from '../catalogue/operation.ts';
+import { jsonSchemaOf, type OwnOperation, type ResultName, removeEmptyConstraints } from '../catalogue/operation.ts';
+import * as results from '../catalogue/results/index.ts';
 import { VERSION } from '../settings/package.ts';
 
-const ERROR = {
-  type: 'object',
-  required: ['error'],
-  properties: {
-    error: {
-      type: 'object',
-      required: ['code', 'message'],
-      properties: {
-        code: { type: 'string', description: 'Stable, for programs.' },
-        message: { type: 'string', description: 'The cause and the next step.' },
-        details: { type: 'object' },
-      },
-    },
-  },
-};
-
-/** The REST API as an OpenAPI document, made from the catalogue. */
+/** The REST API as an OpenAPI document, generated from the catalogue. */
 export function openApiDocument(serverUrl: string): object {
+  const error = { type: 'object', required: ['error'], properties: { error: referenceTo('ErrorBody') } };
   return {
     openapi: '3.1.0',
     info: {
@@ -33,12 +20,13 @@ export function openApiDocument(serverUrl: string): object {
     ),
     components: {
       securitySchemes: { key: { type: 'http', scheme: 'bearer', description: 'From `countersign keys create`.' } },
-      responses: { Error: { description: 'The call failed.', content: json(ERROR) } },
+      responses: { Error: { description: 'The call failed.', content: json(error) } },
+      schemas: resultSchemas(),
     },
   };
 }
 
-function describe(operation: Operation): object {
+function describe(operation: OwnOperation): object {
   return {
     operationId: operation.name,
     summary: operation.title,
@@ -47,13 +35,31 @@ function describe(operation: Operation): object {
     'x-class': operation.class,
     requestBody: { required: true, content: json(jsonSchemaOf(operation.input)) },
     responses: {
-      200: {
-        description: 'The result.',
-        content: json(operation.output ? jsonSchemaOf(operation.output) : { type: 'object' }),
-      },
+      200: { description: 'The result.', content: json(referenceTo(operation.result)) },
       default: { $ref: '#/components/responses/Error' },
     },
   };
+}
+
+/** Each result schema under its own name. Where one contains another, it has a `$ref` to it. */
+function resultSchemas(): Record<string, object> {
+  const registry = z.registry<{ id: string }>();
+  for (const [id, schema] of Object.entries(results)) registry.add(schema, { id });
+  const { schemas } = z.toJSONSchema(registry, {
+    io: 'input',
+    unrepresentable: 'any',
+    uri: (name) => referenceTo(name as ResultName).$ref,
+    override({ jsonSchema }) {
+      removeEmptyConstraints(jsonSchema);
+      // A later version may add fields, which must not break a client that was generated from this document.
+      if (jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
+    },
+  });
+  return Object.fromEntries(Object.entries(schemas).map(([name, { $schema, $id, ...schema }]) => [name, schema]));
+}
+
+function referenceTo(name: ResultName): { $ref: string } {
+  return { $ref: `#/components/schemas/${name}` };
 }
 
 function json(schema: object): object {

@@ -51,7 +51,7 @@ export const GENERAL_TOOLS = [
 ] as Tool[];
 
 export function toolOf(operation: Operation, isCallersMachine: boolean): Tool {
-  const { name, title, description, output, body, hints = {} } = operation;
+  const { name, title, description, toolOutput, body, hints = {} } = operation;
   const schema = inputSchemaOf(operation);
   const isRead = operation.class === 'read';
   const isDownload = 'isDownload' in operation;
@@ -70,7 +70,7 @@ export function toolOf(operation: Operation, isCallersMachine: boolean): Tool {
       },
       required: isDownload ? [...required, 'output_file'] : required,
     } as Tool['inputSchema'],
-    outputSchema: output && (jsonSchemaOf(output) as Tool['outputSchema']),
+    outputSchema: toolOutput && (jsonSchemaOf(toolOutput) as Tool['outputSchema']),
     annotations: {
       readOnlyHint: isRead,
       destructiveHint: hints.destructive ?? false,

@@ -10,6 +10,7 @@ import { startServer } from '../../src/server/server.ts';
 import { packageFile } from '../../src/settings/package.ts';
 import { readServerFile } from '../../src/settings/server-file.ts';
 import { Settings } from '../../src/settings/settings.ts';
+import { checkResult } from './results.ts';
 import { storeEnvironment } from './store.ts';
 
 export const CLI = packageFile('dist', 'cli.js');
@@ -42,6 +43,7 @@ export function restClient(url, token, headers = {}) {
     });
     const body = parseJson(await response.text());
     if (!response.ok) throw Object.assign(new Error(body.error.message), body.error, { status: response.status });
+    checkResult(name, input, body);
     return body;
   };
   return {

@@ -1,0 +1,98 @@
+import { z } from 'zod';
+import { JsonPiece } from './common.ts';
+import { flag, json, jsonObject, page, strings, time } from './fields.ts';
+import { Interface, Route } from './people.ts';
+
+export const AskType = z.enum(['tool_approval', 'human_input', 'checkpoint']);
+
+const action = z.enum(['accept', 'reject']);
+
+export const Question = z.strictObject({
+  name: z.string(),
+  type: z.enum(['text', 'email', 'number', 'integer', 'boolean', 'date', 'select', 'multi_select']),
+  title: z.string().optional(),
+  description: z.string().optional(),
+  required: z.boolean().optional(),
+  default: json.optional(),
+  min: z.number().optional(),
+  max: z.number().optional(),
+  options: z.array(z.strictObject({ value: json, label: z.string() })).optional(),
+});
+export type Question = z.output<typeof Question>;
+
+export const PendingAsk = z
+  .strictObject({
+    action_request_id: z.string().describe("The ask's id."),
+    type: AskType,
+    title: z.string(),
+    reason: z.string().nullable(),
+    description: z.string().optional(),
+    step: z.string().describe('The path of the step that waits.'),
+    recipient_user_id: z.string().nullable().describe('The requester, or null where the ask names its approvers.'),
+    tool_name: z.string().optional(),
+    server_label: z.string().optional(),
+    destination: z.string().optional(),
+    display_fields: z.array(z.array(z.string())).describe('The first arguments as [label, text] pairs.'),
+    arguments: jsonObject.optional(),
+    shortened: z.string().optional().describe('Present when arguments is not whole. It says how to get all of them.'),
+    questions: z.array(Question),
+    guarded: flag,
+    approvers: strings.optional(),
+    quorum: z.int().optional(),
+    allow_self: z.boolean().optional(),
+    editable: z.boolean().optional(),
+    editable_fields: strings.optional(),
+    revision: z.int(),
+    expires_at: time.nullable(),
+    url: z.string(),
+    stalled: z.string().optional().describe('Why too few people can complete it.'),
+  })
+  .describe('An ask that waits for an answer, as a run or session lists it.');
+export type PendingAsk = z.output<typeof PendingAsk>;
+
+export const Decision = z.strictObject({
+  action,
+  by: z.string().describe("The person's email, or else their name."),
+  key: z.string().optional().describe('The name of the key that they used.'),
+  via: Interface,
+  direct: z.boolean(),
+  route: Route,
+  at: time,
+  revision: z.int(),
+  reason: z.string().optional(),
+  values: jsonObject.optional(),
+  edited_from: jsonObject.optional().describe('The arguments before this decision changed them.'),
+  defaulted: strings.optional().describe('The questions that were left out, and so have their defaults.'),
+  revoked: flag.describe('The person has since lost the right to answer.'),
+});
+export type Decision = z.output<typeof Decision>;
+
+export const Ask = z.strictObject({
+  id: z.string(),
+  ...PendingAsk.shape,
+  state: z.enum(['pending', 'accepted', 'rejected', 'expired', 'withdrawn']),
+  session_id: z.string().describe("The run's session, or else the run itself."),
+  run_id: z.string(),
+  subject: z.string().describe("The key of the run's workflow, agent or connection."),
+  subject_id: z.string(),
+  requested_by: z.string(),
+  requested_by_name: z.string().optional(),
+  created_at: time,
+  closed_at: time.nullable(),
+  decisions: z.array(Decision),
+  barred: z.string().optional().describe('Why the caller may not answer it.'),
+  answered: flag.describe("The caller's answer is already counted."),
+  answer_voided: flag.describe('The caller accepted it, and that acceptance no longer counts.'),
+});
+export type Ask = z.output<typeof Ask>;
+
+export const AskPage = page(Ask);
+
+export const AskArguments = z.union([z.strictObject({ arguments: jsonObject.nullable() }), JsonPiece]);
+
+export const DecisionResult = z.strictObject({
+  action_request_id: z.string(),
+  action,
+  outcome: z.enum(['accepted', 'rejected', 'already_accepted', 'already_rejected']),
+  acceptances_needed: z.int().optional().describe('Present until the quorum is reached.'),
+});

@@ -1,0 +1,97 @@
+import { z } from 'zod';
+import { AskType, PendingAsk } from './asks.ts';
+import { ErrorBody, JsonPiece } from './common.ts';
+import { flag, json, omitted, page, strings, time } from './fields.ts';
+
+export const RunState = z.enum([
+  'queued',
+  'processing',
+  'waiting',
+  'approval_required',
+  'completed',
+  'failed',
+  'cancelled',
+]);
+
+/** In a mocked run: what a real run would have done at this step. */
+const mockedFields = {
+  would_send: z.strictObject({ app: z.string(), action: z.string(), destination: z.string() }).optional(),
+  would_ask: z
+    .strictObject({
+      type: AskType,
+      title: z.string(),
+      description: z.string().optional(),
+      questions: z.array(json).optional().describe('A preview, which is cut off after 2,000 characters.'),
+      approvers: strings.optional(),
+    })
+    .optional(),
+  would_wait_until: time.optional(),
+  would_run_agent: z.string().optional(),
+};
+
+export const StepSummary = z.strictObject({
+  id: z.string().describe("The step's path, such as each[3]/save."),
+  status: z.enum([
+    'processing',
+    'waiting',
+    'retrying',
+    'completed',
+    'mocked',
+    'skipped',
+    'failed',
+    'cancelled',
+    'outcome_unknown',
+  ]),
+  input: json.optional(),
+  output: json.optional(),
+  shortened: flag.describe('Its input or output is not whole. The view #step:ID has them in full.'),
+  error: ErrorBody.optional(),
+  attempt: z.int().optional(),
+  ...mockedFields,
+});
+export type StepSummary = z.output<typeof StepSummary>;
+
+export const Step = StepSummary.extend({ started_at: time, ms: z.number() });
+export type Step = z.output<typeof Step>;
+
+const runFields = {
+  id: z.string(),
+  title: z.string(),
+  state: RunState,
+  workflow: z.string().optional(),
+  connection: z.string().optional().describe('For a single call of an action.'),
+  agent: z.string().optional().describe("For a session's turn."),
+  version: z.int().nullable(),
+  session_id: z.string().optional(),
+  cause: z.string().describe('What started it, such as manual, webhook, schedule or mock.'),
+  started_by: z.string(),
+  started_by_name: z.string().optional(),
+  created_at: time,
+  finished_at: time.nullable(),
+  held: z.string().optional().describe('Present while a restore holds the run.'),
+};
+
+export const RunSummary = z.strictObject({
+  ...runFields,
+  error: z.string().optional().describe("The start of its error's message."),
+});
+export type RunSummary = z.output<typeof RunSummary>;
+
+export const Run = z.strictObject({
+  ...runFields,
+  pending_approvals: z.array(PendingAsk),
+  more_pending: z.string().optional(),
+  output: json,
+  error: ErrorBody.nullable(),
+  trigger: json.optional().describe('What the run was given. Present only when it has failed.'),
+  steps: z.array(StepSummary),
+  omitted,
+  note: z.string().optional(),
+});
+export type Run = z.output<typeof Run>;
+
+export const RunPage = page(RunSummary);
+export const StepPage = page(Step).extend({ total: z.int() });
+export const RunInput = z.union([z.strictObject({ input: json }), JsonPiece]);
+export const RunOutput = z.union([z.strictObject({ output: json }), JsonPiece]);
+export const RunStep = z.union([z.strictObject({ step: Step }), JsonPiece]);

@@ -1,0 +1,31 @@
+// What workflows and agents have in common as YAML sources.
+import { z } from 'zod';
+import { jsonObject, omitted, optionalCursor } from './fields.ts';
+
+export const Diagnostic = z.strictObject({
+  severity: z.enum(['error', 'unchecked', 'warning', 'info']).describe('unchecked marks a check that could not run.'),
+  code: z.string(),
+  message: z.string(),
+  line: z.int(),
+  step: z.string().optional(),
+  fix: z.string(),
+});
+export type Diagnostic = z.output<typeof Diagnostic>;
+
+export const SourceDiagnostics = z.strictObject({ revision: z.int(), diagnostics: z.array(Diagnostic) });
+
+export const CreatedSource = z.strictObject({
+  id: z.string().nullable().describe('Null for a dry run.'),
+  ...SourceDiagnostics.shape,
+});
+export type CreatedSource = z.output<typeof CreatedSource>;
+
+export const EditedSource = SourceDiagnostics.extend({ diff: z.string() });
+export type EditedSource = z.output<typeof EditedSource>;
+
+const piece = { revision: z.int(), next_cursor: optionalCursor, omitted };
+
+export const SourceText = z.strictObject({ source: z.string(), ...piece });
+export const SourceDiff = z.strictObject({ diff: z.string(), ...piece });
+
+export const JsonSchema = jsonObject.describe('A JSON Schema.');

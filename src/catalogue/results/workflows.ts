@@ -1,0 +1,131 @@
+import { z } from 'zod';
+import { Question } from './asks.ts';
+import { ErrorBody, JsonPiece } from './common.ts';
+import { flag, json, omitted, optionalCursor, page, strings, time } from './fields.ts';
+import { RunState } from './runs.ts';
+import { Diagnostic } from './sources.ts';
+
+const triggerType = z.enum(['manual', 'form', 'webhook', 'schedule', 'app']);
+
+export const Trigger = z
+  .strictObject({
+    type: triggerType,
+    url: z.string().optional().describe('A secret. It is shown only to callers who may start runs.'),
+    methods: strings.optional(),
+    signature: z.string().optional(),
+    cron: z.string().optional(),
+    timezone: z.string().optional(),
+    catch_up: z.int().optional(),
+    app: z.string().optional(),
+    trigger: z.string().optional(),
+    every_seconds: z.number().optional(),
+    subscribed: z.boolean().optional(),
+    next_at: time.optional(),
+    checked_at: time.optional(),
+    failures: z.int().optional().describe('How many times in a row it has failed.'),
+    error: ErrorBody.optional(),
+  })
+  .describe('The trigger of a live version.');
+export type Trigger = z.output<typeof Trigger>;
+
+export const TriggerList = z.strictObject({ triggers: z.array(Trigger) });
+
+export const WorkflowSummary = z.strictObject({
+  id: z.string(),
+  title: z.string(),
+  description: z.string().optional(),
+  revision: z.int(),
+  live_version: z.int().nullable(),
+  updated_at: time,
+});
+export type WorkflowSummary = z.output<typeof WorkflowSummary>;
+
+export const OutlineStep = z
+  .strictObject({
+    id: z.string(),
+    kind: z.string(),
+    parent: z.string().optional().describe('The step that contains it.'),
+    arm: z.int().optional().describe('Which arm of that step contains it, from 0.'),
+    if: json.optional().describe('Its condition, as it is written.'),
+    asks: flag,
+    app: z.string().optional(),
+    action: z.string().optional(),
+    connection: z.string().optional(),
+    conditions: z.array(z.string().nullable()).optional().describe('For branches: the condition of each arm.'),
+  })
+  .describe('A step of a draft.');
+export type OutlineStep = z.output<typeof OutlineStep>;
+
+export const Workflow = WorkflowSummary.extend({
+  has_unpublished_changes: z.boolean(),
+  error: z.string().optional().describe('Present when the live version cannot be read, and so runs nothing.'),
+  trigger: triggerType.describe("The draft's kind of trigger."),
+  inputs: z.array(Question).optional(),
+  draft_inputs: z.array(Question).optional().describe('Present when the draft differs from the live version.'),
+  triggers: z.array(Trigger),
+  steps: z.array(OutlineStep),
+  next_cursor: optionalCursor,
+  omitted,
+});
+export type Workflow = z.output<typeof Workflow>;
+
+export const WorkflowPage = page(WorkflowSummary);
+
+export const WrittenStep = z.strictObject({ text: z.string().describe('Its YAML.'), params: json, revision: z.int() });
+export type WrittenStep = z.output<typeof WrittenStep>;
+
+export const WorkflowStep = z.union([z.strictObject({ step: WrittenStep }), JsonPiece]);
+
+export const WorkflowVersionPage = page(
+  z.strictObject({
+    version: z.int(),
+    revision: z.int(),
+    published_by: z.string(),
+    published_by_name: z.string().optional(),
+    created_at: time,
+    is_live: z.boolean(),
+  }),
+);
+
+export const Published = z.strictObject({
+  version: z.int(),
+  triggers: z.array(Trigger),
+  html_escaped: strings.optional().describe('The STEP.FIELD names whose inserted values are escaped as HTML.'),
+  diagnostics: z.array(Diagnostic),
+});
+export type Published = z.output<typeof Published>;
+
+export const RolledBack = z.strictObject({ version: z.int(), triggers: z.array(Trigger), note: z.string().optional() });
+export type RolledBack = z.output<typeof RolledBack>;
+
+export const Unpublished = z.strictObject({ id: z.string(), live_version: z.null(), note: z.string().optional() });
+
+export const Delivery = z
+  .strictObject({
+    id: z.string(),
+    at: time,
+    outcome: z.enum(['accepted', 'duplicate', 'no_id', 'refused', 'missed', 'failed']),
+    run_id: z.string().optional(),
+    state: RunState.optional(),
+    cause: z.string().optional(),
+    reason: ErrorBody.optional().describe('Why it started no run.'),
+  })
+  .describe("An event that reached a workflow's trigger.");
+
+export const DeliveryPage = page(Delivery);
+
+export const Notice = z.strictObject({
+  id: z.string(),
+  event: z.enum(['ask.raised', 'ask.reminder', 'ask.changed', 'ask.stalled', 'run.failed', 'trigger.failed']),
+  about: z.string().describe('The id of an ask, a run or a workflow.'),
+  connection: z.string(),
+  to: z.string().optional(),
+  state: z.enum(['pending', 'sent', 'failed', 'dropped', 'counted']),
+  count: z.int().optional().describe('How many repeats it stands for.'),
+  attempts: z.int(),
+  error: ErrorBody.optional(),
+  created_at: time,
+  next_at: time.optional(),
+});
+
+export const NoticePage = page(Notice);

@@ -1,0 +1,68 @@
+import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { z } from 'zod';
+import { OPERATIONS } from '../../src/catalogue/index.ts';
+import { defineOperation } from '../../src/catalogue/operation.ts';
+import { httpMcp } from '../support/mcp.ts';
+import { checkResult, mismatches } from '../support/results.ts';
+import { serverInProcess } from '../support/server.ts';
+import { probeServer, write } from '../support/workflows.ts';
+
+test('an operation with no result cannot be defined', () => {
+  const operation = {
+    name: 'a',
+    title: 'A',
+    description: 'A.',
+    input: z.strictObject({}),
+    scope: 'read',
+    class: 'read',
+  };
+  expect(() => defineOperation(operation)).toThrow('declares no result');
+});
+
+test('the check of results notices a field that is extra, missing or mistyped, and another type or view', () => {
+  const ask = { id: 'areq_1#arguments' };
+  checkResult('fetch', ask, { arguments: { total: 2n ** 64n } });
+  expect(mismatches).toEqual([]);
+
+  checkResult('delete_workflow', {}, { id: 'a', deleted: true, extra: 1 });
+  checkResult('delete_workflow', {}, { id: 'a' });
+  checkResult('list_teams', {}, { teams: [{ id: 1, name: 'Main' }] });
+  checkResult('list', { type: 'run' }, { items: [{ id: 'local', title: 'This server' }], next_cursor: null });
+  checkResult('fetch', ask, { output: null });
+  expect(mismatches.splice(0)).toEqual(
+    ['"extra"', 'deleted:', 'teams.0.id:', 'items.0.state:', 'arguments:'].map((text) => expect.stringContaining(text)),
+  );
+});
+
+test('the check of results sees what a handler really returns, also outside REST', async () => {
+  const server = await serverInProcess();
+  const spacesOf = vi.spyOn(server.services.identity.members, 'spacesOf');
+  onTestFinished(() => spacesOf.mockRestore());
+  spacesOf.mockResolvedValue([{ id: '1', name: 'Main', roles: ['admin'], undeclared: true }]);
+  await (await httpMcp(server)).call('read_operation', { name: 'whoami' });
+  expect(mismatches.splice(0)).toEqual([expect.stringMatching(/^whoami.*spaces\.0.*"undeclared"/)]);
+});
+
+test('the OpenAPI document describes real results, through shared components', async () => {
+  const server = await probeServer();
+  const headers = { authorization: `Bearer ${server.token}` };
+  const { paths, components } = await (await fetch(`${server.url}/api/v1/openapi.json`, { headers })).json();
+  const schemaOf = (name) => paths[`/api/v1/operations/${name}`].post.responses[200].content['application/json'].schema;
+  const isValid = (name, result) =>
+    new AjvJsonSchemaValidator().getValidator({ ...schemaOf(name), components })(result).valid;
+
+  const references = JSON.stringify([paths, components]).matchAll(/"#\/components\/schemas\/(\w+)"/g);
+  expect(new Set([...references].map(([, name]) => name))).toEqual(new Set(Object.keys(components.schemas)));
+  expect(OPERATIONS.filter(({ name }) => !schemaOf(name).$ref)).toEqual([]);
+  expect(components.schemas.Run.properties.pending_approvals.items).toEqual({
+    $ref: '#/components/schemas/PendingAsk',
+  });
+
+  const run = await server.start([write('save', { total: 5 }, { approval: true })]);
+  expect(isValid('run_workflow', run)).toBe(true);
+  expect(isValid('run_workflow', { ...run, added_later: true })).toBe(true);
+  expect(isValid('run_workflow', { ...run, state: 'asleep' })).toBe(false);
+  expect(isValid('run_workflow', { ...run, pending_approvals: [{ title: 'Save' }] })).toBe(false);
+  expect(isValid('list', await server.call('list', { type: 'ask' }))).toBe(true);
+});
