@@ -5,6 +5,7 @@ import { dirname, join, sep } from 'node:path';
 const ORDER = [
   'core',
   'settings',
+  'workers',
   'store',
   'identity',
   'connections',

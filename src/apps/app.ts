@@ -3,6 +3,7 @@ import type { Connection, Option } from '../connections/connections.ts';
 import type { OAuthProvider } from '../connections/oauth.ts';
 import type { Credentials, OutboundRequest, OutboundResponse } from '../connections/outbound.ts';
 import type { Json, JsonObject } from '../core/json.ts';
+import type { TimeBudget } from '../core/time-budget.ts';
 
 export type { OAuthProvider, Option };
 
@@ -31,6 +32,8 @@ export type FieldType =
 export interface AppContext {
   readonly connection: Connection;
   readonly timeoutMs: number;
+  /** What is left of `timeoutMs`. An app that waits in a queue of its own excludes that wait from it. */
+  readonly budget: TimeBudget;
   /** Aborts when the time is up. `send` keeps the time limit by itself. */
   readonly signal: AbortSignal;
   /** Countersign's data folder, which no connection may reach into. */

@@ -6,6 +6,7 @@ import { Fault } from '../core/fault.ts';
 import { asText, type Json, type JsonObject } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { mask, maskFault, secretSpellings } from '../core/mask.ts';
+import { TimeBudget } from '../core/time-budget.ts';
 import type { Base } from '../store/open.ts';
 import type { App, AppContext } from './app.ts';
 
@@ -62,7 +63,7 @@ export class AppCaller {
     timeoutMs: number,
     work: (context: AppContext) => Promise<T>,
   ): Promise<T> {
-    const deadline = Date.now() + timeoutMs;
+    const budget = new TimeBudget(timeoutMs);
     let { secrets } = access;
     const tokensNow = async (rejected?: string): Promise<Tokens> => {
       if (!access.oauth) throw new Fault('invalid_request', `"${connection.name}" does not sign in through OAuth.`);
@@ -77,14 +78,15 @@ export class AppCaller {
     const context: AppContext = {
       connection,
       timeoutMs,
+      budget,
       network: access.reach.network,
       home: this.#base.settings.home,
       // Made on first use: most calls need none, and one costs as much as the rest of a step.
       get signal() {
-        signal ??= AbortSignal.timeout(Math.max(deadline - Date.now(), 0));
+        signal ??= budget.signal();
         return signal;
       },
-      send: (request) => send(reach, request, deadline),
+      send: (request) => send(reach, request, Date.now() + budget.leftMs),
       async accessToken(rejected) {
         const tokens = await tokensNow();
         // Without a way to renew it the sign-in would be ended, over a 401 that may have come from anywhere.
@@ -93,20 +95,21 @@ export class AppCaller {
       },
       oauthData: async () => (await tokensNow()).data,
     };
-    let timer: NodeJS.Timeout | undefined;
+    let cancelLimit: (() => void) | undefined;
     try {
       const result = await new Promise<T>((resolve, reject) => {
-        timer = setTimeout(() => {
+        const giveUp = (): void => {
           const message = `${app.name} did not answer within ${timeoutMs / 1000} s. Check that it is up, or allow it more time.`;
           reject(new Fault('timed_out', message, { uncertain: true }));
-        }, timeoutMs + GRACE_MS);
+        };
+        cancelLimit = budget.whenSpent(giveUp, { graceMs: GRACE_MS });
         work(context).then(resolve, reject);
       });
       return mask(result, secrets);
     } catch (error) {
       throw maskFault(error, secrets);
     } finally {
-      clearTimeout(timer);
+      cancelLimit?.();
     }
   }
 }

@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import {
   mkdirSync,
   readdirSync,
@@ -12,8 +11,7 @@ import {
 import { join } from 'node:path';
 import ExcelJS from 'exceljs';
 import { strFromU8, strToU8, unzipSync, zipSync } from 'fflate';
-import { expect, onTestFinished, test } from 'vitest';
-import { Processes } from '../../src/apps/builtin/processes.ts';
+import { expect, test } from 'vitest';
 import { scratch, serverProcess } from '../support/server.ts';
 import { connected } from './connected.ts';
 
@@ -350,23 +348,4 @@ test('an empty sheet has no rows, and takes none until it has column names', asy
   const app = await open('a.xlsx', await workbook(() => {}));
   expect(await app.read()).toEqual({ rows: [], total: 0, skipped: [], sheet: 'Orders' });
   await expect(app.append({ name: 'Ann' })).rejects.toThrow('The sheet is empty');
-});
-
-test('an append waits for the process that has appended to its file, while other work goes to another', async () => {
-  const processes = new Processes('files.worker.js', 'The work');
-  onTestFinished(() => processes.close());
-  const [path, pipe] = ['a.csv', 'slow.csv'].map((name) => join(scratch(), name));
-  writeFileSync(path, 'n\n');
-  execFileSync('mkfifo', [pipe]);
-  const run = (job, file, affinity = undefined) =>
-    processes.run({ job, request: { path: file, reading: {}, fields: { n: 1 } } }, 30_000, affinity);
-  await run('append', path, path);
-
-  // Reading a pipe keeps the first process busy until the pipe is written.
-  const slow = run('read', pipe);
-  const append = run('append', path, path);
-  expect((await run('read', path)).total).toBe(1);
-  writeFileSync(pipe, 'n\n');
-  await Promise.all([slow, append]);
-  expect(readFileSync(path, 'utf8')).toBe('n\n1\n1\n');
 });

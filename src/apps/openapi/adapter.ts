@@ -1,18 +1,18 @@
-import { once } from 'node:events';
 import { readFile, stat } from 'node:fs/promises';
 import { isAbsolute } from 'node:path';
-import { Worker } from 'node:worker_threads';
 import { send } from '../../connections/outbound.ts';
 import { decodeText } from '../../core/charsets.ts';
-import { Fault, type FaultBody, messageOf } from '../../core/fault.ts';
+import { Fault, isFault } from '../../core/fault.ts';
 import { asText, type JsonObject, quote } from '../../core/json.ts';
 import { megabytes } from '../../core/limits.ts';
 import { parseMediaType } from '../../core/media-types.ts';
-import { packageFile } from '../../settings/package.ts';
+import { inThread } from '../../workers/launch.ts';
+import { WorkerFault, WorkerPool } from '../../workers/pool.ts';
 import type { Adapter, Addition, AppBody } from '../added/adapter.ts';
 import type { Action, AppContext, NotTested, Setting } from '../app.ts';
 import { outputOf } from '../builtin/http/reply.ts';
 import type { ApiDefinition, ApiOperation, Scheme } from './definition.ts';
+import type { DescriptionJob } from './openapi.worker.ts';
 import { requestOf } from './request.ts';
 import { credentialsOf, oauthOf, secretsOf, settingsOf } from './security.ts';
 
@@ -23,12 +23,18 @@ const NO_CHECK_PATH: NotTested = {
     'No request was sent to the service. To have its address and credentials tried, set checkPath to a path that only reads, such as /user.',
 };
 
+const pool = new WorkerPool<DescriptionJob, ApiDefinition>({
+  subject: 'Reading it',
+  slots: { total: 2, reserved: 1 },
+  launch: inThread('openapi.worker.js', { heapMb: 2048 }),
+});
+
 /** Services with an OpenAPI 3.0, 3.1 or Swagger 2.0 description. It is read once, when it is added. */
 export const openApiAdapter: Adapter<ApiDefinition> = {
   async describe(addition) {
     const address = /^https?:\/\//i.test(addition.target) ? addition.target : undefined;
     const text = addition.text ?? (await (address ? download(addition) : readLocal(addition)));
-    const definition = await readInThread(text, address);
+    const definition = await readInThread({ text, address }, addition.target);
     const { title, description, server, isOpen } = definition;
     return { key: title, name: title, description, standing: isOpen && server !== undefined, definition };
   },
@@ -65,13 +71,17 @@ function decode(bytes: Buffer, charset = 'UTF-8'): string {
   );
 }
 
-async function readInThread(text: string, address: string | undefined): Promise<ApiDefinition> {
-  const worker = new Worker(packageFile('dist', 'openapi.worker.js'), { workerData: { text, address }, execArgv: [] });
-  const [{ definition, fault }] = (await once(worker, 'message', { signal: AbortSignal.timeout(READING_MS) })
-    .catch((error) => [{ fault: { code: 'invalid_description', message: `${messageOf(error)}. Try a smaller one.` } }])
-    .finally(() => worker.terminate())) as [{ definition: ApiDefinition; fault?: FaultBody }];
-  if (fault) throw new Fault(fault.code, `The description was not added. ${fault.message}`);
-  return definition;
+async function readInThread(job: DescriptionJob, key: string): Promise<ApiDefinition> {
+  try {
+    return await pool.run(job, { key, timeLimit: READING_MS });
+  } catch (error) {
+    if (!isFault(error)) throw error;
+    const cause =
+      error instanceof WorkerFault
+        ? `It could not be read (${error.exitCause ?? `over ${READING_MS / 1000} s`}). Try a smaller one.`
+        : error.message;
+    throw new Fault(error.uncertain ? 'invalid_description' : error.code, `The description was not added. ${cause}`);
+  }
 }
 
 function appOf({ server, mayBePrivate, isOpen, schemes: declared, operations }: ApiDefinition): AppBody {

@@ -1,10 +1,12 @@
 // Reads a description off the main thread: a large one takes seconds, and hundreds of megabytes while it is parsed.
-import { parentPort, workerData } from 'node:worker_threads';
 import { parse } from 'yaml';
-import { Fault, isFault, messageOf } from '../../core/fault.ts';
+import { Fault, messageOf } from '../../core/fault.ts';
 import { isObject, type Json, parseJson } from '../../core/json.ts';
+import { serveJobs } from '../../workers/serve.ts';
 import { describeApi } from './describe.ts';
 import { fromSwagger } from './swagger.ts';
+
+export type DescriptionJob = { text: string; address?: string };
 
 // A description may give every operation the same responses by alias, far more often than the default of 100.
 const YAML_OPTIONS = { merge: true, logLevel: 'error', maxAliasCount: 10_000 } as const;
@@ -22,12 +24,10 @@ function parseDescription(text: string): Json {
   }
 }
 
-const { text, address } = workerData as { text: string; address?: string };
-try {
+serveJobs(async ({ text, address }: DescriptionJob, { retire }) => {
+  // Descriptions are added rarely, so the memory is worth more than a warm thread.
+  retire();
   const parsed = parseDescription(text);
   const document = isObject(parsed) && parsed.swagger ? await fromSwagger(parsed, address) : parsed;
-  parentPort?.postMessage({ definition: describeApi(document, address) });
-} catch (error) {
-  if (!isFault(error)) throw error;
-  parentPort?.postMessage({ fault: error.toJSON() });
-}
+  return describeApi(document, address);
+});

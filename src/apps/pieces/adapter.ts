@@ -5,6 +5,7 @@ import { Fault } from '../../core/fault.ts';
 import { newId } from '../../core/ids.ts';
 import { own, quote } from '../../core/json.ts';
 import { LIMITS } from '../../core/limits.ts';
+import { TimeBudget } from '../../core/time-budget.ts';
 import type {
   Adapter,
   AdapterHost,
@@ -22,7 +23,7 @@ import { PieceClient } from './client.ts';
 import { destinationOf, hostsIn, passwordsIn } from './destination.ts';
 import { Installer, type Pinned } from './install.ts';
 import { checkedPermissions, type PieceFiles, permissionFlags } from './permissions.ts';
-import { Processes } from './processes.ts';
+import { PieceProcesses } from './processes.ts';
 import { parametersOf } from './properties.ts';
 import type { Metadata, PieceCapability, Site } from './protocol.ts';
 import { GeneratedTokens } from './tokens.ts';
@@ -49,12 +50,12 @@ type PieceDefinition = { origin: Pinned | string; metadata: Metadata; allowed?: 
 export class PieceAdapter implements Adapter<PieceDefinition> {
   readonly #host: AdapterHost;
   readonly #installer: Installer;
-  readonly #processes: Processes;
+  readonly #processes: PieceProcesses;
 
   constructor(host: AdapterHost) {
     this.#host = host;
     this.#installer = new Installer(host.base.settings);
-    this.#processes = new Processes(host.base);
+    this.#processes = new PieceProcesses(host.base);
   }
 
   async describe({ target, allow, requireHost }: Addition): Promise<Described<PieceDefinition>> {
@@ -131,7 +132,7 @@ export class PieceAdapter implements Adapter<PieceDefinition> {
     const flags = await this.#flagsFor(files, allowed);
     const { result, error } = await this.#processes.call(
       { id: newId('describe'), name, folder: files.folder, flags, hosts: [], network: 'public' },
-      { method: 'describe', request: {}, signal: AbortSignal.timeout(LIMITS.effectMs) },
+      { method: 'describe', request: {}, budget: new TimeBudget(LIMITS.effectMs) },
     );
     if (error === undefined) return result as unknown as Metadata;
     throw new Fault('invalid_app', `${name} could not be read: ${error} Try another version.`);

@@ -8,7 +8,7 @@ import type { AppContext, NotTested } from '../app.ts';
 import { type Credentials, isCredential, type PieceAuth } from './auth.ts';
 import { hostsIn } from './destination.ts';
 import { Preparation } from './preparation.ts';
-import type { Outcome, PieceCall, Processes, Target } from './processes.ts';
+import type { Outcome, PieceCall, PieceProcesses, Target } from './processes.ts';
 import type { Asker } from './properties.ts';
 import type { Generated, Metadata, Methods, Site, Traffic } from './protocol.ts';
 import type { GeneratedTokens } from './tokens.ts';
@@ -21,7 +21,7 @@ interface Parts {
   metadata: Metadata;
   auth: PieceAuth;
   tokens: GeneratedTokens;
-  processes: Processes;
+  processes: PieceProcesses;
   /** Installs the piece where that is needed, and says how to start its process. */
   launch(): Promise<Pick<Target, 'folder' | 'flags'>>;
 }
@@ -71,9 +71,9 @@ export class PieceClient {
     return this.#replyOf(method, renewed?.token === credentials?.token ? outcome : await attempt(renewed));
   }
 
-  async #send(context: AppContext, call: Omit<PieceCall, 'signal'>): Promise<Outcome> {
+  async #send(context: AppContext, call: Omit<PieceCall, 'budget'>): Promise<Outcome> {
     const { metadata, auth, processes } = this.#parts;
-    const { connection, network, signal } = context;
+    const { connection, network, signal, budget } = context;
     const { folder, flags } = await untilAborted(this.#parts.launch(), signal, () => {
       return new Fault(
         'timed_out',
@@ -83,7 +83,7 @@ export class PieceClient {
     const hosts = hostsIn(auth.settings, connection.settings);
     const id = asText([folder, [...flags], connection.id, hosts, network]);
     const target = { id, name: metadata.displayName, folder, flags, hosts, network };
-    return processes.call(target, { ...call, signal });
+    return processes.call(target, { ...call, budget });
   }
 
   #replyOf<Name extends keyof Methods>(method: Name, { result, error, traffic }: Outcome): Reply<Name> {

@@ -5,17 +5,17 @@ import { type Json, stringifyJson } from '../../core/json.ts';
 import { endGroup } from './end-group.ts';
 import { type Piece, serve } from './host.ts';
 import { NetworkGuard } from './network.ts';
-import type { FromPiece, Start, StoreRequest, ToPiece } from './protocol.ts';
+import type { FromPiece, PieceJob, Start, StoreRequest, ToPiece } from './protocol.ts';
 
 // Results go as JSON text: a structured clone would turn a MongoDB id into a map of bytes.
-const tell = (message: FromPiece): void => void process.send?.(stringifyJson(message));
+const send = (message: FromPiece): void => void process.send?.(stringifyJson(message));
 
 const awaited = new Map<number, (value: Json) => void>();
 let storeCount = 0;
 const store = (request: StoreRequest): Promise<Json> =>
   new Promise((resolve) => {
     awaited.set(++storeCount, resolve);
-    tell({ store: request, id: storeCount });
+    send({ request, id: storeCount });
   });
 
 /** Libraries look for optional files with `existsSync` and trust it never to throw, as it does for a forbidden path. */
@@ -74,14 +74,14 @@ function isRefusal(error: Thrown | undefined): boolean {
 let network: NetworkGuard;
 let methods: ReturnType<typeof serve> | undefined;
 
-async function answer({ method, request }: Extract<ToPiece, { method: string }>): Promise<void> {
-  const giveUp = (): void => tell({ error: 'The result of its request was lost.', traffic: network.traffic(false) });
+async function answer({ method, request }: PieceJob): Promise<void> {
+  const giveUp = (): void => send({ error: 'The result of its request was lost.', traffic: network.traffic(false) });
   network.begin(method === 'run' ? giveUp : undefined);
   try {
     const result = await methods?.[method](request as never);
-    tell({ result: result as Json, traffic: network.traffic(false) });
+    send({ result: result as Json, traffic: network.traffic(false) });
   } catch (error) {
-    tell({ error: textOf(error as Thrown), traffic: network.traffic(isRefusal(error as Thrown)) });
+    send({ error: textOf(error as Thrown), traffic: network.traffic(isRefusal(error as Thrown)) });
   }
 }
 
@@ -92,12 +92,12 @@ process.once('message', ({ folder, hosts, network: allowed }: Start) => {
   try {
     methods = serve(load(folder), store);
   } catch (error) {
-    return tell({ error: textOf(error as Thrown).split('\n')[0] ?? '', traffic: { mayHaveWritten: false } });
+    return send({ error: textOf(error as Thrown).split('\n')[0] ?? '', traffic: { mayHaveWritten: false } });
   }
   process.on('message', (message: ToPiece) => {
-    if ('method' in message) return void answer(message);
-    awaited.get(message.stored)?.(message.value);
-    awaited.delete(message.stored);
+    if ('job' in message) return void answer(message.job);
+    awaited.get(message.id)?.(message.answer);
+    awaited.delete(message.id);
   });
-  tell({ isReady: true });
+  send({ ready: true });
 });

@@ -137,9 +137,10 @@ export interface Traffic {
 
 /** The first message to a piece's process. `hosts` are those that the connection names, which may lead to `network`. */
 export type Start = { folder: string; hosts: string[]; network: Network };
-export type ToPiece = { method: keyof Methods; request: object } | { stored: number; value: Json };
+export type PieceJob = { method: keyof Methods; request: object };
+export type ToPiece = { job: PieceJob } | { answer: Json; id: number };
 export type FromPiece =
-  | { isReady: true }
-  | { store: StoreRequest; id: number }
+  | { ready: true }
+  | { request: StoreRequest; id: number }
   | { result: Json; traffic: Traffic }
   | { error: string; traffic: Traffic };

@@ -1,5 +1,5 @@
 import { Fault } from '../../../core/fault.ts';
-import { serveJobs } from '../processes.ts';
+import { serveJobs } from '../../../workers/serve.ts';
 import { type FileJobs, JOBS } from './jobs.ts';
 
 serveJobs(({ job, request }: { job: keyof FileJobs; request: never }) => {

@@ -1,22 +1,26 @@
 import type { JsonObject } from '../../../core/json.ts';
+import { inProcess } from '../../../workers/launch.ts';
+import { WorkerPool } from '../../../workers/pool.ts';
 import type { Action, App, AppContext, Field, FieldGroup, Option } from '../../app.ts';
-import { Processes } from '../processes.ts';
 import { countOf, exampleRow, LIMIT_FIELD } from '../rows.ts';
 import { folderOf, listFiles, pickedPath } from './folder.ts';
 import { type Reading, unreadable } from './grid.ts';
 import type { FileJobs, FileRequest } from './jobs.ts';
 import { exclusively } from './lock.ts';
 
-const processes = new Processes<object, unknown>('files.worker.js', 'The work on the file');
+// One job at a time for each file, so that it returns to the process that has the file's table in memory.
+const pool = new WorkerPool<object, unknown>({
+  subject: 'The work on the file',
+  slots: { total: 5, reserved: 1, perKey: 1 },
+  launch: inProcess('files.worker.js', { heapMb: 2048 }),
+});
 
 function run<Job extends keyof FileJobs>(
   job: Job,
   request: Parameters<FileJobs[Job]>[0],
-  timeoutMs: number,
+  { budget }: AppContext,
 ): Promise<ReturnType<FileJobs[Job]>> {
-  // The process that appended to a CSV file still has its table.
-  const affinity = job === 'append' && !request.isWorkbook ? request.path : undefined;
-  return processes.run({ job, request }, timeoutMs, affinity) as Promise<ReturnType<FileJobs[Job]>>;
+  return pool.run({ job, request }, { key: request.path, timeLimit: budget }) as Promise<ReturnType<FileJobs[Job]>>;
 }
 
 function requestOf(context: AppContext, values: JsonObject): FileRequest {
@@ -44,7 +48,7 @@ const READING: Field[] = [
     dependsOn: ['file'],
     async lookup(context, values) {
       const request = requestOf(context, values);
-      return request.isWorkbook ? (await run('sheets', request, context.timeoutMs)).map(option) : [];
+      return request.isWorkbook ? (await run('sheets', request, context)).map(option) : [];
     },
   },
   {
@@ -64,8 +68,7 @@ function columnGroup(fieldOf: (column: ReturnType<FileJobs['columns']>[number]) 
   return {
     key: 'fields',
     dependsOn: ['file', 'sheet', 'headerRow', 'separator', 'encoding'],
-    expand: async (context, values) =>
-      (await run('columns', requestOf(context, values), context.timeoutMs)).map(fieldOf),
+    expand: async (context, values) => (await run('columns', requestOf(context, values), context)).map(fieldOf),
   };
 }
 
@@ -107,7 +110,7 @@ const readRows: Action = {
     const request = requestOf(context, values);
     request.reading.language = call?.language;
     const range = { offset: countOf(values, 'offset'), limit: countOf(values, 'limit') };
-    return run('read', { ...request, ...range, raw: values.raw === true }, context.timeoutMs);
+    return run('read', { ...request, ...range, raw: values.raw === true }, context);
   },
 };
 
@@ -118,9 +121,8 @@ const appendRow: Action = {
   outputFields: COLUMNS,
   output: (fields) => ({ row: exampleRow(fields) }),
   async run(context, values) {
-    const deadline = Date.now() + context.timeoutMs;
     const request = { ...requestOf(context, values), fields: values.fields as JsonObject };
-    return exclusively(request.path, context.signal, () => run('append', request, deadline - Date.now()));
+    return exclusively(request.path, context.signal, () => run('append', request, context));
   },
 };
 
@@ -133,5 +135,5 @@ export const files: App = {
   check: async (context) => void folderOf(context),
   pickable: listFiles,
   actions: { readRows, appendRow },
-  close: async () => processes.close(),
+  close: async () => pool.close(),
 };

@@ -1,6 +1,7 @@
 import type { JsonObject } from '../../../core/json.ts';
+import { inProcess } from '../../../workers/launch.ts';
+import { WorkerPool } from '../../../workers/pool.ts';
 import type { App, AppContext } from '../../app.ts';
-import { Processes } from '../processes.ts';
 import { sqlActions } from '../sql/actions.ts';
 import { bindingsOf, type Column, type Driver, quoteName, type Result, type Table } from '../sql/driver.ts';
 import { LAST_ROW_CHANGED, newRowTrigger } from '../sql/new-row.ts';
@@ -24,7 +25,11 @@ const COLUMNS = `
 const QUOTED_OR_COMMENT = /'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|--[^\n]*|\/\*.*?\*\//gs;
 const DIGEST_ARGUMENTS = 100;
 const QUERIES = ['SELECT', 'WITH', 'VALUES'];
-const processes = new Processes<SqliteJob, Result>('sqlite.worker.js', 'The SQLite query');
+const pool = new WorkerPool<SqliteJob, Result>({
+  subject: 'The SQLite query',
+  slots: { total: 8, reserved: 4, perKey: 2 },
+  launch: inProcess('sqlite.worker.js', { heapMb: 1024 }),
+});
 
 const driver: Driver = {
   marks: '?',
@@ -35,11 +40,12 @@ const driver: Driver = {
   },
   quote: quoteName,
   placeholder: () => '?',
-  async query({ connection, home, timeoutMs }, query) {
+  async query({ connection, home, budget }, query) {
     const values = query.named
       ? Object.fromEntries(query.values.map((binding) => [binding.name, encode(binding)]))
       : query.values.map(encode);
-    return processes.run({ ...query, values, path: String(connection.settings.path), home }, timeoutMs);
+    const path = String(connection.settings.path);
+    return pool.run({ ...query, values, path, home }, { key: path, timeLimit: budget });
   },
   tables: async (context) =>
     (await driver.query(context, { sql: TABLES, values: [] })).rows.map(({ name }) => `${name}`),
@@ -95,5 +101,5 @@ export const sqlite: App = {
   check: async (context) => void (await driver.query(context, { sql: `${TABLES} LIMIT 1`, values: [] })),
   actions: sqlActions(tables),
   triggers: { newRow: newRowTrigger(tables, [LAST_ROW_CHANGED]) },
-  close: async () => processes.close(),
+  close: async () => pool.close(),
 };

@@ -1,13 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import { parentPort, workerData } from 'node:worker_threads';
 import variant from '@jitl/quickjs-wasmfile-release-sync';
 import { newQuickJSWASMModuleFromVariant, newVariant, type QuickJSSyncVariant, Scope } from 'quickjs-emscripten-core';
-import { messageOf } from '../../core/fault.ts';
+import { Fault, messageOf } from '../../core/fault.ts';
 import { parseJson } from '../../core/json.ts';
+import { LIMITS, megabytes } from '../../core/limits.ts';
+import { serveJobs } from '../../workers/serve.ts';
 
 /** `data` and `output` are JSON text. */
 export type CodeJob = { source: string; data: string };
-export type CodeResult = { output: string } | { error: string; isFatal?: true };
+type CodeResult = { output: string } | { error: string; isFatal?: true };
 
 declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => never };
 
@@ -17,7 +18,7 @@ const STACK_BYTES = 256 * 1024;
 const BIG = randomUUID();
 
 // QuickJS's own memory limit lets large allocations through. The size of its WebAssembly memory does not.
-const wasmMemory = new WebAssembly.Memory({ initial: 256, maximum: (workerData as number) / PAGE_BYTES });
+const wasmMemory = new WebAssembly.Memory({ initial: 256, maximum: LIMITS.codeBytes / PAGE_BYTES });
 const quickJs = await newQuickJSWASMModuleFromVariant(
   newVariant(variant as unknown as QuickJSSyncVariant, { wasmMemory }),
 );
@@ -63,12 +64,18 @@ function run({ source, data }: CodeJob): CodeResult {
   });
 }
 
-parentPort?.on('message', (job: CodeJob) => {
+serveJobs((job: CodeJob, { retire }): string => {
+  let result: CodeResult;
   try {
-    parentPort?.postMessage(run(job));
+    result = run(job);
   } catch (error) {
     const isFull = /memory|allocat|abort/i.test(messageOf(error));
-    parentPort?.postMessage({ error: isFull ? 'out of memory' : messageOf(error), isFatal: true } satisfies CodeResult);
+    result = { error: isFull ? 'out of memory' : messageOf(error), isFatal: true };
   }
+  if ('output' in result) return result.output;
+  if (result.isFatal) retire();
+  if (!/out of memory/.test(result.error))
+    throw new Fault('code_error', `The code threw ${result.error.slice(0, 1000)}`);
+  const limit = megabytes(LIMITS.codeBytes);
+  throw new Fault('too_large', `The code used more than ${limit} of memory. Have it hold less at a time.`);
 });
-parentPort?.postMessage('ready');

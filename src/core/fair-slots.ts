@@ -1,0 +1,128 @@
+/**
+ * A limit on how much work is in progress at once, shared fairly between keys such as workflows, connections or files.
+ *
+ * A request is either waiting or holding a slot. The requests of one key are served in order. A free slot goes to the
+ * waiting key that holds the fewest, and among equals to the one that has waited longest since it was last served.
+ *
+ * That order alone would still make a newcomer wait until some long job ends, so the last free slots are reserved:
+ *
+ * | A key that                           | may take a slot while        |
+ * |--------------------------------------|------------------------------|
+ * | holds some                           | more than `reserved` are free |
+ * | holds none, and was slow last time   | more than one is free        |
+ * | holds none                           | any is free                  |
+ *
+ * The trade-off is that reserved slots stay unused while a single key has work waiting.
+ */
+import { setMaxListeners } from 'node:events';
+import { LRUCache } from 'lru-cache';
+
+export interface SlotLimits {
+  total: number;
+  /** How many of `total` are kept for keys that hold none. Must be less than `total`. */
+  reserved: number;
+  /** The most that one key may hold. Default: all that are not reserved. */
+  perKey?: number;
+}
+
+/** Gives a slot back. Calling it again does nothing. */
+export type Release = () => void;
+
+export class FairSlots {
+  readonly #limits: Required<SlotLimits>;
+  readonly #held = new Map<string, number>();
+  /** In the order in which the keys were last served. */
+  readonly #waiting = new Map<string, Set<() => void>>();
+  /** The mark expires, so that a steady stream of quick work cannot keep a slow key out for ever. */
+  #slowKeys: LRUCache<string, true> | undefined;
+  #free: number;
+
+  constructor({ total, reserved, perKey = total }: SlotLimits) {
+    this.#limits = { total, reserved, perKey };
+    this.#free = total;
+  }
+
+  /** No slot is held or waited for. */
+  get isUnused(): boolean {
+    return this.#held.size === 0;
+  }
+
+  /** Waits for a slot. If `signal` aborts first, the request leaves the queue and rejects with the signal's reason. */
+  async take(key: string, signal?: AbortSignal): Promise<Release> {
+    signal?.throwIfAborted();
+    if (!this.#waiting.has(key) && this.#mayTake(key)) this.#count(key, 1);
+    else await this.#wait(key, signal);
+    let isHeld = true;
+    return () => {
+      if (!isHeld) return;
+      isHeld = false;
+      this.#count(key, -1);
+      this.#serve();
+    };
+  }
+
+  /** Records whether the key's latest work was slow. A slow key does not get the last free slot. */
+  markSlow(key: string, isSlow: boolean): void {
+    if (!isSlow) return void this.#slowKeys?.delete(key);
+    this.#slowKeys ??= new LRUCache({ max: 1_000, ttl: 60_000 });
+    this.#slowKeys.set(key, true);
+  }
+
+  #mayTake(key: string): boolean {
+    const { reserved, perKey } = this.#limits;
+    const held = this.#held.get(key) ?? 0;
+    if (held > 0) return held < perKey && this.#free > reserved;
+    return this.#free > (reserved > 0 && this.#slowKeys?.has(key) ? 1 : 0);
+  }
+
+  #count(key: string, change: 1 | -1): void {
+    const held = (this.#held.get(key) ?? 0) + change;
+    if (held === 0) this.#held.delete(key);
+    else this.#held.set(key, held);
+    this.#free -= change;
+  }
+
+  #wait(key: string, signal: AbortSignal | undefined): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const queue = this.#waiting.get(key) ?? new Set();
+      const grant = (): void => {
+        signal?.removeEventListener('abort', leave);
+        resolve();
+      };
+      const leave = (): void => {
+        queue.delete(grant);
+        if (queue.size === 0) this.#waiting.delete(key);
+        reject(signal?.reason);
+      };
+      this.#waiting.set(key, queue.add(grant));
+      // All the items of a loop wait with their run's one signal, which Node would report as a leak.
+      if (signal) setMaxListeners(0, signal);
+      signal?.addEventListener('abort', leave, { once: true });
+    });
+  }
+
+  #serve(): void {
+    for (let key = this.#nextKey(); key !== undefined; key = this.#nextKey()) {
+      const queue = this.#waiting.get(key) as Set<() => void>;
+      const grant = queue.values().next().value as () => void;
+      queue.delete(grant);
+      this.#waiting.delete(key);
+      if (queue.size > 0) this.#waiting.set(key, queue);
+      this.#count(key, 1);
+      grant();
+    }
+  }
+
+  #nextKey(): string | undefined {
+    if (this.#free === 0) return undefined;
+    let next: string | undefined;
+    let fewest = Number.POSITIVE_INFINITY;
+    for (const key of this.#waiting.keys()) {
+      const held = this.#held.get(key) ?? 0;
+      if (held >= fewest || !this.#mayTake(key)) continue;
+      if (held === 0) return key;
+      [next, fewest] = [key, held];
+    }
+    return next;
+  }
+}

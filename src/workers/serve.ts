@@ -1,0 +1,58 @@
+/** The worker's side of a pool. Each `*.worker.ts` file calls `serveJobs` once, whether it runs in a thread or a process. */
+import { type MessagePort, parentPort, receiveMessageOnPort, Worker, workerData } from 'node:worker_threads';
+import { Fault, messageOf } from '../core/fault.ts';
+import type { FromWorker, ThreadData, ToWorker } from './protocol.ts';
+
+export interface JobContext {
+  /** Has the pool end this worker after the job, in place of reusing it. */
+  retire(): void;
+}
+
+/** A `Fault` that `work` throws reaches the caller as it is. Any other error becomes an uncertain `app_error`. */
+export function serveJobs<Job>(work: (job: Job, context: JobContext) => unknown): void {
+  if (!parentPort) followServer();
+  (parentPort ?? process).on('message', async (message: ToWorker) => {
+    if (!('job' in message)) return;
+    let retire = false;
+    const context: JobContext = {
+      retire() {
+        retire = true;
+      },
+    };
+    try {
+      const result = await work(message.job as Job, context);
+      send({ result, retire });
+    } catch (error) {
+      const fault = error instanceof Fault ? error : new Fault('app_error', messageOf(error), { uncertain: true });
+      send({ fault: fault.toJSON(), uncertain: fault.uncertain, retire });
+    }
+  });
+  send({ ready: true });
+}
+
+/** In a thread only: blocks until the job's `onRequest` has answered. For code that cannot await, such as a getter. */
+export function requestSync<Answer>(request: unknown): Answer {
+  const { messageCount } = workerData as ThreadData;
+  send({ request, id: 0 });
+  for (;;) {
+    const seen = Atomics.load(messageCount, 0);
+    const received = receiveMessageOnPort(parentPort as MessagePort);
+    if (received) return received.message.answer;
+    Atomics.wait(messageCount, 0, seen);
+  }
+}
+
+function send(message: FromWorker): void {
+  if (parentPort) parentPort.postMessage(message);
+  // The callback drops the error of a server that has gone away.
+  else process.send?.(message, undefined, undefined, () => {});
+}
+
+/** Makes a child process end when the server does, and no sooner. */
+function followServer(): void {
+  // The main thread may be deep in a job when the server is killed, so another thread watches for that.
+  const watch = `setInterval(() => process.ppid === ${process.ppid} || process.kill(process.pid, 'SIGKILL'), 500)`;
+  new Worker(watch, { eval: true }).unref();
+  // These signals reach the whole process group, but a server that is stopping lets its writes finish.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
+}
