@@ -16,6 +16,10 @@ interface Place {
 }
 
 const VALUE_CHARACTERS = 4_000;
+/** One read stops once its events are this long. */
+const READ_CHARACTERS = 300_000;
+/** JSON may write a character as six, and one delta must still fit an MCP result. */
+const DELTA_CHARACTERS = 3_000;
 
 export function streamCursor(session: string, { position, open }: Place): string {
   return [session, position, ...(open ? [open.id, open.length] : [])].join(':');
@@ -48,7 +52,7 @@ class Teller {
     }
     const open = this.place.open as { length: number };
     while (open.length - start < text.length) {
-      const delta = pieceOf(text, String(open.length - start), VALUE_CHARACTERS).text;
+      const delta = pieceOf(text, open.length - start, DELTA_CHARACTERS).text;
       open.length += delta.length;
       yield this.#marked({ type: 'text-delta', id, delta });
     }
@@ -105,19 +109,25 @@ async function* eventsAfter(transcripts: Transcripts, session: Session, cursor: 
   else if (!hasOpenTurn(session)) yield* teller.close();
 }
 
-/** The events after `cursor`, up to about `budget` characters. `session` must have been read before this is called. */
+/**
+ * The events after `cursor`, in groups that each end with an event that has a cursor, so that a reader may stop after
+ * any group. `isCut` says that there may be more. `session` must have been read before this is called.
+ */
 export async function readEvents(
   transcripts: Transcripts,
   session: Session,
   cursor: string,
-  budget: number,
-): Promise<{ events: SessionEvent[]; stream_cursor: string; isCut: boolean }> {
-  const events: SessionEvent[] = [];
-  let used = 0;
+): Promise<{ groups: SessionEvent[][]; isCut: boolean }> {
+  const groups: SessionEvent[][] = [];
+  let group: SessionEvent[] = [];
+  let characters = 0;
   for await (const event of eventsAfter(transcripts, session, cursor)) {
-    events.push(event);
-    used += stringifyJson(event).length;
-    if (event.stream_cursor && used > budget) return { events, stream_cursor: event.stream_cursor, isCut: true };
+    group.push(event);
+    characters += stringifyJson(event).length;
+    if (!event.stream_cursor) continue;
+    groups.push(group);
+    group = [];
+    if (characters > READ_CHARACTERS) return { groups, isCut: true };
   }
-  return { events, stream_cursor: events.at(-1)?.stream_cursor ?? cursor, isCut: false };
+  return { groups, isCut: false };
 }

@@ -5,7 +5,7 @@ import { shorten } from '../core/shorten.ts';
 import type { Base } from '../store/open.ts';
 import type { NoticeRow } from '../store/schema/triggers.ts';
 import { type Ask, nameOf, voidedOf } from './ask.ts';
-import { argumentLines, askUrl, pendingView } from './view.ts';
+import { argumentLines, argumentsPreview, askUrl, pendingView } from './view.ts';
 
 export type Message = Pick<Notice, 'subject' | 'text' | 'url' | 'data'>;
 
@@ -41,7 +41,12 @@ export function askMessage(base: Pick<Base, 'link'>, ask: Ask, event: NoticeRow[
     subject: `${SUBJECT_PREFIXES[event] ?? ''}${ask.title}`,
     text: paragraphs.filter(Boolean).join('\n\n'),
     url: askUrl(base, ask),
-    data: { ...pendingView(base, ask, DATA_CHARACTERS), run_id: ask.run_id, session_id: ask.session_id },
+    data: {
+      ...pendingView(base, ask),
+      ...argumentsPreview(ask, DATA_CHARACTERS),
+      run_id: ask.run_id,
+      session_id: ask.session_id,
+    },
   };
 }
 

@@ -1,4 +1,5 @@
 import { isoTime } from '../core/clock.ts';
+import { shortenable } from '../core/cuts.ts';
 import { asText, isObject, type Json, type JsonObject } from '../core/json.ts';
 import { shorten } from '../core/shorten.ts';
 import type { Base } from '../store/open.ts';
@@ -20,11 +21,27 @@ export function argumentLines(values: JsonObject = {}): [string, Json][] {
   );
 }
 
-/** An entry of `pending_approvals`. Arguments past `budget` characters are shortened, and it says so. */
-export function pendingView(base: Pick<Base, 'link'>, ask: Ask, budget = Number.POSITIVE_INFINITY): JsonObject {
+/** A value as one short line. It is shortened before it is written as text, since it may hold megabytes. */
+function displayText(value: Json): string {
+  return asText(shorten(value, DISPLAY_CHARACTERS));
+}
+
+/** What a view of the ask has as `shortened` when it does not show all of the arguments. */
+function shortenedNote({ id }: Pick<Ask, 'id'>): string {
+  return `fetch({id: "${id}#arguments"}) gives the arguments in full.`;
+}
+
+/** The fields that replace a view's own where only a preview of the arguments is wanted, as in a list or a notice. */
+export function argumentsPreview(ask: Ask, characters: number): { arguments?: Json; shortened?: string } {
+  const whole = ask.content.arguments;
+  const shown = whole && shorten(whole, characters);
+  return { arguments: shown, shortened: shown === whole ? undefined : shortenedNote(ask) };
+}
+
+/** An entry of `pending_approvals`. */
+export function pendingView(base: Pick<Base, 'link'>, ask: Ask): JsonObject {
   const { content } = ask;
-  const shown = content.arguments && shorten(content.arguments, budget);
-  return {
+  const view = {
     action_request_id: ask.id,
     type: ask.type,
     title: ask.title,
@@ -37,10 +54,8 @@ export function pendingView(base: Pick<Base, 'link'>, ask: Ask, budget = Number.
     destination: content.call?.destination,
     display_fields: argumentLines(content.arguments)
       .slice(0, DISPLAY_FIELDS)
-      .map(([label, value]) => [label, shorten(asText(value), DISPLAY_CHARACTERS)]),
-    arguments: shown,
-    shortened:
-      shown === content.arguments ? undefined : `fetch({id: "${ask.id}#arguments"}) gives the arguments in full.`,
+      .map(([label, value]) => [label, displayText(value)]),
+    arguments: content.arguments,
     questions: content.questions ?? [],
     guarded: content.guarded || undefined,
     approvers: content.rules.approvers,
@@ -52,17 +67,14 @@ export function pendingView(base: Pick<Base, 'link'>, ask: Ask, budget = Number.
     expires_at: ask.expires_at === null ? null : isoTime(ask.expires_at),
     url: askUrl(base, ask),
   };
+  return shortenable(view, ['arguments'], { shortened: shortenedNote(ask) }, { isCutLast: true });
 }
 
 /** An ask in any state, with what has been decided. */
-export function askView(
-  base: Pick<Base, 'link'>,
-  ask: Ask,
-  budget?: number,
-): JsonObject & { id: string; title: string } {
+export function askView(base: Pick<Base, 'link'>, ask: Ask): JsonObject & { id: string; title: string } {
   return {
     id: ask.id,
-    ...pendingView(base, ask, budget),
+    ...pendingView(base, ask),
     title: ask.title,
     state: ask.state,
     session_id: ask.session_id,
@@ -72,15 +84,19 @@ export function askView(
     requested_by: ask.content.requested_by,
     created_at: isoTime(ask.created_at),
     closed_at: ask.closed_at === null ? null : isoTime(ask.closed_at),
-    decisions: ask.decisions.map(({ by, at, edited_from, ...decision }) => ({
-      ...decision,
-      by: nameOf(by),
-      key: by.key,
-      via: by.via,
-      direct: by.direct,
-      route: by.route,
-      at: isoTime(at),
-      edited_from: edited_from && shorten(edited_from, budget ?? Number.POSITIVE_INFINITY),
-    })),
+    decisions: ask.decisions.map(({ by, at, ...decision }) =>
+      shortenable(
+        {
+          ...decision,
+          by: nameOf(by),
+          key: by.key,
+          via: by.via,
+          direct: by.direct,
+          route: by.route,
+          at: isoTime(at),
+        },
+        ['edited_from'],
+      ),
+    ),
   };
 }

@@ -1,5 +1,7 @@
+import { type DivisionOptions, divisible } from './cuts.ts';
 import { Fault } from './fault.ts';
-import { stringifyJson } from './json.ts';
+import { type Json, stringifyJson } from './json.ts';
+import { LIMITS } from './limits.ts';
 
 export interface Page<T> {
   items: T[];
@@ -17,45 +19,81 @@ export function offsetOf(cursor: string | undefined): number {
   return Number(cursor);
 }
 
-/** How many of `items` fit in `budget` characters of JSON. At least one does, so that paging always advances. */
-export function countFitting(items: readonly unknown[], budget: number): number {
-  let used = 0;
-  const over = items.findIndex((item) => {
-    used += stringifyJson(item).length + 1;
-    return used > budget;
-  });
-  return over < 0 ? items.length : Math.max(over, 1);
+/** One page of a list that is held in memory. */
+export function pageOf<T>(all: readonly T[], cursor: string | undefined, size = 100): Page<T> {
+  const start = offsetOf(cursor);
+  return pageAt(all.slice(start, start + size), start, all.length);
 }
 
-/** One page of a list that is held in memory. */
-export function pageOf<T>(all: readonly T[], cursor: string | undefined, budget: number, size = 100): Page<T> {
-  const start = offsetOf(cursor);
-  const window = all.slice(start, start + size);
-  const end = start + countFitting(window, budget);
-  return { items: all.slice(start, end), next_cursor: end < all.length ? String(end) : null };
+/** The page of `items`, which stand from offset `start` in a list of `total`. */
+export function pageAt<T>(items: readonly T[], start: number, total: number, options?: DivisionOptions): Page<T> {
+  return divisible(
+    items.length,
+    (count) => ({ items: items.slice(0, count), next_cursor: start + count < total ? String(start + count) : null }),
+    options,
+  );
 }
 
 /** One page of stored rows, read newest first with a limit of `size + 1`. The cursor is the last id given. */
-export function pageOfRows<T extends { id: string }>(rows: T[], budget: number, size: number): Page<T> {
-  const items = rows.slice(0, countFitting(rows.slice(0, size), budget));
-  return { items, next_cursor: items.length < rows.length ? (items.at(-1)?.id ?? null) : null };
+export function pageOfRows<T extends { id: string }>(rows: T[], size: number, options?: DivisionOptions): Page<T> {
+  return divisible(
+    Math.min(rows.length, size),
+    (count) => ({
+      items: rows.slice(0, count),
+      next_cursor: count < rows.length ? (rows[count - 1]?.id ?? null) : null,
+    }),
+    options,
+  );
 }
 
-/** One piece of a long text, small enough to fit `budget` once it is escaped as JSON. */
-export function pieceOf(
-  text: string,
-  cursor: string | undefined,
-  budget: number,
-): { text: string; next_cursor: string | null } {
-  const start = offsetOf(cursor);
-  let piece = text.slice(start, start + budget);
-  for (let size = JSON.stringify(piece).length; size > budget; size = JSON.stringify(piece).length) {
-    piece = piece.slice(0, Math.floor((piece.length * budget) / size) - 1);
-  }
+export interface TextPiece {
+  text: string;
+  next_cursor: string | null;
+}
+
+/** Up to `length` characters of a text, from offset `start` on. */
+export function pieceOf(text: string, start: number, length: number): TextPiece {
+  let piece = text.slice(start, start + length);
   // Half of a surrogate pair does not survive every client's decoder.
-  if (piece.length > 1 && /[\ud800-\udbff]$/.test(piece)) piece = piece.slice(0, -1);
+  if (piece.length > 1 && /[\ud800-\udbff]/.test(piece.slice(-1))) piece = piece.slice(0, -1);
   const end = start + piece.length;
   return { text: piece, next_cursor: end < text.length ? String(end) : null };
+}
+
+/** A text from `cursor` on, which comes in pieces if it is too large. */
+export function textFrom(text: string, cursor: string | undefined): TextPiece {
+  const start = offsetOf(cursor);
+  return divisible(Math.min(text.length - start, LIMITS.pageCharacters), (length) => pieceOf(text, start, length));
+}
+
+/**
+ * `value` as `whole` presents it or, if that is too large or a cursor is given, a piece of its JSON text as `inPieces`
+ * presents that. `characters` is the length of all the pieces together.
+ */
+export function wholeOrPieces<Whole extends object, Piece extends object>(
+  value: Json,
+  cursor: string | undefined,
+  whole: Whole,
+  inPieces: (piece: TextPiece, characters: number) => Piece,
+): Whole | Piece {
+  const start = offsetOf(cursor);
+  let text: string | undefined;
+  return divisible(LIMITS.pageCharacters, (length) => {
+    if (!cursor && length === LIMITS.pageCharacters) return whole;
+    text ??= stringifyJson(value);
+    return inPieces(pieceOf(text, start, length), text.length);
+  });
+}
+
+/** A value in full: as it is under `name` where that fits, and otherwise as JSON text in pieces. */
+export function inFull<Name extends string, Value extends Json>(
+  name: Name,
+  value: Value,
+  cursor: string | undefined,
+): Record<Name, Value> | (TextPiece & { characters: number; note: string }) {
+  const note = `text is one piece of the JSON of ${name}. Pass next_cursor for the next, and join them.`;
+  const whole = { [name]: value } as Record<Name, Value>;
+  return wholeOrPieces(value, cursor, whole, (piece, characters) => ({ ...piece, characters, note }));
 }
 
 /** Whether every word of `search` stands in one of `texts`, whatever its letter case and accents. */

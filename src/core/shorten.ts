@@ -1,28 +1,46 @@
-import { isObject, type Json, stringifyJson } from './json.ts';
+import { isObject, type Json, type JsonObject, stringifyJson } from './json.ts';
+import { jsonSize } from './json-size.ts';
 
-/**
- * A display copy of `value` within about `budget` characters of JSON, or `value` itself when it fits.
- * Every cut is marked in place, so that a shortened value cannot pass for the whole.
- */
-export function shorten(value: Json, budget: number): Json {
-  if (stringifyJson(value).length <= budget) return value;
-  if (typeof value === 'string') {
-    let kept = value.slice(0, Math.max(budget - 40, 0));
-    while (kept && JSON.stringify(kept).length > budget - 38) kept = kept.slice(0, kept.length >> 1);
-    return `${kept.replace(/[\ud800-\udbff]$/, '')}… [${value.length - kept.length} more characters]`;
-  }
-  if (Array.isArray(value)) return shortenList(value, budget);
-  return isObject(value) ? shortenObject(Object.entries(value) as [string, Json][], budget) : value;
-}
-
-const MARK_ROOM = 30;
+/** One character of a JavaScript string takes at most this many bytes of UTF-8. */
+const BYTES_PER_CHARACTER = 3;
+/** Room for the mark that says how many items or keys were left out. */
+const MARK_CHARACTERS = 30;
 const SMALLEST_SHARE = 60;
 
-function shortenList(items: Json[], budget: number): Json[] {
+/** The characters of a value's JSON if they are at most `limit`, and otherwise some number above it, found early. */
+export function jsonLength(value: unknown, limit: number): number {
+  const mostBytes = limit * BYTES_PER_CHARACTER;
+  return jsonSize(value, mostBytes) > mostBytes ? Number.POSITIVE_INFINITY : stringifyJson(value).length;
+}
+
+export function fitsIn(value: unknown, limit: number): boolean {
+  return jsonSize(value, limit) <= limit || jsonLength(value, limit) <= limit;
+}
+
+/**
+ * A copy of `value` for display, within about `limit` characters of JSON, or `value` itself when it fits. Every cut is
+ * marked in place, so that a shortened value cannot pass for the whole. The part that is cut off is never serialised.
+ */
+export function shorten(value: string, limit: number): string;
+export function shorten(value: Json, limit: number): Json;
+export function shorten(value: Json, limit: number): Json {
+  if (fitsIn(value, limit)) return value;
+  if (typeof value === 'string') return shortenText(value, limit);
+  if (Array.isArray(value)) return shortenList(value, limit);
+  return isObject(value) ? shortenObject(value, limit) : value;
+}
+
+function shortenText(text: string, limit: number): string {
+  let kept = text.slice(0, Math.max(limit - 40, 0));
+  while (kept && JSON.stringify(kept).length > limit - 38) kept = kept.slice(0, kept.length >> 1);
+  return `${kept.replace(/[\ud800-\udbff]$/, '')}… [${text.length - kept.length} more characters]`;
+}
+
+function shortenList(items: Json[], limit: number): Json[] {
   const kept: Json[] = [];
-  let left = budget - MARK_ROOM;
+  let left = limit - MARK_CHARACTERS;
   for (const item of items) {
-    const size = stringifyJson(item).length + 1;
+    const size = jsonLength(item, left) + 1;
     if (size > left) {
       if (kept.length === 0 && left > SMALLEST_SHARE) kept.push(shorten(item, left));
       break;
@@ -33,12 +51,14 @@ function shortenList(items: Json[], budget: number): Json[] {
   return kept.length < items.length ? [...kept, `… [${items.length - kept.length} more items]`] : kept;
 }
 
-function shortenObject(entries: [string, Json][], budget: number): Json {
+function shortenObject(object: JsonObject, limit: number): Json {
+  const keys = Object.keys(object).filter((key) => object[key] !== undefined);
   const shown: { key: string; value: Json; size: number }[] = [];
-  let left = budget - MARK_ROOM;
+  let left = limit - MARK_CHARACTERS;
   let reserved = 0;
-  for (const [key, value] of entries) {
-    const size = stringifyJson(value).length;
+  for (const key of keys) {
+    const value = object[key] as Json;
+    const size = Math.min(jsonLength(value, limit), limit);
     const keySize = JSON.stringify(key).length + 2;
     if (reserved + Math.min(size, SMALLEST_SHARE) > left - keySize) break;
     left -= keySize;
@@ -51,7 +71,7 @@ function shortenObject(entries: [string, Json][], budget: number): Json {
     if (entry.size > share) entry.value = shorten(entry.value, share);
     left -= Math.min(entry.size, share);
   }
-  const cut = entries.length - shown.length;
+  const cut = keys.length - shown.length;
   return Object.fromEntries([
     ...shown.map(({ key, value }) => [key, value]),
     ...(cut ? [['…', `[${cut} more keys]`]] : []),

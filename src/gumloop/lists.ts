@@ -1,7 +1,6 @@
 import type { Operation } from '../catalogue/operation.ts';
 import { Fault } from '../core/fault.ts';
 import { asText, type Json, type JsonObject } from '../core/json.ts';
-import { LIMITS } from '../core/limits.ts';
 import { matches, pageOf } from '../core/page.ts';
 
 export type ListQuery = { type: string; search?: string; parent?: string; state?: string; cursor?: string };
@@ -21,7 +20,7 @@ const rows = (value: Json | undefined): JsonObject[] => (Array.isArray(value) ? 
 /** `list` on a Gumloop account. */
 export async function listHosted(query: ListQuery, source: Source): Promise<JsonObject> {
   const { type, search, parent, state, cursor } = query;
-  const page = (items: JsonObject[]): JsonObject => ({ ...pageOf(items, cursor, LIMITS.resultCharacters / 2) });
+  const page = (items: JsonObject[]): JsonObject => ({ ...pageOf(items, cursor) });
   switch (type) {
     case 'ask':
       return scanForAsks(query, source);

@@ -8,21 +8,19 @@ export function asJsonLines(entries: readonly AuditEntry[]): string {
 }
 
 /** The first piece has the header, and the mark by which a spreadsheet knows UTF-8. */
-export async function asCsv(entries: readonly AuditEntry[], isFirst: boolean): Promise<string> {
+export async function csvWriter(isFirst: boolean): Promise<(entries: readonly AuditEntry[]) => string> {
   const { stringify } = await import('csv-stringify/sync');
-  const records = entries.map(({ actor, details, ...entry }) => ({
-    ...actor,
-    ...entry,
-    person: actor.id,
-    direct: String(actor.direct),
-    details: stringifyJson(details),
-  }));
-  return stringify(records, {
-    columns: COLUMNS,
-    header: isFirst,
-    bom: isFirst,
-    escape_formulas: true,
-    // Where the list separator is a semicolon, a spreadsheet would otherwise start a new cell inside a name.
-    quoted: true,
-  });
+  return (entries) =>
+    stringify(entries.map(recordOf), {
+      columns: COLUMNS,
+      header: isFirst,
+      bom: isFirst,
+      escape_formulas: true,
+      // Where the list separator is a semicolon, a spreadsheet would otherwise start a new cell inside a name.
+      quoted: true,
+    });
+}
+
+function recordOf({ actor, details, ...entry }: AuditEntry): object {
+  return { ...actor, ...entry, person: actor.id, direct: String(actor.direct), details: stringifyJson(details) };
 }

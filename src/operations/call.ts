@@ -23,11 +23,9 @@ export interface Call {
   readonly caller: Caller;
   readonly principal: Principal;
   readonly space: string;
-  /** The characters of JSON that the result's growing part may take. */
-  readonly budget: number;
   /** Returns when the caller has confirmed this, and throws `confirmation_required` otherwise. */
   confirm(request: ConfirmationRequest): void;
-  /** Enters another operation as another caller. Its result is sized for the interface `reader`. */
+  /** Enters another operation as another caller. Its result is fitted for the interface `reader`. */
   invoke(caller: Caller, name: string, input: JsonObject, reader: Interface): Promise<object>;
 }
 

@@ -2,18 +2,14 @@ import { operationNamed } from '../catalogue/index.ts';
 import { parseInput } from '../catalogue/input.ts';
 import { Fault } from '../core/fault.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
-import { LIMITS } from '../core/limits.ts';
 import type { Caller, Interface } from '../identity/caller.ts';
 import { type Call, requireScope } from './call.ts';
 import { mayGetLink, requireConfirmation, withConfirmationLink } from './confirming.ts';
 import { HANDLERS } from './handlers.ts';
 import type { Services } from './services.ts';
 
-// Room for the fixed part of a result, around what a handler pages or shortens.
-const ENVELOPE_CHARACTERS = 2_000;
-
 /**
- * The one place where an operation is entered, and so the one place where permission is checked. The result is sized
+ * The one place where an operation is entered, and so the one place where permission is checked. The result is fitted
  * for `reader`, which differs from the caller's interface only when a person confirms a client's call in the browser.
  */
 export async function invoke(
@@ -40,7 +36,6 @@ export async function invoke(
     caller,
     principal,
     space: principal.space,
-    budget: (reader === 'mcp' ? LIMITS.resultCharacters : LIMITS.pageCharacters) - ENVELOPE_CHARACTERS,
     confirm: (request) => requireConfirmation(caller, isFlagged, request),
     invoke: (...inner) => invoke(services, ...inner),
   };
@@ -53,5 +48,8 @@ export async function invoke(
     const handler = HANDLERS[name as keyof typeof HANDLERS] as (input: unknown, call: Call) => Promise<object>;
     return handler(input, call);
   };
-  return mayGetLink(operation, caller) ? withConfirmationLink(call, name, given as JsonObject, handle) : handle();
+  const result = mayGetLink(operation, caller)
+    ? withConfirmationLink(call, name, given as JsonObject, handle)
+    : handle();
+  return services.fit(await result, reader);
 }

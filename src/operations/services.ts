@@ -11,6 +11,7 @@ import type { Effects } from '../effects/effects.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Interpreter } from '../engine/interpreter.ts';
 import type { Audit } from '../identity/audit.ts';
+import type { Interface } from '../identity/caller.ts';
 import type { Identity } from '../identity/identity.ts';
 import type { Resolver } from '../parameters/resolver.ts';
 import type { Base } from '../store/open.ts';
@@ -42,4 +43,6 @@ export interface Services extends Base {
   readonly agents: Agents;
   readonly triggers: Triggers;
   readonly upkeep: Upkeep;
+  /** Cuts a result to the size that an interface takes. Only `invoke` calls it: a handler returns its result whole. */
+  fit<Result extends object>(result: Result, reader: Interface): Result;
 }

@@ -14,6 +14,7 @@ import { definePrograms } from '../engine/programs.ts';
 import { Audit } from '../identity/audit.ts';
 import type { Caller } from '../identity/caller.ts';
 import { Identity } from '../identity/identity.ts';
+import { fitResult, limitFor } from '../mcp/fit.ts';
 import { invoke } from '../operations/invoke.ts';
 import type { Services } from '../operations/services.ts';
 import { Lookups } from '../parameters/lookups.ts';
@@ -63,6 +64,11 @@ export function makeServices(base: Base, embeddedApps?: readonly App[]): Service
     invoke: (caller: Caller, name: string, input: unknown) => invoke(services, caller, name, input),
   });
   const whole = { ...running, agents, triggers: new Triggers(base, running) };
-  const services: Services = { ...base, ...whole, upkeep: new Upkeep(base, whole) };
+  const services: Services = {
+    ...base,
+    ...whole,
+    upkeep: new Upkeep(base, whole),
+    fit: (result, reader) => fitResult(result, limitFor(reader)),
+  };
   return services;
 }

@@ -71,7 +71,7 @@ test('people see and revoke their own keys, and a key stays in its space', async
 test('the audit log tells who did what, in pages and filtered', async () => {
   const server = await serverInProcess();
   const { id } = await server.publish('name: Plain\nsteps:\n  - id: a\n    set: 1\n');
-  await Promise.all(Array.from({ length: 60 }, (_, n) => server.call('create_key', { name: `key ${n}` })));
+  await Promise.all(Array.from({ length: 120 }, (_, n) => server.call('create_key', { name: `key ${n}` })));
   const first = await server.call('list_audit', { event: 'key.created' });
   const second = await server.call('list_audit', { event: 'key.created', cursor: first.next_cursor });
   expect(new Set([...first.items, ...second.items].map(({ details }) => details.name)).size).toBe(60);
@@ -85,7 +85,7 @@ test('the audit log tells who did what, in pages and filtered', async () => {
 test('an export holds every entry once, and a name stays text in a spreadsheet', async () => {
   const server = await serverInProcess();
   await server.call('update_profile', { name: '=1+1; "é",@A1' });
-  await Promise.all(Array.from({ length: 60 }, (_, n) => server.call('create_key', { name: `key ${n}` })));
+  await Promise.all(Array.from({ length: 120 }, (_, n) => server.call('create_key', { name: `key ${n}` })));
   const exported = async (format) => {
     const pieces = [];
     // An MCP result is small, so this takes several pieces.
@@ -103,7 +103,7 @@ test('an export holds every entry once, and a name stays text in a spreadsheet',
     .split('\n')
     .map((line) => JSON.parse(line));
   const rows = parse(await exported('csv'), { bom: true, columns: true });
-  expect(lines).toHaveLength(61);
+  expect(lines).toHaveLength(121);
   expect(rows.map(({ id }) => id)).toEqual(lines.map(({ id }) => id));
   expect(rows[0]).toMatchObject({ person: 'owner', name: `'=1+1; "é",@A1`, event: 'key.created', direct: 'true' });
 });

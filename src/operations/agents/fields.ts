@@ -6,12 +6,12 @@ import type { Provider } from '../../apps/builtin/models/providers.ts';
 import type { definitionOperations } from '../../catalogue/agents.ts';
 import { type Connection, mayUse } from '../../connections/connections.ts';
 import { isoTime } from '../../core/clock.ts';
+import { reshape, shortenable } from '../../core/cuts.ts';
 import { Fault, isFault } from '../../core/fault.ts';
 import { keyOf, objectId } from '../../core/ids.ts';
 import type { JsonObject } from '../../core/json.ts';
 import { LIMITS } from '../../core/limits.ts';
 import { matches, pageOf } from '../../core/page.ts';
-import { shorten } from '../../core/shorten.ts';
 import type { AgentRow } from '../../store/schema/agents.ts';
 import { Edit } from '../../workflows/edit.ts';
 import { Source } from '../../workflows/source.ts';
@@ -125,7 +125,7 @@ function agentView(agent: AgentRow, live: AgentVersion, creatorOf: CreatorOf): J
 async function retrieve(reference: string, call: Call): Promise<object> {
   const { agents } = call.services;
   const agent = await agents.find(call.space, reference);
-  return { agent: shorten(agentView(agent, await agents.live(agent), await creators(call)), call.budget) };
+  return { agent: agentView(agent, await agents.live(agent), await creators(call)) };
 }
 
 function versionView(agent: AgentRow, version: AgentVersion, creatorOf: CreatorOf): JsonObject {
@@ -180,11 +180,10 @@ export const definitionHandlers: Handlers<typeof definitionOperations> = {
       const workflow = keyOf(flow ?? '', call.space, 'workflow');
       const usesFlow = live.bindings.tools.some((each) => 'workflow' in each && each.workflow === workflow);
       if ((tool && !usesTool) || (flow && !usesFlow) || (creator && agent.created_by !== creator)) continue;
-      if (matches(search, agent.name, live.definition.description))
-        found.push(shorten(agentView(agent, live, creatorOf), call.budget) as JsonObject);
+      if (matches(search, agent.name, live.definition.description)) found.push(agentView(agent, live, creatorOf));
     }
-    const page = pageOf(found, cursor, call.budget, page_size ?? (cursor ? 20 : found.length));
-    return { agents: page.items, next_cursor: page.next_cursor };
+    const page = pageOf(found, cursor, page_size ?? (cursor ? 20 : found.length));
+    return reshape(page, ({ items, next_cursor }) => ({ agents: items, next_cursor }));
   },
 
   retrieve_agent: ({ agent_id }, call) => retrieve(agent_id, call),
@@ -224,9 +223,10 @@ export const definitionHandlers: Handlers<typeof definitionOperations> = {
   async list_agent_versions({ agent_id, page_size = 20, cursor }, call) {
     const agent = await call.services.agents.find(call.space, agent_id);
     const creatorOf = await creators(call);
-    const size = Math.min(page_size, Math.floor(call.budget / 600));
-    const { versions, next_cursor } = await versionPage(agent, cursor, size, call);
-    return { versions: versions.map((version) => versionView(agent, version, creatorOf)), next_cursor };
+    return reshape(await versionPage(agent, cursor, page_size, call), ({ items, next_cursor }) => ({
+      versions: items.map((version) => versionView(agent, version, creatorOf)),
+      next_cursor,
+    }));
   },
 
   async retrieve_agent_version({ agent_id, version_id }, call) {
@@ -235,7 +235,7 @@ export const definitionHandlers: Handlers<typeof definitionOperations> = {
     const before = version.number > 1 ? await versionNamed(agent, String(version.number - 1), call) : undefined;
     const composition = { complete: true, ...fieldsOf(version), tools: toolEntriesOf(version), resources: [] };
     const view = { ...versionView(agent, version, await creators(call)), composition };
-    return shorten({ version: view, changes: before ? changesOf(before, version) : null }, call.budget) as JsonObject;
+    return { version: view, changes: before ? changesOf(before, version) : null };
   },
 
   async list_models({ search }, call) {
@@ -244,7 +244,7 @@ export const definitionHandlers: Handlers<typeof definitionOperations> = {
       const group = { connection: connection.name, app: connection.app };
       try {
         const found = (await modelsOf(connection, call)).filter((model) => matches(search, model));
-        return { ...group, models: shorten(found, call.budget / connections.length) };
+        return shortenable({ ...group, models: found }, ['models']);
       } catch (error) {
         if (!isFault(error)) throw error;
         return { ...group, error: error.toJSON() };

@@ -1,9 +1,9 @@
 import { type RawBuilder, sql } from 'kysely';
 import { textOf } from '../../agents/messages.ts';
 import { type Session, TURN_STATE } from '../../agents/sessions.ts';
+import { divisible } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { stringifyJson } from '../../core/json.ts';
-import { countFitting } from '../../core/page.ts';
 import type { Database } from '../../store/database.ts';
 import { firstMatches, mayMatch } from '../../store/search.ts';
 import { type Call, stateOf } from '../call.ts';
@@ -62,9 +62,10 @@ export async function sessionPage<View>(
 ): Promise<{ items: View[]; next_cursor: string | null }> {
   const found = await matching(filter, size + 1, call);
   const views = await Promise.all(found.slice(0, size).map(viewOf));
-  const items = views.slice(0, countFitting(views, call.budget));
-  const last = items.length < found.length ? found[items.length - 1] : undefined;
-  return { items, next_cursor: last ? cursorAfter(last, filter) : null };
+  return divisible(views.length, (count) => ({
+    items: views.slice(0, count),
+    next_cursor: count < found.length ? cursorAfter(found[count - 1] as Session, filter) : null,
+  }));
 }
 
 /** Ids may be the caller's own and so have no order. A cursor is the sort key and the id of the last session given. */

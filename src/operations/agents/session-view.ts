@@ -3,16 +3,19 @@ import { streamCursor } from '../../agents/events.ts';
 import { type Reply, shownArguments, type ToolResult, textOf, type UserMessage } from '../../agents/messages.ts';
 import { hasOpenTurn, isBusy, type Session } from '../../agents/sessions.ts';
 import { isoTime } from '../../core/clock.ts';
+import { divisible, merge, shortenable } from '../../core/cuts.ts';
 import { isFault } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
-import { type Json, type JsonObject, parseJson, stringifyJson } from '../../core/json.ts';
+import { type Json, type JsonObject, parseJson } from '../../core/json.ts';
+import { LIMITS } from '../../core/limits.ts';
 import { offsetOf } from '../../core/page.ts';
-import { shorten } from '../../core/shorten.ts';
+import { jsonLength, shorten } from '../../core/shorten.ts';
 import type { Call } from '../call.ts';
 import { pendingOf, sessionStateOf } from '../runs/view.ts';
 
 /** Of a tool's arguments or result, for a model that reads another's conversation. */
 const BRIEF_CHARACTERS = 1_000;
+const BRIEF_MESSAGES = 100;
 const PARTIAL_CHARACTERS = 100_000;
 
 export function stateOfSession(session: Session): string {
@@ -69,7 +72,7 @@ export async function sessionHead(
     shared: session.shared_at !== null,
     created_at: isoTime(session.created_at),
     usage,
-    metadata: metadata ? { client: shorten(metadata, call.budget / 10) } : undefined,
+    metadata: metadata ? shortenable({ client: metadata }, ['client']) : undefined,
     ...(caller.via !== 'mcp' && {
       usage: usage && { ...usage, credit_cost: 0, tool_credit_cost: 0, flow_credit_cost: 0 },
       agent_team_id: space,
@@ -109,70 +112,70 @@ export async function* messagesBefore(session: Session, position: number, { serv
   }
 }
 
-/** A message within about `room` characters. A brief one leaves out the parts that repeat `content`. */
-export function messageView(
-  { position, created_at, entry, results }: Message,
-  room: number,
-  isBrief = false,
-): JsonObject {
+/** A brief view, for a model, has only a preview of each tool call, and leaves out the part that repeats `content`. */
+export function messageView({ position, created_at, entry, results }: Message, isBrief = false): JsonObject {
   let isShortened = false;
-  const cut = (value: Json, characters: number): Json => {
-    const shown = shorten(value, characters);
+  const preview = (value: Json): Json => {
+    const shown = isBrief ? shorten(value, BRIEF_CHARACTERS) : value;
     isShortened ||= shown !== value;
     return shown;
   };
-  const content = cut(entry.kind === 'user' ? entry.text : textOf(entry), room * (isBrief ? 0.6 : 0.3));
+  const content = entry.kind === 'user' ? entry.text : textOf(entry);
   const calls = entry.kind === 'reply' ? entry.parts.filter((part) => part.type === 'tool-call') : [];
-  const share = Math.min((room * 0.15) / calls.length, isBrief ? BRIEF_CHARACTERS : room);
-  const parts = calls.map((toolCall): JsonObject => {
+  const callParts = calls.map((toolCall): JsonObject => {
     const result = results.find((each) => each.call === toolCall.id);
-    return {
+    const part = {
       type: 'tool_call',
       id: toolCall.id,
       name: toolCall.name,
-      arguments: cut(shownArguments(toolCall), share),
+      arguments: preview(shownArguments(toolCall)),
       state: result?.state ?? 'pending',
-      result: result && cut(result.output, share),
+      result: result && preview(result.output),
       step: isBrief ? undefined : toolCall.path,
     };
+    return shortenable(part, ['arguments', 'result']);
   });
+  const textParts = content && !isBrief ? [shortenable({ type: 'text', text: content }, ['text'])] : [];
   const files = entry.kind === 'user' ? (entry.files ?? []).map((name) => ({ type: 'file', file_name: name })) : [];
-  return {
+  const view = {
     id: entry.id,
     position,
     role: entry.kind === 'user' ? 'user' : 'assistant',
     content: content || null,
     created_at: isoTime(created_at),
     creator_id: entry.kind === 'user' ? entry.by : null,
-    parts: cut([...(content && !isBrief ? [{ type: 'text', text: content }] : []), ...files, ...parts], room * 0.65),
+    parts: [...textParts, ...files, ...callParts],
     shortened: isShortened || undefined,
   };
+  return shortenable(view, ['content', 'parts'], { shortened: true });
 }
 
-/** The latest messages that fit in `room`, oldest first. */
-async function messagePage(
-  session: Session,
-  cursor: string | undefined,
-  room: number,
-  call: Call,
-): Promise<JsonObject> {
-  const messages: JsonObject[] = [];
-  const omitted: string[] = [];
-  let left = room;
-  let next_cursor: string | undefined;
+/** The latest messages before `cursor`, oldest first. */
+async function messagePage(session: Session, cursor: string | undefined, call: Call): Promise<JsonObject> {
+  const isBrief = call.caller.via === 'mcp';
+  const newestFirst: JsonObject[] = [];
+  let characters = 0;
+  let hasEarlier = false;
   for await (const message of messagesBefore(session, cursor ? offsetOf(cursor) : Number.POSITIVE_INFINITY, call)) {
-    const view = messageView(message, room * 0.75, call.caller.via === 'mcp');
-    left -= stringifyJson(view).length + 1;
-    if (left < 0 && messages.length > 0) {
-      next_cursor = String(messages.at(-1)?.position);
-      omitted.push('There are earlier messages. Pass next_cursor to retrieve_session as cursor.');
-      break;
-    }
-    messages.push(view);
+    // A conversation has no bound, so no more of it is read than a page could show.
+    hasEarlier = characters > LIMITS.pageCharacters || (isBrief && newestFirst.length === BRIEF_MESSAGES);
+    if (hasEarlier) break;
+    const view = messageView(message, isBrief);
+    characters += jsonLength(view, LIMITS.pageCharacters);
+    newestFirst.push(view);
   }
-  if (messages.some(({ shortened }) => shortened))
-    omitted.push(`Messages marked shortened are given in full by fetch({id: "${session.id}#message:POSITION"}).`);
-  return { messages: messages.reverse(), next_cursor, omitted: omitted.length > 0 ? omitted : undefined };
+  const shortenedNote = `Messages marked shortened are given in full by fetch({id: "${session.id}#message:POSITION"}).`;
+  const take = (count: number): JsonObject => {
+    const messages = newestFirst.slice(0, count).reverse();
+    const hasMore = hasEarlier || count < newestFirst.length;
+    const omitted = [
+      ...(hasMore ? ['There are earlier messages. Pass next_cursor to retrieve_session as cursor.'] : []),
+      ...(messages.some(({ shortened }) => shortened) ? [shortenedNote] : []),
+    ];
+    const next_cursor = hasMore ? String(messages[0]?.position) : undefined;
+    return { messages, next_cursor, omitted: omitted.length > 0 ? omitted : undefined };
+  };
+  return divisible(newestFirst.length, take, { shortenedNote });
 }
 
 /** The session in Gumloop's shape, once it has paused or ended or `waitMs` is over. */
@@ -190,10 +193,9 @@ export async function sessionView(
   const head = await sessionHead(session, await creators(call), call);
   const isWriting = session.state === 'processing' && call.caller.via !== 'mcp';
   const partial = isWriting ? await transcripts.partial(id, session.run_id as string) : undefined;
-  const rest = { ...head, partial_text: partial && shorten(partial.text, PARTIAL_CHARACTERS) };
-  const room = Math.max(call.budget - stringifyJson(rest).length, 800);
+  const partial_text = partial && shorten(partial.text, PARTIAL_CHARACTERS);
   return {
-    session: { ...rest, ...(await messagePage(session, cursor, room, call)) },
+    session: merge(head, { partial_text }, await messagePage(session, cursor, call)),
     stream_cursor: streamCursor(id, { position }),
   };
 }

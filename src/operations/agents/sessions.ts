@@ -5,15 +5,14 @@ import type { QueuedMessage } from '../../agents/queue.ts';
 import { isBusy, type Session } from '../../agents/sessions.ts';
 import type { sessionOperations } from '../../catalogue/agents.ts';
 import { isoTime } from '../../core/clock.ts';
+import { divisible, reshape, shortenable } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
 import { type JsonObject, parseJson, stringifyJson } from '../../core/json.ts';
-import { offsetOf } from '../../core/page.ts';
-import { shorten } from '../../core/shorten.ts';
+import { inFull, offsetOf } from '../../core/page.ts';
 import { type Change, retryOnConflict } from '../../store/store.ts';
 import { type Call, type Handlers, pageSize, type Resource, unknownView } from '../call.ts';
 import { waitMsOf } from '../runs/index.ts';
-import { inFull } from '../runs/resource.ts';
 import { sessionPage } from './session-list.ts';
 import { creators, messagesBefore, messageView, sessionHead, sessionView, stateOfSession } from './session-view.ts';
 
@@ -52,7 +51,7 @@ export const sessionResource: Resource = {
     const { value: message } = await messagesBefore(session, end, call).next();
     if (message?.position !== position)
       throw new Fault('not_found', `The session has no message at ${detail}. Use the position of one of its messages.`);
-    return inFull('message', messageView(message, Number.POSITIVE_INFINITY), cursor, call);
+    return inFull('message', messageView(message), cursor);
   },
 };
 
@@ -80,15 +79,15 @@ async function setShared(id: string, isShared: boolean, call: Call): Promise<{ i
   return { id, shared: isShared };
 }
 
-function queuedView({ id, input, created_at, updated_at }: QueuedMessage, position: number, room: number): JsonObject {
+function queuedView({ id, input, created_at, updated_at }: QueuedMessage, position: number): JsonObject {
   const times = { created_at: isoTime(created_at), updated_at: isoTime(updated_at) };
-  return { id, input: shorten(input, room), state: 'queued', position, ...times };
+  return shortenable({ id, input, state: 'queued', position, ...times }, ['input']);
 }
 
 async function queueOf(id: string, call: Call): Promise<JsonObject[]> {
   const { sessions, queue } = call.services.agents;
   const messages = await queue.all(await sessions.find(call.principal, id));
-  return messages.map((message, index) => queuedView(message, index + 1, (call.budget * 0.2) / messages.length));
+  return messages.map((message, index) => queuedView(message, index + 1));
 }
 
 /** One message, and apart from it the rest of the queue. */
@@ -149,34 +148,35 @@ export const sessionHandlers: Handlers<typeof sessionOperations> = {
       }
       await agents.bound(call.space, session.agent);
       const { message, changes } = agents.queue.add(session, input, by);
-      queued = { queued_message: queuedView(message, line.length + 1, call.budget * 0.05), queue: line };
+      queued = { queued_message: queuedView(message, line.length + 1), queue: line };
       return [...changes, ...key.remember(message.id)];
     });
     // A repeat must not start a queue that a person has stopped since.
     if (!isRepeat) await agents.queue.advance(session_id);
-    const narrow = { ...call, budget: call.budget - stringifyJson(queued).length };
-    return { ...(await shown(session_id, waitMsOf(wait_seconds), narrow)), ...queued };
+    return { ...(await shown(session_id, waitMsOf(wait_seconds), call)), ...queued };
   },
 
   async list_sessions({ page_size = 20, ...filter }, call) {
     const creatorOf = await creators(call);
-    const narrow = { ...call, budget: call.budget / 4 };
-    const page = await sessionPage(filter, page_size, (session) => sessionHead(session, creatorOf, narrow), call);
-    return { sessions: page.items, next_cursor: page.next_cursor };
+    const page = await sessionPage(filter, page_size, (session) => sessionHead(session, creatorOf, call), call);
+    return reshape(page, ({ items, next_cursor }) => ({ sessions: items, next_cursor }));
   },
 
-  read_session_events({ session_id: id, cursor, wait_seconds }, { services, principal, budget }) {
+  read_session_events({ session_id: id, cursor, wait_seconds }, { services, principal }) {
     const { sessions, transcripts } = services.agents;
     return sessions.watch(id, waitMsOf(wait_seconds), async () => {
       const session = await sessions.find(principal, id);
-      const { isCut, ...read } = cursor
-        ? await readEvents(transcripts, session, cursor, budget * 0.3)
-        : { events: [], stream_cursor: streamCursor(id, { position: await transcripts.length(id) }), isCut: false };
-      const more = isCut || isBusy(session);
+      const start = cursor || streamCursor(id, { position: await transcripts.length(id) });
+      const { groups, isCut } = cursor ? await readEvents(transcripts, session, cursor) : { groups: [], isCut: false };
+      const page = divisible(groups.length, (count) => {
+        const events = groups.slice(0, count).flat();
+        const more = count < groups.length || isCut || isBusy(session);
+        return { events, stream_cursor: events.at(-1)?.stream_cursor ?? start, more };
+      });
       const error = session.error === null ? undefined : parseJson<JsonObject>(session.error).message;
       return {
-        value: { ...read, state: stateOfSession(session), error, queued_messages: session.queued, more },
-        isDone: !cursor || !more || read.events.length > 0,
+        value: { ...page, state: stateOfSession(session), error, queued_messages: session.queued },
+        isDone: !cursor || !page.more || groups.length > 0,
       };
     });
   },

@@ -2,26 +2,24 @@ import { type CheckedAgent, checkAgent } from '../../agents/check.ts';
 import { type AgentVersion, agentSchema } from '../../agents/definition.ts';
 import { loosenedGuards } from '../../agents/guards.ts';
 import { isoTime } from '../../core/clock.ts';
+import { divisible, reshape, shortenable } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
-import { matches, offsetOf, pageOf, pieceOf } from '../../core/page.ts';
-import { shorten } from '../../core/shorten.ts';
+import { matches, offsetOf, type Page, pageOf, textFrom } from '../../core/page.ts';
 import type { AgentRow } from '../../store/schema/agents.ts';
 import { retryOnConflict } from '../../store/store.ts';
 import { sourceJsonSchema } from '../../workflows/json-schema.ts';
-import { type Diagnostic, refuseSource } from '../../workflows/source.ts';
 import { type Call, type Editable, pageSize, personNames, type Resource, unknownView } from '../call.ts';
-import { diffOf, fitDiagnostics, requireRevision } from '../workflows/drafts.ts';
+import { diagnosticsOf, diffOf, refusal, requireRevision } from '../workflows/drafts.ts';
 
 const VIEWS = ['source', 'source:VERSION', 'versions', 'diff', 'diff:FROM..TO', 'diagnostics'];
 
 /** A saved agent is live at once, so any error refuses it, unless this is a dry run. */
-async function vet(text: string, isDryRun: boolean, call: Call): Promise<CheckedAgent & { diagnostics: Diagnostic[] }> {
+async function vet(text: string, isDryRun: boolean, call: Call): Promise<CheckedAgent> {
   const checked = await checkAgent(call.services, call.principal, text);
-  const diagnostics = fitDiagnostics(checked.source.diagnostics, call.budget * 0.55);
   const errors = checked.source.diagnostics.filter(({ severity }) => severity === 'error');
-  if (errors.length > 0 && !isDryRun) throw refuseSource('Nothing was saved.', errors, diagnostics);
-  return { ...checked, diagnostics };
+  if (errors.length > 0 && !isDryRun) throw refusal('Nothing was saved.', errors, checked.source);
+  return checked;
 }
 
 export const agentEditable: Editable = {
@@ -29,14 +27,14 @@ export const agentEditable: Editable = {
     const { services, space, principal, caller } = call;
     const { agents, audit, store } = services;
     const checked = await vet(text, isDryRun, call);
-    const { diagnostics } = checked;
-    if (isDryRun) return { id: null, revision: 0, diagnostics };
+    const diagnostics = diagnosticsOf(checked.source);
+    if (isDryRun) return { id: null, revision: 0, ...diagnostics };
     return retryOnConflict(async () => {
       const key = await agents.freeKey(space, checked.definition.name);
       const id = objectId(space, 'agent', key);
       const saved = agents.save({ space, key, version: 1 }, checked, principal.personId);
       await store.commit([...saved, audit.entry(caller, 'agent.saved', id, { version: 1 })]);
-      return { id, revision: 1, diagnostics };
+      return { id, revision: 1, ...diagnostics };
     });
   },
 
@@ -61,7 +59,7 @@ export const agentEditable: Editable = {
           audit.entry(call.caller, 'agent.saved', objectId(call.space, 'agent', agent.key), { version, loosened }),
         ]);
       }
-      return { revision: version, diff: shorten(diff, call.budget * 0.4), diagnostics: after.diagnostics };
+      return shortenable({ revision: version, diff, ...diagnosticsOf(after.source) }, ['diff']);
     }),
 
   jsonSchema: () => ({ ...sourceJsonSchema(agentSchema), title: 'Countersign agent' }),
@@ -77,11 +75,14 @@ export async function versionPage(
   cursor: string | undefined,
   size: number,
   { services }: Call,
-): Promise<{ versions: AgentVersion[]; next_cursor: string | null }> {
+): Promise<Page<AgentVersion>> {
   const first = cursor ? Math.min(offsetOf(cursor), last) : last;
   const numbers = Array.from({ length: Math.min(size, first) }, (_, index) => first - index);
   const versions = await Promise.all(numbers.map((number) => services.agents.version(space, key, number)));
-  return { versions, next_cursor: first > size ? String(first - size) : null };
+  return divisible(versions.length, (count) => ({
+    items: versions.slice(0, count),
+    next_cursor: first > count ? String(first - count) : null,
+  }));
 }
 
 export function versionNamed({ space, key, version }: AgentRow, name: string, call: Call): Promise<AgentVersion> {
@@ -108,7 +109,7 @@ export const agentResource: Resource = {
       (await agents.all(call.space)).map(async (agent) => summaryOf(agent, await agents.live(agent))),
     );
     const found = all.filter(({ id, title, description }) => matches(search, id, title, description));
-    return pageOf(found, cursor, call.budget, 2 * pageSize(call));
+    return pageOf(found, cursor, 2 * pageSize(call));
   },
 
   async fetch({ id, view, detail, cursor }, call) {
@@ -116,10 +117,12 @@ export const agentResource: Resource = {
     const live = await call.services.agents.live(agent);
     const sourceOf = async (name: string): Promise<string> =>
       name === '0' ? '' : (await versionNamed(agent, name, call)).source;
-    const paged = (whole: string): object => {
-      const { text, next_cursor } = pieceOf(whole, cursor, call.budget);
-      return { [view as string]: text, revision: agent.version, next_cursor: next_cursor ?? undefined };
-    };
+    const paged = (whole: string): object =>
+      reshape(textFrom(whole, cursor), ({ text, next_cursor }) => ({
+        [view as string]: text,
+        revision: agent.version,
+        next_cursor: next_cursor ?? undefined,
+      }));
     switch (view) {
       case undefined: {
         const { instructions = '', tools, approval, limits } = live.definition;
@@ -129,13 +132,14 @@ export const agentResource: Resource = {
             'connection' in tool ? (tools[entry]?.written.connection ?? tools[entry]?.written.app) : undefined,
           asks: tools[entry]?.approval && true,
         }));
-        return {
+        const overview = {
           ...summaryOf(agent, live),
-          instructions: shorten(instructions, call.budget * 0.3),
+          instructions,
           asks_for_writes: approval && true,
-          tools: shorten(shown, call.budget * 0.5),
+          tools: shown,
           limits,
         };
+        return shortenable(overview, ['instructions', 'tools']);
       }
       case 'source':
         return paged(await sourceOf(detail ?? 'live'));
@@ -144,18 +148,19 @@ export const agentResource: Resource = {
         return paged(diffOf(await sourceOf(from), await sourceOf(to), [from, to]));
       }
       case 'diagnostics':
-        return { revision: agent.version, diagnostics: (await vet(live.source, true, call)).diagnostics };
+        return { revision: agent.version, ...diagnosticsOf((await vet(live.source, true, call)).source) };
       case 'versions': {
-        const { versions, next_cursor } = await versionPage(agent, cursor, pageSize(call), call);
         const nameOf = await personNames(call);
-        const items = versions.map(({ number, savedBy, savedAt }) => ({
-          version: number,
-          saved_by: savedBy,
-          saved_by_name: nameOf(savedBy),
-          created_at: isoTime(savedAt),
-          is_live: number === agent.version,
+        return reshape(await versionPage(agent, cursor, pageSize(call), call), ({ items, next_cursor }) => ({
+          items: items.map(({ number, savedBy, savedAt }) => ({
+            version: number,
+            saved_by: savedBy,
+            saved_by_name: nameOf(savedBy),
+            created_at: isoTime(savedAt),
+            is_live: number === agent.version,
+          })),
+          next_cursor,
         }));
-        return { items, next_cursor };
       }
       default:
         throw unknownView(view, VIEWS);

@@ -2,9 +2,10 @@ import type { AppSummary } from '../../apps/added/adapter.ts';
 import { type Action, type App, type Capability, isGroup } from '../../apps/app.ts';
 import { actionOf } from '../../apps/apps.ts';
 import { KNOWN_PIECES } from '../../apps/pieces/known.ts';
+import { reshape, shortenable } from '../../core/cuts.ts';
 import { findNamed, objectId } from '../../core/ids.ts';
 import { type Json, type JsonObject, own } from '../../core/json.ts';
-import { countFitting, matches, offsetOf, pageOf } from '../../core/page.ts';
+import { matches, offsetOf, pageAt, pageOf } from '../../core/page.ts';
 import { shorten } from '../../core/shorten.ts';
 import { type Call, type FetchQuery, pageSize, type Resource, unknownView } from '../call.ts';
 import { usableConnections } from '../connections/access.ts';
@@ -53,25 +54,22 @@ function search(all: Listed[], words: string | undefined): Listed[] {
     .sort((a, b) => rankOf(a) - rankOf(b));
 }
 
-function capabilityView(app: App, key: string, cursor: string | undefined, { budget }: Call): object {
+function capabilityView(app: App, key: string, cursor: string | undefined): object {
   const capability = own(app.actions, key) ?? own(app.triggers ?? {}, key) ?? actionOf(app, key);
   const { fields, computed, output } = schemaOf(capability);
-  const { items, next_cursor } = pageOf(fields, cursor, budget * 0.7, Number.POSITIVE_INFINITY);
-  return {
-    key,
-    description: shorten(capability.description, 2_000),
+  const page = reshape(pageOf(fields, cursor, fields.length), ({ items, next_cursor }) => ({
     fields: items,
-    computed,
-    output: shorten(output ?? null, budget * 0.15),
     next_cursor,
-  };
+  }));
+  const description = shorten(capability.description, 2_000);
+  return shortenable({ key, description, ...page, computed, output: output ?? null }, ['output']);
 }
 
 async function fetchApp({ id, view, detail, cursor }: FetchQuery, call: Call): Promise<object> {
   const app = await call.services.apps.find(call.space, id);
   if (view !== undefined && view !== 'schema' && view !== 'search')
     throw unknownView(view, ['schema', 'schema:ACTION', 'search:WORDS']);
-  if (view === 'schema' && detail) return capabilityView(app, detail, cursor, call);
+  if (view === 'schema' && detail) return capabilityView(app, detail, cursor);
 
   const found = search(capabilitiesOf(app), detail);
   // Only a page's worth is described, since an app may have thousands.
@@ -79,24 +77,25 @@ async function fetchApp({ id, view, detail, cursor }: FetchQuery, call: Call): P
   const window = found.slice(start, start + (view === 'search' ? pageSize(call) : 4 * pageSize(call)));
   const entries = window.map((listed) => ({
     ...summaryOf(listed),
-    ...(view === 'schema' && (shorten(schemaOf(listed.capability), call.budget / 2) as JsonObject)),
+    ...(view === 'schema' && shortenable(schemaOf(listed.capability), ['fields', 'output'])),
   }));
-  const count = countFitting(entries, call.budget * 0.85);
-  const ofKind = (kind: Listed['kind']): JsonObject[] =>
-    entries.slice(0, count).filter((_, index) => window[index]?.kind === kind);
-  const hasMore = start + count < found.length;
+  const page = reshape(pageAt(entries, start, found.length), ({ items, next_cursor }) => {
+    const ofKind = (kind: Listed['kind']): JsonObject[] => items.filter((_, index) => window[index]?.kind === kind);
+    const note = `There are ${found.length} actions and triggers. Pass next_cursor, or fetch ${app.key}#search:WORDS.`;
+    return {
+      actions: ofKind('action'),
+      triggers: ofKind('trigger'),
+      next_cursor,
+      omitted: next_cursor ? [note] : undefined,
+    };
+  });
   const connections = (await usableConnections(call)).filter((connection) => connection.app === app.key);
   return {
     id: objectId(call.space, 'app', app.key),
     title: app.name,
     description: shorten(app.description, 500),
-    actions: ofKind('action'),
-    triggers: ofKind('trigger'),
+    ...page,
     connections: connections.slice(0, 20).map(({ id: connection, name }) => ({ id: connection, title: name })),
-    next_cursor: hasMore ? String(start + count) : null,
-    omitted: hasMore
-      ? `There are ${found.length} actions and triggers. Pass next_cursor, or fetch ${app.key}#search:WORDS.`
-      : undefined,
   };
 }
 
@@ -131,7 +130,7 @@ export const appResource: Resource = {
       }));
     const items = [...present, ...(words ? addable(words, all) : [])];
     return {
-      ...pageOf(items, cursor, call.budget, 2 * pageSize(call)),
+      ...pageOf(items, cursor, 2 * pageSize(call)),
       note: items.length === 0 ? HOW_TO_ADD : undefined,
     };
   },

@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { findOperation, OPERATIONS } from '../../catalogue/index.ts';
 import { jsonSchemaOf, type Operation } from '../../catalogue/operation.ts';
+import { divisible } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
-import { countFitting, matches, pageOf } from '../../core/page.ts';
+import { matches, pageOf } from '../../core/page.ts';
 import { didYouMean } from '../../core/suggest.ts';
 import { packageFile } from '../../settings/package.ts';
 import type { Call, Resource } from '../call.ts';
@@ -97,19 +98,17 @@ export async function getHelp(
         sections.map(({ heading }) => heading),
       )}`,
     );
-  const count = countFitting(
-    wanted.map(({ text }) => text),
-    call.budget,
-  );
-  const rest = wanted.slice(count).map(({ heading }) => heading);
-  return {
-    topic,
-    text: wanted
-      .slice(0, count)
-      .map(({ text }) => text)
-      .join(''),
-    omitted: rest.length > 0 ? [`Pass section for the rest: ${rest.join('; ')}.`] : undefined,
-  };
+  return divisible(wanted.length, (count) => {
+    const rest = wanted.slice(count).map(({ heading }) => heading);
+    return {
+      topic,
+      text: wanted
+        .slice(0, count)
+        .map(({ text }) => text)
+        .join(''),
+      omitted: rest.length > 0 ? [`Pass section for the rest: ${rest.join('; ')}.`] : undefined,
+    };
+  });
 }
 
 export const operationResource: Pick<Resource, 'list'> = {
@@ -120,7 +119,6 @@ export const operationResource: Pick<Resource, 'list'> = {
     return pageOf(
       found.map(({ name, title, class: effect }) => ({ id: name, title, class: effect })),
       cursor,
-      call.budget,
     );
   },
 };

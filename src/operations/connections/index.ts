@@ -18,7 +18,6 @@ export const connectionResource: Resource = {
     return pageOf(
       await Promise.all(found.map((connection) => connectionView(connection, call))),
       cursor,
-      call.budget,
       pageSize(call),
     );
   },

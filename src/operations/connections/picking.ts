@@ -44,7 +44,7 @@ export const pickingHandlers: Handlers<typeof pickingOperations> = {
       return { ...about, items: [], next_cursor: null, picker };
     }
     const files = (await pickable(connected, call)).filter(({ label }) => matches(search, label));
-    return { ...about, ...pageOf(files, cursor, call.budget) };
+    return { ...about, ...pageOf(files, cursor) };
   },
 
   pick_file: ({ connection: reference, file: id }, call) =>

@@ -5,7 +5,7 @@ import type { gatewayOperations } from '../../catalogue/gateway.ts';
 import { Fault } from '../../core/fault.ts';
 import { findNamed, objectId } from '../../core/ids.ts';
 import { quote, stringifyJson } from '../../core/json.ts';
-import { pageOf, pieceOf } from '../../core/page.ts';
+import { pageOf, wholeOrPieces } from '../../core/page.ts';
 import { didYouMean } from '../../core/suggest.ts';
 import type { Call, Handlers } from '../call.ts';
 import { usableConnections } from '../connections/access.ts';
@@ -59,12 +59,12 @@ export const gatewayHandlers: Handlers<typeof gatewayOperations> = {
 
   async list_gateway_tools({ cursor }, call) {
     const tools = (await gatewayTools(call)).map(({ name, view }) => ({ name, ...view() }));
-    return pageOf(tools, cursor, call.budget, MOST_TOOLS);
+    return pageOf(tools, cursor, MOST_TOOLS);
   },
 
   async call_gateway_tool({ tool, arguments: values = {} }, call) {
     const { target, parameters } = await findTool(tool, call);
-    return fitted(await gatewayCall(target, withRealKeys(parameters, values), call), undefined, call);
+    return resultOf(await gatewayCall(target, withRealKeys(parameters, values), call));
   },
 
   async read_gateway_tool(input, call) {
@@ -78,7 +78,7 @@ export const gatewayHandlers: Handlers<typeof gatewayOperations> = {
       throw new Fault('not_found', `This credential made no call ${quote(run_id)}. Pass the run_id as it was given.`);
     }
     const waitMs = waitMsOf(wait_seconds);
-    return fitted(await outcomeOf(run_id, { workMs: waitMs, personMs: waitMs }, call), cursor, call);
+    return resultOf(await outcomeOf(run_id, { workMs: waitMs, personMs: waitMs }, call), cursor);
   },
 
   async get_gateway_fields({ tool, arguments: input, parameter, ...page }, call) {
@@ -151,15 +151,14 @@ async function findTool(name: string, call: Call): Promise<GatewayTool> {
   throw new Fault('not_found', `The gateway offers no tool ${quote(name)}.${hint} An admin chooses what it offers.`);
 }
 
-/** A result that is too long comes as pieces of its JSON text. */
-function fitted(outcome: Outcome, cursor: string | undefined, { budget }: Call): object {
+/** An output that is too long comes as pieces of its JSON text. */
+function resultOf(outcome: Outcome, cursor?: string): object {
   if (outcome.status !== 'completed') return outcome;
   const { output, ...head } = outcome;
-  const whole = stringifyJson(output);
-  if (whole.length <= budget && cursor === undefined) return outcome;
-  const { text, next_cursor } = pieceOf(whole, cursor, budget);
-  const next = next_cursor
-    ? 'This is a piece of its JSON. get_result with run_id and cursor gives the next.'
-    : undefined;
-  return { ...head, output_text: text, next_cursor, next };
+  return wholeOrPieces(output, cursor, outcome, ({ text, next_cursor }) => ({
+    ...head,
+    output_text: text,
+    next_cursor,
+    next: next_cursor ? 'This is a piece of its JSON. get_result with run_id and cursor gives the next.' : undefined,
+  }));
 }

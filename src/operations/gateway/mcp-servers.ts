@@ -3,10 +3,10 @@ import { listOf, objectOf } from '../../apps/added/loose.ts';
 import type { McpDefinition } from '../../apps/mcp/definition.ts';
 import type { mcpServerOperations } from '../../catalogue/mcp-servers.ts';
 import type { Connection } from '../../connections/connections.ts';
+import { reshape, shortenable } from '../../core/cuts.ts';
 import { Fault, isFault } from '../../core/fault.ts';
 import { type Json, type JsonObject, own, quote } from '../../core/json.ts';
 import { pageOf } from '../../core/page.ts';
-import { shorten } from '../../core/shorten.ts';
 import { didYouMean } from '../../core/suggest.ts';
 import type { Call, Handlers } from '../call.ts';
 import { usableConnections } from '../connections/access.ts';
@@ -44,8 +44,11 @@ export const mcpServerHandlers: Handlers<typeof mcpServerOperations> = {
       server_type: TYPE,
       server: { server_id: server.id, name: server.app.name },
     }));
-    const { items, next_cursor } = pageOf(all, cursor, call.budget, Number.POSITIVE_INFINITY);
-    return { tools: items, ...statusOf(server, call), next_cursor: next_cursor ?? undefined };
+    return reshape(pageOf(all, cursor, all.length), ({ items, next_cursor }) => ({
+      tools: items,
+      ...statusOf(server, call),
+      next_cursor: next_cursor ?? undefined,
+    }));
   },
 
   async list_mcp_server_resources({ server_id, cursor }, call) {
@@ -73,12 +76,13 @@ export const mcpServerHandlers: Handlers<typeof mcpServerOperations> = {
   },
 
   async call_mcp_tools({ calls }, call) {
-    const share = { ...call, budget: call.budget / calls.length };
     const results = calls.map(async ({ server_id, tool_name, ref, arguments: values = {} }, index) => {
       const head = { ref: ref ?? String(index), server_id, tool_name };
       try {
-        const { content } = await perform(await findServer(server_id, call), tool_name, values, share);
-        return { ...head, status: 'success', content };
+        const { content } = await perform(await findServer(server_id, call), tool_name, values, call);
+        const result = { ...head, status: 'success', content };
+        // The rest cannot be fetched afterwards, so a program gets all of it.
+        return call.caller.via === 'mcp' ? shortenable(result, ['content']) : result;
       } catch (error) {
         if (!isFault(error)) throw error;
         const isSignedOut = error.code === 'reconnect_needed' || error.code === 'connection_needed';
@@ -144,10 +148,7 @@ async function perform(
     throw new Fault('connection_needed', `${app.name} is not connected. Have a person connect it at ${url}`);
   }
   const outcome = await gatewayCall({ connection, action }, values, call);
-  if (outcome.status === 'completed') {
-    // Only a model's result is held to a budget: a program needs all of it.
-    return objectOf(call.caller.via === 'mcp' ? shorten(outcome.output, call.budget) : outcome.output);
-  }
+  if (outcome.status === 'completed') return objectOf(outcome.output);
   const { status, run_id, pending_approvals } = outcome;
   const lead = pending_approvals[0]
     ? `A person must accept this call at ${pending_approvals[0].url} first.`

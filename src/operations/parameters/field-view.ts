@@ -1,6 +1,5 @@
 import type { Field, Option } from '../../apps/app.ts';
-import type { JsonObject } from '../../core/json.ts';
-import { countFitting } from '../../core/page.ts';
+import { type JsonObject, stringifyJson } from '../../core/json.ts';
 import { shorten } from '../../core/shorten.ts';
 import { shownOption } from '../../parameters/options.ts';
 
@@ -11,7 +10,11 @@ const OPTIONS_CHARACTERS = 4_000;
 export function fieldView(field: Field, preview?: readonly Option[]): JsonObject {
   const options = field.lookup ? preview : field.options;
   const window = options?.slice(0, field.lookup ? PREVIEWED : 200).map(shownOption) ?? [];
-  const shown = window.slice(0, countFitting(window, OPTIONS_CHARACTERS));
+  let characters = 0;
+  const shown = window.filter((option, index) => {
+    characters += stringifyJson(option).length + 1;
+    return index === 0 || characters <= OPTIONS_CHARACTERS;
+  });
   return {
     key: field.key,
     label: field.label,

@@ -1,6 +1,7 @@
 import { type Capability, isGroup, type Option, type Parameter } from '../../apps/app.ts';
 import type { Connected } from '../../apps/caller.ts';
 import type { parameterOperations } from '../../catalogue/parameters.ts';
+import { divisible, merge, reshape } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { asText, type JsonObject, stringifyJson } from '../../core/json.ts';
 import { matches, pageOf } from '../../core/page.ts';
@@ -16,40 +17,35 @@ import { testAction } from './test-action.ts';
 
 const MOST_NAMED = 50;
 const PICKS_SHOWN = 20;
-/** The shares of a reply's budget that each part may take. The fields get what is left. */
-const SHARES = { forms: 0.4, invalid: 0.2, missing: 0.1 };
 
 export const parameterHandlers: Handlers<typeof parameterOperations> = {
   async resolve_parameters({ search, cursor, ...step }, call) {
     const { connected, capability, input } = await stepOf(step, call);
     const resolution = await call.services.resolver.resolve({ connected, capability, input, purpose: 'discover' });
-    const { forms, isWhole } = fittingForms(resolution, capability, call.budget * SHARES.forms);
-    const missing = pageOf(resolution.missing, undefined, call.budget * SHARES.missing, MOST_NAMED).items;
-    const invalid = pageOf(resolution.invalid, undefined, call.budget * SHARES.invalid, MOST_NAMED).items;
     const views = resolution.fields
       .filter(({ field }) => matches(search, field.key, field.label))
       .map((resolved) => ({ ...fieldView(resolved.field, resolved.preview), ...pickerOf(resolved, connected, call) }));
-    const left = call.budget - stringifyJson([forms, missing, invalid]).length;
-    const page = pageOf(views, cursor, left, Number.POSITIVE_INFINITY);
-
-    const moreMissing = resolution.missing.length - missing.length;
-    const moreInvalid = resolution.invalid.length - invalid.length;
-    const omitted = [
-      !isWhole && 'input and params hold only chosen options and defaults. Write the other values as you gave them.',
-      moreMissing > 0 && `${moreMissing} more are missing: those marked required.`,
-      moreInvalid > 0 && `${moreInvalid} more are invalid, and are named once these are mended.`,
-      page.next_cursor && `There are ${views.length} fields. Pass next_cursor as cursor, or search, for the rest.`,
-    ].filter(Boolean);
-    return {
-      status: 'success',
-      data: page.items,
-      complete: missing.length === 0 && invalid.length === 0,
-      missing,
-      invalid,
-      ...forms,
-      next_cursor: page.next_cursor ?? undefined,
-      omitted: omitted.length > 0 ? omitted : undefined,
-    };
+    const { missing, invalid } = resolution;
+    return merge(
+      { status: 'success' },
+      reshape(pageOf(views, cursor, views.length), ({ items, next_cursor }) => ({
+        data: items,
+        next_cursor: next_cursor ?? undefined,
+        omitted: next_cursor
+          ? [`There are ${views.length} fields. Pass next_cursor as cursor, or search, for the rest.`]
+          : undefined,
+      })),
+      { complete: missing.length === 0 && invalid.length === 0 },
+      divisible(Math.min(missing.length, MOST_NAMED), (count) => ({
+        missing: missing.slice(0, count),
+        omitted: noteOnRest(missing.length - count, 'are missing: those marked required.'),
+      })),
+      divisible(Math.min(invalid.length, MOST_NAMED), (count) => ({
+        invalid: invalid.slice(0, count),
+        omitted: noteOnRest(invalid.length - count, 'are invalid, and are named once these are mended.'),
+      })),
+      valueForms(resolution, capability),
+    );
   },
 
   async list_parameter_options({ parameter, search, cursor, ...step }, call) {
@@ -72,8 +68,8 @@ export const parameterHandlers: Handlers<typeof parameterOperations> = {
     const cached = await find();
     // What is sought may have been made since the answer was cached.
     const options = cached.length === 0 && search ? await find(began) : cached;
-    const { items, next_cursor } = pageOf(options.map(shownOption), cursor, call.budget);
-    return { status: 'success', data: items, next_cursor };
+    const page = pageOf(options.map(shownOption), cursor);
+    return reshape(page, ({ items, next_cursor }) => ({ status: 'success', data: items, next_cursor }));
   },
 
   test_action: testAction,
@@ -83,23 +79,30 @@ function matching(options: readonly Option[], search: string | undefined): reado
   return search ? options.filter(({ id, label }) => matches(search, label, asText(id))) : options;
 }
 
-/** A shortened value could be written as it stands, so what does not fit is left out whole. */
-function fittingForms(
-  { fields, given }: Resolution,
-  { parameters }: Capability,
-  budget: number,
-): { forms: Forms; isWhole: boolean } {
-  const forms = formsOf(parameters, fields, given);
-  if (stringifyJson(forms).length <= budget) return { forms, isWhole: true };
-  const kept: ResolvedField[] = [];
-  let left = budget;
-  for (const resolved of fields.filter(({ chosen, defaulted }) => chosen || defaulted)) {
-    const size = stringifyJson(formsOf(parameters, [resolved], new Map())).length;
-    if (size > left) continue;
-    left -= size;
-    kept.push(resolved);
-  }
-  return { forms: formsOf(parameters, kept, new Map()), isWhole: false };
+function noteOnRest(count: number, predicate: string): string[] | undefined {
+  return count > 0 ? [`${count} more ${predicate}`] : undefined;
+}
+
+/**
+ * The step's values as `input` and `params`. A shortened value could be copied into a workflow as it stands, so values
+ * are only ever left out whole: first those that the caller gave and so knows, then the largest of the others.
+ */
+function valueForms({ fields, given }: Resolution, { parameters }: Capability): Forms & { omitted?: string[] } {
+  const smallestFirst = fields
+    .filter(({ chosen, defaulted }) => chosen || defaulted)
+    .map((resolved) => ({ resolved, size: stringifyJson(resolved.chosen ?? resolved.value).length }))
+    .sort((one, other) => one.size - other.size)
+    .map(({ resolved }) => resolved);
+  // The first unit is the forms without any value, and the last is all the values that the caller gave.
+  const units = smallestFirst.length + 2;
+  const take = (count: number): Forms & { omitted?: string[] } => {
+    if (count === units) return formsOf(parameters, fields, given);
+    const omitted = [
+      'input and params hold only chosen options and defaults. Write the other values as you gave them.',
+    ];
+    return { ...formsOf(parameters, smallestFirst.slice(0, count - 1), new Map()), omitted };
+  };
+  return divisible(units, take);
 }
 
 function pickerOf({ field, chosen }: ResolvedField, { connection }: Connected, call: Call): JsonObject {

@@ -1,16 +1,16 @@
 import { classOf } from '../../apps/app.ts';
 import { argumentLines } from '../../asks/view.ts';
+import { shortenable } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { type Json, stringifyJson } from '../../core/json.ts';
 import { LIMITS } from '../../core/limits.ts';
-import { shorten } from '../../core/shorten.ts';
 import { didYouMean } from '../../core/suggest.ts';
 import { errorOf } from '../../engine/engine.ts';
 import type { EffectInput } from '../../engine/programs.ts';
 import { OUTPUT } from '../../store/runs.ts';
 import { allSteps } from '../../workflows/definition.ts';
 import { type Call, requireScope } from '../call.ts';
-import { pendingOf } from '../runs/view.ts';
+import { pendingOf, shortenedNotice } from '../runs/view.ts';
 import { type StepInput, stepOf } from './step-input.ts';
 
 export async function testAction(
@@ -55,14 +55,8 @@ export async function testAction(
     };
   }
   const output = (records ?? (await services.runs.records(run.id))).get(OUTPUT)?.output ?? null;
-  const data = shorten(output, call.budget * 0.8);
-  return {
-    status: 'success',
-    data,
-    run_id: run.id,
-    omitted: data === output ? undefined : [`data is shortened. fetch({id: "${run.id}#output"}) gives it in full.`],
-    example: await keep?.(output),
-  };
+  const result = { status: 'success', data: output, run_id: run.id, example: await keep?.(output) };
+  return shortenable(result, ['data'], shortenedNotice('data', `${run.id}#output`));
 }
 
 /** Checked before the action runs, so that a wrong name does not waste a write. */

@@ -1,12 +1,12 @@
 import type { peopleOperations } from '../../catalogue/people.ts';
 import { mayUse } from '../../connections/connections.ts';
 import { isoTime } from '../../core/clock.ts';
+import { reshape, shortenable } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { findNamed } from '../../core/ids.ts';
 import type { JsonObject } from '../../core/json.ts';
 import { pageOf, pageOfRows } from '../../core/page.ts';
-import { shorten } from '../../core/shorten.ts';
-import { asCsv, asJsonLines } from '../../identity/audit-export.ts';
+import { asJsonLines, csvWriter } from '../../identity/audit-export.ts';
 import { OWNER, type Principal } from '../../identity/caller.ts';
 import { updateProfile } from '../../identity/profile.ts';
 import { rolesIn } from '../../identity/roles.ts';
@@ -50,14 +50,14 @@ export const peopleHandlers: Handlers<typeof peopleOperations> = {
 
   create_key: ({ name, scopes }, { services, caller }) => services.identity.keys.create(caller, name, scopes),
 
-  list_keys: async ({ cursor }, { services, principal, budget }) =>
-    pageOf(await services.identity.keys.list(principal), cursor, budget),
+  list_keys: async ({ cursor }, { services, principal }) =>
+    pageOf(await services.identity.keys.list(principal), cursor),
 
   revoke_key: ({ id }, { services, caller }) => services.identity.keys.revoke(caller, id),
 
   create_sign_in_link: ({ next }, { services, caller }) => services.identity.links.forOwner(caller, next),
 
-  async list_people({ cursor }, { services: { identity }, space, budget }) {
+  async list_people({ cursor }, { services: { identity }, space }) {
     const active = (await identity.people(space)).map((member) => ({ ...member, state: 'active' }));
     const invited = (await identity.links.invitations())
       .filter((link) => link.space === space)
@@ -69,7 +69,7 @@ export const peopleHandlers: Handlers<typeof peopleOperations> = {
         state: 'invited',
         expires_at: isoTime(expires_at),
       }));
-    return pageOf([...active, ...invited], cursor, budget);
+    return pageOf([...active, ...invited], cursor);
   },
 
   invite_person: ({ email, roles }, { services, caller }) =>
@@ -136,17 +136,13 @@ export const peopleHandlers: Handlers<typeof peopleOperations> = {
     const size = pageSize(call);
     const entries = await call.services.audit.read(call.space, filter, size + 1);
     // A decision holds its arguments whole, however large. export_audit gives them so.
-    const shown = entries.map((entry) => {
-      const details = shorten(entry.details, call.budget / 4);
-      return details === entry.details ? entry : { ...entry, details, shortened: true };
-    });
-    return pageOfRows(shown, call.budget, size);
+    const shown = entries.map((entry) => shortenable(entry, ['details'], { shortened: true }));
+    return pageOfRows(shown, size);
   },
 
-  async export_audit({ format, ...filter }, { services, space, budget }) {
+  async export_audit({ format, ...filter }, { services, space }) {
     const rows = await services.audit.read(space, filter, EXPORT_ROWS + 1);
-    // The text is escaped once more as part of the result.
-    const { items, next_cursor } = pageOfRows(rows, budget / 3, EXPORT_ROWS);
-    return { text: format === 'csv' ? await asCsv(items, !filter.cursor) : asJsonLines(items), next_cursor };
+    const write = format === 'csv' ? await csvWriter(!filter.cursor) : asJsonLines;
+    return reshape(pageOfRows(rows, EXPORT_ROWS), ({ items, next_cursor }) => ({ text: write(items), next_cursor }));
   },
 };

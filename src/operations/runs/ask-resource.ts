@@ -2,23 +2,25 @@ import { sql } from 'kysely';
 import { readableAsks } from '../../agents/access.ts';
 import { type Ask, acceptancesOf, askOf, decisionBy, voidedOf } from '../../asks/ask.ts';
 import { denialOf } from '../../asks/authority.ts';
-import { askView } from '../../asks/view.ts';
+import { argumentsPreview, askView } from '../../asks/view.ts';
 import { Fault } from '../../core/fault.ts';
-import { pageOfRows } from '../../core/page.ts';
+import { inFull, pageOfRows } from '../../core/page.ts';
 import { ASK_STATES, type AskRow } from '../../store/schema/runs.ts';
 import { firstMatches, mayMatch } from '../../store/search.ts';
 import { type Call, pageSize, personNames, type Resource, stateOf, unknownView } from '../call.ts';
-import { inFull } from './resource.ts';
 
-/** Asks as this caller sees them, each with its arguments within `room` characters. */
-async function viewsOf(asks: readonly Ask[], room: number, call: Call): Promise<ReturnType<typeof askView>[]> {
+/** A list shows this much of each ask's arguments. */
+const LISTED_CHARACTERS = 50_000;
+
+/** Asks as this caller sees them. */
+async function viewsOf(asks: readonly Ask[], call: Call): Promise<ReturnType<typeof askView>[]> {
   const nameOf = await personNames(call);
   const shortfalls = await call.services.announcer.shortfalls(asks);
   return asks.map((ask) => {
     const rejection = ask.state === 'rejected' ? ask.decisions.slice(-1) : [];
     const answered = decisionBy([...acceptancesOf(ask), ...rejection], call.principal);
     return {
-      ...askView(call.services, ask, room),
+      ...askView(call.services, ask),
       requested_by_name: nameOf(ask.content.requested_by),
       barred: denialOf(call.principal, 'direct', { ask: ask.content })?.reason,
       answered: answered && true,
@@ -66,7 +68,11 @@ export const askResource: Resource = {
       .reverse()
       .slice(0, size + 1);
     const rows = ids.length > 0 ? await asks.selectAll().where('id', 'in', ids).orderBy('id', 'desc').execute() : [];
-    return pageOfRows(await viewsOf(rows.map(askOf), call.budget / 20, call), call.budget, size);
+    const found = rows.map(askOf);
+    const views = (await viewsOf(found, call)).map((view, index) =>
+      Object.assign(view, argumentsPreview(found[index] as Ask, LISTED_CHARACTERS)),
+    );
+    return pageOfRows(views, size, { shortensItemsFirst: true });
   },
 
   async fetch({ id, view, cursor }, call) {
@@ -76,8 +82,8 @@ export const askResource: Resource = {
     if (ask?.space !== call.space) {
       throw new Fault('not_found', `There is no ask "${id.slice(0, 80)}". list({type: "ask"}) shows the pending ones.`);
     }
-    if (view === 'arguments') return inFull('arguments', ask.content.arguments ?? null, cursor, call);
+    if (view === 'arguments') return inFull('arguments', ask.content.arguments ?? null, cursor);
     if (view !== undefined) throw unknownView(view, ['arguments']);
-    return (await viewsOf([ask], call.budget * 0.5, call))[0] as object;
+    return (await viewsOf([ask], call))[0] as object;
   },
 };

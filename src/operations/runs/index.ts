@@ -83,15 +83,13 @@ export const runHandlers: Handlers<typeof runOperations> = {
         throw error;
       });
     const waitMs = waitMsOf(wait_seconds);
-    // The twenty results need room too.
-    const narrow = { ...call, budget: call.budget - 2_500 };
-    if (!isRun) return { ...(await sessionOrAsksView(session_id, { waitMs, hasAnswered: true }, narrow)), results };
+    if (!isRun) return { ...(await sessionOrAsksView(session_id, { waitMs, hasAnswered: true }, call)), results };
     const settled = ended ?? (await engine.wait(session_id, waitMs));
     // Answering an ask of someone's test or session does not show what the run gave.
     const shown = (await isPrivate(settled.run, call))
       ? { run: { ...settled.run, error: null }, records: new Map() }
       : settled;
-    return { session: await runSessionView(shown, narrow), results, stream_cursor: null };
+    return { session: await runSessionView(shown, call), results, stream_cursor: null };
   },
 
   cancel_run: ({ id }, call) =>

@@ -1,8 +1,7 @@
 import { sql } from 'kysely';
 import { Fault } from '../../core/fault.ts';
 import { keyOf } from '../../core/ids.ts';
-import { type Json, stringifyJson } from '../../core/json.ts';
-import { countFitting, matches, offsetOf, pageOfRows, pieceOf } from '../../core/page.ts';
+import { inFull, matches, offsetOf, pageAt, pageOfRows } from '../../core/page.ts';
 import { errorOf } from '../../engine/engine.ts';
 import type { WorkflowInput } from '../../engine/programs.ts';
 import type { Snapshot } from '../../engine/waiters.ts';
@@ -11,16 +10,7 @@ import { RUN_STATES, type RunRow } from '../../store/schema/runs.ts';
 import { type Call, pageSize, personNames, type Resource, stateOf, unknownView } from '../call.ts';
 import { findRun, runSummary, runView, stepsOf, stepView } from './view.ts';
 
-/** A value in full: as it is where it fits, and otherwise as JSON text in pieces. */
-export function inFull(name: string, value: Json, cursor: string | undefined, { budget }: Call): object {
-  const text = stringifyJson(value);
-  if (!cursor && text.length <= budget) return { [name]: value };
-  return {
-    ...pieceOf(text, cursor, budget),
-    characters: text.length,
-    note: `text is one piece of the JSON of ${name}. Pass next_cursor for the next, and join them.`,
-  };
-}
+const STEPS_PER_PAGE = 200;
 
 /** Puts the names that people know in place of a run's keys. */
 async function withNames<View extends object>(views: View[], runs: RunRow[], call: Call): Promise<View[]> {
@@ -89,28 +79,23 @@ export const runResource: Resource = {
       .limit(size + 1)
       .execute();
     const views = rows.map((run) => ({ ...runSummary(run), error: errorOf(run)?.message.slice(0, 200) }));
-    return pageOfRows(await withNames(views, rows, call), call.budget, size);
+    return pageOfRows(await withNames(views, rows, call), size);
   },
 
   async fetch({ id, view, detail, cursor }, call) {
     const run = await findRun(id, call);
     if (view === undefined) return namedRunView({ run }, call);
     const records = await call.services.runs.records(id);
-    if (view === 'output') return inFull('output', records.get(OUTPUT)?.output ?? null, cursor, call);
+    if (view === 'output') return inFull('output', records.get(OUTPUT)?.output ?? null, cursor);
     if (view === 'input') {
       const input = records.get(INPUT)?.output ?? null;
-      return inFull('input', run.program === 'workflow' ? (input as WorkflowInput).trigger : input, cursor, call);
+      return inFull('input', run.program === 'workflow' ? (input as WorkflowInput).trigger : input, cursor);
     }
     if (view === 'steps') {
       const all = stepsOf(records);
       const start = offsetOf(cursor);
-      const views = all.slice(start, start + 200).map((record) => stepView(record, run, call.budget / 50));
-      const items = views.slice(0, countFitting(views, call.budget));
-      return {
-        items,
-        total: all.length,
-        next_cursor: start + items.length < all.length ? String(start + items.length) : null,
-      };
+      const views = all.slice(start, start + STEPS_PER_PAGE).map((record) => stepView(record, run));
+      return { ...pageAt(views, start, all.length, { shortensItemsFirst: true }), total: all.length };
     }
     if (view !== 'step') throw unknownView(view, ['output', 'input', 'steps', 'step:ID']);
     const record = stepsOf(records).find(({ path }) => path === detail);
@@ -119,11 +104,10 @@ export const runResource: Resource = {
     return inFull(
       'step',
       {
-        ...stepView(record, run, Number.POSITIVE_INFINITY),
+        ...stepView(record, run),
         error: record.status === 'completed' ? undefined : (record.error ?? undefined),
       },
       cursor,
-      call,
     );
   },
 };

@@ -1,9 +1,9 @@
 import type { Ask } from '../../asks/ask.ts';
 import { pendingView } from '../../asks/view.ts';
 import { isoTime } from '../../core/clock.ts';
+import { divisible, merge, shortenable } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
-import { type Json, type JsonObject, stringifyJson } from '../../core/json.ts';
-import { countFitting } from '../../core/page.ts';
+import type { JsonObject } from '../../core/json.ts';
 import { shorten } from '../../core/shorten.ts';
 import { errorOf } from '../../engine/engine.ts';
 import type { WorkflowInput } from '../../engine/programs.ts';
@@ -14,6 +14,7 @@ import { HELD } from '../../store/schema/upkeep.ts';
 import type { Call } from '../call.ts';
 
 const STEPS_SHOWN = 500;
+const ASKS_SHOWN = 100;
 
 /**
  * Another person's test or mocked run may have read through a private connection, and nobody has published that.
@@ -30,27 +31,24 @@ export async function findRun(id: string, call: Call): Promise<RunRow> {
   throw new Fault('not_found', `There is no run "${id.slice(0, 80)}". list({type: "run"}) shows the runs.`);
 }
 
-/** The pending asks of a session or run. They have first call on a result's room. */
+/** The pending asks of a session or run. They are the last part of a result to be cut. */
 export async function pendingOf(
   sessionId: string,
-  { services, budget }: Call,
+  { services }: Call,
   known?: Ask[],
 ): Promise<{ pending_approvals: JsonObject[]; more_pending?: string }> {
   const asks = known ?? (await services.asks.pending(sessionId));
-  const room = budget * 0.75;
-  const first = asks.slice(0, 100);
+  const first = asks.slice(0, ASKS_SHOWN);
   const shortfalls = await services.announcer.shortfalls(first);
-  const views = first.map((ask) =>
-    Object.assign(pendingView(services, ask, Math.max(room / asks.length - 2_500, 300)), {
-      stalled: shortfalls.get(ask.id),
-    }),
-  );
-  const shown = views.slice(0, countFitting(views, room));
-  const more = asks.length - shown.length;
-  return {
-    pending_approvals: shown,
-    more_pending: more ? `${more} more: list({type: "ask", parent: "${sessionId}"}) gives them all.` : undefined,
-  };
+  const views = first.map((ask) => Object.assign(pendingView(services, ask), { stalled: shortfalls.get(ask.id) }));
+  const take = (count: number) => ({
+    pending_approvals: views.slice(0, count),
+    more_pending:
+      count < asks.length
+        ? `${asks.length - count} more: list({type: "ask", parent: "${sessionId}"}) gives them all.`
+        : undefined,
+  });
+  return divisible(views.length, take, { isCutLast: true, shortensItemsFirst: true });
 }
 
 export function stepsOf(records: Records): StepRecord[] {
@@ -64,21 +62,20 @@ function statusOf({ status, inDoubt, mocked }: StepRecord, run: RunRow): string 
   return run.state === 'cancelled' ? 'cancelled' : status === 'begun' ? 'processing' : status;
 }
 
-/** A step, with its input and output each within `room` characters. */
-export function stepView(record: StepRecord, run: RunRow, room: number, isBrief = false): JsonObject {
+/** A brief view leaves out the step's times, and its input unless the step was mocked. */
+export function stepView(record: StepRecord, run: RunRow, isBrief = false): JsonObject {
   const { path, status, input, output, error, mocked, attempt, startedAt, at } = record;
-  const cut = (value: Json | undefined): Json | undefined => (value === undefined ? undefined : shorten(value, room));
-  const shown = { input: isBrief && !mocked ? undefined : cut(input), output: cut(output) };
-  return {
+  const view = {
     id: path,
     status: statusOf(record, run),
-    ...shown,
-    shortened: shown.output !== output || (shown.input !== undefined && shown.input !== input) || undefined,
+    input: isBrief && !mocked ? undefined : input,
+    output,
     error: error && status !== 'completed' ? { code: error.code, message: shorten(error.message, 1_000) } : undefined,
     ...(mocked as JsonObject | undefined),
     attempt,
     ...(!isBrief && { started_at: isoTime(startedAt), ms: at - startedAt }),
   };
+  return shortenable(view, ['input', 'output'], { shortened: true });
 }
 
 export function runSummary(run: RunRow): JsonObject & { id: string; title: string } {
@@ -104,41 +101,46 @@ export function runSummary(run: RunRow): JsonObject & { id: string; title: strin
 /** What a run has come to: all of its view but the steps. */
 async function outcomeOf({ run, records, pending }: Snapshot & { records: Records }, call: Call) {
   const known = isFinished(run.state) ? [] : pending;
-  const { pending_approvals, more_pending } = await pendingOf(run.session_id ?? run.id, call, known);
-  const error = errorOf(run);
-  const whole = records.get(OUTPUT)?.output ?? null;
-  const output = shorten(whole, call.budget * 0.6);
-  return {
-    outcome: { pending_approvals, more_pending, output, error: error && shorten(error, call.budget * 0.2) },
-    omitted: output === whole ? [] : [`output is shortened. fetch({id: "${run.id}#output"}) gives it in full.`],
-  };
+  const asks = await pendingOf(run.session_id ?? run.id, call, known);
+  const output = shortenable(
+    { output: records.get(OUTPUT)?.output ?? null },
+    ['output'],
+    shortenedNotice('output', `${run.id}#output`),
+    { isCutLast: true },
+  );
+  return merge(asks, output, shortenable({ error: errorOf(run) }, ['error']));
+}
+
+/** Says that a field is shortened, and which view has it in full. */
+export function shortenedNotice(field: string, view: string): { omitted: string[] } {
+  return { omitted: [`${field} is shortened. fetch({id: "${view}"}) gives it in full.`] };
+}
+
+/** The last steps, which tell most about where a run stands. */
+function latestSteps(run: RunRow, all: StepRecord[]): { steps: JsonObject[]; omitted?: string[] } {
+  const views = all.slice(-STEPS_SHOWN).map((record) => stepView(record, run, true));
+  const take = (count: number) => ({
+    steps: views.slice(views.length - count),
+    omitted:
+      count < all.length
+        ? [`The first ${all.length - count} steps are left out. fetch({id: "${run.id}#steps"}) pages through all.`]
+        : undefined,
+  });
+  const shortenedNote = `Steps marked shortened are given in full by fetch({id: "${run.id}#step:ID"}).`;
+  return divisible(views.length, take, { shortensItemsFirst: true, shortenedNote });
 }
 
 export async function runView({ run, records, pending }: Snapshot, call: Call): Promise<JsonObject> {
   records ??= await call.services.runs.records(run.id);
-  const { omitted, outcome } = await outcomeOf({ run, records, pending }, call);
-  const all = stepsOf(records);
   // What a run was given is the first thing to look at when it has failed.
   const given =
     run.state === 'failed' && run.program === 'workflow' ? (records.get(INPUT)?.output as WorkflowInput) : undefined;
-  const trigger = given && shorten(given.trigger, call.budget * 0.1);
-  const left = call.budget - stringifyJson([outcome, trigger]).length;
-  const room = Math.min(Math.max(left / Math.max(all.length, 1) / 2, 100), call.budget / 10);
-  // The last steps tell most about where a run stands.
-  const views = all
-    .slice(-STEPS_SHOWN)
-    .map((record) => stepView(record, run, room, true))
-    .reverse();
-  const steps = views.slice(0, countFitting(views, left)).reverse();
-  if (steps.length < all.length)
-    omitted.push(
-      `The first ${all.length - steps.length} steps are left out. fetch({id: "${run.id}#steps"}) pages through all.`,
-    );
-  if (steps.some(({ shortened }) => shortened))
-    omitted.push(`Steps marked shortened are given in full by fetch({id: "${run.id}#step:ID"}).`);
-  if (trigger !== given?.trigger)
-    omitted.push(`trigger is shortened. fetch({id: "${run.id}#input"}) gives it in full.`);
-  return Object.assign(runSummary(run), outcome, { trigger, steps, omitted: omitted.length > 0 ? omitted : undefined });
+  return merge(
+    runSummary(run),
+    await outcomeOf({ run, records, pending }, call),
+    shortenable({ trigger: given?.trigger }, ['trigger'], shortenedNotice('trigger', `${run.id}#input`)),
+    latestSteps(run, stepsOf(records)),
+  );
 }
 
 const SESSION_STATES: Partial<Record<RunState, string>> = { waiting: 'processing', cancelled: 'failed' };
@@ -151,7 +153,6 @@ export function sessionStateOf(state: RunState): string {
 /** A run in the shape of a session. */
 export async function runSessionView({ run, records }: Snapshot, call: Call): Promise<JsonObject> {
   records ??= run.state === 'completed' ? await call.services.runs.records(run.id) : new Map();
-  const { omitted, outcome } = await outcomeOf({ run, records }, call);
   return {
     id: run.id,
     agent_id: subjectOf(run).id,
@@ -160,7 +161,6 @@ export async function runSessionView({ run, records }: Snapshot, call: Call): Pr
     state: sessionStateOf(run.state),
     messages: [],
     created_at: isoTime(run.created_at),
-    ...outcome,
-    omitted: omitted.length > 0 ? omitted : undefined,
+    ...(await outcomeOf({ run, records }, call)),
   };
 }

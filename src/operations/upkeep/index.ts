@@ -53,7 +53,7 @@ export const upkeepHandlers: Handlers<typeof upkeepOperations> = {
     return {
       held: counts,
       triggers: triggers.map(({ space, workflow }) => objectId(space, 'workflow', workflow)),
-      ...pageOfRows(runs, call.budget / 2, size),
+      ...pageOfRows(runs, size),
     };
   },
 

@@ -1,33 +1,40 @@
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
+import { divisible, shortenable } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
-import { countFitting } from '../../core/page.ts';
-import { shorten } from '../../core/shorten.ts';
 import type { WorkflowRow } from '../../store/schema/workflows.ts';
 import { retryOnConflict } from '../../store/store.ts';
 import type { Checked } from '../../workflows/check.ts';
 import { Edit } from '../../workflows/edit.ts';
 import { workflowJsonSchema } from '../../workflows/json-schema.ts';
-import { type Diagnostic, refuseSource } from '../../workflows/source.ts';
+import { type Diagnostic, refuseSource, type Source } from '../../workflows/source.ts';
 import type { Draft } from '../../workflows/workflows.ts';
 import type { Call, Editable } from '../call.ts';
 
 const SEVERITIES: Diagnostic['severity'][] = ['error', 'unchecked', 'warning', 'info'];
 const DIFF_MS = 500;
+const DIAGNOSTICS_IN_FAULT = 1_000;
 
-/** As many as fit, the gravest first, with a last one that counts the rest. */
-export function fitDiagnostics(diagnostics: readonly Diagnostic[], budget: number): Diagnostic[] {
-  const ranked = diagnostics.toSorted(
+/** The gravest diagnostics first. If some are left out, a last one counts them. */
+export function diagnosticsOf(source: Source, most = Number.POSITIVE_INFINITY): { diagnostics: Diagnostic[] } {
+  const ranked = source.diagnostics.toSorted(
     (one, other) => SEVERITIES.indexOf(one.severity) - SEVERITIES.indexOf(other.severity),
   );
-  const shown = ranked.slice(0, countFitting(ranked, budget));
-  const next = ranked[shown.length];
-  if (!next) return shown;
-  const message = `${ranked.length - shown.length} more diagnostics are left out.`;
-  return [
-    ...shown,
-    { severity: next.severity, code: 'more', line: next.line, message, fix: 'Mend those above, then check again.' },
-  ];
+  return divisible(Math.min(ranked.length, most), (count) => {
+    const diagnostics = ranked.slice(0, count);
+    const next = ranked[count];
+    if (next) {
+      const message = `${ranked.length - count} more diagnostics are left out.`;
+      const fix = 'Mend those above, then check again.';
+      diagnostics.push({ severity: next.severity, code: 'more', line: next.line, message, fix });
+    }
+    return { diagnostics };
+  });
+}
+
+/** The fault for a source with `errors`. `consequence` says what was therefore not done. */
+export function refusal(consequence: string, errors: readonly Diagnostic[], source: Source): Fault {
+  return refuseSource(consequence, errors, diagnosticsOf(source, DIAGNOSTICS_IN_FAULT).diagnostics);
 }
 
 export function diffOf(before: string, after: string, names: [string, string] = ['before', 'after']): string {
@@ -52,19 +59,13 @@ export function requireRevision({ revision }: { revision: number }, expected: nu
 }
 
 /** Checks an edit, filling in defaults where it has written params. Unless it is a dry run, its own errors refuse it. */
-async function vet(
-  edit: Edit,
-  key: string | undefined,
-  isDryRun: boolean,
-  call: Call,
-): Promise<Checked & { diagnostics: Diagnostic[] }> {
+async function vet(edit: Edit, key: string | undefined, isDryRun: boolean, call: Call): Promise<Checked> {
   const check = (): Promise<Checked> => call.services.checker.check({ by: call.principal, text: edit.text, key });
   let checked = await check();
   if (edit.fillDefaults(checked.source, checked.uses)) checked = await check();
-  const diagnostics = fitDiagnostics(checked.source.diagnostics, call.budget * 0.55);
   const errors = checked.source.errorsIn(edit.written);
-  if (errors.length > 0 && !isDryRun) throw refuseSource('Nothing was saved.', errors, diagnostics);
-  return { ...checked, diagnostics };
+  if (errors.length > 0 && !isDryRun) throw refusal('Nothing was saved.', errors, checked.source);
+  return checked;
 }
 
 function draftOf({ source, definition }: Checked, workflow?: WorkflowRow): Draft {
@@ -79,12 +80,12 @@ export const workflowEditable: Editable = {
   async create(text, isDryRun, call) {
     const { services, space } = call;
     const checked = await vet(Edit.whole(text), undefined, isDryRun, call);
-    const { diagnostics, definition } = checked;
-    if (isDryRun) return { id: null, revision: 0, diagnostics };
+    const diagnostics = diagnosticsOf(checked.source);
+    if (isDryRun) return { id: null, revision: 0, ...diagnostics };
     return retryOnConflict(async () => {
-      const key = await services.workflows.freeKey(space, definition.name);
+      const key = await services.workflows.freeKey(space, checked.definition.name);
       await services.store.commit(services.workflows.insert(space, key, draftOf(checked)));
-      return { id: objectId(space, 'workflow', key), revision: 1, diagnostics };
+      return { id: objectId(space, 'workflow', key), revision: 1, ...diagnostics };
     });
   },
 
@@ -96,8 +97,9 @@ export const workflowEditable: Editable = {
       const checked = await vet(change(workflow.source), workflow.key, dry_run, call);
       const isSaved = !dry_run && checked.source.text !== workflow.source;
       if (isSaved) await store.commit(workflows.saveDraft(workflow, draftOf(checked, workflow)));
-      const diff = shorten(diffOf(workflow.source, checked.source.text), call.budget * 0.4);
-      return { revision: workflow.revision + Number(isSaved), diff, diagnostics: checked.diagnostics };
+      const diff = diffOf(workflow.source, checked.source.text);
+      const revision = workflow.revision + Number(isSaved);
+      return shortenable({ revision, diff, ...diagnosticsOf(checked.source) }, ['diff']);
     }),
 
   jsonSchema: workflowJsonSchema,

@@ -9,10 +9,9 @@ import type { Checked } from '../../workflows/check.ts';
 import { allSteps } from '../../workflows/definition.ts';
 import { loosenedGuards } from '../../workflows/guards.ts';
 import { LANGUAGE } from '../../workflows/schema.ts';
-import { refuseSource } from '../../workflows/source.ts';
 import { bind, type Version } from '../../workflows/workflows.ts';
 import type { Call } from '../call.ts';
-import { diffOf, fitDiagnostics, requireRevision } from './drafts.ts';
+import { diagnosticsOf, diffOf, refusal, requireRevision } from './drafts.ts';
 
 /** What a person should know that the version can do outside, a line each. */
 function writesOf({ uses, definition }: Checked): string[] {
@@ -102,8 +101,7 @@ export async function publish(
   const bars = source.diagnostics.filter(
     ({ severity }) => severity === 'error' || (severity === 'unchecked' && !input.allow_unchecked),
   );
-  if (bars.length > 0)
-    throw refuseSource('Nothing was published.', bars, fitDiagnostics(source.diagnostics, call.budget * 0.7));
+  if (bars.length > 0) throw refusal('Nothing was published.', bars, source);
 
   const current = live === null ? undefined : await workflows.version(space, key, live);
   const isSame =
@@ -128,7 +126,7 @@ export async function publish(
     version: version.number,
     triggers: await triggers.describe(version, true),
     html_escaped: escaped.length > 0 ? escaped.slice(0, 50) : undefined,
-    diagnostics: fitDiagnostics(source.diagnostics, call.budget * 0.7),
+    ...diagnosticsOf(source),
   };
 }
 

@@ -1,8 +1,9 @@
 import { isoTime } from '../../core/clock.ts';
+import { reshape } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
 import type { JsonObject } from '../../core/json.ts';
-import { matches, pageOf, pieceOf } from '../../core/page.ts';
+import { inFull, matches, pageOf, textFrom } from '../../core/page.ts';
 import type { WorkflowRow } from '../../store/schema/workflows.ts';
 import { compile } from '../../workflows/compile.ts';
 import { askOfStep, type Step } from '../../workflows/definition.ts';
@@ -10,8 +11,7 @@ import { Source } from '../../workflows/source.ts';
 import { inputsOf } from '../../workflows/trigger.ts';
 import { stepAsWritten } from '../../workflows/written-steps.ts';
 import { type Call, type FetchQuery, pageSize, personNames, type Resource, unknownView } from '../call.ts';
-import { inFull } from '../runs/resource.ts';
-import { diffOf, fitDiagnostics } from './drafts.ts';
+import { diagnosticsOf, diffOf } from './drafts.ts';
 
 const VIEWS = ['source', 'source:VERSION', 'step:ID', 'versions', 'diff', 'diff:FROM..TO', 'diagnostics'];
 
@@ -75,7 +75,11 @@ async function overview(workflow: WorkflowRow, cursor: string | undefined, call:
       : await services.workflows.version(space, workflow.key, workflow.live_version);
   const isChanged = live?.source !== workflow.source;
   const { trigger, steps } = live && !isChanged ? live.definition : compile(new Source(workflow.source)).definition;
-  const outline = pageOf(outlineOf(steps), cursor, call.budget * 0.6, Number.POSITIVE_INFINITY);
+  const outline = reshape(pageOf(outlineOf(steps), cursor, Number.POSITIVE_INFINITY), ({ items, next_cursor }) => ({
+    steps: items,
+    next_cursor: next_cursor ?? undefined,
+    omitted: next_cursor ? ['There are more steps. Pass next_cursor as cursor for them.'] : undefined,
+  }));
   return {
     ...summaryOf(workflow),
     has_unpublished_changes: isChanged,
@@ -84,41 +88,37 @@ async function overview(workflow: WorkflowRow, cursor: string | undefined, call:
     inputs: inputsOf(live?.definition.trigger ?? trigger),
     draft_inputs: live && isChanged ? (inputsOf(trigger) ?? []) : undefined,
     triggers: live ? await services.triggers.describe(live, principal.scopes.has('run')) : [],
-    steps: outline.items,
-    next_cursor: outline.next_cursor ?? undefined,
-    omitted: outline.next_cursor ? ['There are more steps. Pass next_cursor as cursor for them.'] : undefined,
+    ...outline,
   };
 }
 
 async function fetchWorkflow({ id, view, detail, cursor }: FetchQuery, call: Call): Promise<object> {
-  const { services, space, budget } = call;
+  const { services, space } = call;
   const workflow = await services.workflows.find(space, id);
   const { key, revision } = workflow;
-  const paged = (name: string, whole: string): object => {
-    const { text, next_cursor } = pieceOf(whole, cursor, budget);
-    return {
+  const paged = (name: string, whole: string): object =>
+    reshape(textFrom(whole, cursor), ({ text, next_cursor }) => ({
       [name]: text,
       revision,
       ...(next_cursor && {
         next_cursor,
         omitted: [`${name} goes on. Pass next_cursor as cursor, and join the pieces.`],
       }),
-    };
-  };
+    }));
   switch (view) {
     case undefined:
       return overview(workflow, cursor, call);
     case 'source':
       return paged('source', await textOf(workflow, detail ?? 'draft', call));
     case 'step':
-      return inFull('step', { ...stepAsWritten(new Source(workflow.source), detail ?? ''), revision }, cursor, call);
+      return inFull('step', { ...stepAsWritten(new Source(workflow.source), detail ?? ''), revision }, cursor);
     case 'diff': {
       const [from = 'live', to = 'draft'] = detail?.split('..') ?? [];
       return paged('diff', diffOf(await textOf(workflow, from, call), await textOf(workflow, to, call), [from, to]));
     }
     case 'diagnostics': {
       const { source } = await services.checker.check({ by: call.principal, text: workflow.source, key });
-      return { revision, diagnostics: fitDiagnostics(source.diagnostics, budget) };
+      return { revision, ...diagnosticsOf(source) };
     }
     case 'versions': {
       const rows = await services.store.db
@@ -137,7 +137,6 @@ async function fetchWorkflow({ id, view, detail, cursor }: FetchQuery, call: Cal
           is_live: row.version === workflow.live_version,
         })),
         cursor,
-        budget,
         pageSize(call),
       );
     }
@@ -155,7 +154,7 @@ export const workflowResource: Resource = {
       .orderBy('key')
       .execute();
     const found = rows.filter(({ key, name, description }) => matches(search, key, name, description ?? undefined));
-    return pageOf(found.map(summaryOf), cursor, call.budget, 2 * pageSize(call));
+    return pageOf(found.map(summaryOf), cursor, 2 * pageSize(call));
   },
   fetch: fetchWorkflow,
   idOf: async (reference, { services, space }) =>

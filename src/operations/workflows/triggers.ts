@@ -11,7 +11,7 @@ export const triggerHandlers: Handlers<typeof triggerOperations> = {
     const size = pageSize(call);
     const workflow = await workflows.find(call.space, id);
     const entries = await triggers.deliveries.list(workflow, { outcome, before: cursor, limit: size + 1 });
-    return pageOfRows(entries, call.budget, size);
+    return pageOfRows(entries, size);
   },
 
   async rotate_trigger_url({ id }, { services, space, caller }) {
@@ -56,6 +56,6 @@ export const triggerHandlers: Handlers<typeof triggerOperations> = {
       created_at: isoTime(created_at),
       next_at: next_at === null ? undefined : isoTime(next_at),
     }));
-    return pageOfRows(items, call.budget, size);
+    return pageOfRows(items, size);
   },
 };
