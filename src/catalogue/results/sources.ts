@@ -13,6 +13,7 @@ export const Diagnostic = z.strictObject({
 export type Diagnostic = z.output<typeof Diagnostic>;
 
 export const SourceDiagnostics = z.strictObject({ revision: z.int(), diagnostics: z.array(Diagnostic) });
+export type SourceDiagnostics = z.output<typeof SourceDiagnostics>;
 
 export const CreatedSource = z.strictObject({
   id: z.string().nullable().describe('Null for a dry run.'),
@@ -26,6 +27,9 @@ export type EditedSource = z.output<typeof EditedSource>;
 const piece = { revision: z.int(), next_cursor: optionalCursor, omitted };
 
 export const SourceText = z.strictObject({ source: z.string(), ...piece });
+export type SourceText = z.output<typeof SourceText>;
+
 export const SourceDiff = z.strictObject({ diff: z.string(), ...piece });
+export type SourceDiff = z.output<typeof SourceDiff>;
 
 export const JsonSchema = jsonObject.describe('A JSON Schema.');

@@ -46,7 +46,7 @@ export const OutlineStep = z
     kind: z.string(),
     parent: z.string().optional().describe('The step that contains it.'),
     arm: z.int().optional().describe('Which arm of that step contains it, from 0.'),
-    if: json.optional().describe('Its condition, as it is written.'),
+    if: z.union([z.string(), z.boolean()]).optional().describe('Its condition, as it is written.'),
     asks: flag,
     app: z.string().optional(),
     action: z.string().optional(),

@@ -1,6 +1,8 @@
 import { Bot, MessagesSquare, Plus } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useNavigate, useParams } from 'react-router';
+import { fetchId } from '../../../src/catalogue/fetch-id.ts';
+import type { Agent } from '../../../src/catalogue/results/index.ts';
 import { isFault } from '../../../src/core/fault.ts';
 import { stringifyJson } from '../../../src/core/json.ts';
 import { call } from '../api/call.ts';
@@ -16,18 +18,11 @@ import { Empty, Page } from '../ui/page.tsx';
 import { Time } from '../ui/time.tsx';
 import { Composer } from './composer.tsx';
 
-interface Agent {
-  id: string;
-  title: string;
-  description?: string;
-  model: string;
-}
-
 const BACK = { to: '/agents', label: 'Agents' };
 
 export function AgentsPage(): ReactNode {
   const [search, searchBox] = useSearch('Search agents');
-  const agents = usePaged<Agent>('list', { type: 'agent', search });
+  const agents = usePaged('list', { type: 'agent', search });
   const create = useCan('author') && (
     <Link className="button primary" to="/new/agent">
       <Plus /> New agent
@@ -53,7 +48,7 @@ export function AgentsPage(): ReactNode {
 }
 
 export function NewAgentPage(): ReactNode {
-  const models = useRead<{ model_groups: { connection: string; models?: string[] }[] }>('list_models');
+  const models = useRead('list_models', {});
   return (
     <Page title="New agent" lead="It can be used as soon as it is saved." back={BACK}>
       <Loaded query={models}>
@@ -99,16 +94,16 @@ export function AgentPage(): ReactNode {
     </div>
   );
   return (
-    <Loaded query={useRead<Agent>('fetch', { id })}>
+    <Loaded query={useRead('fetch', { id: fetchId('agent', id) })}>
       {(agent) => (
         <Page key={id} title={agent.title} lead={agent.description} back={BACK} badge={<Badge>{agent.model}</Badge>}>
           <Tabs
             panels={{
               Chat: <Sessions agent={agent} />,
-              Source: <SourceTab id={id} note="Sessions use what you save from their next turn." />,
+              Source: <SourceTab type="agent" id={id} note="Sessions use what you save from their next turn." />,
               Versions: (
                 <>
-                  <Versions id={id} />
+                  <Versions type="agent" id={id} />
                   {remove}
                 </>
               ),
@@ -123,8 +118,7 @@ export function AgentPage(): ReactNode {
 function Sessions({ agent }: { agent: Agent }): ReactNode {
   const navigate = useNavigate();
   const mayRun = useCan('run');
-  type Listed = { id: string; title: string; state: string; updated_at: string };
-  const sessions = usePaged<Listed>('list', { type: 'session', parent: agent.id }, { live: true });
+  const sessions = usePaged('list', { type: 'session', parent: agent.id }, { live: true });
   const start = async (input: string, key: string): Promise<void> => {
     const session_id = `sess_${key}`;
     await call('create_session', { agent_id: agent.id, session_id, input, wait_seconds: 0, confirm: true }).catch(

@@ -5,7 +5,7 @@ import { Failure } from '../ui/feedback.tsx';
 
 interface ComposerProps {
   placeholder: string;
-  /** `key` stays the same when the same text is sent again after a failure, which may only have lost the reply. */
+  /** `key` is an idempotency key. It is reused when the same text is sent again, as the first attempt may have arrived. */
   send: (text: string, key: string) => Promise<unknown>;
   /** Buttons before the one that sends. */
   children?: ReactNode;
@@ -23,12 +23,12 @@ export function Composer({ placeholder, send, children }: ComposerProps): ReactN
     if (attempt.current?.text !== sent) attempt.current = { text: sent, key: newKey() };
     await send(sent, attempt.current.key);
     attempt.current = undefined;
-    // What was typed meanwhile stays.
+    // Keep anything that was typed while the message was being sent.
     setText((now) => (now.startsWith(sent) ? now.slice(sent.length) : now));
   });
   const isReady = text.trim() !== '' && !sending.isPending;
   const onKeyDown = (event: KeyboardEvent): void => {
-    // A phone's keyboard has no other way to begin a line, and an input method takes Enter to choose a word.
+    // Enter does not send on a phone, which has no other way to start a line, or while an input method is composing.
     const isNewLine = event.shiftKey || event.nativeEvent.isComposing || matchMedia('(pointer: coarse)').matches;
     if (event.key !== 'Enter' || isNewLine) return;
     event.preventDefault();

@@ -1,8 +1,8 @@
 import { ChevronRight, Paperclip } from 'lucide-react';
 import { lazy, memo, type ReactNode, Suspense, useState } from 'react';
+import type { Message, ToolCall } from '../../../src/catalogue/results/index.ts';
 import { State } from '../ui/feedback.tsx';
 import { Arguments, JsonBlock } from '../ui/value.tsx';
-import type { Message, ToolCall } from './session.ts';
 
 const Prose = lazy(() => import('./prose.tsx'));
 

@@ -2,6 +2,7 @@ import { useInfiniteQuery } from '@tanstack/react-query';
 import { Square } from 'lucide-react';
 import { type ReactNode, useEffect } from 'react';
 import { useNavigate, useParams } from 'react-router';
+import type { AnySession, Session } from '../../../src/catalogue/results/index.ts';
 import { call } from '../api/call.ts';
 import { pathOf } from '../api/paths.ts';
 import { useAction, useRead } from '../api/queries.ts';
@@ -15,20 +16,18 @@ import { Row } from '../ui/list.tsx';
 import { Page } from '../ui/page.tsx';
 import { Composer } from './composer.tsx';
 import { MessageView, Reply } from './messages.tsx';
-import type { Session } from './session.ts';
 
 const POLL_MS = 500;
 /** How near to the end a reader counts as following the conversation. */
 const FOLLOWING_PX = 160;
 
 export function SessionPage(): ReactNode {
-  const { id } = useParams();
+  const { id = '' } = useParams();
   const query = useInfiniteQuery({
     queryKey: ['session', id],
-    queryFn: async ({ pageParam: cursor }) =>
-      (await call<{ session: Session }>('retrieve_session', { session_id: id, cursor })).session,
+    queryFn: async ({ pageParam: cursor }) => (await call('retrieve_session', { session_id: id, cursor })).session,
     initialPageParam: undefined as string | undefined,
-    getNextPageParam: (page) => page.next_cursor,
+    getNextPageParam: (page) => ('next_cursor' in page ? page.next_cursor : undefined),
     refetchInterval: ({ state }) => isAtWork(state.data?.pages[0]?.state) && POLL_MS,
     meta: { live: true },
   });
@@ -37,7 +36,7 @@ export function SessionPage(): ReactNode {
   return (
     <Loaded query={{ data: pages[0], error: query.error }}>
       {(session) =>
-        !session.creator ? (
+        !('shared' in session) ? (
           <AsksOnly session={session} />
         ) : (
           <Chat key={id} session={{ ...session, messages }}>
@@ -53,7 +52,7 @@ export function SessionPage(): ReactNode {
   );
 }
 
-function AsksOnly({ session }: { session: Session }): ReactNode {
+function AsksOnly({ session }: { session: AnySession }): ReactNode {
   return (
     <Page title="Private chat" lead="You can answer its asks. Its creator has not shared the rest." narrow>
       <PendingAsks of={session.pending_approvals} />
@@ -68,7 +67,7 @@ function useFollowing(): void {
     const observer = new ResizeObserver(() => {
       const wasAtEnd = scrollY + innerHeight >= height - FOLLOWING_PX;
       height = document.body.scrollHeight;
-      // A form that grows under the person's hands must stay where it is.
+      // Do not scroll while the person is filling in an ask, even if its form grows.
       if (wasAtEnd && !document.activeElement?.closest('.ask')) scrollTo({ top: height });
     });
     observer.observe(document.body);
@@ -81,7 +80,7 @@ function Chat({ session, children: earlier }: { session: Session; children: Reac
   const mayRun = useCan('run');
   useFollowing();
   const isBusy = isAtWork(state) || state === 'approval_required';
-  // Sending would withdraw the asks that wait, so a message goes in the queue until the turn is over.
+  // send_message would withdraw the pending asks, so the message is queued until the turn is over.
   const send = (input: string, idempotency_key: string): Promise<unknown> =>
     call(isBusy ? 'queue_session_message' : 'send_message', {
       session_id: id,
@@ -94,7 +93,7 @@ function Chat({ session, children: earlier }: { session: Session; children: Reac
     <Page
       title={name ?? 'Chat'}
       lead={usage && counted(usage.input_tokens + usage.output_tokens, 'token')}
-      back={{ to: pathOf(agent_id), label: agent_name }}
+      back={agent_name === null ? { to: '/agents', label: 'Agents' } : { to: pathOf(agent_id), label: agent_name }}
       badge={
         <>
           <State of={state} />
@@ -126,7 +125,8 @@ function Chat({ session, children: earlier }: { session: Session; children: Reac
       {!!session.queued_messages && !isBusy && (
         <Notice>What is queued will be sent along with your next message. Remove what you no longer want.</Notice>
       )}
-      {mayRun && (
+      {agent_name === null && <Notice>Its agent has been deleted, so this chat takes no more messages.</Notice>}
+      {mayRun && agent_name !== null && (
         <div className="docked">
           <Composer placeholder={isBusy ? 'Queue a message' : `Message ${agent_name}`} send={send}>
             {isBusy && <Stop id={id} />}
@@ -161,19 +161,25 @@ function Sharing({ session: { id, shared, creator } }: { session: Session }): Re
   );
 }
 
-function Delete({ session: { id, agent_id } }: { session: Session }): ReactNode {
+function Delete({ session: { id, agent_id, agent_name } }: { session: Session }): ReactNode {
   const navigate = useNavigate();
   if (!useCan('author')) return null;
   const remove = (): Promise<unknown> => call('delete_session', { session_id: id, confirm: true });
   return (
-    <ConfirmButton label="Delete" look="quiet" danger act={remove} onDone={() => navigate(pathOf(agent_id))}>
+    <ConfirmButton
+      label="Delete"
+      look="quiet"
+      danger
+      act={remove}
+      onDone={() => navigate(agent_name === null ? '/agents' : pathOf(agent_id))}
+    >
       The session is deleted for good, with its messages and files.
     </ConfirmButton>
   );
 }
 
 function Queue({ id, mayRun }: { id: string; mayRun: boolean }): ReactNode {
-  const { data } = useRead<{ queue: { id: string; input: string }[] }>('list_queued_messages', { session_id: id });
+  const { data } = useRead('list_queued_messages', { session_id: id });
   const remove = useAction((queued_message_id: string) =>
     call('delete_queued_message', { session_id: id, queued_message_id, confirm: true }),
   );

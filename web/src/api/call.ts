@@ -1,12 +1,15 @@
+import type { FetchId } from '../../../src/catalogue/fetch-id.ts';
+import type { JsonPiece, SourceDiff, SourceText } from '../../../src/catalogue/results/index.ts';
+import type { Arguments, CallOperation, InputOf, OperationName, ResultOf } from '../../../src/catalogue/types.ts';
 import { Fault, type FaultBody } from '../../../src/core/fault.ts';
 import { parseJson, stringifyJson } from '../../../src/core/json.ts';
 
 const SPACE = 'countersign-space';
 
-/** The space that this tab works in. Without one, the server takes the person's first. */
+/** The space that this tab works in. If none is chosen, the server uses the person's first space. */
 export const chosenSpace = sessionStorage.getItem(SPACE) ?? undefined;
 
-/** Loads `path` afresh, so that nothing read in one space shows in another. */
+/** Switches space with a full page load, so that no data cached for one space appears in another. */
 export function enterSpace(space: string | undefined, path: string): void {
   if (space) sessionStorage.setItem(SPACE, space);
   else sessionStorage.removeItem(SPACE);
@@ -24,7 +27,7 @@ export async function post<Result>(path: string, body: object, headers: Record<s
     headers: { 'content-type': 'application/json', 'countersign-via': 'web', ...inSpace(chosenSpace), ...headers },
     body: stringifyJson(body),
   }).catch(() => undefined);
-  // Whatever is not JSON comes from a proxy in front of the server.
+  // The server always answers with JSON, so any other reply is an error page of a proxy in front of it.
   if (!response?.headers.get('content-type')?.includes('json')) {
     throw new Fault('unreachable', 'The server did not answer. Reload to see where things stand, then try again.');
   }
@@ -33,35 +36,51 @@ export async function post<Result>(path: string, body: object, headers: Record<s
   return result;
 }
 
-/** `confirmed` is the digest of the server's summary that the person read and agreed to. */
-export function call<Result>(operation: string, input: object = {}, confirmed?: string): Promise<Result> {
-  const path = `api/v1/operations/${operation}`;
-  if (confirmed === undefined) return post(path, input);
-  return post(path, { ...input, confirm: true }, { 'countersign-confirmed': confirmed });
+/** Calls an operation without checking the types. Pages use `call` and the hooks, which infer them. */
+export function send<Result>(
+  operation: OperationName,
+  input: object,
+  headers?: Record<string, string>,
+): Promise<Result> {
+  return post(`api/v1/operations/${operation}`, input, headers);
 }
 
-type Piece = Record<string, unknown> & { next_cursor?: string | null };
+export const call: CallOperation = (operation, input) => send(operation, input);
 
-/** Every page of a result. */
-export async function allPages<Page extends { next_cursor?: string | null }>(
-  operation: string,
-  input: object,
-): Promise<[Page, ...Page[]]> {
-  const pages: [Page, ...Page[]] = [await call<Page>(operation, input)];
-  for (let cursor = pages[0].next_cursor; cursor; cursor = pages.at(-1)?.next_cursor) {
-    pages.push(await call<Page>(operation, { ...input, cursor }));
+/** Follows `next_cursor` to the end, and returns every page. */
+export function allPages<Name extends OperationName, const Input extends InputOf<Name>>(
+  operation: Name,
+  input: Arguments<Name, Input>,
+): Promise<Pages<ResultOf<Name, Input>>> {
+  return readPages(operation, input);
+}
+
+type Pages<Page> = [Page, ...Page[]];
+
+/** As `allPages`, without checking the types. */
+export async function readPages<Page>(operation: OperationName, input: object): Promise<Pages<Page>> {
+  const read = (cursor?: string) => send<Page & { next_cursor?: string | null }>(operation, { ...input, cursor });
+  let page = await read();
+  const pages: Pages<Page> = [page];
+  while (page.next_cursor) {
+    page = await read(page.next_cursor);
+    pages.push(page);
   }
   return pages;
 }
 
-/** The value under `name` in a view that comes whole where it fits, and otherwise as pieces of JSON text. */
-export async function fetchInFull<Value>(id: string, name: string): Promise<Value> {
-  const pieces = await allPages<Piece>('fetch', { id });
-  return name in pieces[0] ? (pieces[0][name] as Value) : parseJson<Value>(pieces.map(({ text }) => text).join(''));
+/** Reads a view that has its value under `key` when it is small, and otherwise comes as pieces of JSON text. */
+export async function fetchInFull<Key extends string, Whole extends Record<Key, unknown>>(
+  id: FetchId<Whole | JsonPiece>,
+  key: Key,
+): Promise<Whole[Key]> {
+  const pages = await readPages<Whole & JsonPiece>('fetch', { id });
+  return key in pages[0] ? pages[0][key] : parseJson(pages.map(({ text }) => text).join(''));
 }
 
-/** A source or a diff, joined from its pieces. */
-export async function fetchText(id: string, name: 'source' | 'diff'): Promise<{ text: string; revision: number }> {
-  const pieces = await allPages<Piece & { revision: number }>('fetch', { id });
-  return { text: pieces.map((piece) => piece[name]).join(''), revision: pieces[0].revision };
+/** Reads a source or a diff, and joins its pieces. */
+export async function fetchText(id: FetchId<SourceText | SourceDiff>): Promise<{ text: string; revision: number }> {
+  const pieces = await allPages('fetch', { id });
+  const text = pieces.map((piece) => ('source' in piece ? piece.source : piece.diff)).join('');
+  return { text, revision: pieces[0].revision };
 }

@@ -4,14 +4,17 @@ import { queryClient } from './queries.ts';
 
 const RECONNECT_MS = 3_000;
 
-/** Keeps live queries fresh while the tab is in view. A hidden tab lets go, as a browser has few connections per server. */
+/**
+ * Reads the live queries again whenever the server sends an event. A hidden tab closes its event stream, because
+ * browsers allow only a few connections to each server.
+ */
 export function useLiveUpdates(): void {
   useEffect(() => {
     let source: EventSource | undefined;
     let isReading = false;
     let isBehind = false;
 
-    // News during a read may have come too late for it, so one more read follows. Reads never pile up.
+    // A read under way may miss the change behind a new event, so one more read follows it. Reads never overlap.
     const refresh = async (): Promise<void> => {
       isBehind = true;
       if (isReading) return;
@@ -32,7 +35,7 @@ export function useLiveUpdates(): void {
     };
 
     connect();
-    // A browser gives up for good after an error status, which a proxy sends while the server restarts.
+    // EventSource stops reconnecting after an error status, which a proxy sends while the server restarts.
     const watch = setInterval(() => source?.readyState === EventSource.CLOSED && connect(), RECONNECT_MS);
     document.addEventListener('visibilitychange', connect);
     return () => {

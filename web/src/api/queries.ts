@@ -9,11 +9,13 @@ import {
   useMutation,
   useQuery,
 } from '@tanstack/react-query';
+import type { ListResult, ListType } from '../../../src/catalogue/results/resources.ts';
+import type { Arguments, InputOf, OperationName, ResultOf } from '../../../src/catalogue/types.ts';
 import { isFault } from '../../../src/core/fault.ts';
 import type { Page } from '../../../src/core/page.ts';
-import { allPages, call } from './call.ts';
+import { readPages, send } from './call.ts';
 
-/** A session that has ended shows in any call. Asking again who is signed in then leads to the sign-in page. */
+/** Any call can reveal that the sign-in has expired. Reading `whoami` again then redirects to the sign-in page. */
 function noticeSignOut(error: Error): void {
   if (isFault(error, 'unauthenticated')) void queryClient.invalidateQueries({ queryKey: ['whoami'] });
 }
@@ -21,7 +23,7 @@ function noticeSignOut(error: Error): void {
 export const queryClient = new QueryClient({
   queryCache: new QueryCache({ onError: (error, { queryKey }) => queryKey[0] !== 'whoami' && noticeSignOut(error) }),
   mutationCache: new MutationCache({ onError: noticeSignOut }),
-  // The server is often on this machine, so the browser's idea of being offline says nothing.
+  // The server often runs on this machine, so it may be reachable even when the browser reports being offline.
   defaultOptions: { queries: { retry: false, networkMode: 'always' }, mutations: { networkMode: 'always' } },
 });
 
@@ -29,18 +31,18 @@ interface ReadOptions<Result = unknown> {
   /** Read again whenever the server says that asks or runs have changed. */
   live?: boolean;
   enabled?: boolean;
-  /** How soon to read again unprompted, for changes that the server does not announce. */
+  /** The polling interval, for changes that the server does not announce. */
   pollMs?: (result: Result | undefined) => number | false;
 }
 
-export function useRead<Result>(
-  operation: string,
-  input: object = {},
-  { live, enabled, pollMs }: ReadOptions<Result> = {},
-): UseQueryResult<Result> {
+export function useRead<Name extends OperationName, const Input extends InputOf<Name>>(
+  operation: Name,
+  input: Arguments<Name, Input>,
+  { live, enabled, pollMs }: ReadOptions<NoInfer<ResultOf<Name, Input>>> = {},
+): UseQueryResult<ResultOf<Name, Input>> {
   return useQuery({
     queryKey: [operation, input],
-    queryFn: () => call<Result>(operation, input),
+    queryFn: () => send<ResultOf<Name, Input>>(operation, input),
     meta: { live },
     enabled,
     refetchInterval: ({ state }) => pollMs?.(state.data) ?? false,
@@ -56,19 +58,21 @@ export interface Loadable<Data> {
 export interface Paged<Item> extends Loadable<Item[]> {
   /** Absent on the last page. */
   loadMore?: () => void;
-  /** It still shows what an earlier search found. */
+  /** The items are still those of the previous search, while the new one loads. */
   isStale: boolean;
 }
 
+type ItemOf<Result> = Result extends Page<infer Item> ? Item : never;
+
 /** A list that grows a page at a time. It is read again whenever `at` changes. */
-export function usePaged<Item>(
-  operation: string,
-  input: object,
+export function usePaged<Name extends OperationName, const Input extends InputOf<Name>>(
+  operation: Name,
+  input: Arguments<Name, Input>,
   { live, pollMs, at }: ReadOptions & { at?: string } = {},
-): Paged<Item> {
+): Paged<ItemOf<ResultOf<Name, Input>>> {
   const query = useInfiniteQuery({
     queryKey: [operation, input, 'paged', at],
-    queryFn: ({ pageParam }) => call<Page<Item>>(operation, { ...input, cursor: pageParam }),
+    queryFn: ({ pageParam }) => send<Page<ItemOf<ResultOf<Name, Input>>>>(operation, { ...input, cursor: pageParam }),
     initialPageParam: undefined as string | undefined,
     getNextPageParam: (page) => page.next_cursor,
     placeholderData: keepPreviousData,
@@ -83,15 +87,16 @@ export function usePaged<Item>(
   };
 }
 
-/** The whole of a short list, to choose from. */
-export function useAll<Item>(type: string): UseQueryResult<Item[]> {
+/** Every item of a short list, for a menu of choices. */
+export function useAll<Type extends ListType>(type: Type): UseQueryResult<ItemOf<ListResult<Type>>[]> {
   return useQuery({
     queryKey: ['list', type],
-    queryFn: async () => (await allPages<Page<Item>>('list', { type })).flatMap((page) => page.items),
+    queryFn: async () =>
+      (await readPages<Page<ItemOf<ListResult<Type>>>>('list', { type })).flatMap((page) => page.items),
   });
 }
 
-/** Something that the person does. Whatever is on screen is read again before it counts as done. */
+/** A mutation that stays pending until every query on screen has been read again. */
 export function useAction<Result, Input = void>(
   act: (input: Input) => Promise<Result>,
   onDone?: (result: Result) => void,

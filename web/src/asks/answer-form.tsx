@@ -1,16 +1,17 @@
 import { Check, Pencil, Undo2, X } from 'lucide-react';
 import { type MouseEvent, type ReactNode, useState } from 'react';
 import { withAcceptedAnswers } from '../../../src/asks/ask-forms.ts';
+import type { Ask, Question } from '../../../src/catalogue/results/index.ts';
 import { type JsonObject, readJson } from '../../../src/core/json.ts';
 import { useAction } from '../api/queries.ts';
 import { Notice } from '../ui/feedback.tsx';
 import { Field, textIn } from '../ui/form.tsx';
 import { Arguments } from '../ui/value.tsx';
-import { type Answer, type Ask, acceptancesOf, inPlainWords, isOutcomeUnknown, type Question } from './ask.ts';
+import { type Answer, acceptancesOf, inPlainWords, isOutcomeUnknown } from './ask.ts';
 import { Decisions } from './decisions.tsx';
 import { ArgumentFields, editsIn } from './edit-arguments.tsx';
 import { answersIn, Questions } from './questions.tsx';
-import { sendAnswerOrTell } from './unrecorded.tsx';
+import { sendAnswerOrShowRefusal } from './unrecorded.tsx';
 
 function acceptanceIn(data: FormData, ask: Ask, questions: readonly Question[]): Answer['response'] {
   const values: JsonObject = answersIn(data, questions);
@@ -30,11 +31,11 @@ export function ReasonField(): ReactNode {
 /** The arguments and questions of an ask that this person may answer, with the buttons that decide it. */
 export function AnswerForm({ ask }: { ask: Ask }): ReactNode {
   const [isEditing, setEditing] = useState(false);
-  // Someone else's edit arrives live, and must not slip under a click that was meant for what stood there before.
+  // Another person's edit can arrive at any time. The buttons stay disabled until this person has seen the new revision.
   const [readRevision, setReadRevision] = useState(ask.revision);
   const isUnread = readRevision !== ask.revision;
   const standing = acceptancesOf(ask).at(-1)?.values;
-  // Filled in once for each revision that was read, so that nothing changes under the person's hands.
+  // The defaults are set once for each revision that was read, so they never change while the person is typing.
   const [questions, setQuestions] = useState(() => withAcceptedAnswers(ask.questions, standing));
   const readAgain = (): void => {
     setReadRevision(ask.revision);
@@ -42,9 +43,9 @@ export function AnswerForm({ ask }: { ask: Ask }): ReactNode {
   };
   const answer = useAction(async ({ action, data }: { action: Answer['action']; data: FormData }) => {
     const response = action === 'accept' ? acceptanceIn(data, ask, questions) : undefined;
-    return sendAnswerOrTell(ask, { action, reason: textIn(data, 'reason'), response });
+    return sendAnswerOrShowRefusal(ask, { action, reason: textIn(data, 'reason'), response });
   });
-  // Only a button decides. Enter in a field, which would submit a form, must not.
+  // Only a click on a button sends a decision. Pressing Enter in a field must not.
   const decide = (
     action: Answer['action'],
     { currentTarget: { form }, detail: clicks }: MouseEvent<HTMLButtonElement>,

@@ -1,9 +1,8 @@
 import { type UseQueryResult, useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import type { FaultBody } from '../../../src/core/fault.ts';
-import type { JsonObject } from '../../../src/core/json.ts';
-import type { Page } from '../../../src/core/page.ts';
+import { fetchId } from '../../../src/catalogue/fetch-id.ts';
+import type { Ask, PendingAsk } from '../../../src/catalogue/results/index.ts';
 import { call, fetchInFull } from '../api/call.ts';
 import { pathOf } from '../api/paths.ts';
 import { useRead } from '../api/queries.ts';
@@ -13,7 +12,7 @@ import { Facts, Title } from '../ui/page.tsx';
 import { Time } from '../ui/time.tsx';
 import { Arguments, Exact } from '../ui/value.tsx';
 import { AnswerForm, argumentsTitle } from './answer-form.tsx';
-import { type Ask, isOpenToMe, isOutcomeUnknown, kindOf } from './ask.ts';
+import { isOpenToMe, isOutcomeUnknown, kindOf } from './ask.ts';
 import { Decisions } from './decisions.tsx';
 
 /** An ask with the whole of its arguments, however long they are. */
@@ -21,9 +20,9 @@ function useAsk(id: string): UseQueryResult<Ask> {
   return useQuery({
     queryKey: ['ask', id],
     async queryFn() {
-      const ask = await call<Ask>('fetch', { id });
+      const ask = await call('fetch', { id: fetchId('ask', id) });
       if (!ask.shortened) return ask;
-      return { ...ask, arguments: await fetchInFull<JsonObject>(`${id}#arguments`, 'arguments') };
+      return { ...ask, arguments: (await fetchInFull(fetchId('ask', id, 'arguments'), 'arguments')) ?? undefined };
     },
     meta: { live: true },
   });
@@ -31,7 +30,7 @@ function useAsk(id: string): UseQueryResult<Ask> {
 
 interface AskCardProps {
   id: string;
-  /** It stands within its run or session. Otherwise it is what the page is about. */
+  /** The card is shown on the page of its run or session, and not as the subject of its own page. */
   inline?: boolean;
   /** Shown once there is nothing for this person to answer. */
   after?: ReactNode;
@@ -52,7 +51,7 @@ export function AskCard({ id, inline, after }: AskCardProps): ReactNode {
             <>
               <Contents ask={ask} />
               <Decisions ask={ask} />
-              <Standing ask={ask} />
+              <WhyNoForm ask={ask} />
               {after}
             </>
           )}
@@ -67,7 +66,7 @@ export function AskCard({ id, inline, after }: AskCardProps): ReactNode {
 const MOST_INLINE = 10;
 
 /** The `pending_approvals` of a run or session, to be answered where they arose. */
-export function PendingAsks({ of }: { of: { action_request_id: string }[] }): ReactNode {
+export function PendingAsks({ of }: { of: PendingAsk[] }): ReactNode {
   return (
     <>
       {of.slice(0, MOST_INLINE).map(({ action_request_id: id }) => (
@@ -163,8 +162,8 @@ function Contents({ ask }: { ask: Ask }): ReactNode {
   );
 }
 
-/** Why there is nothing to answer, where the decisions do not say so. */
-function Standing({ ask }: { ask: Ask }): ReactNode {
+/** Says why the person has nothing to answer, unless the list of decisions already shows it. */
+function WhyNoForm({ ask }: { ask: Ask }): ReactNode {
   const mayApprove = useCan('approve');
   if (ask.state === 'expired') return <Notice tone="warn">It expired before it was decided.</Notice>;
   if (ask.state === 'withdrawn') return <Notice>It was withdrawn: nothing waits for this answer any more.</Notice>;
@@ -179,8 +178,7 @@ function Standing({ ask }: { ask: Ask }): ReactNode {
 }
 
 function UnsentNotices({ id }: { id: string }): ReactNode {
-  type Sent = { id: string; connection: string; to?: string; state: string; error?: FaultBody };
-  const { data } = useRead<Page<Sent>>('list_notices', { about: id });
+  const { data } = useRead('list_notices', { about: id });
   return data?.items
     .filter(({ state, error }) => error && state !== 'sent')
     .map((notice) => (

@@ -1,4 +1,5 @@
 import { type ReactNode, useState } from 'react';
+import type { Ask } from '../../../src/catalogue/results/index.ts';
 import { messageOf } from '../../../src/core/fault.ts';
 import { useAction } from '../api/queries.ts';
 import { Dialog, GoBack } from '../ui/dialog.tsx';
@@ -7,12 +8,12 @@ import { Form, textIn } from '../ui/form.tsx';
 import { counted } from '../ui/format.ts';
 import { Arguments, Exact } from '../ui/value.tsx';
 import { ReasonField } from './answer-form.tsx';
-import { type Answer, type Ask, inPlainWords, sendAnswer } from './ask.ts';
+import { type Answer, inPlainWords, sendAnswer } from './ask.ts';
 import { Destination } from './ask-card.tsx';
 
 export interface Batch {
   action: Answer['action'];
-  /** As they were when the review opened. An ask that is edited after that is refused. */
+  /** A snapshot from when the review opened. The server refuses an answer to an ask that was edited since. */
   asks: Ask[];
 }
 

@@ -1,25 +1,27 @@
 import { Check, X } from 'lucide-react';
 import type { ReactNode } from 'react';
+import type { Actor, Ask, Decision } from '../../../src/catalogue/results/index.ts';
 import { type JsonObject, stringifyJson } from '../../../src/core/json.ts';
 import { Time } from '../ui/time.tsx';
 import { Arguments, Exact, linesOf } from '../ui/value.tsx';
-import { type Ask, acceptancesOf, type Decision } from './ask.ts';
+import { acceptancesOf } from './ask.ts';
 
-const INTERFACES: Record<string, string> = {
+const INTERFACES: Record<Actor['via'], string> = {
   web: 'the web app',
   link: 'a personal link',
   cli: 'the command line',
   mcp: 'an MCP client',
   rest: 'the REST API',
+  server: 'the server itself',
 };
 
 /** As in "through the REST API with the key deploy". */
-export function interfaceOf({ via, key }: { via: string; key?: string }): string {
-  return `through ${INTERFACES[via] ?? via}${key ? ` with the key ${key}` : ''}`;
+export function interfaceOf({ via, key }: Pick<Actor, 'via' | 'key'>): string {
+  return `through ${INTERFACES[via]}${key ? ` with the key ${key}` : ''}`;
 }
 
 /** How an actor reached the server, as in "relayed through an MCP client". */
-export function routeOf(actor: { via: string; key?: string; route: string }): string {
+export function routeOf(actor: Pick<Actor, 'via' | 'key' | 'route'>): string {
   if (actor.via === 'server') return 'by itself';
   return actor.route === 'direct' ? interfaceOf(actor) : `${actor.route} ${interfaceOf(actor)}`;
 }

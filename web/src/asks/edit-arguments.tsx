@@ -8,7 +8,7 @@ function fieldName({ path }: Line): string {
   return `argument:${stringifyJson(path)}`;
 }
 
-/** A text area holds every line end as \n, so this is also what an untouched one gives back. */
+/** A textarea normalises line ends to \n. Doing the same here lets `editsIn` recognise an untouched field. */
 function textOf(value: Json): string {
   return (typeof value === 'object' ? stringifyJson(value, 2) : asText(value)).replace(/\r\n?/g, '\n');
 }

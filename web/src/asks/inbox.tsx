@@ -1,6 +1,7 @@
 import { ArrowRight, CheckCheck, Inbox } from 'lucide-react';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { Link, useLocation, useNavigate, useParams } from 'react-router';
+import type { Ask } from '../../../src/catalogue/results/index.ts';
 import { usePaged } from '../api/queries.ts';
 import { useCan } from '../shell/me.tsx';
 import { useIsNewInstall, Welcome } from '../shell/welcome.tsx';
@@ -10,7 +11,7 @@ import { List, StateFilter, useParameter, useSearch } from '../ui/list.tsx';
 import { Back, Empty, Title } from '../ui/page.tsx';
 import { Time } from '../ui/time.tsx';
 import { Exact } from '../ui/value.tsx';
-import { type Ask, acceptancesOf, isOpenToMe, isOutcomeUnknown, kindOf } from './ask.ts';
+import { acceptancesOf, isOpenToMe, isOutcomeUnknown, kindOf } from './ask.ts';
 import { AskCard } from './ask-card.tsx';
 import { type Batch, BulkReview } from './bulk.tsx';
 import { KeyHints, useInboxKeys } from './keys.tsx';
@@ -25,18 +26,18 @@ export function InboxPage(): ReactNode {
   const mayApprove = useCan('approve');
   const [state] = useParameter('state');
   const [search, searchBox] = useSearch('Search asks');
-  const list = usePaged<Ask>('list', { type: 'ask', state, search }, { live: true });
+  const list = usePaged('list', { type: 'ask', state, search }, { live: true });
   const asks = list.data ?? [];
 
-  // With no ask in the address the first is shown. It stays when a newer one arrives, so that nothing moves under a click.
+  // If the URL names no ask, the first is shown. It is pinned, so that a newer ask cannot replace it just before a click.
   const [pinned, setPinned] = useState<{ id: string; state?: string }>();
   if (asks[0] && !list.isStale && (!pinned || pinned.state !== state)) setPinned({ id: asks[0].id, state });
   const shownId = id ?? (pinned?.state === state ? pinned?.id : undefined);
-  const place = asks.findIndex((ask) => ask.id === shownId);
+  const index = asks.findIndex((ask) => ask.id === shownId);
   // An ask leaves the list when it is answered, and the one that takes its place is then the next.
-  const [lastPlace, setLastPlace] = useState(0);
-  if (place >= 0 && place !== lastPlace) setLastPlace(place);
-  const next = [...asks.slice(lastPlace), ...asks].find((ask) => ask.id !== shownId && isOpenToMe(ask));
+  const [lastIndex, setLastIndex] = useState(0);
+  if (index >= 0 && index !== lastIndex) setLastIndex(index);
+  const next = [...asks.slice(lastIndex), ...asks].find((ask) => ask.id !== shownId && isOpenToMe(ask));
 
   const [selection, setSelection] = useState<string[]>([]);
   const open = mayApprove ? asks.filter(isOpenToMe) : [];
@@ -44,7 +45,7 @@ export function InboxPage(): ReactNode {
   const pathTo = (ask: Ask): string => `/asks/${ask.id}${query}`;
   useInboxKeys({
     move(by) {
-      const ask = asks[lastPlace + (place < 0 ? Math.min(by, 0) : by)];
+      const ask = asks[lastIndex + (index < 0 ? Math.min(by, 0) : by)];
       if (ask) void navigate(pathTo(ask));
     },
     select: () => shownId && setSelection(toggled(selection, shownId)),

@@ -2,7 +2,7 @@ import { type ReactNode, useEffect, useEffectEvent } from 'react';
 
 const HINTS = { 'j k': 'move', x: 'select', e: 'edit', 'a ↵': 'accept', 'r ↵': 'reject', '/': 'search' };
 
-/** No single key decides: `a` and `r` go to their button, and Enter presses it. */
+/** No single key sends a decision: `a` and `r` only focus their button, and Enter then presses it. */
 export function useInboxKeys({ move, select }: { move: (by: number) => void; select: () => void }): void {
   const onKey = useEffectEvent((event: KeyboardEvent): void => {
     const target = event.target as HTMLElement;

@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
+import type { Question } from '../../../src/catalogue/results/index.ts';
 import { asText, type Json, type JsonObject } from '../../../src/core/json.ts';
 import { Choice, Choices, Field, textIn } from '../ui/form.tsx';
 import { sentence } from '../ui/format.ts';
-import type { Question } from './ask.ts';
 
 const MOST_RADIOS = 6;
 const YES_NO = [
@@ -14,7 +14,7 @@ function optionsOf({ type, options }: Question): Question['options'] {
   return type === 'boolean' ? YES_NO : options;
 }
 
-// A question's name must not meet the name of another field in the same form.
+// The prefix keeps a question's name from colliding with another field of the same form.
 function fieldName({ name }: Question): string {
   return `question:${name}`;
 }
@@ -24,13 +24,18 @@ export function Questions({ of }: { of: readonly Question[] }): ReactNode {
   return of.map((question) => <QuestionField key={question.name} question={question} />);
 }
 
+function rangeOf({ min, max }: Question): string | undefined {
+  if (min === undefined) return max === undefined ? undefined : `At most ${max}.`;
+  return max === undefined ? `At least ${min}.` : `From ${min} to ${max}.`;
+}
+
 function QuestionField({ question }: { question: Question }): ReactNode {
   const { type, description, required } = question;
   const label = question.title ?? sentence(question.name);
   const name = fieldName(question);
   const options = optionsOf(question);
   const defaults = [question.default ?? []].flat().map(asText);
-  const field = { label, hint: description, optional: !required };
+  const field = { label, hint: [description, rangeOf(question)].filter(Boolean).join(' '), optional: !required };
   if (!options) {
     const control = { name, required, defaultValue: defaults[0] };
     return (
@@ -39,7 +44,11 @@ function QuestionField({ question }: { question: Question }): ReactNode {
           <textarea {...control} rows={1} />
         ) : (
           // A number is sent as it was typed: the browser's own number field would round a long one.
-          <input {...control} type={type === 'date' ? 'date' : 'text'} />
+          <input
+            {...control}
+            type={type === 'date' ? 'date' : 'text'}
+            inputMode={type === 'email' ? 'email' : undefined}
+          />
         )}
       </Field>
     );
@@ -73,7 +82,7 @@ function QuestionField({ question }: { question: Question }): ReactNode {
           defaultChecked={defaults.includes(asText(option.value))}
         />
       ))}
-      {/* A radio button cannot be unchosen. */}
+      {/* A radio button cannot be cleared, so an optional question needs this extra choice. */}
       {!required && !isMulti && (
         <Choice type="radio" name={name} value="" label="No answer" defaultChecked={defaults.length === 0} />
       )}

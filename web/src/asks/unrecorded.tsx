@@ -1,10 +1,12 @@
 import { type ReactNode, useSyncExternalStore } from 'react';
-import { messageOf } from '../../../src/core/fault.ts';
+import { fetchId } from '../../../src/catalogue/fetch-id.ts';
+import type { Ask } from '../../../src/catalogue/results/index.ts';
+import { isFault, messageOf } from '../../../src/core/fault.ts';
 import { call } from '../api/call.ts';
 import { Dialog } from '../ui/dialog.tsx';
 import { Notice } from '../ui/feedback.tsx';
 import { Exact } from '../ui/value.tsx';
-import { type Answer, type Ask, inPlainWords, isOpenToMe, sendAnswer } from './ask.ts';
+import { type Answer, inPlainWords, isOpenToMe, sendAnswer } from './ask.ts';
 
 type Unrecorded = { title: string; cause: string };
 
@@ -27,8 +29,8 @@ function subscribe(listener: () => void): () => void {
  * Sends an answer from a form. If the ask has meanwhile closed, the form is about to disappear and could not show the
  * refusal, so a dialog that belongs to the whole app does.
  */
-export async function sendAnswerOrTell(ask: Ask, answer: Answer): Promise<void> {
-  const read = (): Promise<Ask> => call<Ask>('fetch', { id: ask.id });
+export async function sendAnswerOrShowRefusal(ask: Ask, answer: Answer): Promise<void> {
+  const read = (): Promise<Ask> => call('fetch', { id: fetchId('ask', ask.id) });
   try {
     const { results } = await sendAnswer(ask, answer);
     if (!results[0]?.outcome.startsWith('already_')) return;
@@ -38,7 +40,7 @@ export async function sendAnswerOrTell(ask: Ask, answer: Answer): Promise<void> 
     const present = await read().catch(() => ask);
     if (isOpenToMe(present)) throw error;
     // The answer may have been stored, and only the reply lost.
-    const isLost = present.answered && (error as { code?: string }).code === 'unreachable';
+    const isLost = present.answered && isFault(error, 'unreachable');
     if (!isLost) show({ title: ask.title, cause: inPlainWords(messageOf(error), ask) });
   }
 }

@@ -5,7 +5,7 @@ import { pathOf } from '../api/paths.ts';
 import { useAction, useRead } from '../api/queries.ts';
 import { Patch } from '../sources/versions.tsx';
 import { Badge, Loaded } from '../ui/feedback.tsx';
-import { Choice, Choices, Field, Form, textIn } from '../ui/form.tsx';
+import { Choice, Choices, Field, Form, keysOf, textIn } from '../ui/form.tsx';
 import { sentence } from '../ui/format.ts';
 import { Exact } from '../ui/value.tsx';
 
@@ -26,7 +26,7 @@ export function AddApp({ piece }: { piece?: string }): ReactNode {
     async (data: FormData) => {
       const given = data.get('file');
       const file = given instanceof File && given.name ? given : undefined;
-      return call<{ id: string }>('add_app', {
+      return call('add_app', {
         source: `${kind}:${file?.name ?? data.get('target')}`,
         text: await file?.text(),
         name: textIn(data, 'name'),
@@ -38,14 +38,14 @@ export function AddApp({ piece }: { piece?: string }): ReactNode {
   return (
     <Form action={add} submit={add.isPending ? 'Adding…' : 'Add'}>
       <Choices legend="Kind">
-        {Object.entries(KINDS).map(([each, { label }]) => (
+        {keysOf(KINDS).map((each) => (
           <Choice
             key={each}
             type="radio"
             name="kind"
-            label={label}
+            label={KINDS[each].label}
             checked={each === kind}
-            onChange={() => setKind(each as typeof kind)}
+            onChange={() => setKind(each)}
           />
         ))}
       </Choices>
@@ -74,23 +74,12 @@ export function AddApp({ piece }: { piece?: string }): ReactNode {
   );
 }
 
-interface Review {
-  digest: string;
-  tools: {
-    name: string;
-    description?: string;
-    state: string;
-    class: string;
-    claims_read_only: boolean;
-    diff?: string;
-  }[];
-}
-
 /** An MCP server's present tools, against those that were accepted. */
 export function ReviewTools({ app, onDone }: { app: string; onDone: () => void }): ReactNode {
-  const review = useRead<Review>('review_app', { app });
+  const review = useRead('review_app', { app });
   const accept = useAction(
-    (data: FormData) => call('accept_app_tools', { app, digest: review.data?.digest, read_only: data.getAll('read') }),
+    (data: FormData) =>
+      call('accept_app_tools', { app, digest: review.data?.digest ?? '', read_only: data.getAll('read').map(String) }),
     onDone,
   );
   return (

@@ -1,6 +1,7 @@
 import { Plus } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useNavigate, useParams } from 'react-router';
+import type { AppSummary, Capability } from '../../../src/catalogue/results/index.ts';
 import { matches } from '../../../src/core/page.ts';
 import { call } from '../api/call.ts';
 import { keyIn, pathOf } from '../api/paths.ts';
@@ -12,23 +13,14 @@ import { counted } from '../ui/format.ts';
 import { List, Row, useSearch } from '../ui/list.tsx';
 import { Page, Section } from '../ui/page.tsx';
 import { AddApp, ReviewTools } from './added-apps.tsx';
-import { type App, type Capability, iconOf, useApp } from './connection.ts';
+import { iconOf, useApp } from './connection.ts';
 import { ConnectionList } from './connections.tsx';
 
 const MOST_SHOWN = 100;
 
-interface Listed extends Pick<App, 'id' | 'title' | 'description'> {
-  /** Of an app that was added. */
-  kind?: string;
-  /** The tools of an MCP server that have changed since they were accepted. */
-  held?: string[];
-  /** Absent for a piece that is not added yet, whose id is its source. */
-  connections?: string[];
-}
-
 export function AppsPage(): ReactNode {
   const [search, searchBox] = useSearch('Search apps');
-  const apps = usePaged<Listed>('list', { type: 'app', search });
+  const apps = usePaged('list', { type: 'app', search });
   const add = useCan('admin') && (
     <DialogButton label="Add an app" icon={Plus}>
       {() => <AddApp />}
@@ -49,7 +41,7 @@ export function AppsPage(): ReactNode {
   );
 }
 
-function AppCard({ app: { id, title, description, held, connections } }: { app: Listed }): ReactNode {
+function AppCard({ app: { id, title, description, held, connections } }: { app: AppSummary }): ReactNode {
   const isAdmin = useCan('admin');
   const Icon = iconOf(id);
   return (
@@ -81,7 +73,7 @@ export function AppPage(): ReactNode {
   const id = useIdOf('app', useParams().key);
   const navigate = useNavigate();
   const isAdmin = useCan('admin');
-  const { kind, held } = useAll<Listed>('app').data?.find((app) => app.id === id) ?? {};
+  const { kind, held } = useAll('app').data?.find((app) => app.id === id) ?? {};
   const manage = useCan('connect') && (
     <>
       {isAdmin && kind && (

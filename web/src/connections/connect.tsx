@@ -1,38 +1,17 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { type ReactNode, useEffect, useState } from 'react';
 import { Link, useLocation, useNavigate, useParams } from 'react-router';
-import { asText, type Json, type JsonObject, own } from '../../../src/core/json.ts';
+import type { Connection, ConnectionSettings, Setting } from '../../../src/catalogue/results/index.ts';
+import { asText, type JsonObject, own } from '../../../src/core/json.ts';
 import { call } from '../api/call.ts';
 import { pathOf } from '../api/paths.ts';
 import { useAction } from '../api/queries.ts';
 import { Failure, Loaded, Loading } from '../ui/feedback.tsx';
-import { Choice, Choices, Field, Form } from '../ui/form.tsx';
+import { Choice, Choices, Field, Form, textIn } from '../ui/form.tsx';
 import { useParameter } from '../ui/list.tsx';
 import { Page } from '../ui/page.tsx';
 import { Copyable } from '../ui/value.tsx';
-import { type Connection, POLICIES, type Warnings } from './connection.ts';
-
-interface Setting {
-  key: string;
-  label: string;
-  type: 'text' | 'number' | 'boolean' | 'path';
-  required?: boolean;
-  secret?: boolean;
-  default?: Json;
-  choices?: string[];
-  description?: string;
-}
-
-interface SettingsForm {
-  app: { id: string; key: string; title: string; description: string };
-  settings: Setting[];
-  has_ask_policy: boolean;
-  redirect_url?: string;
-  connection?: Connection;
-  values?: JsonObject;
-  secrets_set?: string[];
-  revision?: number;
-}
+import { type AskPolicy, POLICIES, policyIn, type Warnings } from './connection.ts';
 
 /** A connection that reaches only picked files is of no use until it has one. */
 function pageAfter({ id, picks_files, mine }: Connection): string {
@@ -49,7 +28,7 @@ export function ConnectPage(): ReactNode {
   const [state] = useParameter('state');
   const form = useQuery({
     queryKey: ['get_connection_settings', app, connection],
-    queryFn: () => call<SettingsForm>('get_connection_settings', connection ? { connection } : { app }),
+    queryFn: () => call('get_connection_settings', connection ? { connection } : { app }),
     // The form is filled in once, so it must not start from what an earlier visit read.
     gcTime: 0,
   });
@@ -62,7 +41,7 @@ function FinishSignIn(): ReactNode {
   const { pathname, search } = useLocation();
   const navigate = useNavigate();
   const { mutate: finish, error } = useMutation({
-    mutationFn: (response: string) => call<Connection & Warnings>('finish_sign_in', { response }),
+    mutationFn: (response: string) => call('finish_sign_in', { response }),
     onSuccess: (connection) => navigate(pageAfter(connection), { replace: true, state: warningsOf(connection) }),
   });
   useEffect(() => finish(search), [finish, search]);
@@ -77,12 +56,12 @@ function FinishSignIn(): ReactNode {
   );
 }
 
-function textBefore({ key, secret, default: usual }: Setting, { values = {} }: SettingsForm): string {
+function textBefore({ key, secret, default: usual }: Setting, { values = {} }: ConnectionSettings): string {
   return secret ? '' : asText(own(values, key) ?? usual ?? '');
 }
 
-/** For a connection that exists, only what was changed: a secret left blank stays as it is. */
-function settingsIn(data: FormData, form: SettingsForm): JsonObject | undefined {
+/** The settings to send. For an existing connection these are only the changed ones, so a blank secret is kept. */
+function settingsIn(data: FormData, form: ConnectionSettings): JsonObject | undefined {
   const given = form.settings.flatMap((setting) => {
     const name = `setting:${setting.key}`;
     const isFlag = setting.type === 'boolean';
@@ -93,8 +72,8 @@ function settingsIn(data: FormData, form: SettingsForm): JsonObject | undefined 
   return given.length > 0 ? Object.fromEntries(given) : undefined;
 }
 
-function Connect({ latest }: { latest: SettingsForm }): ReactNode {
-  // What the fields were filled from. A save is compared with this, whatever has been read since.
+function Connect({ latest }: { latest: ConnectionSettings }): ReactNode {
+  // The values that the fields started with. A save sends what differs from these, even if newer ones have been read.
   const [form, setForm] = useState(latest);
   const { app, settings, redirect_url, connection } = form;
   const navigate = useNavigate();
@@ -102,20 +81,20 @@ function Connect({ latest }: { latest: SettingsForm }): ReactNode {
     (data: FormData) => {
       const changed = <Value,>(value: Value, before?: Value): Value | undefined =>
         value === before ? undefined : value;
+      const name = textIn(data, 'name') ?? '';
       const input = {
-        name: changed(data.get('name'), connection?.title),
         settings: settingsIn(data, form),
         shared: changed(data.has('shared'), connection?.shared),
       };
-      type Saved = (Connection & Warnings) | { authorization_url: string };
       return connection
-        ? call<Saved>('update_connection', {
+        ? call('update_connection', {
             ...input,
             connection: connection.id,
+            name: changed(name, connection.title),
             expected_revision: form.revision,
             sign_in: data.has('sign_in'),
           })
-        : call<Saved>('create_connection', { ...input, app: app.id, ask_policy: data.get('ask_policy') ?? undefined });
+        : call('create_connection', { ...input, app: app.id, name, ask_policy: policyIn(data) });
     },
     (saved) => {
       if ('authorization_url' in saved) location.assign(saved.authorization_url);
@@ -175,7 +154,7 @@ function Connect({ latest }: { latest: SettingsForm }): ReactNode {
   );
 }
 
-function SettingField({ setting, form }: { setting: Setting; form: SettingsForm }): ReactNode {
+function SettingField({ setting, form }: { setting: Setting; form: ConnectionSettings }): ReactNode {
   const { key, label, type, required, secret, choices, description } = setting;
   const name = `setting:${key}`;
   const before = textBefore(setting, form);
@@ -207,7 +186,7 @@ function SettingField({ setting, form }: { setting: Setting; form: SettingsForm 
   );
 }
 
-export function PolicyChoices({ chosen }: { chosen: string }): ReactNode {
+export function PolicyChoices({ chosen }: { chosen: AskPolicy }): ReactNode {
   return (
     <Choices legend="Ask policy">
       {Object.entries(POLICIES).map(([policy, words]) => (

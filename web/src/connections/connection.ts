@@ -1,32 +1,17 @@
 import { type UseQueryResult, useQuery } from '@tanstack/react-query';
 import { Database, Folder, Globe, type LucideIcon, Mail, MessageSquare, Plug, Sparkles, Table } from 'lucide-react';
+import { fetchId } from '../../../src/catalogue/fetch-id.ts';
+import type { App, Connection, SavedConnection } from '../../../src/catalogue/results/index.ts';
 import { allPages } from '../api/call.ts';
 import { keyIn } from '../api/paths.ts';
+import { keysOf, tickedIn } from '../ui/form.tsx';
 
-export interface Connection {
-  id: string;
-  title: string;
-  app: string;
-  /** Set where its app no longer loads, and then the fields below are absent. */
-  error?: string;
-  destination?: string;
-  ask_policy?: keyof typeof POLICIES;
-  needs_sign_in?: boolean;
-  shared?: boolean;
-  standing?: boolean;
-  mine?: boolean;
-  owner?: string;
-  picks_files?: boolean;
-  picked?: unknown[];
-}
+/** What a save or a check reports besides success. The page shown after a save gets it as its location's state. */
+export type Warnings = Pick<SavedConnection, 'not_tested' | 'dropped_files'>;
 
-/** What a save or a check says beyond success. The page shown after a save gets it as its location's state. */
-export interface Warnings {
-  not_tested?: string;
-  dropped_files?: string[];
-}
+export type AskPolicy = NonNullable<Connection['ask_policy']>;
 
-export const POLICIES = {
+export const POLICIES: Record<AskPolicy, { label: string; hint: string }> = {
   agent_writes: {
     label: 'Ask when an agent writes',
     hint: 'A write that a model or a gateway caller sets off waits for a person. Published workflows run as written.',
@@ -36,20 +21,8 @@ export const POLICIES = {
   never: { label: 'Never ask', hint: 'Only a step or an agent that asks for approval itself waits.' },
 };
 
-export interface Capability {
-  key: string;
-  title: string;
-  description: string;
-  class?: string;
-}
-
-export interface App {
-  id: string;
-  title: string;
-  description: string;
-  actions: Capability[];
-  triggers: Capability[];
-  next_cursor: string | null;
+export function policyIn(data: FormData): AskPolicy | undefined {
+  return tickedIn(data, 'ask_policy', keysOf(POLICIES))[0];
 }
 
 /** An app with all of its actions and triggers. */
@@ -57,7 +30,7 @@ export function useApp(id: string): UseQueryResult<App> {
   return useQuery({
     queryKey: ['app', id],
     async queryFn() {
-      const pages = await allPages<App>('fetch', { id });
+      const pages = await allPages('fetch', { id: fetchId('app', id) });
       const actions = pages.flatMap((page) => page.actions);
       return { ...pages[0], actions, triggers: pages.flatMap((page) => page.triggers) };
     },

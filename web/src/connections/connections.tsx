@@ -1,6 +1,8 @@
 import { Blocks, Plus } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useLocation, useNavigate, useParams } from 'react-router';
+import { fetchId } from '../../../src/catalogue/fetch-id.ts';
+import type { Connection } from '../../../src/catalogue/results/index.ts';
 import { call } from '../api/call.ts';
 import { keyIn, pathOf } from '../api/paths.ts';
 import { useAction, usePaged, useRead } from '../api/queries.ts';
@@ -11,7 +13,7 @@ import { List, Row, useSearch } from '../ui/list.tsx';
 import { Empty, Facts, Page } from '../ui/page.tsx';
 import { SummaryButton } from '../ui/summary-button.tsx';
 import { PolicyChoices } from './connect.tsx';
-import { type Connection, iconOf, POLICIES, type Warnings } from './connection.ts';
+import { iconOf, POLICIES, policyIn, type Warnings } from './connection.ts';
 
 export function ConnectionsPage(): ReactNode {
   const [search, searchBox] = useSearch('Search connections');
@@ -30,7 +32,7 @@ export function ConnectionsPage(): ReactNode {
 }
 
 export function ConnectionList({ app, search }: { app?: string; search?: string }): ReactNode {
-  const connections = usePaged<Connection>('list', { type: 'connection', parent: app, search });
+  const connections = usePaged('list', { type: 'connection', parent: app, search });
   const empty = app ? (
     <p className="muted">It is not connected yet.</p>
   ) : (
@@ -55,7 +57,7 @@ export function ConnectionList({ app, search }: { app?: string; search?: string 
 }
 
 export function ConnectionPage(): ReactNode {
-  const query = useRead<Connection>('fetch', { id: useIdOf('connection', useParams().key) });
+  const query = useRead('fetch', { id: fetchId('connection', useIdOf('connection', useParams().key)) });
   return <Loaded query={query}>{(connection) => <ConnectionView connection={connection} />}</Loaded>;
 }
 
@@ -64,11 +66,11 @@ function ConnectionView({ connection }: { connection: Connection }): ReactNode {
   const navigate = useNavigate();
   const { scopes } = useMe();
   const mayManage = scopes.includes(connection.mine ? 'connect' : 'admin');
-  const check = useAction(() => call<Warnings>('check_connection', { connection: id }));
+  const check = useAction(() => call('check_connection', { connection: id }));
   const whenSaved: Warnings | null = useLocation().state;
-  const notTested = (check.isIdle ? whenSaved : check.data)?.not_tested;
+  const notTested = check.isIdle ? whenSaved?.not_tested : check.data?.ok === null && check.data.not_tested;
   const setPolicy = useAction((data: FormData) =>
-    call('set_ask_policy', { connection: id, ask_policy: data.get('ask_policy') }),
+    call('set_ask_policy', { connection: id, ask_policy: policyIn(data) ?? 'agent_writes' }),
   );
   const actions = !error && !standing && (
     <>

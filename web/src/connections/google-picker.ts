@@ -1,20 +1,15 @@
-export interface GooglePicker {
-  access_token: string;
-  developer_key: string;
-  app_id: string;
-  mime_types: string;
-}
+import type { Picker } from '../../../src/catalogue/results/index.ts';
 
 interface View {
-  setMimeTypes(types: string): View;
+  setMimeTypes(types?: string): View;
   setMode(mode: string): View;
 }
 
 interface Builder {
   addView(view: View): Builder;
   setOAuthToken(token: string): Builder;
-  setDeveloperKey(key: string): Builder;
-  setAppId(id: string): Builder;
+  setDeveloperKey(key?: string): Builder;
+  setAppId(id?: string): Builder;
   setCallback(callback: (result: { action: string; docs?: { id: string }[] }) => void): Builder;
   build(): { setVisible(isVisible: boolean): void };
 }
@@ -41,7 +36,7 @@ function load(): Promise<void> {
 }
 
 /** The id of the file that the person picks, or nothing if they close the picker. */
-export async function pickFromGoogle(settings: GooglePicker): Promise<string | undefined> {
+export async function pickFromGoogle(settings: Picker): Promise<string | undefined> {
   await load();
   const { PickerBuilder, DocsView, DocsViewMode, Action } = google.picker;
   return new Promise((resolve) => {

@@ -1,7 +1,8 @@
 import { FileSpreadsheet, FolderOpen } from 'lucide-react';
 import { type ReactNode, useEffect } from 'react';
 import { useHref, useParams } from 'react-router';
-import { asText, type Json } from '../../../src/core/json.ts';
+import type { Option } from '../../../src/catalogue/results/index.ts';
+import { asText } from '../../../src/core/json.ts';
 import { call } from '../api/call.ts';
 import { pathOf } from '../api/paths.ts';
 import { useAction, usePaged, useRead } from '../api/queries.ts';
@@ -9,19 +10,18 @@ import { useIdOf } from '../shell/me.tsx';
 import { Failure, Loaded, Loading, Notice } from '../ui/feedback.tsx';
 import { List, Row, useSearch } from '../ui/list.tsx';
 import { Empty, Page, Section, SoloPage } from '../ui/page.tsx';
-import { type GooglePicker, pickFromGoogle } from './google-picker.ts';
+import { pickFromGoogle } from './google-picker.ts';
 
-type File = { id: Json; label: string };
-type Picking = { connection: string; app: string; picked: File[]; picker?: GooglePicker };
+type Change = 'pick_file' | 'unpick_file';
 
 export function PickPage(): ReactNode {
   const connection = useIdOf('connection', useParams().key);
   const googlePage = useHref(`${pathOf(connection)}/pick/google`);
-  const query = useRead<Picking>('list_pickable_files', { connection });
-  const change = useAction(({ operation, file }: { operation: string; file: File }) =>
+  const query = useRead('list_pickable_files', { connection });
+  const change = useAction(({ operation, file }: { operation: Change; file: Option }) =>
     call(operation, { connection, file: asText(file.id) }),
   );
-  const row = (file: File, label: string, operation: string): ReactNode => (
+  const row = (file: Option, label: string, operation: Change): ReactNode => (
     <Row key={asText(file.id)} icon={FileSpreadsheet} title={file.label}>
       <button
         type="button"
@@ -56,7 +56,7 @@ export function PickPage(): ReactNode {
           )}
           {picker ? (
             <div className="row">
-              {/* A whole page load, as only that page's policy lets Google's script in. */}
+              {/* A full page load, because only that page's content security policy allows Google's script. */}
               <a className="button primary" href={googlePage}>
                 Pick from Google Drive
               </a>
@@ -72,9 +72,9 @@ export function PickPage(): ReactNode {
   );
 }
 
-function Files({ connection, children }: { connection: string; children: (file: File) => ReactNode }): ReactNode {
+function Files({ connection, children }: { connection: string; children: (file: Option) => ReactNode }): ReactNode {
   const [search, searchBox] = useSearch('Search files');
-  const files = usePaged<File>('list_pickable_files', { connection, search });
+  const files = usePaged('list_pickable_files', { connection, search });
   return (
     <Section title="All files">
       <div className="filters">{searchBox}</div>
@@ -85,12 +85,12 @@ function Files({ connection, children }: { connection: string; children: (file: 
   );
 }
 
-/** Outside the app's frame and left by a page load, so that Google's script never shares a page with the rest. */
+/** This page is entered and left by a full page load, so Google's script never runs alongside the rest of the app. */
 export function GooglePickPage(): ReactNode {
   const connection = useIdOf('connection', useParams().key);
   const pickPage = useHref(`${pathOf(connection)}/pick`);
   const { mutate: pick, error } = useAction(async () => {
-    const { picker } = await call<Picking>('list_pickable_files', { connection });
+    const { picker } = await call('list_pickable_files', { connection });
     const file = picker && (await pickFromGoogle(picker));
     if (file) await call('pick_file', { connection, file });
     location.replace(pickPage);

@@ -1,7 +1,7 @@
 import { ChevronRight, Download, ScrollText } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import type { JsonObject } from '../../../src/core/json.ts';
+import type { AuditEntry } from '../../../src/catalogue/results/index.ts';
 import { allPages } from '../api/call.ts';
 import { pathOf } from '../api/paths.ts';
 import { useAction, usePaged } from '../api/queries.ts';
@@ -13,20 +13,11 @@ import { Empty, Page } from '../ui/page.tsx';
 import { Time } from '../ui/time.tsx';
 import { Arguments } from '../ui/value.tsx';
 
-interface Entry {
-  id: string;
-  at: string;
-  event: string;
-  subject: string;
-  actor: { name: string; email?: string; key?: string; via: string; route: string };
-  details?: JsonObject;
-}
-
 const HAS_PAGE = /^(run_|sess_|areq_|[^:]+:(workflow|agent|connection|app):)/;
 const NAMED = /:(?:workflow|agent|app):(.+)/;
 
-async function download(format: 'csv' | 'jsonl', filter: object): Promise<void> {
-  const pieces = await allPages<{ text: string; next_cursor: string | null }>('export_audit', { format, ...filter });
+async function download(format: 'csv' | 'jsonl', filter: { event?: string; subject?: string }): Promise<void> {
+  const pieces = await allPages('export_audit', { format, ...filter });
   const link = document.createElement('a');
   link.href = URL.createObjectURL(new Blob(pieces.map(({ text }) => text)));
   link.download = `audit.${format}`;
@@ -37,7 +28,7 @@ async function download(format: 'csv' | 'jsonl', filter: object): Promise<void> 
 export function AuditPage(): ReactNode {
   const [event] = useParameter('event');
   const [subject] = useParameter('subject');
-  const entries = usePaged<Entry>('list_audit', { event, subject });
+  const entries = usePaged('list_audit', { event, subject });
   const save = useAction((format: 'csv' | 'jsonl') => download(format, { event, subject }));
   const actions = (['csv', 'jsonl'] as const).map((format) => (
     <button key={format} type="button" className="button" disabled={save.isPending} onClick={() => save.mutate(format)}>
@@ -65,7 +56,7 @@ export function AuditPage(): ReactNode {
   );
 }
 
-function EntryRow({ entry: { at, event, subject, actor, details = {} } }: { entry: Entry }): ReactNode {
+function EntryRow({ entry: { at, event, subject, actor, details } }: { entry: AuditEntry }): ReactNode {
   const about = details.title ?? details.name ?? details.email ?? details.label ?? NAMED.exec(subject)?.[1];
   return (
     <li>

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
-import type { FaultBody } from '../../../src/core/fault.ts';
+import type { Confirmation } from '../../../src/catalogue/results/index.ts';
 import { call } from '../api/call.ts';
 import { useAction, useRead } from '../api/queries.ts';
 import { interfaceOf } from '../asks/decisions.tsx';
@@ -10,22 +10,10 @@ import { SoloPage } from '../ui/page.tsx';
 import { Time } from '../ui/time.tsx';
 import { Code, Exact } from '../ui/value.tsx';
 
-interface Confirmation {
-  title: string;
-  summary: string;
-  urls?: string[];
-  loosens_guard: boolean;
-  via: string;
-  key?: string;
-  state: 'pending' | 'begun' | 'done' | 'declined' | 'failed';
-  error?: FaultBody;
-  expires_at: string;
-}
-
-/** Where a person confirms a call that their own client could not put to them. */
+/** Lets a person confirm a call that their own client could not prompt them for. */
 export function ConfirmPage(): ReactNode {
-  const { id } = useParams();
-  const read = useRead<Confirmation>('get_confirmation', { id }, { pollMs: (now) => now?.state === 'begun' && 1_000 });
+  const { id = '' } = useParams();
+  const read = useRead('get_confirmation', { id }, { pollMs: (now) => now?.state === 'begun' && 1_000 });
   const answer = useAction((choice: 'confirm' | 'decline') => call('answer_confirmation', { id, answer: choice }));
   const confirmation = read.error ? undefined : read.data;
   const error = answer.error ?? read.error;
@@ -44,7 +32,7 @@ export function ConfirmPage(): ReactNode {
               Read all of it in a new tab
             </a>
           ))}
-          <Standing of={confirmation} />
+          <Outcome of={confirmation} />
         </>
       )}
       <Failure error={error} />
@@ -92,7 +80,7 @@ function Summary({ text }: { text: string }): ReactNode {
   );
 }
 
-function Standing({ of: { state, error } }: { of: Confirmation }): ReactNode {
+function Outcome({ of: { state, error } }: { of: Confirmation }): ReactNode {
   if (state === 'begun') return <Notice>It is being done.</Notice>;
   if (state === 'done') return <Notice tone="good">Done. Tell your assistant, which can now go on.</Notice>;
   if (state === 'declined') return <Notice>You declined, and nothing was done.</Notice>;

@@ -10,8 +10,8 @@ import { Section } from '../ui/page.tsx';
 /** Chooses the space's default `notify`. */
 export function DefaultNotices(): ReactNode {
   const chosen = useMe().space.notify ?? [];
-  const connections = useAll<{ id: string; title: string; announces?: boolean }>('connection');
-  const save = useAction((data: FormData) => call('update_space', { notify: data.getAll('notify') }));
+  const connections = useAll('connection');
+  const save = useAction((data: FormData) => call('update_space', { notify: data.getAll('notify').map(String) }));
   return (
     <Section title="Default notices">
       <Loaded query={connections} inPart>

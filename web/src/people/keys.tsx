@@ -5,21 +5,12 @@ import { call } from '../api/call.ts';
 import { useAction, usePaged } from '../api/queries.ts';
 import { useMe } from '../shell/me.tsx';
 import { ConfirmButton, DialogButton } from '../ui/dialog.tsx';
-import { Choice, Choices, Field, Form } from '../ui/form.tsx';
+import { Choice, Choices, Field, Form, textIn, tickedIn } from '../ui/form.tsx';
 import { sentence } from '../ui/format.ts';
 import { List, Row } from '../ui/list.tsx';
 import { Empty, Page } from '../ui/page.tsx';
 import { Time } from '../ui/time.tsx';
 import { Copyable } from '../ui/value.tsx';
-
-interface Key {
-  id: string;
-  name: string;
-  kind: 'key' | 'oauth';
-  scopes: Scope[];
-  person: { name: string };
-  created_at: string;
-}
 
 const SCOPES: Record<Scope, { hint: string; isUsual?: boolean }> = {
   read: { hint: 'See workflows, runs and asks.', isUsual: true },
@@ -44,7 +35,7 @@ export function KeysPage(): ReactNode {
   );
   return (
     <Page title="Keys" lead="A key lets a script or an MCP client act as you, within its scopes." actions={create}>
-      <List of={usePaged<Key>('list_keys', {})} empty={empty}>
+      <List of={usePaged('list_keys', {})} empty={empty}>
         {({ id, name, kind, scopes, person, created_at }) => {
           const detail = (
             <>
@@ -72,7 +63,7 @@ export function KeysPage(): ReactNode {
 function NewKey(): ReactNode {
   const { scopes } = useMe();
   const create = useAction((data: FormData) =>
-    call<{ key: string }>('create_key', { name: data.get('name'), scopes: data.getAll('scope') }),
+    call('create_key', { name: textIn(data, 'name') ?? '', scopes: tickedIn(data, 'scope', scopes) }),
   );
   if (create.data) {
     return (

@@ -1,11 +1,13 @@
 import { User, UserPlus } from 'lucide-react';
 import type { ReactNode } from 'react';
+import type { OneTimeLink, Person } from '../../../src/catalogue/results/index.ts';
+import type { Role } from '../../../src/identity/roles.ts';
 import { call } from '../api/call.ts';
 import { useAction, usePaged } from '../api/queries.ts';
 import { useMe } from '../shell/me.tsx';
 import { DialogButton } from '../ui/dialog.tsx';
 import { Badge, Failure, Notice } from '../ui/feedback.tsx';
-import { Choice, Choices, Field, Form } from '../ui/form.tsx';
+import { Choice, Choices, Field, Form, keysOf, textIn, tickedIn } from '../ui/form.tsx';
 import { sentence } from '../ui/format.ts';
 import { List, Row } from '../ui/list.tsx';
 import { Page } from '../ui/page.tsx';
@@ -14,17 +16,7 @@ import { Time } from '../ui/time.tsx';
 import { Copyable } from '../ui/value.tsx';
 import { DefaultNotices } from './default-notices.tsx';
 
-interface Person {
-  id: string;
-  name: string;
-  email?: string;
-  roles: string[];
-  state: 'active' | 'invited';
-}
-
-type PersonalLink = { url: string; expires_at: string };
-
-const ROLES = {
+const ROLES: Record<Role, string> = {
   viewer: 'Reads asks, runs and workflows.',
   approver: 'Answers asks.',
   builder: 'Makes connections, and writes, publishes and runs workflows and agents.',
@@ -40,7 +32,7 @@ export function PeoplePage(): ReactNode {
   );
   return (
     <Page title="People" lead={`Who can sign in to ${space.name}, and what they may do.`} actions={invite}>
-      <List of={usePaged<Person>('list_people', {})} empty={null}>
+      <List of={usePaged('list_people', {})} empty={null}>
         {(person) => {
           const { id, name, email, roles, state } = person;
           const detail = [email !== name && email, roles.map(sentence).join(', ')].filter(Boolean).join(' · ');
@@ -81,7 +73,7 @@ function RoleChoices({ chosen }: { chosen: string[] }): ReactNode {
   );
 }
 
-function LinkToPass({ link }: { link: PersonalLink }): ReactNode {
+function LinkToPass({ link }: { link: OneTimeLink }): ReactNode {
   return (
     <div className="stack tight">
       <p>
@@ -94,7 +86,7 @@ function LinkToPass({ link }: { link: PersonalLink }): ReactNode {
 
 function Invite(): ReactNode {
   const invite = useAction((data: FormData) =>
-    call<PersonalLink>('invite_person', { email: data.get('email'), roles: data.getAll('role') }),
+    call('invite_person', { email: textIn(data, 'email') ?? '', roles: tickedIn(data, 'role', keysOf(ROLES)) }),
   );
   if (invite.data) return <LinkToPass link={invite.data} />;
   return (
@@ -109,10 +101,10 @@ function Invite(): ReactNode {
 
 function Manage({ person: { id, roles, state }, onDone }: { person: Person; onDone: () => void }): ReactNode {
   const save = useAction(
-    (data: FormData) => call<{ warning?: string }>('set_roles', { id, roles: data.getAll('role') }),
+    (data: FormData) => call('set_roles', { id, roles: tickedIn(data, 'role', keysOf(ROLES)) }),
     ({ warning }) => warning ?? onDone(),
   );
-  const reset = useAction(() => call<PersonalLink>('create_reset_link', { id }));
+  const reset = useAction(() => call('create_reset_link', { id }));
   if (reset.data) return <LinkToPass link={reset.data} />;
   if (save.data?.warning) return <Notice tone="warn">The roles are saved. {save.data.warning}</Notice>;
   const others = (

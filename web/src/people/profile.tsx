@@ -20,9 +20,11 @@ export function ProfilePage(): ReactNode {
     () => enterSpace(undefined, '/sign-in'),
   );
   const save = useAction((data: FormData) =>
-    call('update_profile', { name: data.get('name'), email: isOwner ? textIn(data, 'email') : undefined }),
+    call('update_profile', { name: textIn(data, 'name') ?? '', email: isOwner ? textIn(data, 'email') : undefined }),
   );
-  const setPassword = useAction((data: FormData) => call('update_profile', Object.fromEntries(data)));
+  const setPassword = useAction((data: FormData) =>
+    call('update_profile', { password: textIn(data, 'password'), current_password: textIn(data, 'current_password') }),
+  );
   const leave = (
     <button type="button" className="button" onClick={() => signOut.mutate()}>
       <LogOut /> Sign out
@@ -71,7 +73,7 @@ export function ProfilePage(): ReactNode {
 
 function NewSpace(): ReactNode {
   const create = useAction(
-    (data: FormData) => call<{ id: string }>('create_space', { name: data.get('name') }),
+    (data: FormData) => call('create_space', { name: textIn(data, 'name') ?? '' }),
     ({ id }) => enterSpace(id, '/'),
   );
   return (

@@ -6,7 +6,7 @@ import { Failure, Loaded, Loading } from '../ui/feedback.tsx';
 import { Field, Form, textIn } from '../ui/form.tsx';
 import { SoloPage } from '../ui/page.tsx';
 
-/** What follows `#`, which no server or proxy logs. A token is taken out of the address once it is read. */
+/** The parameters in the URL's fragment, which servers and proxies never see. A token is removed once it is read. */
 function useFragment(): URLSearchParams {
   const { hash } = useLocation();
   const fragment = useMemo(() => new URLSearchParams(hash.slice(1)), [hash]);
@@ -16,13 +16,13 @@ function useFragment(): URLSearchParams {
   return fragment;
 }
 
-/** Never resolves: what waits on it stays busy until the next page has loaded. */
+/** Navigates away. It never resolves, so the form stays busy until the next page has loaded. */
 function leaveFor(space: string | undefined, path: string | null): Promise<never> {
   enterSpace(space, path?.startsWith('/') && !/^\/[/\\]|\.\./.test(path.split('?')[0] ?? '') ? path : '/');
   return new Promise(() => undefined);
 }
 
-/** The path comes from a link that anyone can make, so only one that a shell takes as a plain word is shown. */
+/** Anyone can craft a link with any `next`, so it is shown only if it has no character that is special to a shell. */
 function openCommand(next: string | null): string {
   return next && /^\/\w[\w/-]*$/.test(next) ? `countersign open ${next}` : 'countersign open';
 }

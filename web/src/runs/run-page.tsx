@@ -1,6 +1,8 @@
 import { Ban, RotateCw } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
+import { fetchId } from '../../../src/catalogue/fetch-id.ts';
+import type { Run } from '../../../src/catalogue/results/index.ts';
 import { call } from '../api/call.ts';
 import { keyIn, pathOf } from '../api/paths.ts';
 import { useRead } from '../api/queries.ts';
@@ -11,14 +13,18 @@ import { Loaded, Notice, State } from '../ui/feedback.tsx';
 import { duration, sentence } from '../ui/format.ts';
 import { Facts, Page, Section } from '../ui/page.tsx';
 import { Time } from '../ui/time.tsx';
-import { isAtWork, lengthOf, type Run } from './run.ts';
-import { InFull, Timeline } from './timeline.tsx';
+import { isAtWork, lengthOf } from './run.ts';
+import { RunValue, Timeline } from './timeline.tsx';
 
 const POLL_MS = 1_000;
 
 export function RunPage(): ReactNode {
-  const { id } = useParams();
-  const query = useRead<Run>('fetch', { id }, { live: true, pollMs: (run) => isAtWork(run?.state) && POLL_MS });
+  const { id = '' } = useParams();
+  const query = useRead(
+    'fetch',
+    { id: fetchId('run', id) },
+    { live: true, pollMs: (run) => isAtWork(run?.state) && POLL_MS },
+  );
   return (
     <Loaded query={query}>
       {(run) => (
@@ -38,11 +44,11 @@ export function RunPage(): ReactNode {
           </Section>
           <div className="pair">
             <Section title="Input">
-              <InFull id={`${run.id}#input`} name="input" />
+              <RunValue run={run.id} view="input" />
             </Section>
             {run.state === 'completed' && run.output !== null && (
               <Section title="Output">
-                <InFull id={`${run.id}#output`} name="output" />
+                <RunValue run={run.id} view="output" />
               </Section>
             )}
           </div>

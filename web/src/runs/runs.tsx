@@ -8,10 +8,10 @@ import { duration, sentence } from '../ui/format.ts';
 import { List, Row, StateFilter, useParameter, useSearch } from '../ui/list.tsx';
 import { Empty, Page } from '../ui/page.tsx';
 import { Time } from '../ui/time.tsx';
-import { lengthOf, type RunSummary } from './run.ts';
+import { lengthOf } from './run.ts';
 
 const STATES = ['approval_required', 'failed', 'processing', 'waiting', 'queued', 'completed', 'cancelled'];
-// A run that ends within its first commit is announced to no one.
+// The server sends no event for a run that ends within its first commit, so the list also polls.
 const POLL_MS = 5_000;
 
 export function RunsPage(): ReactNode {
@@ -26,7 +26,7 @@ export function RunsPage(): ReactNode {
 export function RunList({ workflow }: { workflow?: string }): ReactNode {
   const [state] = useParameter('state');
   const [search, searchBox] = useSearch('Search runs');
-  const runs = usePaged<RunSummary & { error?: string }>(
+  const runs = usePaged(
     'list',
     { type: 'run', parent: workflow, state, search },
     { live: true, pollMs: () => POLL_MS },

@@ -1,6 +1,8 @@
 import { useQuery } from '@tanstack/react-query';
 import { ChevronRight } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
+import { fetchId } from '../../../src/catalogue/fetch-id.ts';
+import type { Run, Step } from '../../../src/catalogue/results/index.ts';
 import type { Json } from '../../../src/core/json.ts';
 import { fetchInFull } from '../api/call.ts';
 import { usePaged } from '../api/queries.ts';
@@ -9,16 +11,19 @@ import { duration } from '../ui/format.ts';
 import { List } from '../ui/list.tsx';
 import { Time } from '../ui/time.tsx';
 import { JsonBlock } from '../ui/value.tsx';
-import type { Run, Step } from './run.ts';
 
 const OPEN_ENDED = ['waiting', 'processing'];
 
 export function Timeline({ run, pollMs }: { run: Run; pollMs: number | false }): ReactNode {
-  const steps = usePaged<Step>('fetch', { id: `${run.id}#steps` }, { live: true, pollMs: () => pollMs, at: run.state });
+  const steps = usePaged(
+    'fetch',
+    { id: fetchId('run', run.id, 'steps') },
+    { live: true, pollMs: () => pollMs, at: run.state },
+  );
   const start = Date.parse(run.created_at);
   const ends = (steps.data ?? []).map(({ started_at, ms }) => Date.parse(started_at) + ms);
   const span = ends.reduce((latest, end) => Math.max(latest, end), start + 1) - start;
-  // The steps around it have failed too, with the same error.
+  // The steps that contain the failing step have failed too, so the last one is the cause.
   const cause = run.state === 'failed' && steps.data?.findLast(({ status }) => status === 'failed');
   const share = (ms: number): string => `${(100 * ms) / span}%`;
   return (
@@ -59,7 +64,7 @@ function StepRow(props: { run: string; step: Step; isCause: boolean; children: R
 function StepDetail({ run, brief }: { run: string; brief: Step }): ReactNode {
   const whole = useQuery({
     queryKey: ['step', run, brief.id, brief.status],
-    queryFn: () => fetchInFull<Step>(`${run}#step:${brief.id}`, 'step'),
+    queryFn: () => fetchInFull(fetchId('run', run, 'step', brief.id), 'step'),
     enabled: brief.shortened === true,
   });
   return (
@@ -93,11 +98,14 @@ function Part({ label, value }: { label: string; value: Json | undefined }): Rea
   );
 }
 
-/** A view that never changes once it exists. */
-export function InFull({ id, name }: { id: string; name: string }): ReactNode {
+/** A run's whole input or output. Neither changes once it exists, so it is read only once. */
+export function RunValue({ run, view }: { run: string; view: 'input' | 'output' }): ReactNode {
   const query = useQuery({
-    queryKey: ['in full', id],
-    queryFn: () => fetchInFull<Json>(id, name),
+    queryKey: ['run value', run, view],
+    queryFn: () =>
+      view === 'input'
+        ? fetchInFull(fetchId('run', run, 'input'), 'input')
+        : fetchInFull(fetchId('run', run, 'output'), 'output'),
     staleTime: 'static',
   });
   return <Loaded query={query}>{(value) => <JsonBlock of={value} />}</Loaded>;

@@ -1,6 +1,7 @@
 import { Lock } from 'lucide-react';
 import { createContext, type ReactNode, use } from 'react';
 import { Navigate, Outlet, useLocation } from 'react-router';
+import type { Profile } from '../../../src/catalogue/results/index.ts';
 import { isFault } from '../../../src/core/fault.ts';
 import type { Scope } from '../../../src/identity/caller.ts';
 import { enterSpace } from '../api/call.ts';
@@ -8,33 +9,21 @@ import { useRead } from '../api/queries.ts';
 import { Failure, Loading } from '../ui/feedback.tsx';
 import { Empty, SoloPage, Title } from '../ui/page.tsx';
 
-interface Me {
-  id: string;
-  name: string;
-  email?: string;
-  roles: string[];
-  scopes: Scope[];
-  /** `notify` names the connections that announce what names none of its own. */
-  space: { id: string; name: string; notify?: string[] };
-  spaces: { id: string; name: string }[];
-  has_password: boolean;
+const MeContext = createContext<Profile | undefined>(undefined);
+
+export function useMe(): Profile {
+  return use(MeContext) as Profile;
 }
 
-const MeContext = createContext<Me | undefined>(undefined);
-
-export function useMe(): Me {
-  return use(MeContext) as Me;
-}
-
-/** Only for hiding what would be refused. The server decides. */
+/** Used only to hide controls that would be refused. The server enforces permissions. */
 export function useCan(scope: Scope): boolean {
   return useMe().scopes.includes(scope);
 }
 
-/** Draws the routes within it for a person who is signed in, and sends anyone else to sign in first. */
+/** Renders its child routes for a person who is signed in, and sends anyone else to sign in first. */
 export function SignedIn(): ReactNode {
   const { pathname, search } = useLocation();
-  const { data: me, error } = useRead<Me>('whoami');
+  const { data: me, error } = useRead('whoami', {});
   if (isFault(error, 'unauthenticated')) {
     const next = pathname === '/' ? '' : `#${new URLSearchParams({ next: pathname + search })}`;
     return <Navigate to={`/sign-in${next}`} replace />;
@@ -57,12 +46,12 @@ export function SignedIn(): ReactNode {
   );
 }
 
-/** The full id of a key in the address. A bare key could name things of several types. */
+/** Turns a key from the URL into a full id, since a bare key could match things of several types. */
 export function useIdOf(type: string, key: string | undefined): string {
   return `${useMe().space.id}:${type}:${key}`;
 }
 
-/** Draws the routes within it only for a role that has `scope`. */
+/** Renders its child routes only for a role that has `scope`. */
 export function Needs({ scope }: { scope: Scope }): ReactNode {
   if (useCan(scope)) return <Outlet />;
   return (

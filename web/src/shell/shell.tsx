@@ -13,7 +13,6 @@ import {
 } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, Outlet, ScrollRestoration, useLocation } from 'react-router';
-import type { Page } from '../../../src/core/page.ts';
 import { useLiveUpdates } from '../api/live.ts';
 import { useRead } from '../api/queries.ts';
 import { UnrecordedAnswer } from '../asks/unrecorded.tsx';
@@ -22,22 +21,22 @@ import { Brand } from '../ui/page.tsx';
 import { useCan, useMe } from './me.tsx';
 import { SpaceChooser, useSpaceOfLink } from './spaces.tsx';
 
-interface Place {
+interface NavItem {
   label: string;
   icon: LucideIcon;
-  /** The first is where it leads. The others are sections that it stands for too. */
+  /** It links to the first section, and is highlighted on all of them. */
   sections: [string, ...string[]];
   forAdmins?: boolean;
 }
 
-const DAILY: Place[] = [
+const DAILY: NavItem[] = [
   { label: 'Inbox', icon: Inbox, sections: ['', 'asks'] },
   { label: 'Runs', icon: Activity, sections: ['runs'] },
   { label: 'Workflows', icon: Workflow, sections: ['workflows'] },
   { label: 'Agents', icon: Bot, sections: ['agents', 'sessions'] },
 ];
 
-const SETTINGS: Place[] = [
+const SETTINGS: NavItem[] = [
   { label: 'Connections', icon: Blocks, sections: ['connections', 'connect', 'apps'] },
   { label: 'People', icon: Users, sections: ['people'], forAdmins: true },
   { label: 'Keys', icon: KeyRound, sections: ['keys'] },
@@ -53,17 +52,17 @@ export function Shell(): ReactNode {
       <button type="button" className="button skip" onClick={() => document.querySelector('main')?.focus()}>
         Skip to content
       </button>
-      <nav className="places" aria-label="Main">
+      <nav className="nav-items" aria-label="Main">
         <div className="on-desktop">
           <Brand />
         </div>
-        {DAILY.map((place) => (
-          <PlaceLink key={place.label} {...place} />
+        {DAILY.map((item) => (
+          <NavItemLink key={item.label} {...item} />
         ))}
         <div className="on-desktop grow">
           <Settings />
         </div>
-        <DialogButton label="More" icon={Menu} look="place on-phone">
+        <DialogButton label="More" icon={Menu} look="nav-item on-phone">
           {(close) => <Settings onGo={close} />}
         </DialogButton>
       </nav>
@@ -81,21 +80,21 @@ function Settings({ onGo }: { onGo?: () => void }): ReactNode {
   const isAdmin = useCan('admin');
   return (
     <div className="settings">
-      {SETTINGS.filter(({ forAdmins }) => isAdmin || !forAdmins).map((place) => (
-        <PlaceLink key={place.label} {...place} onGo={onGo} />
+      {SETTINGS.filter(({ forAdmins }) => isAdmin || !forAdmins).map((item) => (
+        <NavItemLink key={item.label} {...item} onGo={onGo} />
       ))}
       <div className="grow" />
       <SpaceChooser path="/" />
-      <PlaceLink label={me.name} icon={CircleUser} sections={['profile']} onGo={onGo} />
+      <NavItemLink label={me.name} icon={CircleUser} sections={['profile']} onGo={onGo} />
     </div>
   );
 }
 
-function PlaceLink({ label, icon: Icon, sections, onGo }: Place & { onGo?: () => void }): ReactNode {
+function NavItemLink({ label, icon: Icon, sections, onGo }: NavItem & { onGo?: () => void }): ReactNode {
   const section = useLocation().pathname.split('/')[1] ?? '';
   return (
     <Link
-      className="place"
+      className="nav-item"
       to={`/${sections[0]}`}
       aria-current={sections.includes(section) ? 'page' : undefined}
       onClick={onGo}
@@ -108,7 +107,7 @@ function PlaceLink({ label, icon: Icon, sections, onGo }: Place & { onGo?: () =>
 }
 
 function PendingCount(): ReactNode {
-  const { data } = useRead<Page<unknown>>('list', { type: 'ask' }, { live: true });
+  const { data } = useRead('list', { type: 'ask' }, { live: true });
   if (!data?.items.length) return null;
   return <span className="count">{`${data.items.length}${data.next_cursor ? '+' : ''}`}</span>;
 }

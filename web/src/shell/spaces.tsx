@@ -1,6 +1,6 @@
 import { type ReactNode, useEffect } from 'react';
 import { useLocation } from 'react-router';
-import { enterSpace, inSpace, post } from '../api/call.ts';
+import { enterSpace, inSpace, send } from '../api/call.ts';
 import { useMe } from './me.tsx';
 
 /** For a person in several spaces. `path` is where choosing one leads. */
@@ -27,7 +27,7 @@ export function useSpaceOfLink(): void {
     const isOpenedFromOutside = key === 'default';
     if (!id || !isOpenedFromOutside) return;
     for (const other of spaces.filter((each) => each.id !== space.id)) {
-      post('api/v1/operations/fetch', { id }, inSpace(other.id)).then(
+      send('fetch', { id }, inSpace(other.id)).then(
         () => enterSpace(other.id, pathname),
         () => undefined,
       );

@@ -1,11 +1,11 @@
 import { Play } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useNavigate } from 'react-router';
-import type { Page } from '../../../src/core/page.ts';
+import type { Run } from '../../../src/catalogue/results/index.ts';
 import { call } from '../api/call.ts';
 import { pathOf } from '../api/paths.ts';
 import { useAction, useRead } from '../api/queries.ts';
-import type { Run } from '../runs/run.ts';
+import { createSource } from '../sources/source.tsx';
 import { Failure } from '../ui/feedback.tsx';
 import { Copyable } from '../ui/value.tsx';
 import example from './example.yaml?raw';
@@ -14,21 +14,15 @@ import { useCan } from './me.tsx';
 /** Whether this person could build something, and no one has yet. Absent until that is known. */
 export function useIsNewInstall(): boolean | undefined {
   const enabled = useCan('author');
-  const lists = [
-    useRead<Page<unknown>>('list', { type: 'workflow' }, { enabled }),
-    useRead<Page<unknown>>('list', { type: 'agent' }, { enabled }),
-  ];
+  const lists = [useRead('list', { type: 'workflow' }, { enabled }), useRead('list', { type: 'agent' }, { enabled })];
   if (!enabled) return false;
   return lists.some(({ isPending }) => isPending) ? undefined : lists.every(({ data }) => data?.items.length === 0);
 }
 
 async function runExample(): Promise<Run> {
-  const { id, revision } = await call<{ id: string; revision: number }>('create', {
-    type: 'workflow',
-    source: example,
-  });
+  const { id, revision } = await createSource('workflow', example);
   await call('publish', { id, expected: revision, confirm: true });
-  return call<Run>('run_workflow', { id, confirm: true });
+  return call('run_workflow', { id, confirm: true });
 }
 
 export function Welcome(): ReactNode {

@@ -1,13 +1,7 @@
 import type { ReactNode } from 'react';
+import type { Diagnostic } from '../../../src/catalogue/results/index.ts';
 import { isFault } from '../../../src/core/fault.ts';
 import { Notice, type Tone } from '../ui/feedback.tsx';
-
-export interface Diagnostic {
-  severity: 'error' | 'unchecked' | 'warning' | 'info';
-  message: string;
-  line: number;
-  fix: string;
-}
 
 export const TONES: Record<Diagnostic['severity'], Tone> = {
   error: 'bad',
@@ -16,7 +10,7 @@ export const TONES: Record<Diagnostic['severity'], Tone> = {
   info: 'info',
 };
 
-/** Those that a refused save or publish came with. */
+/** The diagnostics in the error of a refused save or publish. */
 export function diagnosticsIn(error: Error | null): Diagnostic[] | undefined {
   return isFault(error, 'invalid_source') ? (error.details?.diagnostics as Diagnostic[] | undefined) : undefined;
 }

@@ -1,7 +1,8 @@
 import { memo, type ReactNode, useRef } from 'react';
-import { type Diagnostic, Diagnostics, TONES } from './diagnostics.tsx';
+import type { Diagnostic } from '../../../src/catalogue/results/index.ts';
+import { Diagnostics, TONES } from './diagnostics.tsx';
 
-/** Only a guide for the eye: the server's checker is what reads the YAML. */
+/** Only for syntax colouring. The server parses and checks the YAML. */
 const PARTS = /(^\s*#.*$|\{\{.*?\}\}|(?<![\w-])[\w-]+(?=:(?:\s|$)))/;
 const LONGEST_COLOURED = 500;
 
@@ -31,7 +32,7 @@ interface EditorProps {
 export function Editor({ text, diagnostics, onChange }: EditorProps): ReactNode {
   const area = useRef<HTMLTextAreaElement>(null);
   const lines = text.split('\n');
-  // The gravest come first, and so are set last.
+  // Diagnostics come most severe first. Reversing them makes the most severe one win on each line.
   const tones = new Map(diagnostics.toReversed().map(({ line, severity }) => [line, TONES[severity]]));
   const goTo = (line: number): void => {
     const end = lines.slice(0, line).join('\n').length;

@@ -1,54 +1,72 @@
-import { keepPreviousData, type UseQueryResult, useQuery } from '@tanstack/react-query';
+import { keepPreviousData, skipToken, type UseQueryResult, useQuery } from '@tanstack/react-query';
 import { type ReactNode, useEffect, useState } from 'react';
 import { useBlocker, useNavigate } from 'react-router';
+import { fetchId } from '../../../src/catalogue/fetch-id.ts';
+import type { SourceDiagnostics } from '../../../src/catalogue/results/index.ts';
 import { call, fetchText } from '../api/call.ts';
 import { pathOf } from '../api/paths.ts';
 import { useAction, useRead } from '../api/queries.ts';
 import { useCan } from '../shell/me.tsx';
 import { Dialog, GoBack } from '../ui/dialog.tsx';
 import { Failure, Loaded, Notice } from '../ui/feedback.tsx';
-import { useSettled } from '../ui/list.tsx';
-import { type Diagnostic, diagnosticsIn } from './diagnostics.tsx';
+import { useDebounced } from '../ui/list.tsx';
+import { diagnosticsIn } from './diagnostics.tsx';
 import { Editor } from './editor.tsx';
 
-export type Saved = { text: string; revision: number };
-type Checked = { diagnostics: Diagnostic[] };
+type Saved = { text: string; revision: number };
+export type SourceType = 'workflow' | 'agent';
 
 const CHECK_AFTER_MS = 700;
 
-export function useSource(id: string): UseQueryResult<Saved> {
-  return useQuery({ queryKey: ['source', id], queryFn: () => fetchText(`${id}#source`, 'source') });
+export async function createSource(type: SourceType, source: string): Promise<{ id: string; revision: number }> {
+  const { id, revision } = await call('create', { type, source });
+  // Only a dry run has no id.
+  return { id: id as string, revision };
 }
 
-/** What saving `source` would report, asked once typing pauses. */
-function useDryRun(operation: string, input: object, source: string | undefined): UseQueryResult<Checked> {
-  const settled = useSettled(source, CHECK_AFTER_MS);
+/** The diagnostics that saving `source` would give. `check` is called once typing pauses, and again if `key` changes. */
+function useDryRun(
+  key: unknown[],
+  source: string | undefined,
+  check: (source: string) => Promise<SourceDiagnostics>,
+): UseQueryResult<SourceDiagnostics> {
+  const settled = useDebounced(source, CHECK_AFTER_MS);
   return useQuery({
-    queryKey: [operation, input, settled],
-    queryFn: () => call<Checked>(operation, { ...input, source: settled, dry_run: true }),
-    enabled: settled !== undefined,
+    queryKey: ['dry run', key, settled],
+    queryFn: settled === undefined ? skipToken : () => check(settled),
     placeholderData: keepPreviousData,
     gcTime: 0,
   });
 }
 
-/** The draft of a workflow, or an agent's source. */
-export function SourceTab({ id, note }: { id: string; note: string }): ReactNode {
-  return <Loaded query={useSource(id)}>{(saved) => <Draft id={id} saved={saved} note={note} />}</Loaded>;
+interface SourceProps {
+  type: SourceType;
+  id: string;
+  /** Says what saving does. It is shown while there are unsaved changes. */
+  note: string;
 }
 
-function Draft({ id, saved, note }: { id: string; saved: Saved; note: string }): ReactNode {
+/** The draft of a workflow, or an agent's source. */
+export function SourceTab(props: SourceProps): ReactNode {
+  const { type, id } = props;
+  const query = useQuery({ queryKey: ['source', id], queryFn: () => fetchText(fetchId(type, id, 'source')) });
+  return <Loaded query={query}>{(saved) => <Draft {...props} saved={saved} />}</Loaded>;
+}
+
+function Draft({ type, id, saved, note }: SourceProps & { saved: Saved }): ReactNode {
   const mayAuthor = useCan('author');
   // `revision` is the one that the typing began from, so that a save cannot overwrite what was saved since.
   const [edit, setEdit] = useState<Saved>();
   const expected = edit?.revision ?? saved.revision;
   const isStale = expected !== saved.revision;
-  // A text area knows only \n, and a source that Windows saved keeps its line ends.
+  // A textarea normalises line ends to \n, so a source that was saved with \r\n gets them back here.
   const source = edit && (saved.text.includes('\r\n') ? edit.text.replaceAll('\n', '\r\n') : edit.text);
-  const stored = useRead<Checked>('fetch', { id: `${id}#diagnostics` }, { enabled: !edit });
-  const typed = useDryRun('replace_source', { id, expected }, isStale ? undefined : source);
+  const stored = useRead('fetch', { id: fetchId(type, id, 'diagnostics') }, { enabled: !edit });
+  const typed = useDryRun([id, expected], isStale ? undefined : source, (text) =>
+    call('replace_source', { id, expected, source: text, dry_run: true }),
+  );
   const save = useAction(async () => {
-    await call('replace_source', { id, expected, source });
+    await call('replace_source', { id, expected, source: source ?? saved.text });
   });
   const change = (text: string | undefined): void => {
     save.reset();
@@ -97,12 +115,12 @@ function Draft({ id, saved, note }: { id: string; saved: Saved; note: string }):
   );
 }
 
-export function NewSource({ type, starter }: { type: 'workflow' | 'agent'; starter: string }): ReactNode {
+export function NewSource({ type, starter }: { type: SourceType; starter: string }): ReactNode {
   const navigate = useNavigate();
   const [source, setSource] = useState(starter);
-  const checked = useDryRun('create', { type }, source);
+  const checked = useDryRun([type], source, (text) => call('create', { type, source: text, dry_run: true }));
   const create = useAction(
-    () => call<{ id: string }>('create', { type, source }),
+    () => createSource(type, source),
     ({ id }) => navigate(pathOf(id), { replace: true }),
   );
   const change = (text: string): void => {

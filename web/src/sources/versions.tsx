@@ -1,6 +1,8 @@
 import { useQuery } from '@tanstack/react-query';
 import { History } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { fetchId } from '../../../src/catalogue/fetch-id.ts';
+import type { ViewResult } from '../../../src/catalogue/results/resources.ts';
 import { fetchText } from '../api/call.ts';
 import { usePaged } from '../api/queries.ts';
 import { DialogButton } from '../ui/dialog.tsx';
@@ -9,22 +11,18 @@ import { List, Row } from '../ui/list.tsx';
 import { Empty } from '../ui/page.tsx';
 import { Time } from '../ui/time.tsx';
 import { Code, Exact } from '../ui/value.tsx';
+import type { SourceType } from './source.tsx';
 
-export interface Version {
-  version: number;
-  created_at: string;
-  is_live: boolean;
-  published_by_name?: string;
-  saved_by_name?: string;
-}
+type Version = ViewResult<SourceType, 'versions'>['items'][number];
+type Versioned = { type: SourceType; id: string };
 
 const LINE_TONES: Record<string, string> = { '+': 'good', '-': 'bad', '@': 'muted' };
 
 /** `between` is as in `#diff:FROM..TO`. */
-export function Diff({ id, between }: { id: string; between: string }): ReactNode {
+export function Diff({ type, id, between }: Versioned & { between: string }): ReactNode {
   const query = useQuery({
     queryKey: ['diff', id, between],
-    queryFn: () => fetchText(`${id}#diff:${between}`, 'diff'),
+    queryFn: () => fetchText(fetchId(type, id, 'diff', between)),
     gcTime: 0,
   });
   return <Loaded query={query}>{({ text }) => <Patch text={text} />}</Loaded>;
@@ -44,25 +42,25 @@ export function Patch({ text }: { text: string }): ReactNode {
   );
 }
 
-function VersionSource({ id, version }: { id: string; version: number }): ReactNode {
+function VersionSource({ type, id, version }: Versioned & { version: number }): ReactNode {
   const query = useQuery({
     queryKey: ['source', id, version],
-    queryFn: () => fetchText(`${id}#source:${version}`, 'source'),
+    queryFn: () => fetchText(fetchId(type, id, 'source', version)),
   });
   return <Loaded query={query}>{({ text }) => <Code>{text}</Code>}</Loaded>;
 }
 
-export function Versions({ id, action }: { id: string; action?: (version: Version) => ReactNode }): ReactNode {
+export function Versions({ type, id, action }: Versioned & { action?: (version: Version) => ReactNode }): ReactNode {
   const empty = (
     <Empty icon={History} title="No version yet">
       Publishing the draft makes the first one.
     </Empty>
   );
   return (
-    <List of={usePaged<Version>('fetch', { id: `${id}#versions` })} empty={empty}>
+    <List of={usePaged('fetch', { id: fetchId(type, id, 'versions') })} empty={empty}>
       {(each) => {
         const { version, created_at, is_live } = each;
-        const by = each.published_by_name ?? each.saved_by_name;
+        const by = 'published_by' in each ? each.published_by_name : each.saved_by_name;
         const title = (
           <>
             Version {version} {is_live && <Badge tone="good">Live</Badge>}
@@ -77,11 +75,11 @@ export function Versions({ id, action }: { id: string; action?: (version: Versio
           <Row key={version} title={title} detail={detail}>
             {version > 1 && (
               <DialogButton label="Changes" look="quiet" title={`What version ${version} changed`} wide>
-                {() => <Diff id={id} between={`${version - 1}..${version}`} />}
+                {() => <Diff type={type} id={id} between={`${version - 1}..${version}`} />}
               </DialogButton>
             )}
             <DialogButton label="Source" look="quiet" title={`Version ${version}`} wide>
-              {() => <VersionSource id={id} version={version} />}
+              {() => <VersionSource type={type} id={id} version={version} />}
             </DialogButton>
             {action?.(each)}
           </Row>

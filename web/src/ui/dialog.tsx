@@ -18,11 +18,11 @@ export function Dialog({ title, wide, onClose, children }: DialogProps): ReactNo
   useEffect(() => {
     const opener = document.activeElement as HTMLElement | null;
     dialog.current?.showModal();
-    // A wide one is there to be read, and must open at its top.
+    // A wide dialog is for reading, so focus must not scroll it down to its first field.
     dialog.current?.querySelector<HTMLElement>('dialog:not(.wide) :is(input, select, textarea)')?.focus();
     return () => opener?.focus();
   }, []);
-  // A portal keeps its form out of any form that its button stands in.
+  // The button may be inside a form, and forms cannot nest, so the dialog is rendered in a portal.
   return createPortal(
     <dialog
       ref={dialog}
@@ -45,7 +45,7 @@ export function Dialog({ title, wide, onClose, children }: DialogProps): ReactNo
 interface DialogButtonProps {
   label: string;
   icon?: LucideIcon;
-  /** Classes beside `button`. */
+  /** CSS classes in addition to `button`. */
   look?: string;
   title?: string;
   wide?: boolean;
@@ -79,10 +79,10 @@ interface ConfirmProps extends Omit<DialogButtonProps, 'children'> {
 }
 
 export function ConfirmButton(props: ConfirmProps): ReactNode {
-  return <DialogButton {...props}>{(close) => <Confirmation {...props} close={close} />}</DialogButton>;
+  return <DialogButton {...props}>{(close) => <ConfirmForm {...props} close={close} />}</DialogButton>;
 }
 
-function Confirmation({ label, danger, act, onDone, close, children }: ConfirmProps & { close: () => void }) {
+function ConfirmForm({ label, danger, act, onDone, close, children }: ConfirmProps & { close: () => void }) {
   const action = useAction<unknown, FormData>(act, () => {
     close();
     onDone?.();

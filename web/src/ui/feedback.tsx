@@ -45,12 +45,12 @@ export function Loading(): ReactNode {
 
 interface LoadedProps<Data> {
   query: Loadable<Data>;
-  /** What is not found is something that the query names, not the page's own subject, so the server says what. */
+  /** The query is for only a part of the page, so `not_found` shows the server's message and not the 404 page. */
   inPart?: boolean;
   children: (data: Data) => ReactNode;
 }
 
-/** What was read stays on screen when a later read fails, under the reason. */
+/** Renders a query's data. If a later read fails, the old data stays on screen below the error. */
 export function Loaded<Data>({ query: { data, error }, inPart, children }: LoadedProps<Data>): ReactNode {
   if (!inPart && isFault(error, 'not_found')) return <NotFound />;
   return (

@@ -85,12 +85,22 @@ export function Form<Result>({ action, submit, danger, beside, children }: FormP
   );
 }
 
-/** The text of a form's field, or nothing where it was left blank. */
+/** The text of a form's field, or undefined if it was left blank. */
 export function textIn(data: FormData, name: string): string | undefined {
   return String(data.get(name) ?? '') || undefined;
+}
+
+/** The values of the ticked checkboxes or chosen radio button called `name`. They are taken from `choices`. */
+export function tickedIn<Choice extends string>(data: FormData, name: string, choices: readonly Choice[]): Choice[] {
+  const ticked = data.getAll(name);
+  return choices.filter((choice) => ticked.includes(choice));
 }
 
 /** A list with `item` added or taken out. */
 export function toggled<Item>(items: readonly Item[], item: Item): Item[] {
   return items.includes(item) ? items.filter((each) => each !== item) : [...items, item];
+}
+
+export function keysOf<Key extends string>(choices: Record<Key, unknown>): Key[] {
+  return Object.keys(choices) as Key[];
 }

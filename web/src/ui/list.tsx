@@ -19,8 +19,8 @@ export function useParameter(name: string): [string | undefined, (value: string 
   return [parameters.get(name) ?? undefined, set];
 }
 
-/** `value`, once it has stopped changing. */
-export function useSettled<Value>(value: Value, ms = TYPING_MS): Value {
+/** Returns `value` once it has stopped changing for `ms`. */
+export function useDebounced<Value>(value: Value, ms = TYPING_MS): Value {
   const [settled, setSettled] = useState(value);
   useEffect(() => {
     const timer = setTimeout(() => setSettled(value), ms);
@@ -45,7 +45,7 @@ export function useSearch(label: string): [string | undefined, ReactNode] {
       />
     </label>
   );
-  return [useSettled(text).trim() || undefined, box];
+  return [useDebounced(text).trim() || undefined, box];
 }
 
 /** Chooses the `state` in the address. `fallback` names what shows without one. */
@@ -95,7 +95,7 @@ interface RowProps {
   icon?: LucideIcon;
   title: ReactNode;
   detail?: ReactNode;
-  /** What stands at the row's end. */
+  /** Shown at the end of the row. */
   children?: ReactNode;
 }
 

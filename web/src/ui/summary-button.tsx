@@ -1,45 +1,51 @@
 import type { LucideIcon } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import { type Fault, isFault } from '../../../src/core/fault.ts';
-import { call } from '../api/call.ts';
+import type { InputOf, OperationName, ResultOf } from '../../../src/catalogue/types.ts';
+import { isFault } from '../../../src/core/fault.ts';
+import { send } from '../api/call.ts';
 import { useAction } from '../api/queries.ts';
 import { Dialog, GoBack } from './dialog.tsx';
 import { Failure } from './feedback.tsx';
 import { Form } from './form.tsx';
 import { Code, Exact } from './value.tsx';
 
-interface SummaryButtonProps<Result> {
+interface SummaryButtonProps<Name extends OperationName> {
   label: string;
   icon?: LucideIcon;
   look?: string;
   danger?: boolean;
   disabled?: boolean;
-  operation: string;
-  input: object;
-  onDone?: (result: Result) => void;
+  operation: Name;
+  input: InputOf<Name>;
+  onDone?: (result: ResultOf<Name>) => void;
   /** Shown under the server's summary. */
   children?: ReactNode;
-  /** Draws a refusal. `retry` asks again with more input. */
-  refusal?: (error: Error, retry: (more: object) => void) => ReactNode;
+  /** Renders an error in place of the default notice. `retry` repeats the call with more input. */
+  refusal?: (error: Error, retry: (more: Partial<InputOf<Name>>) => void) => ReactNode;
 }
 
-/** For an operation whose handler words its own confirmation. The person's yes is bound to that very text. */
-export function SummaryButton<Result>(props: SummaryButtonProps<Result>): ReactNode {
+/**
+ * A button for an operation whose handler writes its own confirmation summary. It first calls without `confirm` to get
+ * the summary, then confirms with that summary's digest, so the server refuses the call if anything has changed.
+ */
+export function SummaryButton<Name extends OperationName>(props: SummaryButtonProps<Name>): ReactNode {
   const { label, icon: Icon, look = '', danger, disabled, operation, input, onDone, children, refusal } = props;
-  const [stop, setStop] = useState<{ error: Error; input: object }>();
-  const close = (): void => setStop(undefined);
-  const attempt = async (given: object, confirmed?: string): Promise<void> => {
+  const [refused, setRefused] = useState<{ error: Error; input: object }>();
+  const close = (): void => setRefused(undefined);
+  const attempt = async (given: object, headers?: Record<string, string>): Promise<void> => {
     try {
-      const result = await call<Result>(operation, given, confirmed);
+      const result = await send<ResultOf<Name>>(operation, given, headers);
       close();
       onDone?.(result);
     } catch (error) {
-      setStop({ error: error as Error, input: given });
+      setRefused({ error: error as Error, input: given });
     }
   };
-  const asked = isFault(stop?.error, 'confirmation_required') ? (stop.error as Fault).details : undefined;
+  const asked = isFault(refused?.error, 'confirmation_required') ? refused.error.details : undefined;
   const begin = useAction((given: object) => attempt(given));
-  const agree = useAction<void, FormData>(() => attempt(stop?.input ?? input, String(asked?.digest)));
+  const agree = useAction<void, FormData>(() =>
+    attempt({ ...refused?.input, confirm: true }, { 'countersign-confirmed': String(asked?.digest) }),
+  );
   return (
     <>
       <button
@@ -51,7 +57,7 @@ export function SummaryButton<Result>(props: SummaryButtonProps<Result>): ReactN
         {Icon && <Icon />}
         {label}
       </button>
-      {stop && (
+      {refused && (
         <Dialog title={asked ? `${label}?` : label} wide onClose={close}>
           {asked ? (
             <Form action={agree} submit={label} danger={danger} beside={<GoBack onClick={close} />}>
@@ -61,8 +67,8 @@ export function SummaryButton<Result>(props: SummaryButtonProps<Result>): ReactN
               {children}
             </Form>
           ) : (
-            (refusal?.(stop.error, (more) => begin.mutate({ ...stop.input, ...more })) ?? (
-              <Failure error={stop.error} />
+            (refusal?.(refused.error, (more) => begin.mutate({ ...refused.input, ...more })) ?? (
+              <Failure error={refused.error} />
             ))
           )}
         </Dialog>

@@ -2,7 +2,7 @@ import { Check, Copy } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { isObject, type Json, type JsonObject, stringifyJson } from '../../../src/core/json.ts';
 
-// Controls, direction overrides and characters without width, which can make one text pass for another.
+// Control characters, direction overrides and zero-width characters, which can make one text look like another.
 const UNSEEN = /((?![\t\n]|\r\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\u115f\u1160\u3164\uffa0]+)/u;
 const MOST_MARKS = 1_000;
 
@@ -11,7 +11,7 @@ function codesOf(characters: string): string {
   return codes.map((code) => `U+${code}`).join(' ');
 }
 
-/** Users' text, with each character that would not show written as its code. */
+/** Shows users' text, with each invisible character written as its code point. */
 export function Exact({ text }: { text: string }): ReactNode {
   const parts = text.split(UNSEEN);
   if (parts.length > MOST_MARKS) return parts.map((part, index) => (index % 2 ? `[${codesOf(part)}]` : part)).join('');
@@ -45,7 +45,7 @@ export interface Line {
   value: Json;
 }
 
-/** Plain values come before groups: a table before its columns. */
+/** Lists plain values before groups, so that a table's name comes before its columns. */
 export function linesOf(values: JsonObject): Line[] {
   const entries = Object.entries(values).sort(([, one], [, other]) => Number(isObject(one)) - Number(isObject(other)));
   return entries.flatMap(([key, value = null]): Line[] =>

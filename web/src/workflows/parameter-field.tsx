@@ -1,5 +1,6 @@
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { type ReactNode, useRef, useState } from 'react';
+import type { Option, Field as Parameter } from '../../../src/catalogue/results/index.ts';
 import { messageOf } from '../../../src/core/fault.ts';
 import { asText, isObject, type Json, type JsonObject, stringifyJson } from '../../../src/core/json.ts';
 import { call } from '../api/call.ts';
@@ -9,24 +10,6 @@ import { useSearch } from '../ui/list.tsx';
 import { isTemplate, type Notation, notationOf, textOf, valueIn } from './step-values.ts';
 
 export type Target = { app: string; action: string; connection: string };
-type Option = { id: Json; label: string };
-
-/** A field as `resolve_parameters` gives it. */
-export interface Parameter {
-  key: string;
-  label: string;
-  type: string;
-  required: boolean;
-  default?: Json;
-  dynamic: boolean;
-  dependent: boolean;
-  description?: string;
-  text?: string;
-  no_template?: boolean;
-  options?: Option[];
-  more_options?: number;
-  pick_url?: string;
-}
 
 interface ParameterProps {
   field: Parameter;
@@ -89,7 +72,7 @@ function Typed({ field, written, value, error, onChange }: ParameterProps): Reac
     } catch (error) {
       cause = messageOf(error);
     }
-    // While this is set the browser does not submit the form, which would save the last text that could be read.
+    // This blocks submitting. Otherwise the form would save the last text that could be parsed.
     box.current?.setCustomValidity(cause);
     setSyntaxError(cause);
     setNotation(as);
@@ -129,7 +112,7 @@ function Chosen({ field, target, chosen, value, resolved, error, onChange }: Par
   const input = { ...target, input: chosen, parameter: field.key, search };
   const listed = useQuery({
     queryKey: ['options', stringifyJson(input)],
-    queryFn: () => call<{ data: Option[]; next_cursor: string | null }>('list_parameter_options', input),
+    queryFn: () => call('list_parameter_options', input),
     enabled: field.dynamic || field.type === 'embedded' || field.more_options !== undefined,
     placeholderData: keepPreviousData,
   });

@@ -1,32 +1,32 @@
 import { type ReactNode, useState } from 'react';
 import { useNavigate } from 'react-router';
-import { type Json, readJson } from '../../../src/core/json.ts';
+import type { Workflow } from '../../../src/catalogue/results/index.ts';
+import { type JsonObject, readJson } from '../../../src/core/json.ts';
 import { call } from '../api/call.ts';
 import { pathOf } from '../api/paths.ts';
 import { useAction } from '../api/queries.ts';
 import { answersIn, Questions } from '../asks/questions.tsx';
-import type { Run } from '../runs/run.ts';
 import { Choice, Choices, Field, Form, textIn } from '../ui/form.tsx';
-import type { Workflow } from './workflow.ts';
 
-function jsonIn(data: FormData, name: string, what: string): Json | undefined {
+function objectIn(data: FormData, name: string, what: string): JsonObject | undefined {
   const text = textIn(data, name);
-  return text === undefined ? undefined : readJson(text, what);
+  // If it is JSON of another type, the server refuses it and says so.
+  return text === undefined ? undefined : (readJson(text, what) as JsonObject);
 }
 
 export function RunForm({ workflow }: { workflow: Workflow }): ReactNode {
   const { id, live_version } = workflow;
   const navigate = useNavigate();
   const [isMocked, setMocked] = useState(live_version === null);
-  // If the answer is lost and the person presses again, the same run comes back and no second one starts.
+  // An idempotency key: if the reply is lost and the person presses again, no second run starts.
   const [attempt] = useState(() => crypto.getRandomValues(new Uint32Array(4)).join('-'));
   const declared = (isMocked && workflow.draft_inputs) || workflow.inputs;
   const inputs = declared?.length ? declared : undefined;
   const run = useAction(
     async (data: FormData) => {
-      const input = inputs ? answersIn(data, inputs) : jsonIn(data, 'input', 'The input');
-      const mode = isMocked ? { mock: jsonIn(data, 'mock', 'The outputs') ?? {} } : { confirm: true };
-      return call<Run>('run_workflow', { id, input, idempotency_key: attempt, wait_seconds: 0, ...mode });
+      const input = inputs ? answersIn(data, inputs) : objectIn(data, 'input', 'The input');
+      const mode = isMocked ? { mock: objectIn(data, 'mock', 'The outputs') ?? {} } : { confirm: true };
+      return call('run_workflow', { id, input, idempotency_key: attempt, wait_seconds: 0, ...mode });
     },
     (started) => navigate(pathOf(started.id)),
   );

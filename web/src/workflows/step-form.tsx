@@ -1,25 +1,18 @@
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
+import { fetchId } from '../../../src/catalogue/fetch-id.ts';
+import type { ActionTest, Field as Parameter, ResolvedParameters } from '../../../src/catalogue/results/index.ts';
 import { type Json, type JsonObject, own, parseJson, stringifyJson } from '../../../src/core/json.ts';
 import { allPages } from '../api/call.ts';
 import { useAction, useRead } from '../api/queries.ts';
 import { useCan, useIdOf } from '../shell/me.tsx';
 import { Loaded, Notice } from '../ui/feedback.tsx';
 import { Form } from '../ui/form.tsx';
-import { useSettled } from '../ui/list.tsx';
+import { useDebounced } from '../ui/list.tsx';
 import { SummaryButton } from '../ui/summary-button.tsx';
 import { JsonBlock } from '../ui/value.tsx';
-import { type Parameter, ParameterField, type Target } from './parameter-field.tsx';
+import { ParameterField, type Target } from './parameter-field.tsx';
 import { isTemplate, StepValues } from './step-values.ts';
-
-interface Resolution {
-  data: Parameter[];
-  complete: boolean;
-  invalid: { key: string; message: string }[];
-  input: JsonObject;
-  params: JsonObject;
-  next_cursor?: string;
-}
 
 interface StepFormProps {
   target: Target;
@@ -31,20 +24,21 @@ interface StepFormProps {
   children?: ReactNode;
 }
 
-async function resolve(target: Target, input: JsonObject): Promise<Resolution> {
-  const pages = await allPages<Resolution>('resolve_parameters', { ...target, input });
+async function resolve(target: Target, input: JsonObject): Promise<ResolvedParameters> {
+  const pages = await allPages('resolve_parameters', { ...target, input });
   return { ...pages[0], data: pages.flatMap(({ data }) => data) };
 }
 
 /** The fields of an action, as the connected account has them for the values chosen so far. */
 export function StepForm(props: StepFormProps): ReactNode {
   const app = useIdOf('app', props.target.app.split(':').at(-1));
-  const schema = useRead<{ computed: string[] }>('fetch', { id: `${app}#schema:${props.target.action}` });
+  const schema = useRead('fetch', { id: fetchId('app', app, 'schema', props.target.action) });
   return (
     <Loaded query={schema} inPart>
-      {({ computed }) => (
-        <Fields {...props} groups={computed.flatMap((key) => (key.endsWith('.*') ? key.slice(0, -2) : []))} />
-      )}
+      {(action) => {
+        const computed = 'computed' in action ? action.computed : [];
+        return <Fields {...props} groups={computed.flatMap((key) => (key.endsWith('.*') ? key.slice(0, -2) : []))} />;
+      }}
     </Loaded>
   );
 }
@@ -55,8 +49,8 @@ function Fields({ target, groups, save, beside, children, ...props }: StepFormPr
   // Only what the person has changed, by the field's key. All other values go back as they came.
   const [changes, setChanges] = useState<ReadonlyMap<string, Json | undefined>>(new Map());
   const values = [...changes].reduce((all, [key, value]) => all.with(key, value), written);
-  const [tested, setTested] = useState<{ status: string; data?: Json }>();
-  const settled = useSettled(stringifyJson(values.params));
+  const [tested, setTested] = useState<ActionTest>();
+  const settled = useDebounced(stringifyJson(values.params));
   const query = useQuery({
     queryKey: ['resolve', target, settled],
     queryFn: () => resolve(target, parseJson(settled)),
@@ -132,7 +126,7 @@ function Fields({ target, groups, save, beside, children, ...props }: StepFormPr
             A value can hold a template, such as <code>{'{{ trigger.input.name }}'}</code>.
           </small>
           {children}
-          {tested?.status === 'success' && <JsonBlock of={tested.data ?? null} />}
+          {tested?.status === 'success' && <JsonBlock of={tested.data} />}
           {tested && tested.status !== 'success' && <Notice>The test waits for an answer in the inbox.</Notice>}
         </Form>
       )}

@@ -1,11 +1,14 @@
 import { useQuery } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
 import { Link } from 'react-router';
-import type { JsonObject } from '../../../src/core/json.ts';
+import { fetchId } from '../../../src/catalogue/fetch-id.ts';
+import type { Connection, WrittenStep } from '../../../src/catalogue/results/index.ts';
+import type { InputOf } from '../../../src/catalogue/types.ts';
+import { isObject, type JsonObject } from '../../../src/core/json.ts';
 import { call, fetchInFull } from '../api/call.ts';
 import { keyIn } from '../api/paths.ts';
 import { useAll } from '../api/queries.ts';
-import { type Connection, useApp } from '../connections/connection.ts';
+import { useApp } from '../connections/connection.ts';
 import { useCan } from '../shell/me.tsx';
 import { ConfirmButton } from '../ui/dialog.tsx';
 import { Loaded } from '../ui/feedback.tsx';
@@ -14,6 +17,8 @@ import { Code } from '../ui/value.tsx';
 import { StepForm } from './step-form.tsx';
 import type { Outlined, Workflow } from './workflow.ts';
 
+type EditOp = InputOf<'edit_source'>['ops'][number];
+
 interface PanelProps {
   workflow: Workflow;
   /** Absent for a new one. */
@@ -21,16 +26,9 @@ interface PanelProps {
   onDone: () => void;
 }
 
-/** A step of the draft, as the server reads it. */
-interface Written {
-  text: string;
-  params: JsonObject;
-  revision: number;
-}
-
 export function StepPanel({ workflow, step, onDone }: PanelProps): ReactNode {
-  const connections = useAll<Connection>('connection');
-  const edit = async (op: object, expected: number): Promise<void> => {
+  const connections = useAll('connection');
+  const edit = async (op: EditOp, expected: number): Promise<void> => {
     await call('edit_source', { id: workflow.id, expected, ops: [op] });
     onDone();
   };
@@ -50,33 +48,33 @@ export function StepPanel({ workflow, step, onDone }: PanelProps): ReactNode {
 interface StepProps {
   workflow: Workflow;
   connections: Connection[];
-  edit: (op: object, expected: number) => Promise<void>;
+  edit: (op: EditOp, expected: number) => Promise<void>;
 }
 
 function ExistingStep(props: StepProps & { step: Outlined }): ReactNode {
-  const id = `${props.workflow.id}#step:${props.step.id}`;
-  // It is read once each time that the form opens, so a save cannot undo what someone else has saved meanwhile.
+  const id = fetchId('workflow', props.workflow.id, 'step', props.step.id);
+  // Read only when the form opens. A save names this revision, so it cannot overwrite someone else's later change.
   const query = useQuery({
     queryKey: ['step', id],
-    queryFn: () => fetchInFull<Written>(id, 'step'),
+    queryFn: () => fetchInFull(id, 'step'),
     staleTime: 'static',
     gcTime: 0,
   });
   return (
     <Loaded query={query} inPart>
-      {(written) => <WrittenStep {...props} written={written} />}
+      {(written) => <StepEditor {...props} written={written} />}
     </Loaded>
   );
 }
 
-function WrittenStep({
+function StepEditor({
   step,
   written,
   connections,
   ...props
-}: StepProps & { step: Outlined; written: Written }): ReactNode {
+}: StepProps & { step: Outlined; written: WrittenStep }): ReactNode {
   const mayAuthor = useCan('author');
-  const edit = (op: object): Promise<void> => props.edit({ step: step.id, ...op }, written.revision);
+  const edit = (op: EditOp): Promise<void> => props.edit({ step: step.id, ...op }, written.revision);
   const remove = (
     <ConfirmButton label="Delete step" look="caution" danger act={() => edit({ action: 'delete' })}>
       It is taken out of the draft. The live version does not change.
@@ -84,7 +82,8 @@ function WrittenStep({
   );
   const { app, action } = step;
   const connection = step.connection ?? connections.find((each) => keyIn(each.app) === app)?.id;
-  if (mayAuthor && app && action && connection) {
+  // A draft with errors can have params that are not a mapping, which only the source editor can mend.
+  if (mayAuthor && app && action && connection && isObject(written.params)) {
     return (
       <>
         <p className="muted">

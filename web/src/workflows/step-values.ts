@@ -22,13 +22,13 @@ export class StepValues {
   }
 
   get(key: string): Json | undefined {
-    const [group, name] = this.#placeOf(key);
+    const [group, name] = this.#locate(key);
     return own(group === undefined ? this.params : this.#membersOf(group), name);
   }
 
   /** The same with one value changed, or removed. It stays in the place where it was written. */
   with(key: string, value: Json | undefined): StepValues {
-    const [group, name] = this.#placeOf(key);
+    const [group, name] = this.#locate(key);
     if (group === undefined) return new StepValues(withMember(this.params, name, value), this.groups);
     if (value === undefined && this.get(key) === undefined) return this;
     return this.with(group, withMember(this.#membersOf(group), name, value));
@@ -39,7 +39,7 @@ export class StepValues {
     return isObject(members) ? members : {};
   }
 
-  #placeOf(key: string): [group: string | undefined, name: string] {
+  #locate(key: string): [group: string | undefined, name: string] {
     const group = this.groupOf(key);
     // A group that is given as one template has no object to hold a member.
     const isFlat = group === undefined || Object.hasOwn(this.params, key) || isTemplate(own(this.params, group));
@@ -67,7 +67,7 @@ export function textOf(type: string, notation: Notation, value: Json | undefined
   if (shown === undefined || (shown === null && notation !== 'json')) return '';
   if (notation === 'lines') return [shown].flat().map(asText).join('\n');
   const text = notation === 'json' && !isTemplate(shown) ? stringifyJson(shown) : asText(shown);
-  // A text area knows no other line break.
+  // A textarea normalises line ends to \n.
   return text.replace(/\r\n?/g, '\n');
 }
 

@@ -1,6 +1,6 @@
 import { Zap } from 'lucide-react';
 import type { ReactNode } from 'react';
-import type { FaultBody } from '../../../src/core/fault.ts';
+import type { Trigger, Workflow } from '../../../src/catalogue/results/index.ts';
 import { call } from '../api/call.ts';
 import { pathOf } from '../api/paths.ts';
 import { usePaged } from '../api/queries.ts';
@@ -12,16 +12,6 @@ import { List, Row } from '../ui/list.tsx';
 import { Empty, Facts, Section } from '../ui/page.tsx';
 import { Time } from '../ui/time.tsx';
 import { Copyable } from '../ui/value.tsx';
-import type { LiveTrigger, Workflow } from './workflow.ts';
-
-interface Delivery {
-  id: string;
-  at: string;
-  outcome: string;
-  run_id?: string;
-  state?: string;
-  reason?: FaultBody;
-}
 
 const POLL_MS = 5_000;
 
@@ -51,7 +41,7 @@ export function TriggerTab({ workflow: { id, triggers } }: { workflow: Workflow 
   );
 }
 
-function TriggerCard({ id, trigger }: { id: string; trigger: LiveTrigger }): ReactNode {
+function TriggerCard({ id, trigger }: { id: string; trigger: Trigger }): ReactNode {
   const { type, url, methods, signature, cron, timezone, app, every_seconds, next_at, checked_at, error } = trigger;
   const mayAuthor = useCan('author');
   return (
@@ -87,7 +77,7 @@ function TriggerCard({ id, trigger }: { id: string; trigger: LiveTrigger }): Rea
 }
 
 function Deliveries({ id }: { id: string }): ReactNode {
-  const deliveries = usePaged<Delivery>('list_deliveries', { id }, { live: true, pollMs: () => POLL_MS });
+  const deliveries = usePaged('list_deliveries', { id }, { live: true, pollMs: () => POLL_MS });
   return (
     <List of={deliveries} empty={<p className="muted">Nothing has arrived yet.</p>}>
       {({ id: key, at, outcome, run_id, state, reason }) => {

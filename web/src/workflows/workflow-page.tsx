@@ -2,10 +2,12 @@ import { useQuery } from '@tanstack/react-query';
 import { Play, Rocket } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { useNavigate, useParams } from 'react-router';
+import { fetchId } from '../../../src/catalogue/fetch-id.ts';
+import type { Published, Workflow } from '../../../src/catalogue/results/index.ts';
 import { allPages, call } from '../api/call.ts';
 import { RunList } from '../runs/runs.tsx';
 import { useCan, useIdOf } from '../shell/me.tsx';
-import { type Diagnostic, Diagnostics, diagnosticsIn } from '../sources/diagnostics.tsx';
+import { Diagnostics, diagnosticsIn } from '../sources/diagnostics.tsx';
 import { SourceTab } from '../sources/source.tsx';
 import { Diff, Versions } from '../sources/versions.tsx';
 import { ConfirmButton, DialogButton } from '../ui/dialog.tsx';
@@ -16,17 +18,14 @@ import { SummaryButton } from '../ui/summary-button.tsx';
 import { Graph } from './graph.tsx';
 import { RunForm } from './run-form.tsx';
 import { TriggerTab } from './trigger.tsx';
-import type { Workflow } from './workflow.ts';
 import { LiveBadge } from './workflows.tsx';
-
-type Published = { version: number; diagnostics: Diagnostic[] };
 
 export function WorkflowPage(): ReactNode {
   const id = useIdOf('workflow', useParams().key);
   const query = useQuery({
     queryKey: ['workflow', id],
     async queryFn(): Promise<Workflow> {
-      const pages = await allPages<Workflow>('fetch', { id });
+      const pages = await allPages('fetch', { id: fetchId('workflow', id) });
       return { ...pages[0], steps: pages.flatMap(({ steps }) => steps) };
     },
   });
@@ -69,7 +68,7 @@ function WorkflowView({ workflow }: { workflow: Workflow }): ReactNode {
       <Tabs
         panels={{
           Steps: <Graph workflow={workflow} />,
-          Source: <SourceTab id={id} note="Saving changes only the draft." />,
+          Source: <SourceTab type="workflow" id={id} note="Saving changes only the draft." />,
           Runs: <RunList workflow={id} />,
           Trigger: <TriggerTab workflow={workflow} />,
           Versions: <VersionsTab workflow={workflow} />,
@@ -93,14 +92,14 @@ function Publish({ workflow, onDone }: { workflow: Workflow; onDone: (result: Pu
     >
       {live_version !== null && (
         <Section title="Changes">
-          <Diff id={id} between="live..draft" />
+          <Diff type="workflow" id={id} between="live..draft" />
         </Section>
       )}
     </SummaryButton>
   );
 }
 
-function publishRefusal(error: Error, retry: (more: object) => void): ReactNode {
+function publishRefusal(error: Error, retry: (more: { allow_unchecked: true }) => void): ReactNode {
   const diagnostics = diagnosticsIn(error);
   if (!diagnostics) return undefined;
   return (
@@ -123,16 +122,17 @@ function VersionsTab({ workflow: { id, live_version, has_unpublished_changes } }
     <>
       {live_version !== null && has_unpublished_changes && (
         <Section title="Not yet published">
-          <Diff id={id} between="live..draft" />
+          <Diff type="workflow" id={id} between="live..draft" />
         </Section>
       )}
       <Versions
+        type="workflow"
         id={id}
         action={({ version, is_live }) =>
           mayAuthor &&
           !is_live && (
             <SummaryButton label="Make live" operation="roll_back" input={{ id, version }}>
-              <Diff id={id} between={`live..${version}`} />
+              <Diff type="workflow" id={id} between={`live..${version}`} />
             </SummaryButton>
           )
         }

@@ -8,7 +8,6 @@ import { NewSource } from '../sources/source.tsx';
 import { Badge } from '../ui/feedback.tsx';
 import { List, Row, useSearch } from '../ui/list.tsx';
 import { Empty, Page } from '../ui/page.tsx';
-import type { WorkflowSummary } from './workflow.ts';
 
 const STARTER = `name: My workflow
 trigger:
@@ -27,7 +26,7 @@ export function LiveBadge({ version }: { version: number | null }): ReactNode {
 
 export function WorkflowsPage(): ReactNode {
   const [search, searchBox] = useSearch('Search workflows');
-  const workflows = usePaged<WorkflowSummary>('list', { type: 'workflow', search });
+  const workflows = usePaged('list', { type: 'workflow', search });
   const create = useCan('author') && (
     <Link className="button primary" to="/new/workflow">
       <Plus /> New workflow
