@@ -26,6 +26,7 @@ const BUNDLED = new Set([
   'lru-cache',
   'ms',
   'p-limit',
+  'undici',
   'yaml',
   'zod',
 ]);
@@ -37,6 +38,18 @@ const englishOnly = {
     plugin.onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({
       contents: "export { default as en } from './en.js';",
     })),
+};
+
+// undici's client refers to its HTTP/2 support and to the bodies of fetch, which are most of what it would load.
+// connections/http-client.ts uses neither: it never offers HTTP/2, and sends only text and bytes.
+const undiciHttp1Only = {
+  name: 'undici-http1-only',
+  setup(plugin) {
+    plugin.onResolve({ filter: /(client-h2|fetch.body)\.js$/ }, ({ path, importer }) =>
+      /undici.lib.dispatcher/.test(importer) ? { path, namespace: 'unused' } : undefined,
+    );
+    plugin.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {};' }));
+  },
 };
 
 /** The licences of the libraries that are copied into the bundle, which must travel with it. */
@@ -79,7 +92,7 @@ const { metafile } = await build({
   },
   logLevel: 'warning',
   metafile: true,
-  plugins: [englishOnly],
+  plugins: [englishOnly, undiciHttp1Only],
 });
 chmodSync('dist/cli.js', 0o755);
 writeFileSync('dist/licenses.md', licencesOf(Object.keys(metafile.inputs)).join('\n'));

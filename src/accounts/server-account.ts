@@ -1,14 +1,14 @@
 import { findOperation } from '../catalogue/index.ts';
 import type { Operation } from '../catalogue/operation.ts';
-import { Fault, type FaultBody, isFault } from '../core/fault.ts';
+import { Fault, isFault } from '../core/fault.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
 import { LIMITS, megabytes } from '../core/limits.ts';
 import type { Account, CallerContext } from './account.ts';
-import { outcomeUnknown, retryRead } from './exchange.ts';
+import { outcomeUnknown, retryRead } from './requests.ts';
 
-/** The way to a Countersign server. */
-export interface Place {
-  /** Has it invoke an operation once. `input` is JSON. */
+/** Reaches one Countersign server. */
+export interface ServerClient {
+  /** Invokes an operation at most once. `input` is JSON text. */
   send(name: string, input: string, caller: CallerContext): Promise<JsonObject>;
 }
 
@@ -19,20 +19,20 @@ export class ServerAccount implements Account {
   readonly name: string;
   readonly kind = 'countersign';
   readonly operation = findOperation;
-  readonly #place: Place;
+  readonly #server: ServerClient;
 
-  constructor(name: string, place: Place) {
+  constructor(name: string, server: ServerClient) {
     this.name = name;
-    this.#place = place;
+    this.#server = server;
   }
 
   async call(operation: Operation, input: JsonObject, caller: CallerContext): Promise<JsonObject> {
     const text = stringifyJson(input);
-    // A server that refuses a body drops the connection, which would pass for an unknown outcome.
+    // Checked here because the server drops the connection on a body that is too large, and that looks like a lost reply.
     if (Buffer.byteLength(text) > LIMITS.requestBytes) {
       throw new Fault('too_large', `The arguments are over the limit of ${megabytes(LIMITS.requestBytes)}. Send less.`);
     }
-    const send = (): Promise<JsonObject> => this.#place.send(operation.name, text, caller);
+    const send = (): Promise<JsonObject> => this.#server.send(operation.name, text, caller);
     if (operation.class === 'read') return retryRead(send, READ_RETRIES);
     return send().catch((error) => {
       const isLost = isFault(error) && error.uncertain;
@@ -41,14 +41,7 @@ export class ServerAccount implements Account {
   }
 }
 
-/** The fault that a server answered with. */
-export function faultOfServer({ code, message, details }: FaultBody, status: number): Fault {
-  // A 502 or 504 is the server's own account of an app's failure. With a 500, or a store lost during a commit, it
-  // does not know what became of the call either.
-  const isLost = status === 500 || (code === 'unavailable' && details?.retry_after_seconds !== undefined);
-  return new Fault(code, message, { details, status, uncertain: isLost });
-}
-
+/** The call that shows whether a write whose reply was lost took effect. */
 function checkFor({ name }: Operation, { id, session_id, agent_id, type }: JsonObject): string {
   const call = (tool: string, input: JsonObject): string => `${tool}(${stringifyJson(input)})`;
   if (name === 'run_workflow') return call('list', { type: 'run', parent: id });

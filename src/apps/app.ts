@@ -1,7 +1,8 @@
 import type { Network } from '../connections/addresses.ts';
 import type { Connection, Option } from '../connections/connections.ts';
+import type { HttpResponse } from '../connections/http-client.ts';
 import type { OAuthProvider } from '../connections/oauth.ts';
-import type { Credentials, OutboundRequest, OutboundResponse } from '../connections/outbound.ts';
+import type { Credentials, OutboundRequest } from '../connections/outbound.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { TimeBudget } from '../core/time-budget.ts';
 
@@ -41,7 +42,7 @@ export interface AppContext {
   /** How far this connection may reach. An app that cannot use `send` must connect through a `GuardedSocket` of it. */
   readonly network: Network;
   /** Sends with the connection's credentials, under the rules for origins and private addresses. */
-  send(request: OutboundRequest): Promise<OutboundResponse>;
+  send(request: OutboundRequest): Promise<HttpResponse>;
   /**
    * An OAuth connection's access token, refreshed when it is due, for code that cannot go through `send`. A `rejected`
    * token, which the service has just refused, is refreshed too where that is possible.

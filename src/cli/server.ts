@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { runningServer } from '../accounts/local-server.ts';
+import { isProcessAlive, runningServer } from '../accounts/background-server.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { packageFile } from '../settings/package.ts';
 import { readServerFile } from '../settings/server-file.ts';
@@ -84,19 +84,11 @@ async function stop(): Promise<void> {
   if (!server) return print({ stopped: false }, 'No server is running.');
   process.kill(server.pid, 'SIGTERM');
   const deadline = Date.now() + STOP_MS;
-  while (readServerFile(settings)?.token === server.token && isAlive(server.pid)) {
+  while (readServerFile(settings)?.token === server.token && isProcessAlive(server.pid)) {
     if (Date.now() > deadline) {
       throw new Fault('timed_out', `Process ${server.pid} has not ended. It is safe to kill it: no run is lost.`);
     }
     await delay(20);
   }
   await print({ stopped: true, pid: server.pid }, 'The server has stopped.');
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
 }

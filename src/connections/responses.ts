@@ -3,10 +3,10 @@ import { Fault } from '../core/fault.ts';
 import { type Json, readJson } from '../core/json.ts';
 import { parseMediaType } from '../core/media-types.ts';
 import { retryAfterSeconds } from '../core/retry-after.ts';
-import type { OutboundResponse } from './outbound.ts';
+import type { HttpResponse } from './http-client.ts';
 
 /** A reply's JSON, or nothing where it holds none, as an error page from a proxy does not. */
-export function jsonOf({ headers, body }: OutboundResponse): Json | undefined {
+export function jsonOf({ headers, body }: HttpResponse): Json | undefined {
   const { charset } = parseMediaType(String(headers['content-type'] ?? ''));
   try {
     return readJson(decodeText(body, charset) ?? '', 'The reply');
@@ -16,7 +16,7 @@ export function jsonOf({ headers, body }: OutboundResponse): Json | undefined {
 }
 
 /** The fault for a 429. `usualSeconds` is the wait where the reply names none. */
-export function rateLimited(service: string, response: OutboundResponse, usualSeconds: number): Fault {
+export function rateLimited(service: string, response: HttpResponse, usualSeconds: number): Fault {
   const seconds = retryAfterSeconds(response.headers['retry-after']) || usualSeconds;
   return new Fault('rate_limited', `${service} is limiting requests. Try again in ${seconds} s.`, {
     details: { retry_after_seconds: seconds },

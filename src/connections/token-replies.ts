@@ -2,7 +2,7 @@
 // "bot", Twitch's scope is a list, and GitHub refuses with status 200. So only the access token itself is required.
 import { Fault } from '../core/fault.ts';
 import { asText, isObject, type Json, type JsonObject } from '../core/json.ts';
-import type { OutboundResponse } from './outbound.ts';
+import type { HttpResponse } from './http-client.ts';
 import { jsonOf, rateLimited } from './responses.ts';
 
 /** `data` is the rest of the provider's answer, which may name the account or hold further tokens. */
@@ -14,7 +14,7 @@ const GRANT_IS_GONE = /^(invalid_grant|(invalid|bad)[_ ](refresh[_ ]token|code|v
 const LONGEST_SECONDS = 1e9;
 
 /** Throws `invalid_grant` where the grant is gone, `app_error` for any other refusal, and other codes for an outage. */
-export function tokensIn(response: OutboundResponse): Tokens {
+export function tokensIn(response: HttpResponse): Tokens {
   const { status } = response;
   if (status === 429) throw rateLimited('The sign-in provider', response, 30);
   const body = jsonOf(response) ?? formIn(response) ?? (status === 401 ? {} : undefined);
@@ -34,7 +34,7 @@ export function tokensIn(response: OutboundResponse): Tokens {
 }
 
 /** Providers from before the standard answer with a URL-encoded form, often labelled as plain text. */
-function formIn({ body }: OutboundResponse): JsonObject | undefined {
+function formIn({ body }: HttpResponse): JsonObject | undefined {
   const fields = new URLSearchParams(body.toString().trim());
   return fields.has('access_token') || fields.has('error') ? Object.fromEntries(fields) : undefined;
 }

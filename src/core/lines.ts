@@ -1,10 +1,10 @@
 import { StringDecoder } from 'node:string_decoder';
 
 /**
- * Gives the function to feed UTF-8 to as it comes, which gives the length of the line that has not ended yet.
+ * Returns a function that takes chunks of UTF-8, and calls `onLine` for each complete line.
  * Only "\n" ends a line: `readline` also ends one at U+2028, which JSON may hold as it is.
  */
-export function lineReader(onLine: (line: string) => void): (chunk: Buffer) => number {
+export function lineReader(onLine: (line: string) => void): (chunk: Buffer) => void {
   const decoder = new StringDecoder();
   let unfinished = '';
   return (chunk) => {
@@ -12,6 +12,5 @@ export function lineReader(onLine: (line: string) => void): (chunk: Buffer) => n
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop() as string;
     for (const line of lines) onLine(line);
-    return unfinished.length;
   };
 }

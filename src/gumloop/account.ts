@@ -1,23 +1,15 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Account, CallerContext } from '../accounts/account.ts';
 import { type AccountConfig, keyOf } from '../accounts/config.ts';
-import {
-  busySeconds,
-  exchange,
-  objectIn,
-  outcomeUnknown,
-  type Reply,
-  refuseRedirect,
-  retryRead,
-} from '../accounts/exchange.ts';
+import { busySeconds, http, objectIn, outcomeUnknown, refuseRedirect, retryRead } from '../accounts/requests.ts';
 import { findOperation } from '../catalogue/index.ts';
 import { parseInput } from '../catalogue/input.ts';
 import { describeOperation } from '../catalogue/input-schema.ts';
 import type { Operation } from '../catalogue/operation.ts';
+import type { HttpResponse } from '../connections/http-client.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
 import { asText, isObject, type Json, type JsonObject, stringifyJson } from '../core/json.ts';
-import { LIMITS } from '../core/limits.ts';
 import { mask, maskFault, secretSpellings } from '../core/mask.ts';
 import type { HostedOperation } from './hosted-operation.ts';
 import { HOSTED } from './hosted-table.ts';
@@ -136,10 +128,10 @@ export class GumloopAccount implements Account {
       ...(user_id && { 'x-auth-key': user_id }),
       ...(contentType && { 'content-type': contentType }),
     };
-    const outgoing = { url, method: operation.method, headers, body, timeoutMs, replyBytes: LIMITS.outputBytes };
+    const request = { url, method: operation.method, headers, body, timeoutMs };
     const send = async (): Promise<JsonObject | Buffer> => {
       await this.#pace();
-      return this.#resultOf(operation, await exchange(outgoing));
+      return this.#resultOf(operation, await http.send(request));
     };
     const isRead = operation.class === 'read';
     try {
@@ -160,7 +152,7 @@ export class GumloopAccount implements Account {
     if (waitMs > 0) await delay(waitMs);
   }
 
-  #resultOf(operation: HostedOperation, reply: Reply): JsonObject | Buffer {
+  #resultOf(operation: HostedOperation, reply: HttpResponse): JsonObject | Buffer {
     refuseRedirect(reply, this.name);
     const { status } = reply;
     if (status < 300 && operation.isDownload) return reply.body;

@@ -72,7 +72,7 @@ async function bearerPrincipal(c: HttpContext, identity: Identity): Promise<Prin
   );
 }
 
-export function notInSpace(space: string): Fault {
+function notInSpace(space: string): Fault {
   return new Fault(
     'not_in_space',
     `This credential does not reach a space "${space.slice(0, 50)}". Name no space, and whoami lists those that it reaches.`,

@@ -57,12 +57,9 @@ export class Identity {
     return this.members.list(space);
   }
 
-  isOwnerToken(token: string): boolean {
-    return token.startsWith(OWNER_PREFIX) && digest(token) === this.#ownerHash;
-  }
-
   /** Whom a bearer token stands for. Only the owner's token chooses a space: a key has its own. */
   principalOf(token: string, space?: string): Promise<Principal | undefined> {
-    return this.isOwnerToken(token) ? this.principals.ofPerson(OWNER, space) : this.principals.ofKey('token', token);
+    const isOwner = token.startsWith(OWNER_PREFIX) && digest(token) === this.#ownerHash;
+    return isOwner ? this.principals.ofPerson(OWNER, space) : this.principals.ofKey('token', token);
   }
 }

@@ -1,26 +1,29 @@
-import type { EventEmitter } from 'node:events';
 import type { Server } from 'node:http';
 import type { Services } from '../operations/services.ts';
+import type { Settings } from '../settings/settings.ts';
 import { inStates, UNFINISHED_STATES } from '../store/runs.ts';
 
 const IDLE_SECONDS = 600;
 
+export function idleLimitMs(settings: Settings): number {
+  return (settings.count('idle_seconds') ?? IDLE_SECONDS) * 1000;
+}
+
 /**
- * Calls `stop` once there has been no client, unfinished run, live trigger or open confirmation link for a while.
- * Returns the way to call it off.
+ * Calls `stop` once there has been no request, unfinished run, live trigger or open confirmation link for a while.
+ * A client that stays, such as `countersign mcp`, sends a heartbeat. Returns a function that ends the watch.
  */
 export function watchIdle(server: Server, services: Services, stop: () => void): () => void {
-  const idleMs = (services.settings.count('idle_seconds') ?? IDLE_SECONDS) * 1000;
+  const idleMs = idleLimitMs(services.settings);
   let open = 0;
-  let lastBusy = Date.now();
-  const count = (_: unknown, responseOrChannel: EventEmitter): void => {
+  let lastBusy = performance.now();
+  server.on('request', (_, response) => {
     open++;
-    responseOrChannel.once('close', () => {
+    response.once('close', () => {
       open--;
-      lastBusy = Date.now();
+      lastBusy = performance.now();
     });
-  };
-  server.on('request', count).on('connect', count);
+  });
   const hasWork = async (): Promise<boolean> =>
     (await services.triggers.hasLive()) ||
     (await services.identity.confirmations.hasPending()) ||
@@ -31,8 +34,8 @@ export function watchIdle(server: Server, services: Services, stop: () => void):
       .limit(1)
       .executeTakeFirst()) !== undefined;
   const timer = setInterval(async () => {
-    if (open > 0 || (await hasWork().catch(() => true))) lastBusy = Date.now();
-    else if (open === 0 && Date.now() - lastBusy >= idleMs) stop();
+    if (open > 0 || (await hasWork().catch(() => true))) lastBusy = performance.now();
+    else if (open === 0 && performance.now() - lastBusy >= idleMs) stop();
   }, idleMs / 10);
   return () => clearInterval(timer);
 }

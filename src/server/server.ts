@@ -6,13 +6,12 @@ import type { App } from '../apps/app.ts';
 import { type Clock, systemClock } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { makeHttp } from '../http/app.ts';
-import { serveChannels } from '../http/channel.ts';
 import type { Services } from '../operations/services.ts';
 import { VERSION } from '../settings/package.ts';
 import { readServerFile, removeServerFile, writeServerFile } from '../settings/server-file.ts';
 import type { Settings } from '../settings/settings.ts';
 import { openStore } from '../store/open.ts';
-import { watchIdle } from './idle.ts';
+import { idleLimitMs, watchIdle } from './idle.ts';
 import { listen } from './listen.ts';
 import { lockHome } from './lock.ts';
 import { makeLog } from './log.ts';
@@ -88,14 +87,9 @@ async function setUp(
   // Links need the port, so the server listens before it can answer, and holds what comes meanwhile.
   const early: Parameters<RequestListener>[] = [];
   let handle: RequestListener = (...exchange) => void early.push(exchange);
-  let closeChannels: ReturnType<typeof serveChannels> = () => {};
   const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => handle(request, response));
   undo.push(
-    async () => {
-      closeChannels('idle');
-      await close(server);
-      closeChannels('all');
-    },
+    () => close(server),
     () => dispatch.stop(letGo()),
   );
   const url = workerUrl ?? (await listen(server, settings, log, options));
@@ -110,10 +104,11 @@ async function setUp(
   if (options.isWorker) return { url, services };
 
   handle = getRequestListener(makeHttp(services).fetch);
-  closeChannels = serveChannels(server, services);
   for (const exchange of early) handle(...exchange);
-  if (unlock)
-    writeServerFile(settings, { pid: process.pid, url, version: VERSION, token: services.identity.ownerToken });
+  if (unlock) {
+    const idleMs = isBackground ? idleLimitMs(settings) : undefined;
+    writeServerFile(settings, { pid: process.pid, url, version: VERSION, token: services.identity.ownerToken, idleMs });
+  }
   if (isBackground) undo.push(watchIdle(server, services, stop));
   return { url, services };
 }

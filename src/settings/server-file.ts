@@ -9,6 +9,8 @@ export interface ServerFile {
   version: string;
   /** Signs in as the owner until this server ends. */
   token: string;
+  /** For a background server: how long it keeps running without a request or other work. */
+  idleMs?: number;
 }
 
 export function readServerFile(settings: Settings): ServerFile | undefined {

@@ -1,13 +1,18 @@
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { isAbsolute } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { Client } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { expect, onTestFinished, test } from 'vitest';
+import { LocalServer } from '../../src/accounts/local-server.ts';
 import { readServerFile, writeServerFile } from '../../src/settings/server-file.ts';
 import { Settings } from '../../src/settings/settings.ts';
 import { runCli } from '../support/cli.ts';
 import { stdioMcp } from '../support/mcp.ts';
 import { freshEnvironment, serverInProcess, serverProcess } from '../support/server.ts';
+import { faultOf } from '../support/service.ts';
 import { recordingServer } from './setup.ts';
 
 const LIST = ['list', '--type', 'workflow'];
@@ -89,4 +94,54 @@ test('serve prints how to open it, and a configuration that an MCP client can st
   await client.connect(new StdioClientTransport({ ...countersign, cwd: '/' }));
   const { structuredContent } = await client.callTool({ name: 'list', arguments: { type: 'workflow' } });
   expect(structuredContent.items).toMatchObject([{ title: 'Mine' }]);
+});
+
+const SLEEPER = 'name: Sleeper\nsteps: [{id: nap, delay: 4s}]';
+const SLEEP = { id: 'sleeper', confirm: true, wait_seconds: 30 };
+const runsOf = async (server) => (await server.call('list', { type: 'run' })).items;
+
+test('a call that waits holds up no other, and cancelling it closes its request and leaves the run', async () => {
+  const server = await serverInProcess();
+  await server.publish(SLEEPER);
+  const local = new LocalServer(new Settings(server.environment));
+  const send = (name, input, signal) =>
+    local.send(name, JSON.stringify(input), { via: 'cli', presence: 'direct', signal });
+  const cancel = new AbortController();
+  const waiting = faultOf(send('run_workflow', SLEEP, cancel.signal));
+  await expect.poll(() => runsOf({ call: send })).toHaveLength(1);
+  cancel.abort();
+  expect((await waiting).uncertain).toBe(true);
+  expect((await faultOf(send('run_workflow', SLEEP, cancel.signal))).uncertain).toBe(false);
+  expect(await runsOf({ call: send })).toHaveLength(1);
+});
+
+test('a write under way when the server is killed is not sent again, and the next call starts a server', async () => {
+  const server = await serverProcess();
+  await server.publish(SLEEPER);
+  const mcp = await stdioMcp(server.environment);
+  const running = faultOf(mcp.call('run_workflow', SLEEP));
+  await expect.poll(() => runsOf(server)).toHaveLength(1);
+  await server.kill();
+  expect((await running).code).toBe('outcome_unknown');
+  expect(await runsOf(mcp)).toHaveLength(1);
+
+  await runCli(server.environment, ['stop']);
+  await mcp.call('run_workflow', { ...SLEEP, wait_seconds: 0 });
+  expect(await runsOf(mcp)).toHaveLength(2);
+});
+
+test("a program that took a killed server's port is sent no call's arguments", async () => {
+  const server = await serverProcess();
+  const mcp = await stdioMcp(server.environment);
+  await runsOf(mcp);
+  await server.kill();
+  const bodies = [];
+  const stranger = createServer(async (request, response) => {
+    bodies.push(await text(request));
+    response.setHeader('content-type', 'application/json').end('{}');
+  });
+  await once(stranger.listen(Number(new URL(server.url).port), '127.0.0.1'), 'listening');
+  onTestFinished(() => void stranger.close().closeAllConnections());
+  expect(await mcp.call('create', { type: 'workflow', source: SLEEPER })).toMatchObject({ revision: 1 });
+  expect(new Set(bodies)).toEqual(new Set(['{"type":"account"}']));
 });

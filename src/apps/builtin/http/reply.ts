@@ -1,6 +1,6 @@
 import { promisify } from 'node:util';
 import { brotliDecompress, unzip } from 'node:zlib';
-import type { OutboundResponse } from '../../../connections/outbound.ts';
+import type { HttpResponse } from '../../../connections/http-client.ts';
 import { REDIRECT_STATUSES } from '../../../connections/redirects.ts';
 import type { ErrorCode } from '../../../core/error-codes.ts';
 import { Fault, messageOf } from '../../../core/fault.ts';
@@ -19,7 +19,7 @@ const DECOMPRESSORS = new Map([
 ]);
 
 /** `{status, headers, body}`. A failing status is thrown. `secrets` are those that the request carried. */
-export async function outputOf(response: OutboundResponse, origin: string, secrets: string[]): Promise<Json> {
+export async function outputOf(response: HttpResponse, origin: string, secrets: string[]): Promise<Json> {
   if (response.status >= 400) throw await faultOf(response, origin, secrets);
   if (REDIRECT_STATUSES.includes(response.status) && response.status !== 303) throw deadEnd(response.status, origin);
   // A cookie is a credential that we know nothing of, and so could not mask.
@@ -36,7 +36,7 @@ function deadEnd(status: number, origin: string): Fault {
   );
 }
 
-async function faultOf(response: OutboundResponse, origin: string, secrets: string[]): Promise<Fault> {
+async function faultOf(response: HttpResponse, origin: string, secrets: string[]): Promise<Fault> {
   const { status } = response;
   const body = await bodyOf(response).catch(() => null);
   // Masked before it is cut, since half a secret would no longer be recognised.
@@ -54,7 +54,7 @@ async function faultOf(response: OutboundResponse, origin: string, secrets: stri
 }
 
 /** A reply's body as JSON where it is that, else as text where it is that, else as `{base64}`. */
-async function bodyOf({ headers, body }: OutboundResponse): Promise<Json> {
+async function bodyOf({ headers, body }: HttpResponse): Promise<Json> {
   if (body.length === 0) return null;
   const encoding = headers['content-encoding'];
   const bytes = encoding === undefined ? body : await decompress(body, String(encoding).toLowerCase());

@@ -2,7 +2,7 @@
  * Turns a model service's error into a fault that names the cause and the next step. The services share no error codes,
  * so some causes can be told only from their words. Only `rate_limited` and `app_error` are worth another attempt.
  */
-import type { OutboundResponse } from '../../../connections/outbound.ts';
+import type { HttpResponse } from '../../../connections/http-client.ts';
 import { Fault } from '../../../core/fault.ts';
 import { retryAfterSeconds } from '../../../core/retry-after.ts';
 import { excerpt } from '../../added/loose.ts';
@@ -24,7 +24,7 @@ const NO_CREDIT = /insufficient_quota|credit balance is too low/i;
 const WAIT = /(?:"retryDelay":\s*"|try again in )(\d+(?:\.\d+)?)s/i;
 
 /** The fault for a response that is not a success. */
-export function refusalOf({ name }: Provider, { status, headers, body }: OutboundResponse): Fault {
+export function refusalOf({ name }: Provider, { status, headers, body }: HttpResponse): Fault {
   const text = body.toString();
   const said = `${name} answered ${status}: ${excerpt(text.replace(/\s+/g, ' '))}`;
   // Gemini answers a wrong key with a 400.

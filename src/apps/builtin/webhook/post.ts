@@ -1,4 +1,4 @@
-import type { OutboundResponse } from '../../../connections/outbound.ts';
+import type { HttpResponse } from '../../../connections/http-client.ts';
 import { rateLimited } from '../../../connections/responses.ts';
 import { Fault } from '../../../core/fault.ts';
 import type { JsonObject } from '../../../core/json.ts';
@@ -19,11 +19,7 @@ export function urlOf({ connection }: AppContext): string {
   );
 }
 
-export function postJson(
-  context: AppContext,
-  body: string,
-  headers?: Record<string, string>,
-): Promise<OutboundResponse> {
+export function postJson(context: AppContext, body: string, headers?: Record<string, string>): Promise<HttpResponse> {
   return context.send({
     method: 'POST',
     url: urlOf(context),
@@ -33,7 +29,7 @@ export function postJson(
 }
 
 /** Returns when `service` has taken what was posted. */
-export function requireTaken(service: string, response: OutboundResponse): void {
+export function requireTaken(service: string, response: HttpResponse): void {
   const { status, body } = response;
   if (status >= 200 && status < 300) return;
   if (status === 429) throw rateLimited(service, response, 30);
