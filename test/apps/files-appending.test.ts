@@ -211,7 +211,7 @@ function appendToCsvFiles({ quoted, numRuns }) {
     writeFileSync(path, mark + content + marks.record_delimiter.repeat(endings), encoding);
     const original = readFileSync(path);
     // A single column of 1,5 and 2,5 could also be two columns under a title.
-    const request = { path, isWorkbook: false, reading: sample.names.join() === 'amount' ? { headerRow: 1 } : {} };
+    const request = { path, isWorkbook: false, options: sample.names.join() === 'amount' ? { headerRow: 1 } : {} };
     const added = appendAll(request, sample, { mayLoseType: quoted, tally });
 
     // Another program finds the same text, but for an apostrophe in front.
@@ -279,7 +279,7 @@ test('a series of appends does what each would do to a file that is read anew, w
     dialect,
     steps,
     (sample, length, marks, all) => {
-      const request = { path: join(folder, 'file.csv'), isWorkbook: false, reading: {} };
+      const request = { path: join(folder, 'file.csv'), isWorkbook: false, options: {} };
       const cast = { date: (day) => LOCALES.us.day(day.toISOString().slice(0, 10)), boolean: String };
       writeFileSync(request.path, stringify(rowsOf({ ...sample, length }), { ...marks, cast }));
       for (const { change, values } of all) {
@@ -308,7 +308,7 @@ test('appends to long files read each of them once, and again only after somethi
   const content = `name,zip\n${'Ann Lee of Oslo,10115\n'.repeat(5_000)}`;
   const paths = ['a.csv', 'b.csv'].map((name) => join(scratch(), name));
   const append = (path, zip) =>
-    JOBS.append({ path, isWorkbook: false, reading: {}, fields: { name: 'Bo', zip } }).row.zip;
+    JOBS.append({ path, isWorkbook: false, options: {}, fields: { name: 'Bo', zip } }).row.zip;
   for (const path of paths) writeFileSync(path, content);
   for (const path of [...paths, ...paths])
     expect([append(path, '80331'), append(path, '01234')]).toEqual([80331, '01234']);
@@ -334,7 +334,7 @@ test('whatever is appended to a workbook reads back as given, and changes no oth
     sheet.addRows(rowsOf(sample));
     for (const column of sample.names.keys()) sheet.getColumn(column + 1).numFmt = numFmts[column];
     await book.xlsx.writeFile(path);
-    const request = { path, isWorkbook: true, reading: {} };
+    const request = { path, isWorkbook: true, options: {} };
     const added = appendAll(request, sample, { tally });
 
     // Another program finds every row, and no formula.

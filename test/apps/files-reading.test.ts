@@ -4,13 +4,13 @@ import { expect, test } from 'vitest';
 import { JOBS } from '../../src/apps/builtin/files/jobs.ts';
 import { scratch } from '../support/server.ts';
 
-function readAll(content, reading = {}) {
+function readAll(content, options = {}) {
   const path = join(scratch(), 'file.csv');
   writeFileSync(path, content);
-  return JOBS.read({ path, isWorkbook: false, reading });
+  return JOBS.read({ path, isWorkbook: false, options });
 }
 
-const read = (content, reading = {}) => readAll(content, reading).rows;
+const read = (content, options = {}) => readAll(content, options).rows;
 
 const CLEAN = 'name,amount,day\nZoë,1234.5,2024-03-25\nBob,-7,2024-01-02\n';
 
@@ -61,9 +61,9 @@ test.each([
     { encoding: 'windows-1252' },
     [{ a: 'Muñoz €' }],
   ],
-])('what could be read in two ways names the parameter that settles it: %#', (content, message, reading, rows) => {
+])('what could be read in two ways names the parameter that settles it: %#', (content, message, options, rows) => {
   expect(() => read(content)).toThrow(message);
-  expect(read(content, reading)).toEqual(rows);
+  expect(read(content, options)).toEqual(rows);
 });
 
 test('a broken file is refused with its row', () => {
@@ -278,10 +278,10 @@ test.each([
   ['sizes,load\n"1,2",1.250', { decimalMark: '.' }, { sizes: 1.2, load: 1.25 }],
   [Buffer.from('a,b\nx,1\n', 'utf16le'), { encoding: 'utf-16le' }, { a: 'x', b: 1 }],
   [Buffer.from('имя\nЗоë\n', 'utf16le').swap16(), { encoding: 'utf-16be' }, { имя: 'Зоë' }],
-])('a doubt is put as a question, and the parameter settles it: %#', (content, reading, first) => {
-  const message = expect.stringContaining(Object.keys(reading)[0]);
+])('a doubt is put as a question, and the parameter settles it: %#', (content, options, first) => {
+  const message = expect.stringContaining(Object.keys(options)[0]);
   expect(() => read(content)).toThrow(expect.objectContaining({ code: 'ambiguous_file', message }));
-  expect(read(content, reading)[0]).toEqual(first);
+  expect(read(content, options)[0]).toEqual(first);
 });
 
 test('a stated encoding that cannot be right is not followed', () => {

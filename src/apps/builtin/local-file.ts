@@ -13,7 +13,7 @@ export function isInside(folder: string, path: string): boolean {
   return way.split(sep)[0] !== '..' && !isAbsolute(way);
 }
 
-/** An existing file or folder that is no part of Countersign's data folder, under any name. */
+/** Finds an existing file or folder. Refuses anything in Countersign's data folder, even if it is reached through a link. */
 export function locate(given: string, home: string): LocalFile {
   if (!isAbsolute(given)) throw new Fault('invalid_path', `${given} is not an absolute path. Give the whole path.`);
   let file: LocalFile;

@@ -76,7 +76,7 @@ export function fromBytes(bytes: Buffer): JsonObject {
 export function toBytes(value: Json): Buffer | undefined {
   if (!isObject(value) || typeof value.base64 !== 'string' || Object.keys(value).length !== 1) return undefined;
   const bytes = Buffer.from(value.base64, 'base64');
-  // Node passes over what it cannot decode.
+  // Node silently skips characters that are not base64, so we check by encoding the bytes again.
   if (bytes.toString('base64').replace(/=/g, '') === value.base64.replace(/[\s=]/g, '')) return bytes;
   throw new Fault('invalid_parameters', 'A value written as {base64: …} does not hold base64. Correct it.');
 }

@@ -8,39 +8,39 @@
 import { Fault } from '../../../core/fault.ts';
 import { asText, type JsonObject, quote } from '../../../core/json.ts';
 import { didYouMean } from '../../../core/suggest.ts';
-import { type Line, tidy, unlessAmbiguous, type Value } from './grid.ts';
-import type { Skipped } from './layout.ts';
-import { isData } from './spellings.ts';
-import type { Column, Table } from './table.ts';
+import { isData } from './cell-parsing.ts';
+import { type CellValue, type Line, normalizeText, unlessAmbiguous } from './grid.ts';
+import type { SkippedRow } from './layout.ts';
+import type { DataColumn, DataTable } from './table.ts';
 
 export interface NewCell {
-  column: Column;
-  given: Exclude<Value, null>;
+  column: DataColumn;
+  given: Exclude<CellValue, null>;
   /** What it should read back as. It differs from `given` for text such as "12.50" in a column of numbers. */
-  meaning: Exclude<Value, null>;
+  expected: Exclude<CellValue, null>;
   /** `escaped` is for the places in a CSV file where quotes alone do not mark text. */
   marking: 'none' | 'text' | 'escaped';
 }
 
-export interface Draft {
-  /** The new row as it would be read. Nothing where it would not be one line, or would change how the others are split. */
+export interface RowDraft {
+  /** The new row as it would be read. Undefined if it would not be one line, or would change how the others are split. */
   line: Line | undefined;
   save(): void;
 }
 
 /** Saves the row, and gives it as it now reads. `table` is then out of date, and the one that is returned replaces it. */
 export function appendRow(
-  table: Table,
+  table: DataTable,
   fields: JsonObject,
-  draftOf: (cells: NewCell[]) => Draft,
-): { row: JsonObject; table: Table } {
+  draftOf: (cells: NewCell[]) => RowDraft,
+): { row: JsonObject; table: DataTable } {
   const { footer } = table.layout;
-  if (footer) throw underFooter(footer);
+  if (footer) throw footerFault(footer);
   const cells = newCells(table, fields);
   for (;;) {
     const { line, save } = draftOf(cells);
     const after = line && unlessAmbiguous(() => table.withRow(line));
-    const faulty = after ? faultyOf(cells, line, table, after) : suspectsOf(cells);
+    const faulty = after ? misreadCells(cells, line, table, after) : cellsToMark(cells);
     if (after && faulty.length === 0) {
       save();
       after.layout.add(line);
@@ -49,7 +49,7 @@ export function appendRow(
     }
     for (const cell of faulty) {
       if (cell.marking === 'escaped') {
-        throw refusal(
+        throw cannotAppend(
           `${quote(cell.given)} in column ${quote(cell.column.name)} would be misread, or would change how the rest of the file is read.`,
           after
             ? 'Save the file with quotes only where they are needed, or set decimalMark if it is an amount.'
@@ -61,17 +61,17 @@ export function appendRow(
   }
 }
 
-export function underFooter({ row, reason }: Skipped): Fault {
+export function footerFault({ row, reason }: SkippedRow): Fault {
   return reason === 'totals'
-    ? refusal(`Row ${row} holds totals, which would leave out a row under it.`, 'Move the totals elsewhere.')
-    : refusal(`Row ${row} is a note that ends the table.`, 'Move it above the column names, or delete it.');
+    ? cannotAppend(`Row ${row} holds totals, which would leave out a row under it.`, 'Move the totals elsewhere.')
+    : cannotAppend(`Row ${row} is a note that ends the table.`, 'Move it above the column names, or delete it.');
 }
 
-export function refusal(cause: string, next: string): Fault {
+export function cannotAppend(cause: string, next: string): Fault {
   return new Fault('cannot_append', `${cause} Nothing was added. ${next}`);
 }
 
-function newCells(table: Table, fields: JsonObject): NewCell[] {
+function newCells(table: DataTable, fields: JsonObject): NewCell[] {
   const names = new Set(table.columns.map(({ name }) => name));
   const unknown = Object.keys(fields).find((name) => !names.has(name));
   if (unknown !== undefined) {
@@ -82,17 +82,17 @@ function newCells(table: Table, fields: JsonObject): NewCell[] {
     const value = values.get(column.name) ?? '';
     if (value === '') return [];
     const given = typeof value === 'object' ? asText(value) : value;
-    const meaning = typeof given === 'string' ? table.meaningOf(given, column) : given;
-    return [{ column, given, meaning, marking: 'none' }];
+    const expected = typeof given === 'string' ? table.interpret(given, column) : given;
+    return [{ column, given, expected, marking: 'none' }];
   });
   if (cells.some(({ given }) => String(given).trim())) return cells;
   throw new Fault('invalid_parameters', 'fields is empty. Give at least one column a value.');
 }
 
 /** The cells that would be misread, or would change how other rows are read. */
-function faultyOf(cells: NewCell[], line: Line, before: Table, after: Table): NewCell[] {
-  const keeps = ({ given }: NewCell, columns: Column[]): boolean =>
-    // A number that would settle a doubt about the others asks for decimalMark, since it should not be stored as text.
+function misreadCells(cells: NewCell[], line: Line, before: DataTable, after: DataTable): NewCell[] {
+  const keeps = ({ given }: NewCell, columns: DataColumn[]): boolean =>
+    // If a number would decide how ambiguous cells are read, the error asks for decimalMark. We do not store it as text.
     typeof given === 'number'
       ? before.readsAlike(after, columns)
       : unlessAmbiguous(() => before.readsAlike(after, columns)) === true;
@@ -102,20 +102,20 @@ function faultyOf(cells: NewCell[], line: Line, before: Table, after: Table): Ne
   return cells.filter((cell) => after.showsOtherConventions(cell.column) && !keeps(cell, before.columns));
 }
 
-function readsBack({ column, given, meaning, marking }: NewCell, line: Line, after: Table): boolean {
+function readsBack({ column, given, expected, marking }: NewCell, line: Line, after: DataTable): boolean {
   const read = unlessAmbiguous(() => after.valueAt(line, after.columnLike(column)));
   // A CSV file has no types, so 5 in a column of text can only read as "5". The reverse is avoided where it can be.
   const mayChangeType = typeof given !== 'string' || marking !== 'none';
-  return read === meaning || (mayChangeType && read !== undefined && String(read) === String(given));
+  return read === expected || (mayChangeType && read !== undefined && String(read) === String(given));
 }
 
 /** The cell to mark next where the row would not be read as one more row of the same table. */
-function suspectsOf(cells: NewCell[]): NewCell[] {
+function cellsToMark(cells: NewCell[]): NewCell[] {
   // A figure can make the row above it look like a header, and a word can make its own row look like totals or a note.
   const plain = cells.filter(({ marking }) => marking === 'none');
   const suspect =
     plain.find(({ given }) => typeof given === 'string') ??
     plain[0] ??
-    cells.find(({ given, marking }) => marking === 'text' && isData(tidy(String(given))));
+    cells.find(({ given, marking }) => marking === 'text' && isData(normalizeText(String(given))));
   return suspect ? [suspect] : cells;
 }

@@ -1,18 +1,21 @@
 /**
- * How a CSV file says that a field is text. Quotes that the field does not need say so, as in `Ann,"01234"`, and every
- * other program still reads the same value. They say nothing where the field needs them, where the file quotes by habit,
- * or around a value of its column's kind. Only there an apostrophe goes inside them, as in `"'1,5"`.
+ * How we mark a CSV field as text, so that a code such as 01234 is not read back as a number.
+ *
+ * The usual mark is a pair of quotes that the field does not need, as in `Ann,"01234"`. Every other program still reads
+ * the same value. Quotes prove nothing if the field needs them anyway, if the file quotes fields as a matter of style, or
+ * if the value has its column's type. Only in those cases do we also put an apostrophe inside them, as in `"'1,5"`.
  */
-import { hasSeparator } from './csv-separator.ts';
-import { type Cell, Literal, Quoted, tidy } from './grid.ts';
-import { isCode, isData, kindOf } from './spellings.ts';
 
-export interface Field {
+import { isCode, isData, kindOf } from './cell-parsing.ts';
+import { hasSeparator } from './csv-separator.ts';
+import { type Cell, normalizeText, QuotedCell, TextCell } from './grid.ts';
+
+export interface CsvField {
   text: string;
   isQuoted: boolean;
 }
 
-/** What a spreadsheet would run, behind any number of the apostrophes that prevent it. */
+/** Text that a spreadsheet would run as a formula, after any number of escaping apostrophes. */
 const FORMULA = /^'*\s*[=+\-@＝＋－＠]/;
 
 export function escapeFormula(text: string): string {
@@ -24,7 +27,7 @@ export function unescapeFormula(text: string): string {
 }
 
 /** Finds which of a record's values were quoted in its `raw` text. */
-export function fieldsOf(record: string[], raw: string, separator: string): Field[] {
+export function fieldsOf(record: string[], raw: string, separator: string): CsvField[] {
   let at = 0;
   return record.map((value) => {
     while (raw[at] !== separator && /\s/.test(raw[at] ?? '')) at++;
@@ -40,22 +43,22 @@ function inQuotes(text: string): string {
   return `"${text.replaceAll('"', '""')}"`;
 }
 
-/** A program's habit of quoting fields that need no quotes. */
-export interface Habit {
+/** Present if the program that wrote the file quotes fields that do not need it. */
+export interface QuotingStyle {
   /** Which columns it quotes without need, where a row of data shows that. */
   columns?: boolean[];
 }
 
 /**
- * The habit that a file's header and first rows show. Appending never quotes an empty field, and quotes a word only now
- * and then, to keep it from outvoting a column of figures or from passing for totals.
+ * Detects the quoting style from the header and first rows. Our own appends must not look like a style: they never quote
+ * an empty field, and quote a word only to keep it from changing a numeric column's type or being taken for totals.
  */
-export function habitOf([header = [], ...rows]: Field[][]): Habit | undefined {
-  const isQuotedWord = ({ text, isQuoted }: Field): boolean =>
-    isQuoted && isWord(text) && !needsQuotes(text) && text === tidy(text) && !FORMULA.test(text);
+export function detectQuotingStyle([header = [], ...rows]: CsvField[][]): QuotingStyle | undefined {
+  const isQuotedWord = ({ text, isQuoted }: CsvField): boolean =>
+    isQuoted && isWord(text) && !needsQuotes(text) && text === normalizeText(text) && !FORMULA.test(text);
   const holdsQuotedWords = (column: number): boolean => {
-    const fields = rows.map((row) => row[column] as Field);
-    return fields.filter(isQuotedWord).length > 1 && !fields.some(({ text }) => isData(tidy(text)));
+    const fields = rows.map((row) => row[column] as CsvField);
+    return fields.filter(isQuotedWord).length > 1 && !fields.some(({ text }) => isData(normalizeText(text)));
   };
   const model = rows.find((row, index) =>
     row.some(
@@ -68,28 +71,28 @@ export function habitOf([header = [], ...rows]: Field[][]): Habit | undefined {
 }
 
 /** The cells of a record in a file whose quotes mark nothing. */
-export function plainCellsOf(fields: Field[]): Cell[] {
+export function plainCellsOf(fields: CsvField[]): Cell[] {
   return fields.map(({ text, isQuoted }) =>
-    isQuoted && isEscaped(text) && !FORMULA.test(text) ? new Literal(text.slice(1)) : unescapeFormula(text),
+    isQuoted && isEscaped(text) && !FORMULA.test(text) ? new TextCell(text.slice(1)) : unescapeFormula(text),
   );
 }
 
-export function cellsOf(fields: Field[], habit: Habit | undefined): Cell[] {
-  // A row with a bare value where the habit has quotes does not follow it, so its own quotes are meant.
-  const departs = ({ text, isQuoted }: Field, column: number): boolean =>
-    !isQuoted && text !== '' && (habit?.columns ? habit.columns[column] === true : isWord(text));
-  const isHabit = habit !== undefined && !fields.some(departs);
+export function cellsOf(fields: CsvField[], quotingStyle: QuotingStyle | undefined): Cell[] {
+  // A row with an unquoted value where the style has quotes was not written in that style, so its quotes do mark text.
+  const departs = ({ text, isQuoted }: CsvField, column: number): boolean =>
+    !isQuoted && text !== '' && (quotingStyle?.columns ? quotingStyle.columns[column] === true : isWord(text));
+  const followsStyle = quotingStyle !== undefined && !fields.some(departs);
   return fields.map(({ text: written, isQuoted }) => {
     const text = unescapeFormula(written);
     if (!isQuoted || text === '') return text;
-    // Programs that quote by habit also put an apostrophe before negative numbers.
-    if (isEscaped(written) && !(isHabit && FORMULA.test(written))) return new Literal(written.slice(1));
+    // Programs that quote every field also put an apostrophe before negative numbers.
+    if (isEscaped(written) && !(followsStyle && FORMULA.test(written))) return new TextCell(written.slice(1));
     // PHP quotes whatever holds a space.
-    const isNeeded = needsQuotes(text) || (habit !== undefined && text.includes(' '));
-    if (!isHabit && !isNeeded) return new Quoted(text);
-    const tidied = tidy(text);
-    const isText = tidied !== '' && kindOf(tidied) === 'text';
-    return isText && (!isHabit || tidied !== text) ? new Literal(text) : text;
+    const isNeeded = needsQuotes(text) || (quotingStyle !== undefined && text.includes(' '));
+    if (!followsStyle && !isNeeded) return new QuotedCell(text);
+    const normalized = normalizeText(text);
+    const isText = normalized !== '' && kindOf(normalized) === 'text';
+    return isText && (!followsStyle || normalized !== text) ? new TextCell(text) : text;
   });
 }
 
@@ -97,8 +100,8 @@ export function cellsOf(fields: Field[], habit: Habit | undefined): Cell[] {
 function isEscaped(text: string): boolean {
   const rest = /^'+(?!')(.+)$/s.exec(text)?.[1];
   if (rest === undefined || /^\d\d$/.test(rest)) return false;
-  const tidied = tidy(rest);
-  return tidied === '' || isData(tidied) || isCode(tidied);
+  const normalized = normalizeText(rest);
+  return normalized === '' || isData(normalized) || isCode(normalized);
 }
 
 function needsQuotes(text: string): boolean {
@@ -106,5 +109,5 @@ function needsQuotes(text: string): boolean {
 }
 
 function isWord(text: string): boolean {
-  return /\p{L}/u.test(text) && !isData(tidy(text));
+  return /\p{L}/u.test(text) && !isData(normalizeText(text));
 }

@@ -1,7 +1,15 @@
 import { CsvError, type Options, parse } from 'csv-parse/sync';
-import { cellsOf, type Field, fieldsOf, type Habit, habitOf, plainCellsOf, unescapeFormula } from './csv-fields.ts';
+import {
+  type CsvField,
+  cellsOf,
+  detectQuotingStyle,
+  fieldsOf,
+  plainCellsOf,
+  type QuotingStyle,
+  unescapeFormula,
+} from './csv-fields.ts';
 import { HEAD_CHARACTERS, SEPARATOR_LINE, separatorOf } from './csv-separator.ts';
-import { LineList, type Reading, unreadable } from './grid.ts';
+import { LineList, type ReadOptions, unreadable } from './grid.ts';
 
 /**
  * `ltrim` keeps a space after the separator from hiding an opening quote. Python on Windows often ends lines with \r\r\n.
@@ -13,36 +21,40 @@ const LENIENT: Options = {
   ltrim: true,
   raw: true,
 };
-/** Only these first lines decide a file's habit of quoting, so what follows them can be parsed by itself. */
+/** Only these first lines decide a file's quoting style, so what follows them can be parsed by itself. */
 const OPENING_LINES = 30;
 
-/** What the parser gives with the option `raw`, which its types do not tell. */
+/** What the parser gives with the option `raw`, which its type declarations leave out. */
 type RawRecord = { record: string[]; raw: string };
 
 /** How a file's text is split into cells. */
-export interface Dialect {
+export interface CsvDialect {
   separator: string;
-  habit: Habit | undefined;
+  quotingStyle: QuotingStyle | undefined;
   quotesMarkText: boolean;
 }
 
-export interface Parsed {
+export interface ParsedCsv {
   list: LineList;
   /** How many records the file has so far, empty ones included. */
   records: number;
 }
 
-export function dialectOf(text: string, reading: Reading): Dialect {
-  const separator = separatorOf(text, reading);
-  return { separator, habit: habitOf(openingRecords(text, separator)), quotesMarkText: reading.language !== 1 };
+export function dialectOf(text: string, options: ReadOptions): CsvDialect {
+  const separator = separatorOf(text, options);
+  return {
+    separator,
+    quotingStyle: detectQuotingStyle(openingRecords(text, separator)),
+    quotesMarkText: options.language !== 1,
+  };
 }
 
 /** Parses no more than `most` records. `earlier` is the part of the file that comes before `text`, up to a line end. */
 export function parseLines(
   text: string,
-  { separator, habit, quotesMarkText }: Dialect,
-  { most, earlier }: { most?: number; earlier?: Parsed },
-): Parsed {
+  { separator, quotingStyle, quotesMarkText }: CsvDialect,
+  { most, earlier }: { most?: number; earlier?: ParsedCsv },
+): ParsedCsv {
   const list = new LineList(earlier?.list);
   let number = earlier?.records ?? 0;
   const add = ({ record, raw }: RawRecord): null => {
@@ -50,7 +62,7 @@ export function parseLines(
     if (number === 1 && SEPARATOR_LINE.test(text)) return null;
     const fields = raw.includes('"') ? fieldsOf(record, raw, separator) : undefined;
     if (!fields) list.add(number, record.map(unescapeFormula));
-    else list.add(number, quotesMarkText ? cellsOf(fields, habit) : plainCellsOf(fields));
+    else list.add(number, quotesMarkText ? cellsOf(fields, quotingStyle) : plainCellsOf(fields));
     return null;
   };
   try {
@@ -62,8 +74,8 @@ export function parseLines(
   return { list, records: number };
 }
 
-/** The header and the first few rows, as far as they can be told before the file is read. */
-function openingRecords(text: string, separator: string): Field[][] {
+/** The header and the first few rows, from which the quoting style is detected before the whole file is parsed. */
+function openingRecords(text: string, separator: string): CsvField[][] {
   const options = {
     ...LENIENT,
     delimiter: separator,

@@ -1,6 +1,6 @@
-import { ambiguous, type Reading } from './grid.ts';
-import { headerInDoubt } from './header.ts';
-import { isData } from './spellings.ts';
+import { isData } from './cell-parsing.ts';
+import { ambiguous, type ReadOptions } from './grid.ts';
+import { ambiguousHeader } from './header.ts';
 
 /** On a tie the comma loses, since it is the one that also turns up inside values. */
 const SEPARATORS = ['\t', ';', '|', ','];
@@ -22,7 +22,7 @@ export function hasSeparator(text: string): boolean {
 }
 
 /** The separator that splits the most lines into the same number of cells. A single column gets one that splits none. */
-export function separatorOf(text: string, { separator, headerRow = 0 }: Reading): string {
+export function separatorOf(text: string, { separator, headerRow = 0 }: ReadOptions): string {
   const stated = separator ?? SEPARATOR_LINE.exec(text)?.[1];
   if (stated) return stated;
   const lines = withoutQuoted(text.slice(0, HEAD_CHARACTERS))
@@ -46,10 +46,10 @@ function checkTitle([first, second]: TextLine[], separator: string): void {
   if (!first || !second || second.number === first.number + 1) return;
   const isProse = first.text.includes(`${separator} `) && !second.text.includes(`${separator} `);
   if (isProse && first.text.split(separator).length === second.text.split(separator).length)
-    throw headerInDoubt(first, second);
+    throw ambiguousHeader(first, second);
 }
 
-/** A separator or a line end inside quotes is neither. */
+/** Replaces each quoted field with one character, so that separators and line ends inside quotes are not counted. */
 function withoutQuoted(text: string): string {
   return text.replace(QUOTED, (field, before: string) => {
     const inside = field.slice(field.indexOf('"') + 1, -1);

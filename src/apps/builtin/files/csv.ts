@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'csv-stringify/sync';
-import type { Draft, NewCell } from './append.ts';
+import type { NewCell, RowDraft } from './append.ts';
+import { distinct, parseNumber } from './cell-parsing.ts';
 import { escapeFormula } from './csv-fields.ts';
-import { type Dialect, dialectOf, type Parsed, parseLines } from './csv-lines.ts';
+import { type CsvDialect, dialectOf, type ParsedCsv, parseLines } from './csv-lines.ts';
 import { HEAD_CHARACTERS, hasSeparator } from './csv-separator.ts';
 import { decode, encode, encodingOf } from './encoding.ts';
-import { type Grid, type Line, type Reading, unlessAmbiguous } from './grid.ts';
-import { distinct, numberMeanings } from './spellings.ts';
-import type { Table } from './table.ts';
+import { type Grid, type Line, type ReadOptions, unlessAmbiguous } from './grid.ts';
+import type { DataTable } from './table.ts';
 import { TrackedFile } from './tracked-file.ts';
 
 /** A spreadsheet in another country may split at another separator, and find a formula behind it. */
@@ -17,33 +17,33 @@ export class CsvFile implements Grid {
   readonly lines: Line[];
   readonly separator: string;
   readonly onDisk: TrackedFile;
-  readonly #reading: Reading;
+  readonly #options: ReadOptions;
   readonly #encoding: string;
-  readonly #dialect: Dialect;
+  readonly #dialect: CsvDialect;
   readonly #lineEnd: string;
   /** The line end that the last line lacks, if it does. */
   #missingEnd: string;
   /** The start of the text, which decides the dialect. */
   #head: string;
-  #parsed: Parsed;
+  #parsed: ParsedCsv;
 
   /** Reads no more than `most` rows. */
-  constructor(path: string, reading: Reading, most?: number) {
+  constructor(path: string, options: ReadOptions, most?: number) {
     const { file, bytes } = TrackedFile.read(path);
     this.onDisk = file;
-    this.#reading = reading;
-    this.#encoding = encodingOf(bytes, reading.encoding);
+    this.#options = options;
+    this.#encoding = encodingOf(bytes, options.encoding);
     const text = decode(bytes, this.#encoding);
     this.#head = text.slice(0, HEAD_CHARACTERS);
     this.#lineEnd = /\r?\r\n|\n|\r/.exec(this.#head.replace(/^(?:"[^"]*"|[^"\r\n]+)*/, ''))?.[0] ?? '\n';
     this.#missingEnd = text.endsWith('\n') || text.endsWith('\r') ? '' : this.#lineEnd;
-    this.#dialect = dialectOf(text, reading);
+    this.#dialect = dialectOf(text, options);
     this.separator = this.#dialect.separator;
     this.#parsed = parseLines(text + this.#missingEnd, this.#dialect, { most });
     this.lines = this.#parsed.list.lines;
   }
 
-  draftRow(table: Table, cells: NewCell[]): Draft {
+  draftRow(table: DataTable, cells: NewCell[]): RowDraft {
     const width = Math.max(table.layout.width, ...table.columns.map(({ index }) => index + 1));
     const record = new Array<string>(width).fill('');
     for (const cell of cells) record[cell.column.index] = this.#fieldOf(cell, table, width);
@@ -52,7 +52,7 @@ export class CsvFile implements Grid {
 
     const isInHead = this.#head.length < HEAD_CHARACTERS;
     const head = isInHead ? this.#head + this.#missingEnd + row : this.#head;
-    const dialect = isInHead ? unlessAmbiguous(() => dialectOf(head, this.#reading)) : this.#dialect;
+    const dialect = isInHead ? unlessAmbiguous(() => dialectOf(head, this.#options)) : this.#dialect;
     const parsed = parseLines(row, this.#dialect, { earlier: this.#parsed });
     const [line, ...others] = parsed.list.lines;
     return {
@@ -66,9 +66,9 @@ export class CsvFile implements Grid {
     };
   }
 
-  #fieldOf(cell: NewCell, table: Table, width: number): string {
-    const { given, meaning, marking } = cell;
-    const isNumber = marking === 'none' && (typeof meaning === 'number' || typeof meaning === 'bigint');
+  #fieldOf(cell: NewCell, table: DataTable, width: number): string {
+    const { given, expected, marking } = cell;
+    const isNumber = marking === 'none' && (typeof expected === 'number' || typeof expected === 'bigint');
     // A negative number is no formula, even in quotes.
     const asText = typeof given === 'string' ? escapeFormula(given) : String(given);
     let text = isNumber ? this.#spell(cell, table) : asText;
@@ -79,12 +79,12 @@ export class CsvFile implements Grid {
   }
 
   /** A number with the file's decimal mark, and with the digits that it was given in. */
-  #spell({ given, column }: NewCell, table: Table): string {
+  #spell({ given, column }: NewCell, table: DataTable): string {
     const plain = String(given);
-    if (numberMeanings(plain)['.'] !== plain) return plain;
+    if (parseNumber(plain)['.'] !== plain) return plain;
     const stated = table.markOf(column);
     const written = plain.replace('.', stated ?? (this.separator === ';' ? ',' : '.'));
     // 1,125 would leave the file in doubt, and 1,1250 does not.
-    return !stated && distinct(numberMeanings(written)).length > 1 ? `${written}0` : written;
+    return !stated && distinct(parseNumber(written)).length > 1 ? `${written}0` : written;
   }
 }

@@ -39,7 +39,7 @@ export async function listFiles(context: AppContext): Promise<Option[]> {
   return ids.sort().map((id) => ({ id, label: id }));
 }
 
-/** The path of a file that is picked now: an approved call may have waited while the pick was taken back. */
+/** The path of a picked file. The pick is checked on every call, since it may be withdrawn while a call awaits approval. */
 export function pickedPath(context: AppContext, id: Json | undefined): string {
   if (!context.connection.picked.some((file) => file.id === id)) {
     throw new Fault('forbidden', `${quote(id)} has not been picked for this connection. Have its owner pick it.`);

@@ -1,13 +1,13 @@
 import { Fault, isFault } from '../../../core/fault.ts';
 
-/** What a step gives and gets. A date is ISO text, and an empty cell is null. */
-export type Value = string | number | bigint | boolean | null;
+/** A cell as a step reads or writes it. A date is ISO text, and an empty cell is null. */
+export type CellValue = string | number | bigint | boolean | null;
 
 /**
- * Text that the file marks as text, such as a workbook's cell formatted so. It is given exactly as it is, and is no
- * evidence of what its column holds or of how the file spells numbers and dates.
+ * Text that the file marks as text, such as a workbook's cell formatted so. It is returned unchanged, and is
+ * ignored when we infer its column's type or the file's way of writing numbers and dates.
  */
-export class Literal {
+export class TextCell {
   readonly text: string;
 
   constructor(text: string) {
@@ -15,20 +15,20 @@ export class Literal {
   }
 
   toString(): string {
-    return tidy(this.text);
+    return normalizeText(this.text);
   }
 }
 
 /**
- * A CSV field that is text only by quotes that it does not need. Many exports put those around numbers and dates too, so
- * among values of its own kind it is read as they are.
+ * A CSV field in quotes that it does not need. That usually marks text, but many exports quote numbers and dates too. So
+ * a quoted number in a column of numbers is still read as a number, and likewise for dates and booleans.
  */
-export class Quoted extends Literal {}
+export class QuotedCell extends TextCell {}
 
 /** A plain string is text that may still turn out to spell a number, a date or a boolean. */
-export type Cell = Value | Literal;
+export type Cell = CellValue | TextCell;
 
-/** A row that holds something. `number` counts from 1, as an editor or spreadsheet shows it. */
+/** A row of the file that is not empty. `number` counts from 1, as an editor or spreadsheet shows it. */
 export interface Line {
   number: number;
   cells: Cell[];
@@ -36,8 +36,8 @@ export interface Line {
   spans?: [first: number, last: number][];
 }
 
-/** What a step may say about its file, where the file does not say it clearly. */
-export interface Reading {
+/** The parameters with which a step says how to read a file that is ambiguous. */
+export interface ReadOptions {
   sheet?: string;
   headerRow?: number;
   decimalMark?: DecimalMark;
@@ -45,7 +45,7 @@ export interface Reading {
   separator?: string;
   encoding?: string;
   /**
-   * That of the workflow's version. In language 1, neither quotes nor a cell's style mark text, and a first row of words
+   * The language of the workflow's version. In language 1, neither quotes nor a cell's style mark text, and a first row of words
    * is data, since the files that those versions were published for must read as they did.
    */
   language?: number;
@@ -67,7 +67,7 @@ export const MOST_FILE_BYTES = 50 * 1024 * 1024;
 const MOST_CELLS = 5_000_000;
 const MOST_COLUMNS = 16_384;
 
-/** Gathers the lines that hold something, within the limits. */
+/** Collects the lines that are not empty, and enforces the limits on cells and columns. */
 export class LineList {
   readonly lines: Line[] = [];
   #cells: number;
@@ -79,7 +79,9 @@ export class LineList {
 
   add(number: number, given: readonly Cell[]): void {
     this.count(given.length);
-    const cells = Array.from(given, (cell) => (typeof cell === 'string' ? tidy(cell) || null : (cell ?? null)));
+    const cells = Array.from(given, (cell) =>
+      typeof cell === 'string' ? normalizeText(cell) || null : (cell ?? null),
+    );
     if (cells.some(isFilled)) this.lines.push({ number, cells });
   }
 
@@ -92,8 +94,8 @@ export class LineList {
   }
 }
 
-/** Without the spaces around it, and with accents composed, which some systems save as characters of their own. */
-export function tidy(text: string): string {
+/** Trims the text and composes its accents (NFC), which some systems save as separate characters. */
+export function normalizeText(text: string): string {
   return text.trim().normalize();
 }
 

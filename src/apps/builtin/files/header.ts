@@ -1,6 +1,13 @@
+/**
+ * Heuristics that find the row of column names in files that people made for people, with titles and notes above it.
+ *
+ * We take the first line that is wide enough, then look for a later line that competes with it. If the evidence does not
+ * clearly favour one of the two, the step fails and asks for `headerRow`. A wrong guess would silently misname every
+ * column, which is worse than an error.
+ */
 import { quote } from '../../../core/json.ts';
-import { ambiguous, type Cell, type Grid, isFilled, type Line, Literal, widthOf } from './grid.ts';
-import { isData } from './spellings.ts';
+import { isData } from './cell-parsing.ts';
+import { ambiguous, type Cell, type Grid, isFilled, type Line, TextCell, widthOf } from './grid.ts';
 
 /** The header is looked for within this many lines. */
 const TOP = 30;
@@ -10,13 +17,13 @@ const PLACEHOLDER = /^(#?n\/?a|null|nil|nan|inf|none|unknown|missing|absent|tb[a
 const ADDRESS = /^(https?:\/\/\S+|[^\s@]+@[^\s@.]+\.\S+)$/i;
 
 interface Search {
-  /** Far down, a line matters only as the header of a second table. Those before this index are known to hold none. */
+  /** Below the top, we look only for the header of a second table. Lines before this index have been checked for that. */
   checked: number;
   language: number | undefined;
 }
 
 /**
- * The line of column names. Lines above it are passed over only on evidence that they are titles, export details or
+ * The line of column names. Lines above it are skipped only on evidence that they are titles, export details or
  * group names: an empty row or merged cells set them off, or the names under them stand over numbers or dates.
  */
 export function findHeader(grid: Grid, search: Search): Line {
@@ -31,22 +38,22 @@ export function findHeader(grid: Grid, search: Search): Line {
     lines.findIndex((line) => widthOf(line) > usual / 2 && !isMarkup(line)),
     0,
   );
-  const rival = findRival(lines, start, search);
+  const competitor = findCompetingHeader(lines, start, search);
 
-  const likeliest = Math.max(start, rival);
+  const likeliest = Math.max(start, competitor);
   if (likeliest <= start + 1 && lacksOnlyFirstName(lines, likeliest - 1)) {
-    if (followsGap(lines, likeliest)) throw headerInDoubt(lines[likeliest - 1] as Line, lines[likeliest] as Line);
-    return underTitles(lines, likeliest - 1);
+    if (followsGap(lines, likeliest)) throw ambiguousHeader(lines[likeliest - 1] as Line, lines[likeliest] as Line);
+    return confirmHeader(lines, likeliest - 1);
   }
-  if (rival >= 0 && outranks(grid, rival, start)) return lines[rival] as Line;
+  if (competitor >= 0 && outranks(grid, competitor, start)) return lines[competitor] as Line;
   // A row with a remark beside it is wider than the header, but also than the rows that follow.
-  const hasRemark = rival >= 0 && !followsGap(lines, rival) && isWiderThanRest(lines, rival);
-  if (rival >= 0 && !hasRemark) throw headerInDoubt(lines[start] as Line, lines[rival] as Line);
-  return underTitles(lines, start);
+  const hasRemark = competitor >= 0 && !followsGap(lines, competitor) && isWiderThanRest(lines, competitor);
+  if (competitor >= 0 && !hasRemark) throw ambiguousHeader(lines[start] as Line, lines[competitor] as Line);
+  return confirmHeader(lines, start);
 }
 
 /** The line at `index`, provided that it holds names and that the narrow lines above it are titles. */
-function underTitles(lines: Line[], index: number): Line {
+function confirmHeader(lines: Line[], index: number): Line {
   const header = lines[index] as Line;
   const below = lines[index + 1]?.cells ?? [];
   const value = header.cells.find((cell, column) => spellsData(cell) || (isAddress(cell) && isAddress(below[column])));
@@ -57,22 +64,22 @@ function underTitles(lines: Line[], index: number): Line {
   }
   const above = lines[index - 1];
   if (!above || above.spans || followsGap(lines, index) || columnsOverData(lines, index).length > 0) return header;
-  // One name over three columns or more is no header. Over two it may be: the other could hold remarks.
+  // A single name cannot be the header of three or more columns. It can be for two, if the other holds remarks.
   const isInCorner = widthOf(above) === 1 && above.cells.findIndex(isFilled) <= header.cells.findIndex(isFilled);
   const isTitle = isInCorner && widthOf(header) > 2 && (index === 1 || !isWiderThanRest(lines, index));
   if (isTitle || (isInCorner && standsOverCodes(lines, index)) || !isNames(above) || isLabel(above) || isMarkup(above))
     return header;
-  throw headerInDoubt(lines[0] as Line, header);
+  throw ambiguousHeader(lines[0] as Line, header);
 }
 
-function findRival(lines: Line[], start: number, { checked, language }: Search): number {
+function findCompetingHeader(lines: Line[], start: number, { checked, language }: Search): number {
   const after = (index: number): number => (index < TOP ? index + 1 : Math.max(index + 1, checked));
   for (let index = start + 1; index < lines.length; index = after(index))
-    if (isRival(lines, start, index, language)) return index;
+    if (isCompetingHeader(lines, start, index, language)) return index;
   return -1;
 }
 
-function isRival(lines: Line[], start: number, index: number, language: number | undefined): boolean {
+function isCompetingHeader(lines: Line[], start: number, index: number, language: number | undefined): boolean {
   const [first, line] = [lines[start] as Line, lines[index] as Line];
   const isSetOff = followsGap(lines, index);
   if ((index >= TOP && !isSetOff) || !isNames(line) || repeats(line, first)) return false;
@@ -100,19 +107,19 @@ function isSecondHeader(lines: Line[], index: number): boolean {
   return names.length === 1 && isPhrase && followsGap(lines, index) && !followsGap(lines, index + 1);
 }
 
-/** Whether the rival is certainly the header, and the line at `start` certainly is not. */
-function outranks({ lines, separator }: Grid, rival: number, start: number): boolean {
-  const [first, line] = [lines[start] as Line, lines[rival] as Line];
-  if (rival >= TOP) return false;
+/** Whether the competing line is certainly the header, and the line at `start` certainly is not. */
+function outranks({ lines, separator }: Grid, competitor: number, start: number): boolean {
+  const [first, line] = [lines[start] as Line, lines[competitor] as Line];
+  if (competitor >= TOP) return false;
   if (!isNames(first) || isLabel(first)) return true;
   if (widthOf(line) === widthOf(first) || columnsOverData(lines, start).length > 0) return false;
   // A spreadsheet saves group names with a separator for every column. Without those, this may be a short header.
-  if (separator && rival === start + 1 && !followsGap(lines, rival) && first.cells.length < line.cells.length)
+  if (separator && competitor === start + 1 && !followsGap(lines, competitor) && first.cells.length < line.cells.length)
     return false;
-  const overData = columnsOverData(lines, rival);
+  const overData = columnsOverData(lines, competitor);
   if (first.spans || overData.length > 1 || overData.some((column) => !isFilled(first.cells[column]))) return true;
-  const isBlockAbove = rival > 1 && rival < lines.length - 1 && !isWiderThanRest(lines, rival);
-  return followsGap(lines, rival) && (overData.length > 0 || isBlockAbove);
+  const isBlockAbove = competitor > 1 && competitor < lines.length - 1 && !isWiderThanRest(lines, competitor);
+  return followsGap(lines, competitor) && (overData.length > 0 || isBlockAbove);
 }
 
 /** As pandas and pivot tables write a header: the column of row labels has no name. */
@@ -183,13 +190,13 @@ function isLabel({ cells }: Line): boolean {
 }
 
 function spellsData(cell: Cell): boolean {
-  return isData(cell instanceof Literal ? String(cell) : cell) && !YEAR.test(String(cell));
+  return isData(cell instanceof TextCell ? String(cell) : cell) && !YEAR.test(String(cell));
 }
 
 function isNames({ cells }: Line): boolean {
   return !cells.some(spellsData);
 }
 
-export function headerInDoubt(one: { number: number }, other: { number: number }): Error {
+export function ambiguousHeader(one: { number: number }, other: { number: number }): Error {
   return ambiguous(`Both row ${one.number} and row ${other.number} could hold the column names. Set headerRow.`);
 }

@@ -4,9 +4,9 @@ import { WorkerPool } from '../../../workers/pool.ts';
 import type { Action, App, AppContext, Field, FieldGroup, Option } from '../../app.ts';
 import { countOf, exampleRow, LIMIT_FIELD } from '../rows.ts';
 import { folderOf, listFiles, pickedPath } from './folder.ts';
-import { type Reading, unreadable } from './grid.ts';
+import { type ReadOptions, unreadable } from './grid.ts';
 import type { FileJobs, FileRequest } from './jobs.ts';
-import { exclusively } from './lock.ts';
+import { withFileLock } from './lock.ts';
 
 // One job at a time for each file, so that it returns to the process that has the file's table in memory.
 const pool = new WorkerPool<object, unknown>({
@@ -25,8 +25,8 @@ function run<Job extends keyof FileJobs>(
 
 function requestOf(context: AppContext, values: JsonObject): FileRequest {
   const path = pickedPath(context, values.file);
-  const reading = Object.fromEntries(READING.map(({ key }) => [key, values[key]])) as Reading;
-  return { path, isWorkbook: /\.xls[xm]$/i.test(path), reading };
+  const options = Object.fromEntries(READ_OPTION_FIELDS.map(({ key }) => [key, values[key]])) as ReadOptions;
+  return { path, isWorkbook: /\.xls[xm]$/i.test(path), options };
 }
 
 function choice(key: string, label: string, ids: string[]): Field {
@@ -39,7 +39,7 @@ function option(id: string): Option {
 
 const FILE: Field = { key: 'file', label: 'File', type: 'embedded', required: true };
 
-const READING: Field[] = [
+const READ_OPTION_FIELDS: Field[] = [
   {
     key: 'sheet',
     label: 'Sheet',
@@ -99,7 +99,7 @@ const readRows: Action = {
   class: 'read',
   parameters: [
     FILE,
-    ...READING,
+    ...READ_OPTION_FIELDS,
     { key: 'raw', label: 'Leave text as written', type: 'boolean' },
     LIMIT_FIELD,
     { key: 'offset', label: 'Rows to pass over', type: 'number', precision: 'integer', filter: true },
@@ -108,7 +108,7 @@ const readRows: Action = {
   output: (fields) => ({ rows: [exampleRow(fields)], total: 1, skipped: [], sheet: null }),
   async run(context, values, call) {
     const request = requestOf(context, values);
-    request.reading.language = call?.language;
+    request.options.language = call?.language;
     const range = { offset: countOf(values, 'offset'), limit: countOf(values, 'limit') };
     return run('read', { ...request, ...range, raw: values.raw === true }, context);
   },
@@ -117,12 +117,12 @@ const readRows: Action = {
 const appendRow: Action = {
   title: 'Append a row',
   description: 'Adds a row under the last one of a CSV or XLSX file, and gives {row}.',
-  parameters: [FILE, ...READING, requiringColumns(NEW_VALUES)],
+  parameters: [FILE, ...READ_OPTION_FIELDS, requiringColumns(NEW_VALUES)],
   outputFields: COLUMNS,
   output: (fields) => ({ row: exampleRow(fields) }),
   async run(context, values) {
     const request = { ...requestOf(context, values), fields: values.fields as JsonObject };
-    return exclusively(request.path, context.signal, () => run('append', request, context));
+    return withFileLock(request.path, context.signal, () => run('append', request, context));
   },
 };
 

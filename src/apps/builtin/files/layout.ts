@@ -1,3 +1,4 @@
+import { isData, kindOf } from './cell-parsing.ts';
 import {
   ambiguous,
   type Cell,
@@ -5,28 +6,27 @@ import {
   type Grid,
   isFilled,
   type Line,
-  type Reading,
+  type ReadOptions,
   unreadable,
   widthOf,
 } from './grid.ts';
 import { findHeader, followsGap, isCodeFence, repeats } from './header.ts';
-import { type Above, beginsNotes, isNarrow } from './notes.ts';
-import { isData, kindOf } from './spellings.ts';
+import { beginsNotes, isNarrow, type LinesAbove } from './notes.ts';
 import { isFigure, TotalsFinder } from './totals.ts';
 
-/** A line that holds something, and is neither the header nor data. */
-export type Skipped = { row: number; reason: 'title' | 'units' | 'header' | 'totals' | 'note' };
+/** A line that is not empty, but is neither the header nor data. */
+export type SkippedRow = { row: number; reason: 'title' | 'units' | 'header' | 'totals' | 'note' };
 
 const NO_HEADER: Line = { number: 0, cells: [] };
 const UNIT = /^([[(].{1,12}[\])]|[%€$£¥]|°[CF]|[kmc]?[glm]|m?s|min|h|pcs|kWh|EUR|USD|GBP|CHF)$/;
 const STATISTIC = /^(average|mean|median|min(imum)?|max(imum)?|count):?$/i;
 
 /**
- * Where a grid's table is. The lines under the header are sorted into rows and skipped lines in batches: first all that
- * the file has, then each line that is appended. One method sorts every batch, and it needs only a few of the earlier
+ * Finds the table in a grid: its header, its data rows, and the lines to skip. Lines are classified in batches: first all
+ * that the file has, then each line that is appended. One method classifies every batch, and it needs only a few of the earlier
  * lines, so a new line costs the same in a file of any length.
  *
- * An earlier batch is never sorted again. That is sound because only a footer depends on being last, and nothing is
+ * An earlier batch is never classified again. That is sound because only a footer depends on being last, and nothing is
  * added under a footer.
  */
 export class Layout {
@@ -35,24 +35,24 @@ export class Layout {
   /** How many cells the header has, empty ones included. */
   readonly width: number;
   readonly rows: Line[] = [];
-  readonly skipped: Skipped[];
-  readonly #reading: Reading;
+  readonly skipped: SkippedRow[];
+  readonly #options: ReadOptions;
   readonly #header: Line;
   /** The index of the first line under the header. */
   readonly #start: number;
   readonly #isFenced: boolean;
   readonly #totals = new TotalsFinder();
-  #above: Above = {};
+  #above: LinesAbove = {};
   /** The first row that has no more values than the header has names. */
   #regular: Line | undefined;
 
-  constructor(grid: Grid, reading: Reading) {
+  constructor(grid: Grid, options: ReadOptions) {
     const { lines } = grid;
     // An empty sheet is part of a sound workbook, but an empty CSV file is what a failed export leaves.
     if (lines.length === 0 && grid.sheet === undefined)
       throw unreadable('The file is empty. It needs at least a row of column names.');
     this.grid = grid;
-    this.#reading = reading;
+    this.#options = options;
     this.#header = lines.length === 0 ? NO_HEADER : this.#findHeader(0);
     this.#start = lines.indexOf(this.#header) + 1;
     const titles = lines.filter(({ number }) => number < this.#header.number);
@@ -65,19 +65,19 @@ export class Layout {
   }
 
   /** The first of the totals and notes that end the table. */
-  get footer(): Skipped | undefined {
+  get footer(): SkippedRow | undefined {
     const lastRow = this.rows.at(-1)?.number ?? 0;
     const after = this.skipped.slice(this.skipped.findLastIndex(({ row }) => row < lastRow) + 1);
     return after.find(({ reason }) => reason === 'totals' || reason === 'note');
   }
 
-  /** Whether `line` would be one more row, with the rest of the layout as it is. Throws where it would raise a doubt. */
-  admits(line: Line): boolean {
+  /** Whether `line` would be one more row, with the rest of the layout as it is. Throws if it would make the file ambiguous. */
+  acceptsRow(line: Line): boolean {
     const { lines } = this.grid;
     const hadUnits = this.#hasUnits();
     const index = lines.push(line) - 1;
     try {
-      // The line above can only now be seen to stand over data.
+      // With data under it, the previous line may now look like a header or like units.
       if (this.#findHeader(index - 1) !== this.#header || this.#hasUnits() !== hadUnits) return false;
       const [reason] = this.#reasons(index);
       if (reason) return false;
@@ -89,14 +89,14 @@ export class Layout {
     }
   }
 
-  /** Adds a line that it `admits` to the grid. */
+  /** Adds a line that it `acceptsRow` to the grid. */
   add(line: Line): void {
     this.#regular = this.#checkOverflow([line]);
     this.#take(this.grid.lines.push(line) - 1);
   }
 
   #findHeader(checked: number): Line {
-    const { headerRow, language } = this.#reading;
+    const { headerRow, language } = this.#options;
     return headerRow === undefined
       ? findHeader(this.grid, { checked, language })
       : chosenHeader(this.grid.lines, headerRow);
@@ -107,7 +107,7 @@ export class Layout {
     return first !== undefined && isUnits(first, second);
   }
 
-  /** Sorts the lines from index `from` on. */
+  /** Classifies the lines from index `from` on. */
   #take(from: number): void {
     let index = from;
     for (const reason of this.#reasons(from)) {
@@ -122,8 +122,8 @@ export class Layout {
     this.#above = this.#aboveWith(this.grid.lines.slice(from));
   }
 
-  /** Why each line from index `from` on is skipped, or nothing for a row. Each is to be taken before the next is asked for. */
-  *#reasons(from: number): Generator<Skipped['reason'] | undefined> {
+  /** Why each line from index `from` on is skipped, or undefined for a data row. Record each before asking for the next. */
+  *#reasons(from: number): Generator<SkippedRow['reason'] | undefined> {
     const { lines } = this.grid;
     const header = this.#header;
     const batch = lines.slice(from);
@@ -146,7 +146,7 @@ export class Layout {
     }
   }
 
-  #aboveWith(batch: Line[]): Above {
+  #aboveWith(batch: Line[]): LinesAbove {
     return {
       lastWide: batch.findLast((line) => !isNarrow(line, this.#header)) ?? this.#above.lastWide,
       firstSingle: this.#above.firstSingle ?? batch.find((line) => widthOf(line) === 1),
@@ -155,7 +155,7 @@ export class Layout {
 
   /**
    * A separator inside an unquoted value moves every later value into the wrong column, so a row that is wider than the
-   * header is compared with the first regular one. Gives that regular row.
+   * header is compared with the first regular one. Returns that regular row.
    */
   #checkOverflow(added: Line[]): Line | undefined {
     const header = this.#header;
@@ -169,7 +169,7 @@ export class Layout {
       if (isWide(line))
         checkWideRow(line, header, regular?.cells ?? [], {
           isFirstWide,
-          isChosen: this.#reading.headerRow !== undefined,
+          isChosen: this.#options.headerRow !== undefined,
         });
     }
     return regular;

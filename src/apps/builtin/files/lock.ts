@@ -10,12 +10,12 @@ const STALE_MS = 20_000;
 const queues = new Map<string, Promise<unknown>>();
 
 /** A hidden file of ours next to `path`. */
-export function beside(path: string, purpose: string): string {
+export function siblingPath(path: string, purpose: string): string {
   return join(dirname(path), `.${basename(path)}.countersign-${purpose}`);
 }
 
 /** Does `work` while nobody else appends to the file: a queue orders this process, and a lock file the others. */
-export async function exclusively<T>(path: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+export async function withFileLock<T>(path: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
   const before = queues.get(path);
   let release = (): void => {};
   const done = new Promise<void>((resolve) => {
@@ -27,7 +27,7 @@ export async function exclusively<T>(path: string, signal: AbortSignal, work: ()
   try {
     await Promise.race([before, new Promise((resolve) => signal.addEventListener('abort', resolve))]);
     refuseIfOpen(path);
-    return await locked(beside(path, 'lock'), signal, work);
+    return await locked(siblingPath(path, 'lock'), signal, work);
   } finally {
     release();
   }

@@ -1,6 +1,6 @@
-import { type Grid, isFilled, type Line, Literal, widthOf } from './grid.ts';
+import { isData } from './cell-parsing.ts';
+import { type Grid, isFilled, type Line, TextCell, widthOf } from './grid.ts';
 import { followsGap } from './header.ts';
-import { isData } from './spellings.ts';
 
 const NOTE =
   /^([#*©] |\(?\d+ (rows?|records?)\b|page \d|end of |confidential$|copyright |(sources?|notes?|quelle|stand|fuente) ?:|(generated|exported|printed|created|last updated)(:|$| (on|by|at|from|with)\b| \d))/i;
@@ -12,7 +12,7 @@ export function isNarrow(line: Line, header: Line): boolean {
 }
 
 /** What the lines above show about a line that is narrower than the table. */
-export interface Above {
+export interface LinesAbove {
   /** The last line that is not narrow. */
   lastWide?: Line;
   /** The first line that has a single cell. */
@@ -20,14 +20,14 @@ export interface Above {
 }
 
 /** Whether the line at `index` begins the notes under the table. Only one below the last wide line can. */
-export function beginsNotes({ lines, separator }: Grid, index: number, { lastWide, firstSingle }: Above): boolean {
+export function beginsNotes({ lines, separator }: Grid, index: number, { lastWide, firstSingle }: LinesAbove): boolean {
   const line = lines[index] as Line;
   if (!lastWide || line.number <= lastWide.number) return false;
   const column = line.cells.findIndex(isFilled);
   const cell = line.cells[column];
   const isSetOff = followsGap(lines, index);
-  // Quotes that a comma made necessary do not show that the line is data.
-  if (cell instanceof Literal) return isSetOff && cell.text.includes(',') && NOTE.test(cell.text);
+  // A note that contains a comma has to be quoted, so these quotes are no evidence that the line is data.
+  if (cell instanceof TextCell) return isSetOff && cell.text.includes(',') && NOTE.test(cell.text);
   if (typeof cell !== 'string' || isData(cell)) return false;
   if (isSetOff && NOTE.test(cell)) return true;
   // No data row lacks its separators, is merged across the table, or has a sentence in a column of figures.

@@ -2,126 +2,131 @@ import { isDeepStrictEqual } from 'node:util';
 import { readIsoDate } from '../../../core/dates.ts';
 import { quote } from '../../../core/json.ts';
 import { readNumber } from '../../../core/numbers.ts';
+import { type CellKind, distinct, type Interpretations, kindOf, parseDate, parseNumber } from './cell-parsing.ts';
+import { type ColumnStats, collectStats, kindFrom } from './column-stats.ts';
 import {
   ambiguous,
+  type CellValue,
   type DateOrder,
   type DecimalMark,
   type Grid,
   type Line,
-  Literal,
-  Quoted,
-  type Reading,
+  QuotedCell,
+  type ReadOptions,
+  TextCell,
   unlessAmbiguous,
-  type Value,
 } from './grid.ts';
 import { Layout } from './layout.ts';
-import { dateMeanings, distinct, type Kind, kindOf, type Meanings, numberMeanings } from './spellings.ts';
-import { kindFrom, type Survey, surveyOf } from './survey.ts';
 
-export interface Column {
+export interface DataColumn {
   name: string;
   index: number;
-  /** Nothing while the column is empty. */
-  kind: Kind | undefined;
-  survey: Survey;
+  /** Undefined while the column is empty. */
+  kind: CellKind | undefined;
+  stats: ColumnStats;
 }
 
 const EXACT_DIGITS = 15;
 
 /**
- * A grid's rows under their column names, with each column's numbers and dates read in that column's spelling.
- * How a column is read follows from the surveys alone, so the table with one more row is made without reading the others.
+ * A grid's rows under their column names, with numbers and dates parsed by the conventions that each column uses.
+ *
+ * Those conventions are inferred from `ColumnStats` alone, which can be updated one cell at a time. So `withRow` can build
+ * the table with one more row without reading the other rows again.
  */
-export class Table {
-  readonly columns: Column[];
+export class DataTable {
+  readonly columns: DataColumn[];
   readonly layout: Layout;
-  readonly #reading: Reading;
-  readonly #byIndex: Map<number, Column>;
+  readonly #options: ReadOptions;
+  readonly #byIndex: Map<number, DataColumn>;
   /** The conventions for a column that shows none of its own. */
   readonly #fileMark: DecimalMark | undefined;
   readonly #fileOrder: DateOrder | undefined;
   /** For a column and two ways to read it, how many rows from the top are known to read alike in both. */
   readonly #rowsAlike: Map<string, number>;
 
-  /** `from` is for `withRow`. */
-  constructor(grid: Grid, reading: Reading, from?: { table: Table; line: Line }) {
-    this.layout = from?.table.layout ?? new Layout(grid, reading);
+  /** `from` is passed only by `withRow`: the table to extend, and its new line. */
+  constructor(grid: Grid, options: ReadOptions, from?: { table: DataTable; line: Line }) {
+    this.layout = from?.table.layout ?? new Layout(grid, options);
     this.#rowsAlike = from ? from.table.#rowsAlike : new Map();
-    this.#reading = reading;
-    const unsurveyed = from ? [from.line] : this.layout.rows;
-    // Programs that write decimal commas separate with something else.
-    const usualMark = reading.decimalMark ?? (grid.separator === ',' ? '.' : undefined);
+    this.#options = options;
+    const newLines = from ? [from.line] : this.layout.rows;
+    // Programs that write decimal commas do not use the comma as their separator.
+    const usualMark = options.decimalMark ?? (grid.separator === ',' ? '.' : undefined);
     this.columns = this.layout.columns.map(({ name, index }, at) => {
-      const cells = unsurveyed.map((line) => line.cells[index]);
-      const survey = surveyOf(cells, from?.table.columns[at]?.survey);
-      return { name, index, survey, kind: kindFrom(survey, usualMark) };
+      const cells = newLines.map((line) => line.cells[index]);
+      const stats = collectStats(cells, from?.table.columns[at]?.stats);
+      return { name, index, stats, kind: kindFrom(stats, usualMark) };
     });
     this.#byIndex = new Map(this.columns.map((column) => [column.index, column]));
-    const surveys = (kind: Kind): Survey[] => this.columns.flatMap((each) => (each.kind === kind ? each.survey : []));
-    const hasCommaAmount = this.columns.some(({ survey }) => survey.hasCommaAmount);
-    this.#fileMark = fileMarkOf(surveys('number'), hasCommaAmount ? reading.decimalMark : usualMark);
-    this.#fileOrder = only(new Set(surveys('date').flatMap(({ orders }) => [...orders])));
+    const statsOf = (kind: CellKind): ColumnStats[] =>
+      this.columns.flatMap((each) => (each.kind === kind ? each.stats : []));
+    const hasCommaAmount = this.columns.some(({ stats }) => stats.hasCommaAmount);
+    this.#fileMark = fileMarkOf(statsOf('number'), hasCommaAmount ? options.decimalMark : usualMark);
+    this.#fileOrder = only(new Set(statsOf('date').flatMap(({ orders }) => [...orders])));
   }
 
   /** The cell as it is written, even where it spells a number or a date. */
-  rawAt(line: Line, column: Column): Value {
+  rawAt(line: Line, column: DataColumn): CellValue {
     const cell = line.cells[column.index] ?? null;
-    return cell instanceof Literal ? cell.text : cell;
+    return cell instanceof TextCell ? cell.text : cell;
   }
 
-  valueAt(line: Line, column: Column): Value {
+  valueAt(line: Line, column: DataColumn): CellValue {
     const written = line.cells[column.index];
-    const cell = written instanceof Quoted && kindOf(written.text) === column.kind ? written.text : written;
+    const cell = written instanceof QuotedCell && kindOf(written.text) === column.kind ? written.text : written;
     if (typeof cell !== 'string') return this.rawAt(line, column);
-    // A template takes the text "false" for true.
+    // In a template the text "false" is truthy, so it must become a real boolean.
     if (column.kind === 'boolean' && kindOf(cell) === 'boolean') return cell.toLowerCase() === 'true';
     if (column.kind === 'date') return this.#date(cell, line, column);
     return column.kind === 'number' ? this.#number(cell, line, column) : cell;
   }
 
   /** The decimal mark that the step or the file states for a column. */
-  markOf({ kind, survey: { marks } }: Column): DecimalMark | undefined {
-    return this.#reading.decimalMark ?? (kind === 'number' && marks.size > 0 ? only(marks) : this.#fileMark);
+  markOf({ kind, stats: { marks } }: DataColumn): DecimalMark | undefined {
+    return this.#options.decimalMark ?? (kind === 'number' && marks.size > 0 ? only(marks) : this.#fileMark);
   }
 
   /**
-   * What text that is about to be added to a column stands for. Forms and webhooks give every value as text, so text
+   * The value that text should have once it is appended to a column. Forms and webhooks give every value as text, so text
    * that is spelled plainly, or as the column's own values are, is such a value. Anything else is just that text.
    */
-  meaningOf(text: string, column: Column): Exclude<Value, null> {
+  interpret(text: string, column: DataColumn): Exclude<CellValue, null> {
     if (kindOf(text) !== column.kind || text !== text.trim()) return text;
     if (column.kind === 'boolean') return text.toLowerCase() === 'true';
     if (column.kind === 'number') {
-      const meanings = numberMeanings(text);
-      const mark = meanings['.'] === text ? '.' : this.markOf(column);
-      const plain = mark && /^-?\d[\d.,]*$/.test(text) ? meanings[mark] : undefined;
+      const interpretations = parseNumber(text);
+      const mark = interpretations['.'] === text ? '.' : this.markOf(column);
+      const plain = mark && /^-?\d[\d.,]*$/.test(text) ? interpretations[mark] : undefined;
       return plain === undefined ? text : numberOf(plain);
     }
     if (column.kind !== 'date') return text;
-    if (!readIsoDate(text) && shapeOf(text) !== shapeOf(column.survey.lastDate ?? '')) return text;
-    return dateMeanings(text)[this.#orderOf(column, text) ?? 'day_first'] ?? text;
+    if (!readIsoDate(text) && shapeOf(text) !== shapeOf(column.stats.lastDate ?? '')) return text;
+    return parseDate(text)[this.#orderOf(column, text) ?? 'day_first'] ?? text;
   }
 
   /**
    * The table as it would be read with `line` at its end, provided that this would be one more row of it.
    * The two tables share their layout, to which the caller adds the line once it is saved.
    */
-  withRow(line: Line): Table | undefined {
-    return this.layout.admits(line) ? new Table(this.layout.grid, this.#reading, { table: this, line }) : undefined;
+  withRow(line: Line): DataTable | undefined {
+    return this.layout.acceptsRow(line)
+      ? new DataTable(this.layout.grid, this.#options, { table: this, line })
+      : undefined;
   }
 
-  /** This table's column in the place of another table's. */
-  columnLike({ index }: Column): Column {
-    return this.#byIndex.get(index) as Column;
+  /** This table's column at the same position as a column of another table. */
+  columnLike({ index }: DataColumn): DataColumn {
+    return this.#byIndex.get(index) as DataColumn;
   }
 
   /** Whether a column shows other conventions in this table than `column` does in its own. */
-  showsOtherConventions(column: Column): boolean {
+  showsOtherConventions(column: DataColumn): boolean {
     return !isDeepStrictEqual(conventionsOf(this.columnLike(column)), conventionsOf(column));
   }
 
-  /** Whether `other` gives this table's rows the same values in `columns`. Throws where this table is in doubt. */
-  readsAlike(other: Table, columns: Column[]): boolean {
+  /** Whether `other` gives this table's rows the same values in `columns`. Throws if this table is ambiguous. */
+  readsAlike(other: DataTable, columns: DataColumn[]): boolean {
     return columns.every((column) => {
       const theirs = other.columnLike(column);
       const rules = [this.#rulesOf(column), other.#rulesOf(theirs)];
@@ -139,19 +144,19 @@ export class Table {
   }
 
   /** All that decides how a column's text is read. */
-  #rulesOf(column: Column): unknown[] {
+  #rulesOf(column: DataColumn): unknown[] {
     const { kind } = column;
     return [kind, kind === 'number' && this.markOf(column), kind === 'date' && this.#orderOf(column, '')];
   }
 
-  #orderOf({ survey: { orders } }: Column, text: string): DateOrder | undefined {
+  #orderOf({ stats: { orders } }: DataColumn, text: string): DateOrder | undefined {
     const shown = orders.size > 0 ? only(orders) : this.#fileOrder;
-    return this.#reading.dateOrder ?? shown ?? (/^\d+\./.test(text) ? 'day_first' : undefined);
+    return this.#options.dateOrder ?? shown ?? (/^\d+\./.test(text) ? 'day_first' : undefined);
   }
 
-  #number(text: string, line: Line, column: Column): Value {
-    const plain = choose(numberMeanings(text), this.markOf(column), (both) =>
-      ambiguous(`${place(text, line, column)} could be ${both}. Set decimalMark to "." or ",".`),
+  #number(text: string, line: Line, column: DataColumn): CellValue {
+    const plain = choose(parseNumber(text), this.markOf(column), (both) =>
+      ambiguous(`${describeCell(text, line, column)} could be ${both}. Set decimalMark to "." or ",".`),
     );
     if (plain === undefined) return text;
     const number = numberOf(plain);
@@ -159,31 +164,31 @@ export class Table {
     return this.layout.grid.sheet !== undefined && plain === text && String(number) !== text ? text : number;
   }
 
-  #date(text: string, line: Line, column: Column): Value {
-    const date = choose(dateMeanings(text), this.#orderOf(column, text), (both) =>
-      ambiguous(`${place(text, line, column)} could be ${both}. Set dateOrder to day_first or month_first.`),
+  #date(text: string, line: Line, column: DataColumn): CellValue {
+    const date = choose(parseDate(text), this.#orderOf(column, text), (both) =>
+      ambiguous(`${describeCell(text, line, column)} could be ${both}. Set dateOrder to day_first or month_first.`),
     );
     return date ?? text;
   }
 }
 
-/** What a column tells the rest of the file. */
-function conventionsOf({ kind, survey }: Column): unknown[] {
-  const ofNumbers = kind === 'number' ? [survey.marks, survey.decimalMarks, survey.hasSureDecimalComma] : [];
-  return [ofNumbers, kind === 'date' ? [...survey.orders] : [], survey.hasCommaAmount];
+/** The evidence from this column that can change how other columns are read. */
+function conventionsOf({ kind, stats }: DataColumn): unknown[] {
+  const ofNumbers = kind === 'number' ? [stats.marks, stats.decimalMarks, stats.hasSureDecimalComma] : [];
+  return [ofNumbers, kind === 'date' ? [...stats.orders] : [], stats.hasCommaAmount];
 }
 
-function fileMarkOf(surveys: Survey[], usualMark: DecimalMark | undefined): DecimalMark | undefined {
-  const shown = new Set(surveys.flatMap(({ decimalMarks }) => [...decimalMarks]));
+function fileMarkOf(statsOf: ColumnStats[], usualMark: DecimalMark | undefined): DecimalMark | undefined {
+  const shown = new Set(statsOf.flatMap(({ decimalMarks }) => [...decimalMarks]));
   // With no decimals anywhere, 1.234.567 in a column of numbers shows the mark too.
-  if (shown.size === 0) return usualMark ?? only(new Set(surveys.flatMap(({ marks }) => [...marks])));
+  if (shown.size === 0) return usualMark ?? only(new Set(statsOf.flatMap(({ marks }) => [...marks])));
   // In a comma-separated file, "1,2" may well be a list, which says nothing about 1.250 in another column.
-  const isDoubtful = usualMark === '.' && shown.has(',') && !surveys.some((each) => each.hasSureDecimalComma);
+  const isDoubtful = usualMark === '.' && shown.has(',') && !statsOf.some((each) => each.hasSureDecimalComma);
   return isDoubtful ? undefined : only(shown);
 }
 
 /** A decimal that a number cannot hold exactly stays text. */
-function numberOf(plain: string): Exclude<Value, null> {
+function numberOf(plain: string): Exclude<CellValue, null> {
   const isLong = plain.includes('.') && plain.replace(/e.*|\D/gi, '').length > EXACT_DIGITS;
   return isLong && String(Number(plain)) !== plain ? plain : (readNumber(plain) ?? plain);
 }
@@ -198,16 +203,16 @@ function only<T>(shown: Set<T>): T | undefined {
 }
 
 function choose<Convention extends string>(
-  meanings: Meanings<Convention>,
+  interpretations: Interpretations<Convention>,
   convention: Convention | undefined,
-  doubt: (both: string) => Error,
+  ambiguity: (both: string) => Error,
 ): string | undefined {
-  const all = distinct(meanings);
+  const all = distinct(interpretations);
   if (all.length < 2) return all[0];
-  if (convention) return meanings[convention];
-  throw doubt(all.join(' or '));
+  if (convention) return interpretations[convention];
+  throw ambiguity(all.join(' or '));
 }
 
-function place(text: string, line: Line, column: Column): string {
+function describeCell(text: string, line: Line, column: DataColumn): string {
   return `${quote(text)} in row ${line.number}, column ${quote(column.name)},`;
 }

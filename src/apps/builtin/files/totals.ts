@@ -1,5 +1,5 @@
+import { isData, kindOf, parseNumber } from './cell-parsing.ts';
 import { type Cell, isFilled, type Line, widthOf } from './grid.ts';
-import { isData, kindOf, numberMeanings } from './spellings.ts';
 
 const WORD =
   '(grand |sub[- ]?)?(totals?|totale|totaal|totalt|sum|summe|gesamt|gesamtsumme|zwischensumme|suma|somme|razem|итого|合計|合计)';
@@ -61,7 +61,7 @@ export class TotalsFinder {
     return sumsIn(line, this.#all) === widthOf(line) && this.#rows.every(({ cells }) => isFilled(cells[first]));
   }
 
-  /** Rows are added up only once a line calls for it, and each of them once. */
+  /** Adds the rows that are not in the sums yet. Most files have no totals, so this is put off until a line may hold some. */
   #catchUp(): void {
     for (const row of this.#rows.slice(this.#all.rows))
       for (const sums of [this.#all, this.#sinceLastTotals]) add(sums, row);
@@ -76,8 +76,8 @@ export function isFigure(cell: Cell): boolean {
 
 function readingsOf(cell: Cell): [number, number] {
   if (typeof cell === 'number') return [cell, cell];
-  const meanings = numberMeanings(String(cell).replace(CURRENCY, ''));
-  return [Number(meanings['.']), Number(meanings[','])];
+  const interpretations = parseNumber(String(cell).replace(CURRENCY, ''));
+  return [Number(interpretations['.']), Number(interpretations[','])];
 }
 
 function add(sums: Sums, { cells }: Line): void {

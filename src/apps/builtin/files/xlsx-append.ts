@@ -15,10 +15,10 @@ import {
 import { dirname } from 'node:path';
 import { type Document, type Element, XMLSerializer } from '@xmldom/xmldom';
 import { readIsoDate } from '../../../core/dates.ts';
-import { type Draft, type NewCell, refusal, underFooter } from './append.ts';
+import { cannotAppend, footerFault, type NewCell, type RowDraft } from './append.ts';
 import { columnLetters, type Grid, LineList } from './grid.ts';
-import { beside } from './lock.ts';
-import type { Table } from './table.ts';
+import { siblingPath } from './lock.ts';
+import type { DataTable } from './table.ts';
 import { DAY_MS, type Workbook } from './xlsx.ts';
 import { applyMerges, firstFreeRow } from './xlsx-merges.ts';
 import { attribute, cellsOf, children, columnIndex, parseFragment } from './xlsx-parts.ts';
@@ -28,10 +28,15 @@ const LONGEST_TEXT = 32_767;
 const ROW = /<((?:\w+:)?)row\b([^>]*?)(?:\/>|>.*?<\/\1row>)/gs;
 
 /** Drafts the row under a sheet's last line. Saving leaves the rest of the sheet as it is, but for the ranges that grow. */
-export function draftRow(workbook: Workbook, grid: Grid & { part: string }, table: Table, cells: NewCell[]): Draft {
+export function draftRow(
+  workbook: Workbook,
+  grid: Grid & { part: string },
+  table: DataTable,
+  cells: NewCell[],
+): RowDraft {
   const xml = workbook.parts.text(grid.part);
   const number = firstFreeRow(xml, grid.lines.at(-1)?.number ?? 0);
-  if (number > LAST_ROW) throw refusal('The sheet is full.', 'Start another one.');
+  if (number > LAST_ROW) throw cannotAppend('The sheet is full.', 'Start another one.');
   const { 1: prefix, index: end } = /<\/((?:\w+:)?)sheetData>/.exec(xml) as RegExpExecArray;
   const modelNumber = table.layout.rows.at(-1)?.number;
   let place = { from: end, to: end };
@@ -74,7 +79,7 @@ function includeRow({ parts, mainPart }: Workbook, part: string, number: number,
       ({ column }) => column.index >= columnIndex(left) && column.index <= columnIndex(right),
     );
     if (Number(last) !== number - 1 || !isInside) continue;
-    if (/\stotalsRowCount="1"/.test(text)) throw underFooter({ row: number - 1, reason: 'totals' });
+    if (/\stotalsRowCount="1"/.test(text)) throw footerFault({ row: number - 1, reason: 'totals' });
     parts.set(table.part, growRanges(text, number));
   }
   // Formulas that take in the new row hold their old results until a spreadsheet works them out again.
@@ -96,7 +101,10 @@ function fillRow(workbook: Workbook, row: Element, added: NewCell[], models: Map
     const { index } = each.column;
     const old = cells.get(index);
     if (children(old, 'f').length > 0) {
-      throw refusal(`The new row has a formula waiting in column ${columnLetters(index)}.`, 'Leave that column out.');
+      throw cannotAppend(
+        `The new row has a formula waiting in column ${columnLetters(index)}.`,
+        'Leave that column out.',
+      );
     }
     const { value, style } = styled(workbook, each, attribute(old, 's') || attribute(models.get(index), 's'));
     const cell = cellOf(row, value);
@@ -115,10 +123,10 @@ function fillRow(workbook: Workbook, row: Element, added: NewCell[], models: Map
 function styled({ styles, epoch }: Workbook, cell: NewCell, style: string): { value: NewCell['given']; style: string } {
   if (cell.marking !== 'none') return { value: String(cell.given), style: styles.asText(style) };
   const { format } = styles.get(style);
-  const date = format === 'date' ? readIsoDate(cell.meaning) : undefined;
+  const date = format === 'date' ? readIsoDate(cell.expected) : undefined;
   if (date && !date.hasZone && date.time >= Math.max(epoch, Date.parse('1900-03-01')))
     return { value: (date.time - epoch) / DAY_MS, style };
-  const value = typeof cell.meaning === 'string' ? cell.given : cell.meaning;
+  const value = typeof cell.expected === 'string' ? cell.given : cell.expected;
   const fits = format === 'plain' || (typeof value === 'string' && format !== 'date');
   return { value, style: fits ? style : '' };
 }
@@ -143,7 +151,7 @@ function cellOf(row: Element, value: NewCell['given']): Element {
     return cell;
   }
   if (String(value).length > LONGEST_TEXT)
-    throw refusal(`A cell holds ${LONGEST_TEXT} characters.`, 'Shorten the value.');
+    throw cannotAppend(`A cell holds ${LONGEST_TEXT} characters.`, 'Shorten the value.');
   cell.setAttribute('t', 'inlineStr');
   const text = add(add(cell, 'is'), 't');
   text.setAttribute('xml:space', 'preserve');
@@ -157,13 +165,13 @@ function cellOf(row: Element, value: NewCell['given']): Element {
 /** Puts `bytes` in the file's place all at once, unless the file has changed since `stats` were taken. */
 function replaceFile(path: string, stats: Stats, bytes: Uint8Array): void {
   accessSync(path, constants.W_OK);
-  const temporary = beside(path, 'new');
+  const temporary = siblingPath(path, 'new');
   rmSync(temporary, { force: true });
   try {
     writeFileSync(temporary, bytes, { flag: 'wx', mode: 0o600, flush: true });
     chmodSync(temporary, stats.mode);
     if (process.getuid?.() === 0) chownSync(temporary, stats.uid, stats.gid);
-    if (statSync(path).mtimeMs !== stats.mtimeMs) throw refusal('Another program changed the file.', 'Try again.');
+    if (statSync(path).mtimeMs !== stats.mtimeMs) throw cannotAppend('Another program changed the file.', 'Try again.');
     renameSync(temporary, path);
   } finally {
     rmSync(temporary, { force: true });

@@ -5,7 +5,7 @@ interface CodeSection {
 }
 
 /** How a style shows a number. A list stands for a code such as a postal code or a telephone number. */
-export type Format = 'date' | 'time' | 'text' | 'plain' | CodeSection[];
+export type CellFormat = 'date' | 'time' | 'text' | 'plain' | CodeSection[];
 
 export const TEXT_FORMAT_ID = 49;
 
@@ -14,13 +14,13 @@ const TOKEN = /"[^"]*"|\[[^\]]*\]|[\\_*].|./gs;
 const CONDITION = /^\[([<>=]{1,2})(\d+)\]$/;
 
 /** The ids of ECMA-376, part 1, 18.8.30. Those from 27 to 36 and from 50 to 58 are East Asian. */
-export function builtInFormat(id: number): Format {
+export function builtInFormat(id: number): CellFormat {
   if (id === TEXT_FORMAT_ID) return 'text';
   if ([18, 19, 20, 21, 32, 33, 45, 47].includes(id)) return 'time';
   return (id >= 14 && id <= 22) || (id >= 27 && id <= 36) || (id >= 50 && id <= 58) ? 'date' : 'plain';
 }
 
-export function customFormat(code: string): Format {
+export function customFormat(code: string): CellFormat {
   if (code === '@') return 'text';
   // Hours in brackets are a duration, which stays a number of days.
   if (/\[(h+|m+|s+)\]/i.test(code)) return 'plain';

@@ -17,10 +17,10 @@ export interface Relationship {
   part: string;
 }
 
-/** The files inside a workbook. Whichever is not `set` is written back byte for byte. */
-export class Parts {
+/** The files inside a workbook's zip archive, which the format calls parts. Any that is not `set` is kept byte for byte. */
+export class WorkbookParts {
   readonly #files: Record<string, Uint8Array>;
-  /** The name in the archive, by `keyOf` it. */
+  /** Maps a normalised name (`keyOf`) to the name in the archive. */
   readonly #names: Map<string, string>;
 
   constructor(path: string) {
@@ -108,7 +108,7 @@ export function parseFragment(xml: string, fragment: string): Element {
 }
 
 /** The elements of a long list, parsed a batch at a time: a whole sheet as a DOM would take gigabytes. */
-export function* listed(xml: string, name: string): Generator<Element> {
+export function* streamElements(xml: string, name: string): Generator<Element> {
   let from = xml.search(new RegExp(`<(\\w+:)?${name}[\\s/>]`));
   let to = from;
   for (const end of xml.matchAll(new RegExp(`</(\\w+:)?${name}\\s*>|<(\\w+:)?${name}(\\s[^<>]*)?/>`, 'g'))) {

@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 import { type Element, XMLSerializer } from '@xmldom/xmldom';
-import { builtInFormat, customFormat, type Format, TEXT_FORMAT_ID } from './xlsx-formats.ts';
-import { attribute, children, type Parts, parseXml, relationshipsPart } from './xlsx-parts.ts';
+import { builtInFormat, type CellFormat, customFormat, TEXT_FORMAT_ID } from './xlsx-formats.ts';
+import { attribute, children, parseXml, relationshipsPart, type WorkbookParts } from './xlsx-parts.ts';
 
 interface Style {
-  format: Format;
+  format: CellFormat;
   /** The cell was typed with a leading apostrophe, which is how a person says that it is text. */
   isQuoted: boolean;
 }
@@ -19,13 +19,13 @@ const MINIMAL_STYLES =
 
 /** A workbook's cell styles. A cell names its style by its position in their list. */
 export class Styles {
-  readonly #parts: Parts;
+  readonly #parts: WorkbookParts;
   readonly #mainPart: string;
   readonly #styles: Style[];
   readonly #root: Element;
   #part: string | undefined;
 
-  constructor(parts: Parts, mainPart: string) {
+  constructor(parts: WorkbookParts, mainPart: string) {
     this.#parts = parts;
     this.#mainPart = mainPart;
     this.#part = parts.relationships(mainPart).find(({ type }) => type === 'styles')?.part;

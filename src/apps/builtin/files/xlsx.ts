@@ -2,11 +2,29 @@ import { type Stats, statSync } from 'node:fs';
 import type { Element } from '@xmldom/xmldom';
 import { Fault } from '../../../core/fault.ts';
 import { exactNumber } from '../../../core/json.ts';
-import { ambiguous, type Cell, type Grid, LineList, Literal, type Reading, tidy, widthOf } from './grid.ts';
-import { isData } from './spellings.ts';
-import { type Format, showCode } from './xlsx-formats.ts';
+import { isData } from './cell-parsing.ts';
+import {
+  ambiguous,
+  type Cell,
+  type Grid,
+  LineList,
+  normalizeText,
+  type ReadOptions,
+  TextCell,
+  widthOf,
+} from './grid.ts';
+import { type CellFormat, showCode } from './xlsx-formats.ts';
 import { applyMerges } from './xlsx-merges.ts';
-import { attribute, cellsOf, children, descendants, listed, notWorkbook, Parts, parseXml } from './xlsx-parts.ts';
+import {
+  attribute,
+  cellsOf,
+  children,
+  descendants,
+  notWorkbook,
+  parseXml,
+  streamElements,
+  WorkbookParts,
+} from './xlsx-parts.ts';
 import { Styles } from './xlsx-styles.ts';
 
 export const DAY_MS = 86_400_000;
@@ -21,7 +39,7 @@ export class Workbook {
   readonly path: string;
   /** Taken before the file was read, so that a later change by another program shows. */
   readonly stats: Stats;
-  readonly parts: Parts;
+  readonly parts: WorkbookParts;
   readonly mainPart: string;
   readonly sheets: { name: string; part: string; isHidden: boolean }[];
   /** The time of day number 0. */
@@ -31,11 +49,11 @@ export class Workbook {
   readonly #stylesMarkText: boolean;
   #strings: string[] | undefined;
 
-  constructor(path: string, { language }: Reading = {}) {
+  constructor(path: string, { language }: ReadOptions = {}) {
     this.#stylesMarkText = language !== 1;
     this.path = path;
     this.stats = statSync(path);
-    this.parts = new Parts(path);
+    this.parts = new WorkbookParts(path);
     const main = this.parts.relationships('').find(({ type }) => type === 'officeDocument');
     if (!main) throw notWorkbook('it is another kind of archive');
     this.mainPart = main.part;
@@ -93,7 +111,7 @@ export class Workbook {
     const list = new LineList();
     const xml = this.parts.text(part);
     let number = 0;
-    for (const row of listed(xml, 'row')) {
+    for (const row of streamElements(xml, 'row')) {
       number = Number(attribute(row, 'r')) || number + 1;
       list.add(number, this.cellsIn(row));
       if (list.lines.length >= most) break;
@@ -105,21 +123,21 @@ export class Workbook {
   #cellOf(cell: Element): Cell {
     const { format, isQuoted } = this.styles.get(attribute(cell, 's'));
     const value = this.#valueOf(cell, format);
-    if (!this.#stylesMarkText || value instanceof Literal || value === null || value === '') return value;
-    if (isQuoted && typeof value === 'string') return new Literal(value);
+    if (!this.#stylesMarkText || value instanceof TextCell || value === null || value === '') return value;
+    if (isQuoted && typeof value === 'string') return new TextCell(value);
     if (format !== 'text' || typeof value === 'boolean') return value;
     // Words need no protection, and must still be recognised as the label of totals or as units.
-    const text = tidy(String(value));
-    return /\d/.test(text) || isData(text) ? new Literal(text) : text;
+    const text = normalizeText(String(value));
+    return /\d/.test(text) || isData(text) ? new TextCell(text) : text;
   }
 
-  #valueOf(cell: Element, format: Format): Cell {
+  #valueOf(cell: Element, format: CellFormat): Cell {
     const type = attribute(cell, 't');
     const [inline] = type === 'inlineStr' ? children(cell, 'is') : [];
     if (inline) return textOf(inline);
     const value = children(cell, 'v')[0]?.textContent;
     const [formula] = children(cell, 'f');
-    // A formula that no spreadsheet has worked out yet must not pass for an empty cell.
+    // A formula that has never been calculated has no stored value, and must not be mistaken for an empty cell.
     if (!value?.trim()) return formula && type !== 'str' ? `=${formula.textContent}` : null;
     if (type === 's') return this.#sharedString(value);
     if (type === 'b') return value === '1' || value === 'true';
@@ -128,10 +146,10 @@ export class Workbook {
     return this.#numberOf(value.trim(), format);
   }
 
-  #numberOf(text: string, format: Format): Cell {
+  #numberOf(text: string, format: CellFormat): Cell {
     const number = Number(text);
     const code = typeof format === 'object' ? showCode(number, format) : undefined;
-    if (code !== undefined) return new Literal(code);
+    if (code !== undefined) return new TextCell(code);
     if ((format === 'date' || format === 'time') && number >= 0 && number < 2_958_466) {
       // Excel counts a 29 February 1900 that never was, so the days before it are numbered one too low.
       const days = this.epoch === EPOCH_1900 && number >= 1 && number < 60 ? number + 1 : number;
@@ -144,7 +162,7 @@ export class Workbook {
   }
 
   #sharedString(index: string): string {
-    this.#strings ??= Array.from(listed(this.parts.text(this.#stringsPart), 'si'), textOf);
+    this.#strings ??= Array.from(streamElements(this.parts.text(this.#stringsPart), 'si'), textOf);
     const text = this.#strings[Number(index)];
     if (text === undefined) throw notWorkbook(`it lacks the text numbered ${index}`);
     return text;
@@ -155,7 +173,7 @@ function namesOf(sheets: Workbook['sheets']): string {
   return sheets.map(({ name }) => `"${name}"`).join(', ');
 }
 
-/** Plain or in formatted runs. Pronunciation guides lie beside those, and are left out. */
+/** The text of a string item, whether plain or in formatted runs. Its pronunciation guides are left out. */
 function textOf(item: Element | undefined): string {
   const texts = [item, ...children(item, 'r')].flatMap((parent) => children(parent, 't'));
   return unescapeText(texts.map(({ textContent }) => textContent).join(''));

@@ -37,7 +37,7 @@ export async function describe(session: Session, id: string): Promise<Table | un
   const { fields } = await session.run({ sql: `SELECT * FROM ${sql} LIMIT 0`, values: [] });
   const jsonNames = new Set(fields.filter(isJson).map(({ name }) => name));
   const columns = rows.map((row) => columnFrom(row, jsonNames.has(String(row.name))));
-  return { id, sql, columns, counter: columns.find(({ counted }) => counted)?.name };
+  return { id, sql, columns, autoKey: columns.find(({ autoIncrement }) => autoIncrement)?.name };
 }
 
 function columnFrom(row: JsonObject, holdsJson: boolean): Column {
@@ -49,7 +49,7 @@ function columnFrom(row: JsonObject, holdsJson: boolean): Column {
     kind,
     notNull: row.nullable === 'NO',
     default: defaultOf(row),
-    counted: /auto_increment/i.test(extra),
+    autoIncrement: /auto_increment/i.test(extra),
     generated: /(VIRTUAL|STORED) GENERATED/i.test(extra),
     key: row.index_kind === 'PRI',
     choices: type.startsWith('enum(') ? choicesOf(type) : undefined,

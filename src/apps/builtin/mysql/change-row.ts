@@ -1,5 +1,5 @@
 import { exactNumber, type JsonObject } from '../../../core/json.ts';
-import { type ColumnBinding, type Driver, notSingle, type RowChange } from '../sql/driver.ts';
+import { type ColumnBinding, type Driver, notExactlyOneRow, type RowChange } from '../sql/driver.ts';
 import { changeStatement, findStatement } from '../sql/statements.ts';
 import type { Session } from './session.ts';
 
@@ -13,15 +13,15 @@ export async function changeRow(driver: Driver, session: Session, change: RowCha
   if (kind !== 'insert') {
     const { sql, values } = findStatement(driver, table, conditions, 2);
     const { rows } = await session.run({ sql: `${sql} FOR UPDATE`, values });
-    if (!rows[0] || rows.length > 1) throw notSingle(rows.length);
+    if (!rows[0] || rows.length > 1) throw notExactlyOneRow(rows.length);
     before = rows[0];
   }
   const { changes, insertId } = await session.run(changeStatement(driver, change));
-  if (changes !== 1) throw notSingle(changes);
+  if (changes !== 1) throw notExactlyOneRow(changes);
   if (kind === 'delete') return before;
 
   const written = Object.fromEntries(fields.map(({ column, value }) => [column.name, value]));
-  const numbered = kind === 'insert' && table.counter && insertId ? { [table.counter]: exactNumber(insertId) } : {};
+  const numbered = kind === 'insert' && table.autoKey && insertId ? { [table.autoKey]: exactNumber(insertId) } : {};
   const known: JsonObject = { ...before, ...written, ...numbered };
   const { rows } = await session.run(findStatement(driver, table, identityOf(change, known), 2));
   // Among rows that nothing tells apart, another one's defaults must not be passed off as this one's.
@@ -32,7 +32,7 @@ export async function changeRow(driver: Driver, session: Session, change: RowCha
 function identityOf({ table, fields, conditions }: RowChange, known: JsonObject): ColumnBinding[] {
   const keys = table.columns.filter(({ key }) => key);
   const hasKey = keys.length > 0 && keys.every(({ name }) => Object.hasOwn(known, name));
-  const counter = table.columns.filter(({ counted }) => counted);
-  const columns = hasKey ? keys : [...counter, ...[...fields, ...conditions].map(({ column }) => column)];
+  const autoKey = table.columns.filter(({ autoIncrement }) => autoIncrement);
+  const columns = hasKey ? keys : [...autoKey, ...[...fields, ...conditions].map(({ column }) => column)];
   return columns.map((column) => ({ column, name: column.name, value: known[column.name] ?? null }));
 }

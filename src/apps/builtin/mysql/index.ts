@@ -10,7 +10,7 @@ import { changeRow } from './change-row.ts';
 import type { Mode } from './database.ts';
 import type { Session } from './session.ts';
 import { addressOf, FILE_PARAMETERS } from './url.ts';
-import { runUsersSql } from './users-sql.ts';
+import { runUserSql } from './users-sql.ts';
 
 /** How many of the newest rows a poll looks through for those that are not committed yet. */
 const NEWEST_ROWS = 5_000;
@@ -25,9 +25,9 @@ async function inTransaction<T>(context: AppContext, mode: Mode, work: (session:
 }
 
 const driver: Driver = {
-  marks: '?',
-  verbs: { select: ['SELECT', 'WITH', 'VALUES', 'TABLE', 'SHOW', 'EXPLAIN', 'DESCRIBE'] },
-  noValues: '() VALUES ()',
+  placeholderSyntax: '?',
+  allowedKeywords: { select: ['SELECT', 'WITH', 'VALUES', 'TABLE', 'SHOW', 'EXPLAIN', 'DESCRIBE'] },
+  emptyInsert: '() VALUES ()',
   quote,
   // Text that goes into a BIT column is taken for bytes.
   placeholder: (_, column) => (column?.type.startsWith('bit') ? 'CAST(? AS DECIMAL(20))' : '?'),
@@ -38,7 +38,7 @@ const driver: Driver = {
     return kind === 'json' ? `${json(quote(name))} <=> ${json(placeholder)}` : `${quote(name)} <=> ${placeholder}`;
   },
   async query(context, query) {
-    if (query.foreign) return runUsersSql(await databases.of(context), context, query);
+    if (query.isUserSql) return runUserSql(await databases.of(context), context, query);
     return inTransaction(context, query, (session) => session.run(query));
   },
   changeRow: (context, change) =>
@@ -46,7 +46,7 @@ const driver: Driver = {
   tables: async (context) => (await driver.query(context, { sql: TABLES, values: [] })).rows.map(({ id }) => `${id}`),
   describe: (context, id) => inTransaction(context, {}, (session) => describe(session, id)),
   // A poll by the automatic key compares the keys themselves, and so finds a row that commits late.
-  openWriters: async (context, table, column) => (table.counter === column ? [] : uncommitted(context, table, column)),
+  openWriters: async (context, table, column) => (table.autoKey === column ? [] : uncommitted(context, table, column)),
 };
 
 /**

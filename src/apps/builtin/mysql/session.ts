@@ -1,10 +1,10 @@
 import type { FieldPacket, PoolConnection, ResultSetHeader } from 'mysql2';
 import { Fault } from '../../../core/fault.ts';
 import { RowList } from '../rows.ts';
-import { inOrder, type Query, type Result } from '../sql/driver.ts';
+import { positionalValues, type Query, type QueryResult } from '../sql/driver.ts';
 import { decode, encode } from './values.ts';
 
-export interface MysqlResult extends Result {
+export interface MysqlResult extends QueryResult {
   fields: FieldPacket[];
   /** The number that an insert gave to an automatic key. */
   insertId?: string;
@@ -70,7 +70,7 @@ export class Session {
 
   /** Rows are taken one at a time, so that a result is cut off as soon as it is too large. */
   #execute(query: Query): Promise<MysqlResult> {
-    const values = inOrder(query).map(encode);
+    const values = positionalValues(query).map(encode);
     const result: MysqlResult = { rows: [], fields: [], changes: 0 };
     let list: RowList | undefined;
     const onFields = (fields: FieldPacket[] | undefined): void => {

@@ -1,8 +1,8 @@
 import { readIsoDate } from '../../../core/dates.ts';
 import { Fault, isFault } from '../../../core/fault.ts';
 import type { AppContext } from '../../app.ts';
-import { type Binding, type Query, type Result, verbOf } from '../sql/driver.ts';
-import { onUtcClock, unfit } from '../sql/values.ts';
+import { type Binding, firstKeyword, type Query, type QueryResult } from '../sql/driver.ts';
+import { invalidValue, toUtcTimestamp } from '../sql/values.ts';
 import type { Database, Mode } from './database.ts';
 
 const WRITE_VERBS = ['INSERT', 'UPDATE', 'DELETE', 'REPLACE'];
@@ -21,13 +21,13 @@ const REFUSED_MARK = /incorrect (?:datetime|timestamp) value: 'value (\d+)'/i;
  * a text column, where it must stay as it is. So a value is put on the UTC clock only once the server has refused it as
  * a time, and the statement, which was rolled back, is then sent again.
  */
-export async function runUsersSql(database: Database, context: AppContext, query: Query): Promise<Result> {
+export async function runUserSql(database: Database, context: AppContext, query: Query): Promise<QueryResult> {
   const { sql, writes } = query;
   // A read-only transaction still lets a query write its result to a file on the server.
   if (!writes && /(OUT|DUMP)FILE\b/i.test(sql)) {
     throw new Fault('invalid_sql', 'select is read-only, so it takes no OUTFILE or DUMPFILE. Use execute for those.');
   }
-  const verb = verbOf(sql);
+  const verb = firstKeyword(sql);
   const isData = DATA_VERBS.includes(verb);
   const mode: Mode = { writes, mayCommit: verb === 'CALL', afterwards: isData || !writes ? 'reset' : 'close' };
   for (let { values } = query; ; ) {
@@ -44,9 +44,12 @@ export async function runUsersSql(database: Database, context: AppContext, query
       const time = place === undefined ? undefined : values[place];
       if (!time || !hasZone(time)) throw error;
       if (values.filter(hasZone).length > MOST_TIMES) {
-        throw unfit(time, `is one of over ${MOST_TIMES} times with a zone. Give that many in UTC, and without a zone.`);
+        throw invalidValue(
+          time,
+          `is one of over ${MOST_TIMES} times with a zone. Give that many in UTC, and without a zone.`,
+        );
       }
-      values = values.map((each) => (each === time ? { ...time, value: onUtcClock(String(time.value)) } : each));
+      values = values.map((each) => (each === time ? { ...time, value: toUtcTimestamp(String(time.value)) } : each));
     }
   }
 }

@@ -5,7 +5,15 @@ import { exactNumber, type Json, readJson, stringifyJson } from '../../../core/j
 import { readNumber } from '../../../core/numbers.ts';
 import { fromBytes } from '../rows.ts';
 import type { Binding } from '../sql/driver.ts';
-import { bytesOf, onUtcClock, readDecimal, requireBytes, shortestFloat, unfit, withoutNoise } from '../sql/values.ts';
+import {
+  bytesOf,
+  invalidValue,
+  readDecimal,
+  requireBytes,
+  shortestFloat,
+  toUtcTimestamp,
+  trimFloatError,
+} from '../sql/values.ts';
 
 export type Parameter = string | number | boolean | Buffer | null;
 
@@ -28,7 +36,7 @@ export function encode(binding: Binding): Parameter {
     case 'json':
       return text;
     case 'decimal':
-      return typeof value === 'number' ? withoutNoise(value, column.scale) : text;
+      return typeof value === 'number' ? trimFloatError(value, column.scale) : text;
     case 'boolean':
       return readBoolean(value) ?? text;
     case 'date':
@@ -43,7 +51,7 @@ export function encode(binding: Binding): Parameter {
     }
     default:
       if (column?.type.startsWith('year') && /^[1-9]\d?$|^0$/.test(text)) {
-        throw unfit(binding, 'a YEAR column would move into another century. Write all four digits.');
+        throw invalidValue(binding, 'a YEAR column would move into another century. Write all four digits.');
       }
       return typeof value === 'boolean' ? value : text;
   }
@@ -53,9 +61,9 @@ export function encode(binding: Binding): Parameter {
 function textFor(binding: Binding, type: string): string {
   const text = String(binding.value);
   if (!/^\s*-?[\d.]+\s*$/.test(text)) return text;
-  if (/^time\b/.test(type)) throw unfit(binding, 'is no time. Write it with colons, as in 10:30:00.');
+  if (/^time\b/.test(type)) throw invalidValue(binding, 'is no time. Write it with colons, as in 10:30:00.');
   if (type.startsWith('set(') && !type.includes(`'${text}'`))
-    throw unfit(binding, `is no member of its column, a ${type}. Name the members, with commas between them.`);
+    throw invalidValue(binding, `is no member of its column, a ${type}. Name the members, with commas between them.`);
   return text;
 }
 
@@ -63,14 +71,14 @@ function bytesFor(binding: Binding, type: string): Buffer {
   const bytes = requireBytes(binding);
   const [, size] = /^binary\((\d+)\)/.exec(type) ?? [];
   if (size === undefined || bytes.length === Number(size)) return bytes;
-  throw unfit(binding, `has ${bytes.length} bytes, and its column holds exactly ${size}. Give that many.`);
+  throw invalidValue(binding, `has ${bytes.length} bytes, and its column holds exactly ${size}. Give that many.`);
 }
 
 /** MariaDB cuts a fraction of a second that MySQL rounds, and both compare with all of it, so it is cut here. */
 function datetimeOf(text: string, type: string): string {
   const digits = Number(/\((\d)\)/.exec(type)?.[1] ?? 0);
   if (!readIsoDate(text)) return text;
-  return onUtcClock(text).replace(/\.\d+/, (fraction) => (digits > 0 ? fraction.slice(0, digits + 1) : ''));
+  return toUtcTimestamp(text).replace(/\.\d+/, (fraction) => (digits > 0 ? fraction.slice(0, digits + 1) : ''));
 }
 
 /** MariaDB's JSON is text with a check on it, which it mentions only beside the type. */

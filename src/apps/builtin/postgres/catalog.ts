@@ -70,7 +70,7 @@ export function columnFrom(row: JsonObject): Column {
     kind: row.category === 'A' ? 'list' : (KINDS.find(([pattern]) => pattern.test(type))?.[1] ?? 'text'),
     notNull: row.not_null === true,
     default: fallback?.startsWith('NULL::') ? null : fallback,
-    counted: row.is_identity === true || (fallback?.startsWith('nextval(') ?? false),
+    autoIncrement: row.is_identity === true || (fallback?.startsWith('nextval(') ?? false),
     generated: row.is_generated === true,
     key: row.is_key === true,
     choices: (row.choices as string[] | null) ?? undefined,

@@ -5,7 +5,7 @@ import { LIMITS } from '../../../core/limits.ts';
 import { tlsAdvice, withTls } from '../../../store/postgres/tls.ts';
 import type { AppContext } from '../../app.ts';
 import { RowList, tooManyRows } from '../rows.ts';
-import { inOrder, notSingle, type Query, type Result } from '../sql/driver.ts';
+import { notExactlyOneRow, positionalValues, type Query, type QueryResult } from '../sql/driver.ts';
 import { Types } from './types.ts';
 import { decode, encode } from './values.ts';
 
@@ -51,7 +51,7 @@ export class Database {
     return this.#pool.end();
   }
 
-  async query({ signal, timeoutMs }: AppContext, query: Query): Promise<Result> {
+  async query({ signal, timeoutMs }: AppContext, query: Query): Promise<QueryResult> {
     const deadline = Date.now() + timeoutMs;
     const client = await this.#connect(signal);
     const socket = client.connection.stream;
@@ -76,9 +76,9 @@ export class Database {
       const statement = { text: query.sql, values, rowMode: 'array' as const, queryMode: 'extended' };
       isSent = true;
       const result = await this.#resultOf(client, await client.query(statement));
-      if (query.single && result.changes !== 1) throw notSingle(result.changes);
+      if (query.single && result.changes !== 1) throw notExactlyOneRow(result.changes);
       await client.query(query.writes ? 'COMMIT' : 'ROLLBACK');
-      await tidy(client, query.foreign ? ['DISCARD ALL'] : []);
+      await tidy(client, query.isUserSql ? ['DISCARD ALL'] : []);
       return result;
     } catch (error) {
       await tidy(client, ['ROLLBACK', 'DISCARD ALL']);
@@ -114,12 +114,12 @@ export class Database {
 
   /** Encodes each value for the type that PostgreSQL will read it as, so that one rule serves every action. */
   async #valuesOf(client: PoolClient, query: Query): Promise<unknown[]> {
-    const bindings = inOrder(query);
+    const bindings = positionalValues(query);
     const types = bindings.length > 0 ? await this.#types.ofParameters(client, query.sql) : [];
     return bindings.map((binding, index) => encode(binding, types[index], query.writes === true));
   }
 
-  async #resultOf(client: PoolClient, { fields, rows, rowCount, command }: QueryArrayResult): Promise<Result> {
+  async #resultOf(client: PoolClient, { fields, rows, rowCount, command }: QueryArrayResult): Promise<QueryResult> {
     const list = new RowList(fields.map(({ name }) => name));
     const types = await this.#types.byId(
       client,

@@ -32,9 +32,9 @@ async function ids(context: AppContext, sql: string, values: string[] = []): Pro
 }
 
 const driver: Driver = {
-  marks: '$1, $2 and so on',
+  placeholderSyntax: '$1, $2 and so on',
   // A read-only transaction still allows COPY to a file or program, and DO.
-  verbs: { select: ['SELECT', 'WITH', 'VALUES', 'TABLE', 'SHOW', 'EXPLAIN'] },
+  allowedKeywords: { select: ['SELECT', 'WITH', 'VALUES', 'TABLE', 'SHOW', 'EXPLAIN'] },
   placeholder: (position) => `$${position}`,
   quote: quoteName,
   // The type json has no equality, and jsonb has.
@@ -44,11 +44,11 @@ const driver: Driver = {
   async describe(context, id) {
     const { rows } = await driver.query(context, { sql: COLUMNS, values: bindingsOf([id]) });
     const columns = rows.map(columnFrom);
-    const counter = columns.find(({ counted }) => counted)?.name;
-    return rows[0] && { id, sql: String(rows[0].sql), columns, counter };
+    const autoKey = columns.find(({ autoIncrement }) => autoIncrement)?.name;
+    return rows[0] && { id, sql: String(rows[0].sql), columns, autoKey };
   },
   openWriters: (context, table, column) =>
-    table.counter === column ? ids(context, TABLE_WRITERS, [table.sql]) : ids(context, ALL_WRITERS),
+    table.autoKey === column ? ids(context, TABLE_WRITERS, [table.sql]) : ids(context, ALL_WRITERS),
 };
 
 const tables = new Tables(driver);

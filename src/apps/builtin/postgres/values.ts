@@ -2,7 +2,7 @@ import { readIsoDate } from '../../../core/dates.ts';
 import { exactNumber, isObject, type Json, readJson, stringifyJson } from '../../../core/json.ts';
 import { fromBytes, toBytes } from '../rows.ts';
 import type { Binding } from '../sql/driver.ts';
-import { onUtcClock, readDecimal, requireBytes, requireDay, shortestFloat, unfit } from '../sql/values.ts';
+import { invalidValue, readDecimal, requireBytes, requireDay, shortestFloat, toUtcTimestamp } from '../sql/values.ts';
 import type { PgType } from './types.ts';
 
 /** Each value in the text of a range or an array, or the whole text of a single value. */
@@ -65,12 +65,12 @@ export function encode(binding: Binding, type: PgType | undefined, writes: boole
     if (isJson) return typeof item === 'string' ? item : stringifyJson(item);
     if (name === 'bytea') return typeof item === 'string' && HEX_BYTES.test(item) ? item : requireBytes(binding, item);
     if (typeof item === 'object') return (name === 'text' && toBytes(item)) || stringifyJson(item);
-    if (name === 'date' && writes && !binding.mayChange) requireDay(binding, String(item));
+    if (name === 'date' && writes && !binding.allowsLoss) requireDay(binding, String(item));
     return withZoneSettled(String(item), name, binding);
   };
   const each = (item: Json): unknown => (Array.isArray(item) && !isJson ? item.map(each) : one(item));
   if (!isArray) return one(value);
-  if (isObject(value)) throw unfit(binding, 'goes into an array. Give a list.');
+  if (isObject(value)) throw invalidValue(binding, 'goes into an array. Give a list.');
   return Array.isArray(value) ? value.map(each) : withZoneSettled(String(value), name, binding);
 }
 
@@ -79,13 +79,13 @@ export function encode(binding: Binding, type: PgType | undefined, writes: boole
  * into a type without zones. The session's zone is left as it is, since the database's defaults and triggers rely on it.
  */
 function withZoneSettled(text: string, type: string, binding: Binding): string {
-  if (/^(timestamp|ts(multi)?range)$/.test(type)) return text.replace(ITEMS, onUtcClock);
+  if (/^(timestamp|ts(multi)?range)$/.test(type)) return text.replace(ITEMS, toUtcTimestamp);
   if (/^(timestamptz|timetz|tstz(multi)?range)$/.test(type)) {
     const hasNoZone = (item: string): boolean => TIME_WITHOUT_ZONE.test(type === 'timetz' ? `0 ${item}` : item);
     return text.replace(ITEMS, (item) => (hasNoZone(item) ? `${item}${item.includes(':') ? '' : ' '}+00` : item));
   }
-  if (type === 'time' && !binding.mayChange && /:[\d.]+ ?[+-][0:]*[1-9]/.test(text)) {
-    throw unfit(binding, 'has an offset that a time without a zone would lose. Give the time alone.');
+  if (type === 'time' && !binding.allowsLoss && /:[\d.]+ ?[+-][0:]*[1-9]/.test(text)) {
+    throw invalidValue(binding, 'has an offset that a time without a zone would lose. Give the time alone.');
   }
   return text;
 }

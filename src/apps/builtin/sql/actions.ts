@@ -7,13 +7,13 @@ import {
   bindingsOf,
   type ColumnBinding,
   type Driver,
+  firstKeyword,
   type RowChange,
   type Table,
-  verbOf,
 } from './driver.ts';
 import { changeStatement, findStatement } from './statements.ts';
 import { columnOf, type Tables } from './tables.ts';
-import { requireFit, requireUnicode } from './values.ts';
+import { requireLossless, requireUnicode } from './values.ts';
 
 const VALUE: Field = { key: 'value', label: 'Value', type: 'reference', required: true, filter: true };
 const WHERE: Field = {
@@ -35,9 +35,9 @@ export function sqlActions(tables: Tables): Record<string, Action> {
   const changeRow =
     (kind: RowChange['kind']): Action['run'] =>
     async (context, values, call) => {
-      const table = await tables.recall(context, values);
+      const table = await tables.describeCached(context, values);
       const fields = fieldsOf(table, values).map((binding) => checked(binding, call));
-      for (const binding of fields) if (!binding.mayChange) requireFit(binding);
+      for (const binding of fields) if (!binding.allowsLoss) requireLossless(binding);
       if (kind === 'update' && fields.length === 0) {
         throw new Fault('invalid_parameters', 'fields is empty. Give a column to change.');
       }
@@ -57,7 +57,7 @@ export function sqlActions(tables: Tables): Record<string, Action> {
       outputFields: tables.allColumns,
       output: (fields) => ({ rows: [exampleRow(fields)] }),
       async run(context, values, call) {
-        const table = await tables.recall(context, values);
+        const table = await tables.describeCached(context, values);
         const query = findStatement(driver, table, conditionsOf(table, values, call), countOf(values, 'limit'));
         return { rows: (await driver.query(context, query)).rows };
       },
@@ -90,7 +90,7 @@ export function sqlActions(tables: Tables): Record<string, Action> {
       parameters: sqlFields(driver),
       output: { rows: [null] },
       run: async (context, values, call) => ({
-        rows: (await runUsersSql(driver, context, 'select', values, call)).rows,
+        rows: (await runUserSql(driver, context, 'select', values, call)).rows,
       }),
     },
     execute: {
@@ -98,30 +98,33 @@ export function sqlActions(tables: Tables): Record<string, Action> {
       description: 'Runs one SQL statement that changes data, and gives {changes, rows}. Rows come from RETURNING.',
       parameters: sqlFields(driver),
       output: { changes: 1, rows: [null] },
-      run: async (context, values, call) => ({ ...(await runUsersSql(driver, context, 'execute', values, call)) }),
+      run: async (context, values, call) => ({ ...(await runUserSql(driver, context, 'execute', values, call)) }),
     },
   };
 }
 
-function sqlFields({ marks }: Driver): Field[] {
-  const description = `One statement. Mark each value with ${marks}, and put the values in "values".`;
+function sqlFields({ placeholderSyntax }: Driver): Field[] {
+  const description = `One statement. Mark each value with ${placeholderSyntax}, and put the values in "values".`;
   return [
     { key: 'sql', label: 'SQL', type: 'text', required: true, noTemplate: true, description },
     { key: 'values', label: 'Values', type: 'object', filter: true, description: 'A list, in the order of the marks.' },
   ];
 }
 
-function runUsersSql(
+function runUserSql(
   driver: Driver,
   context: AppContext,
   action: 'select' | 'execute',
   { sql, values = [] }: JsonObject,
   call: ActionCall,
 ): ReturnType<Driver['query']> {
-  const verbs = driver.verbs[action];
-  if (verbs && !verbs.includes(verbOf(String(sql)))) {
+  const allowedKeywords = driver.allowedKeywords[action];
+  if (allowedKeywords && !allowedKeywords.includes(firstKeyword(String(sql)))) {
     const next = action === 'select' ? 'Use execute to change data.' : 'Run others in a database client.';
-    throw new Fault('invalid_sql', `${action} takes only a statement that begins with ${verbs.join(', ')}. ${next}`);
+    throw new Fault(
+      'invalid_sql',
+      `${action} takes only a statement that begins with ${allowedKeywords.join(', ')}. ${next}`,
+    );
   }
   const named = !Array.isArray(values);
   const bindings = named ? entriesOf(values, 'values').map(([name, value]) => ({ name, value })) : bindingsOf(values);
@@ -130,7 +133,7 @@ function runUsersSql(
     values: bindings.map((binding) => checked(binding, call)),
     named: named && bindings.length > 0,
     writes: action === 'execute',
-    foreign: true,
+    isUserSql: true,
   });
 }
 
@@ -145,7 +148,7 @@ function bind(table: Table, columnName: string, value: Json, name: string): Colu
 }
 
 function checked<Bound extends Binding>(binding: Bound, { language }: ActionCall): Bound {
-  if (language === 1) return { ...binding, mayChange: true };
+  if (language === 1) return { ...binding, allowsLoss: true };
   requireUnicode(binding);
   return binding;
 }

@@ -1,12 +1,12 @@
 import { digest } from '../../../core/ids.ts';
 import { type Json, type JsonObject, stringifyJson } from '../../../core/json.ts';
 import type { TriggerEvent } from '../../app.ts';
-import { Feed, type Page, POSITION } from './feed.ts';
+import { Feed, type FeedPage, POSITION } from './feed.ts';
 
 type Progress = {
-  /** Every row below this position has been given. Null while the table has been empty. */
+  /** Every row below this position has been delivered. Null while the table has been empty. */
   at: Json;
-  /** The events given at that very position, which more rows may yet share. */
+  /** The ids of the events delivered at exactly that position. Later rows may have the same position. */
   seen: string[];
 };
 
@@ -18,7 +18,7 @@ export class ColumnFeed extends Feed<Progress> {
     return { at, seen: rows.map((row) => this.#eventOf(row).id) };
   }
 
-  protected async read(before: Progress, upTo: Json, size: number): Promise<Page<Progress>> {
+  protected async read(before: Progress, upTo: Json, size: number): Promise<FeedPage<Progress>> {
     if (upTo === null) return { events: [], progress: before, isLast: true };
     const from = before.at === null ? '' : `AND ${this.column} >= ${this.placeholder(2)}`;
     const limit = before.seen.length + size;

@@ -37,7 +37,7 @@ export class Databases<Database extends { close(): Promise<void> }> {
     await Promise.allSettled(closing);
   }
 
-  /** Only a connection that the server's owner set up has the widest network. */
+  /** Only connections made by the server's owner have the `link_local` network, so that is how we recognise them. */
   #requireOwnerForFiles({ connection, network }: AppContext): void {
     const parameters = [...(URL.parse(String(connection.settings.url))?.searchParams ?? [])];
     const [name] = parameters.find(([key, value]) => this.#fileParameters.includes(key) && value !== 'system') ?? [];

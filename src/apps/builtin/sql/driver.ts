@@ -13,9 +13,9 @@ export interface Column {
   notNull: boolean;
   /** Its default, as SQL. */
   default: string | null;
-  /** The database counts it up when no value is given. */
-  counted: boolean;
-  /** It takes no value. */
+  /** The database assigns the next number when no value is given. */
+  autoIncrement: boolean;
+  /** A computed column, which cannot be written. */
   generated: boolean;
   /** It is part of the primary key. */
   key: boolean;
@@ -30,11 +30,11 @@ export interface Column {
 
 export interface Table {
   id: string;
-  /** Its name as it stands in a statement. */
+  /** Its quoted name, ready to be put in a statement. */
   sql: string;
   columns: Column[];
   /** The column, perhaps a hidden one, that numbers new rows. */
-  counter?: string;
+  autoKey?: string;
   /** Where the database may give a new row the key of a deleted one: SQL for a digest of a row's values. */
   rowDigest?: string;
 }
@@ -44,10 +44,10 @@ export interface Binding {
   value: Json;
   /** How an error refers to it, such as `fields.price` or `values[0]`. */
   name: string;
-  /** The column that it is written to or compared with. A user's own SQL does not tell. */
+  /** The column that it is written to or compared with. Unknown in SQL that a user wrote. */
   column?: Column;
-  /** The database may round or cut it. A version of language 1 leaves that to the database, and may rely on it. */
-  mayChange?: boolean;
+  /** The database may round or truncate the value. Workflow language 1 allowed that, so its versions may rely on it. */
+  allowsLoss?: boolean;
 }
 
 export type ColumnBinding = Binding & { column: Column };
@@ -63,40 +63,40 @@ export interface RowChange {
 export interface Query {
   sql: string;
   values: Binding[];
-  /** The values go by their names, and not by their order. */
+  /** The values are bound by name, not by position. */
   named?: boolean;
-  /** Without it, the database itself refuses any change. */
+  /** If this is not set, the query runs read-only, and the database itself enforces that. */
   writes?: boolean;
-  /** Undo it unless it gives exactly one row. */
+  /** Roll the query back unless it returns exactly one row. */
   single?: boolean;
-  /** A user wrote it, so whatever it leaves on the session must not reach the next query. */
-  foreign?: boolean;
+  /** A user wrote the SQL, so any state that it leaves in the session must be cleared before the next query. */
+  isUserSql?: boolean;
 }
 
-export interface Result {
+export interface QueryResult {
   rows: JsonObject[];
   changes: number;
 }
 
 /** What differs between databases. */
 export interface Driver {
-  /** How the `sql` field's description says to mark a value. */
-  readonly marks: string;
-  /** The words that a user's statement may begin with. Where a list is absent, any. */
-  readonly verbs: { select: readonly string[]; execute?: readonly string[] };
+  /** How placeholders are written, such as `?`. It is shown in the description of the `sql` field. */
+  readonly placeholderSyntax: string;
+  /** The keywords that a user's statement may begin with. If a list is absent, any is allowed. */
+  readonly allowedKeywords: { select: readonly string[]; execute?: readonly string[] };
   quote(name: string): string;
   placeholder(position: number, column?: Column): string;
   /** The condition that a column holds the value at `placeholder`, where a plain `=` would not do. */
   equals?(column: Column, placeholder: string): string | undefined;
   /** What follows the table's name in an insert that gives no value. Default: `DEFAULT VALUES`. */
-  readonly noValues?: string;
+  readonly emptyInsert?: string;
   tables(context: AppContext): Promise<string[]>;
   describe(context: AppContext, id: string): Promise<Table | undefined>;
   /** Runs one statement in a transaction of its own. */
-  query(context: AppContext, query: Query): Promise<Result>;
+  query(context: AppContext, query: Query): Promise<QueryResult>;
   /** For a database without `RETURNING`: makes the change in one transaction, and gives the row. */
   changeRow?(context: AppContext, change: RowChange): Promise<JsonObject>;
-  /** Marks for the open transactions that may yet commit a value of `column` below one that can be seen already. */
+  /** Ids of the open transactions that could still commit a value of `column` lower than one that is already visible. */
   openWriters?(context: AppContext, table: Table, column: string): Promise<string[]>;
 }
 
@@ -106,7 +106,7 @@ export function bindingsOf(values: readonly Json[]): Binding[] {
 }
 
 /** The values of a query for a database that takes them only in order. */
-export function inOrder({ values, named }: Query): Binding[] {
+export function positionalValues({ values, named }: Query): Binding[] {
   if (named) throw new Fault('invalid_parameters', 'values needs a list, in the order of the marks in the statement.');
   return values;
 }
@@ -116,8 +116,8 @@ export function quoteName(name: string): string {
   return `"${name.replaceAll('"', '""')}"`;
 }
 
-/** The fault of a `single` query that met another number of rows. */
-export function notSingle(count: number): Fault {
+/** The fault for a `single` query that matched no row, or several. */
+export function notExactlyOneRow(count: number): Fault {
   return count === 0
     ? new Fault('row_not_found', 'No row was affected, so nothing was changed. Check the values with findRows.')
     : new Fault(
@@ -127,11 +127,11 @@ export function notSingle(count: number): Fault {
 }
 
 // The databases disagree on nested comments and on a lone carriage return, and MySQL runs the text of a comment that
-// begins with /*! or /*M!, so none of these is passed over.
+// begins with /*! or /*M!, so we stop at any of these and do not guess what follows.
 const COMMENT_OR_WORD = /[ \t\r\n(]+|--[^\r\n]*\r?\n|\/\*.*?\*\/|(\w+)/gsy;
 
-/** The first word of a statement, in upper case, or empty text where that is not plain. */
-export function verbOf(sql: string): string {
+/** The first word of a statement, in upper case, or an empty string if databases could disagree about it. */
+export function firstKeyword(sql: string): string {
   for (const [text, word] of sql.matchAll(COMMENT_OR_WORD)) {
     if (word) return word.toUpperCase();
     if (/^\/\*(M?!|.*\/\*)/s.test(text)) break;

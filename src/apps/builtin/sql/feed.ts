@@ -3,17 +3,17 @@ import type { Json, JsonObject } from '../../../core/json.ts';
 import type { AppContext, TriggerEvent } from '../../app.ts';
 import type { Column, Driver, Table } from './driver.ts';
 
-/** The name under which a row carries its value of the feed's column, which may be a hidden one. */
+/** The alias under which the feed's column is selected. It may be a hidden column, which `*` leaves out. */
 export const POSITION = 'countersign position';
 const PAGE = 100;
 
-export interface Page<Progress> {
+export interface FeedPage<Progress> {
   events: TriggerEvent[];
   progress: Progress;
   isLast: boolean;
 }
 
-/** A table's rows in the order of one column. A subclass says which of them are new. */
+/** Reads a table in the order of one column, for the `newRow` trigger. A subclass decides which rows are new. */
 export abstract class Feed<Progress> {
   readonly table: Table;
   readonly name: string;
@@ -36,13 +36,13 @@ export abstract class Feed<Progress> {
     this.keys = table.columns.filter(({ key }) => key).map((column) => column.name);
   }
 
-  /** The progress at which every present row is old. */
+  /** The starting progress, at which none of the table's current rows counts as new. */
   abstract start(): Promise<Progress>;
 
-  protected abstract read(progress: Progress, upTo: Json, size: number): Promise<Page<Progress>>;
+  protected abstract read(progress: Progress, upTo: Json, size: number): Promise<FeedPage<Progress>>;
 
   /** The next new rows up to the position `upTo`, which is null for an empty table. */
-  async page(progress: Progress, upTo: Json, size = PAGE): Promise<Page<Progress>> {
+  async page(progress: Progress, upTo: Json, size = PAGE): Promise<FeedPage<Progress>> {
     try {
       return await this.read(progress, upTo, size);
     } catch (error) {
@@ -60,7 +60,7 @@ export abstract class Feed<Progress> {
     return row?.[POSITION] ?? null;
   }
 
-  /** A row with its padding, which is the form in which stored cursors know it. */
+  /** Puts back the padding of fixed-width text, because stored cursors identify rows by their padded values. */
   protected asStored(row: JsonObject): JsonObject {
     let stored = row;
     for (const { name, width } of this.#padded) {

@@ -1,30 +1,30 @@
 import { newId } from '../../../core/ids.ts';
 import { type Json, type JsonObject, stringifyJson } from '../../../core/json.ts';
-import { Feed, type Page, POSITION } from './feed.ts';
+import { Feed, type FeedPage, POSITION } from './feed.ts';
 
 /** How many of the highest-numbered rows a poll compares, which bounds its cost and the size of its cursor. */
 const WATCHED_ROWS = 5_000;
 
 export type KeyProgress = {
-  /** The rows up to this number are old, and no longer looked at. Null where all are looked at. */
+  /** Rows numbered up to this are old, and are no longer read. Null if the whole table is read. */
   floor: Json;
   /** The keys of the rows above `floor` that are not new. */
   known: string[];
-  /** The highest number among those. */
+  /** The highest number among the `known` rows. */
   top: Json;
 };
 
 /**
  * Follows a table's automatic numbering. A number may be given by hand, or again after a deletion, so a row is new
- * when its key was not there at the last poll, wherever it stands.
+ * when its key was not there at the last poll, even if its number is not the highest.
  */
 export class KeyFeed extends Feed<KeyProgress> {
   async start(): Promise<KeyProgress> {
     const top = await this.highest();
-    return this.#widened({ floor: top, known: [], top });
+    return this.#lowerFloor({ floor: top, known: [], top });
   }
 
-  protected async read(before: KeyProgress, upTo: Json, size: number): Promise<Page<KeyProgress>> {
+  protected async read(before: KeyProgress, upTo: Json, size: number): Promise<FeedPage<KeyProgress>> {
     const known = new Set(before.known);
     const limit = known.size + size;
     const rows = await this.keysAbove(before.floor, limit);
@@ -37,7 +37,7 @@ export class KeyFeed extends Feed<KeyProgress> {
     const left = new Set(waiting.slice(given.length));
     const kept = rows.filter((row) => !left.has(row));
 
-    // The floor never passes a row that is still to be given.
+    // The floor never passes a row that has not been delivered yet.
     const firstLeft = rows.findIndex((row) => left.has(row));
     const dropped = Math.min(Math.max(kept.length - WATCHED_ROWS, 0), firstLeft < 0 ? kept.length : firstLeft);
     const isCut = rows.length === limit;
@@ -50,15 +50,15 @@ export class KeyFeed extends Feed<KeyProgress> {
       top: isCut && (!highest || isUpTo(highest, before.top)) ? before.top : (highest?.[POSITION] ?? before.floor),
     };
     return {
-      // A key may come twice, so it cannot name the event. The progress alone keeps a row from being given again.
-      events: (await this.#whole(given)).map(({ [POSITION]: _, ...data }) => ({ id: newId('row'), data })),
-      progress: await this.#widened(progress),
+      // A key can be reused, so it cannot be the event's id. Only the progress keeps a row from being delivered twice.
+      events: (await this.#fullRows(given)).map(({ [POSITION]: _, ...data }) => ({ id: newId('row'), data })),
+      progress: await this.#lowerFloor(progress),
       isLast: given.length === 0 || (!isCut && due.length === given.length),
     };
   }
 
   /** Lowers the floor where there is room for more rows, as there is after a deletion. */
-  async #widened({ floor, known, top }: KeyProgress): Promise<KeyProgress> {
+  async #lowerFloor({ floor, known, top }: KeyProgress): Promise<KeyProgress> {
     const room = WATCHED_ROWS - known.length;
     if (floor === null || room <= 0) return { floor, known, top };
     const rows = await this.#keysWhere(
@@ -83,7 +83,7 @@ export class KeyFeed extends Feed<KeyProgress> {
     return this.select(what, condition, bound === null ? [] : [bound]);
   }
 
-  async #whole(rows: JsonObject[]): Promise<JsonObject[]> {
+  async #fullRows(rows: JsonObject[]): Promise<JsonObject[]> {
     if (rows.length === 0) return [];
     const wanted = new Set(rows.map((row) => this.keyOf(row)));
     const found = await this.select(

@@ -10,7 +10,7 @@ import type { Tables } from './tables.ts';
 
 type Cursor = {
   progress: Json;
-  /** The position to read up to once these transactions, which were open when it was the highest, have ended. */
+  /** `upTo` was the highest position while the transactions in `writers` were open. We read up to it once they end. */
   held?: { upTo: Json; writers: string[] };
 };
 
@@ -30,10 +30,10 @@ export function newRowTrigger(tables: Tables, moreParameters: readonly Field[] =
   const { driver } = tables;
   const feedOf = async (context: AppContext, values: JsonObject): Promise<Feed<Json>> => {
     const table = await tables.describe(context, values);
-    const name = values.column ?? table.counter;
+    const name = values.column ?? table.autoKey;
     if (typeof name === 'string') {
       const ByKey = table.rowDigest && values.lastRowChanged === 'run' ? ReusedKeyFeed : KeyFeed;
-      return new (name === table.counter ? ByKey : ColumnFeed)(driver, context, table, name);
+      return new (name === table.autoKey ? ByKey : ColumnFeed)(driver, context, table, name);
     }
     throw new Fault(
       'invalid_parameters',
@@ -54,8 +54,8 @@ export function newRowTrigger(tables: Tables, moreParameters: readonly Field[] =
     sample: async (context, values) => (await feedOf(context, values)).newest(),
 
     async undecided(context, values) {
-      const { id, counter, rowDigest } = await tables.describe(context, values);
-      if (!rowDigest || (values.column ?? counter) !== counter || values.lastRowChanged !== undefined) return undefined;
+      const { id, autoKey, rowDigest } = await tables.describe(context, values);
+      if (!rowDigest || (values.column ?? autoKey) !== autoKey || values.lastRowChanged !== undefined) return undefined;
       return {
         message: `If the last row of ${id} is deleted and another is added before the next poll, SQLite gives it the same number. A poll cannot tell that from an update of the last row.`,
         fix: 'Add lastRowChanged: run to start a run in both cases, or lastRowChanged: ignore to start none. Or declare the key INTEGER PRIMARY KEY AUTOINCREMENT, or set column to a creation time.',
@@ -68,7 +68,7 @@ export function newRowTrigger(tables: Tables, moreParameters: readonly Field[] =
       const { progress: before, held } = cursor as Cursor;
       const upTo = held?.upTo ?? (await feed.highest());
 
-      // Transactions commit in any order, so a position is passed only when none that could still land below it is open.
+      // Transactions commit in any order, so we move past a position only when no open one could still add a row below it.
       const open = (await driver.openWriters?.(context, feed.table, feed.name)) ?? [];
       const writers = held ? held.writers.filter((writer) => open.includes(writer)) : open;
       if (upTo !== null && writers.length > 0)

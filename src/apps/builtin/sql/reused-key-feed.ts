@@ -1,6 +1,6 @@
 import { digest } from '../../../core/ids.ts';
 import type { Json, JsonObject } from '../../../core/json.ts';
-import { type Page, POSITION } from './feed.ts';
+import { type FeedPage, POSITION } from './feed.ts';
 import { KeyFeed, type KeyProgress } from './key-feed.ts';
 
 const DIGEST = 'countersign digest';
@@ -8,12 +8,12 @@ const DIGEST = 'countersign digest';
 type Progress = KeyProgress & {
   /** The digest of each known row at the last poll, by its key. */
   digests?: Record<string, string>;
-  /** Stands for the columns that the digests cover. Once those change, no digest can be compared. */
+  /** A digest of the list of columns. If the columns change, old and new row digests cannot be compared. */
   columns?: string;
 };
 
 /**
- * Follows a table in which a new row may get the key of a deleted one, and takes every row that may be such a row for new.
+ * Follows a table in which a new row may get the key of a deleted one, and treats every row that could be one as new.
  *
  * SQLite numbers a new row one above the highest. It can therefore reuse a number only after all rows above that
  * number were deleted too. So a changed row counts as new only if no unchanged row stands above it.
@@ -21,12 +21,12 @@ type Progress = KeyProgress & {
 export class ReusedKeyFeed extends KeyFeed {
   override async start(): Promise<Progress> {
     const progress = await super.start();
-    return this.#withDigests(progress, await this.#digested(progress, 0));
+    return this.#withDigests(progress, await this.#readDigests(progress, 0));
   }
 
-  protected override async read(before: Progress, upTo: Json, size: number): Promise<Page<Progress>> {
-    // These are read before the rows themselves, so that a row replaced in between is given twice and not never.
-    const rows = await this.#digested(before, size);
+  protected override async read(before: Progress, upTo: Json, size: number): Promise<FeedPage<Progress>> {
+    // The digests are read before the rows, so that a row replaced in between is delivered twice rather than missed.
+    const rows = await this.#readDigests(before, size);
     const page = await super.read(this.#withoutReplaced(before, rows), upTo, size);
     return { ...page, progress: this.#withDigests(page.progress, rows) };
   }
@@ -35,7 +35,7 @@ export class ReusedKeyFeed extends KeyFeed {
     return digest(String(this.table.rowDigest));
   }
 
-  #digested({ floor, known }: Progress, more: number): Promise<JsonObject[]> {
+  #readDigests({ floor, known }: Progress, more: number): Promise<JsonObject[]> {
     return this.keysAbove(floor, known.length + more, [`${this.table.rowDigest} AS ${this.quote(DIGEST)}`]);
   }
 

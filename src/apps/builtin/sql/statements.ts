@@ -15,7 +15,7 @@ export function changeStatement(driver: Driver, { kind, table, fields, condition
   if (kind === 'insert') {
     const given = `(${names.join(', ')}) VALUES (${placeholders.join(', ')})`;
     return {
-      sql: `INSERT INTO ${table.sql} ${fields.length > 0 ? given : (driver.noValues ?? 'DEFAULT VALUES')}`,
+      sql: `INSERT INTO ${table.sql} ${fields.length > 0 ? given : (driver.emptyInsert ?? 'DEFAULT VALUES')}`,
       values,
     };
   }

@@ -63,8 +63,8 @@ export class Tables {
     return table;
   }
 
-  /** The table as it was last described, which spares each step a query. Every lookup describes it anew. */
-  async recall(context: AppContext, values: JsonObject): Promise<Table> {
+  /** Uses the latest description if there is one, which saves each step a query. Lookups always call `describe`. */
+  async describeCached(context: AppContext, values: JsonObject): Promise<Table> {
     return this.#described.get(context.connection)?.get(String(values.table)) ?? this.describe(context, values);
   }
 
@@ -101,10 +101,10 @@ function newValueField(column: Column): Field {
   const literal = literalDefault(column);
   const field: Field = {
     ...fieldOf(column),
-    required: column.notNull && column.default === null && !column.counted,
-    nullable: !column.notNull && !column.counted,
+    required: column.notNull && column.default === null && !column.autoIncrement,
+    nullable: !column.notNull && !column.autoIncrement,
   };
-  if (column.counted) return { ...field, description: 'Numbered by the database when left out.' };
+  if (column.autoIncrement) return { ...field, description: 'Numbered by the database when left out.' };
   if (literal !== undefined) return { ...field, default: literal };
   return column.default === null ? field : { ...field, description: `When left out: ${column.default}` };
 }

@@ -1,4 +1,4 @@
-/** The rules for values that all SQL apps share: what a database would change without a word is refused here. */
+/** The rules for values that all SQL apps share: a value that a database would silently change is refused here. */
 import { readIsoDate } from '../../../core/dates.ts';
 import { Fault } from '../../../core/fault.ts';
 import { exactNumber, isObject, type Json, quote } from '../../../core/json.ts';
@@ -10,8 +10,8 @@ import type { Binding, ColumnBinding } from './driver.ts';
 const EXACT_DIGITS = 15;
 const FLOAT_DIGITS = 9;
 
-/** `problem` goes on from the value, and ends with the next step. */
-export function unfit({ name, value }: Binding, problem: string): Fault {
+/** `problem` continues the sentence "NAME is VALUE, which ...", and ends with what to do about it. */
+export function invalidValue({ name, value }: Binding, problem: string): Fault {
   return new Fault('invalid_parameters', `${name} is ${quote(value)}, which ${problem}`);
 }
 
@@ -19,27 +19,33 @@ export function unfit({ name, value }: Binding, problem: string): Fault {
 export function requireUnicode(binding: Binding, value: Json = binding.value): void {
   if (Array.isArray(value)) for (const item of value) requireUnicode(binding, item);
   if (typeof value !== 'string' || !/\p{Surrogate}/u.test(value)) return;
-  throw unfit(binding, 'holds half of a character, as text does that was cut inside an emoji. Cut it elsewhere.');
+  throw invalidValue(
+    binding,
+    'holds half of a character, as text does that was cut inside an emoji. Cut it elsewhere.',
+  );
 }
 
 /** Refuses a value that its column would round or cut when it is written. */
-export function requireFit(binding: ColumnBinding, value: Json = binding.value): void {
+export function requireLossless(binding: ColumnBinding, value: Json = binding.value): void {
   const { kind, scale, length } = binding.column;
-  if (Array.isArray(value)) for (const item of value) requireFit(binding, item);
+  if (Array.isArray(value)) for (const item of value) requireLossless(binding, item);
   if (typeof value === 'object') return;
-  if (scale !== undefined && !hasScale(typeof value === 'number' ? withoutNoise(value, scale) : String(value), scale)) {
-    throw unfit(binding, `has more digits than its column keeps. Round it first, as with | round: ${scale}.`);
+  if (
+    scale !== undefined &&
+    !hasScale(typeof value === 'number' ? trimFloatError(value, scale) : String(value), scale)
+  ) {
+    throw invalidValue(binding, `has more digits than its column keeps. Round it first, as with | round: ${scale}.`);
   }
   // The databases refuse other excess themselves, but drop spaces at the end.
   if (length !== undefined && String(value).endsWith(' ') && [...String(value)].length > length) {
-    throw unfit(binding, `is longer than the ${length} characters of its column. Shorten it.`);
+    throw invalidValue(binding, `is longer than the ${length} characters of its column. Shorten it.`);
   }
   if (kind === 'date') requireDay(binding, String(value));
 }
 
 export function requireDay(binding: Binding, text: string): void {
   if (!readIsoDate(text) || !/^\s*[\d-]+[T ][\d:.]*[1-9]/i.test(text)) return;
-  throw unfit(binding, 'has a time of day that a date would lose. Give the day alone, as with | date: "%F".');
+  throw invalidValue(binding, 'has a time of day that a date would lose. Give the day alone, as with | date: "%F".');
 }
 
 function hasScale(text: string, scale: number): boolean {
@@ -49,7 +55,7 @@ function hasScale(text: string, scale: number): boolean {
 }
 
 /** The last digits of a computed number are noise, as in 0.1 + 0.2. They are dropped where the column has no room for them. */
-export function withoutNoise(value: number, scale = Number.POSITIVE_INFINITY): string {
+export function trimFloatError(value: number, scale = Number.POSITIVE_INFINITY): string {
   return hasScale(String(value), scale) ? String(value) : value.toPrecision(EXACT_DIGITS);
 }
 
@@ -75,15 +81,15 @@ export function bytesOf(value: Json): Buffer | undefined {
   return isObject(value) ? readFile(value)?.bytes : undefined;
 }
 
-/** What a column of bytes gets. Text is a file where it is a data URL, as pieces give files, and else goes as UTF-8. */
+/** The bytes for a binary column. A data URL, which is how pieces return files, is decoded. Other text is stored as UTF-8. */
 export function requireBytes(binding: Binding, value: Json = binding.value): Buffer {
   const bytes = readFile(value)?.bytes ?? (typeof value === 'object' ? undefined : Buffer.from(String(value)));
   if (bytes) return bytes;
-  throw unfit(binding, 'is neither a file nor bytes. Give one file, or {base64: "…"}.');
+  throw invalidValue(binding, 'is neither a file nor bytes. Give one file, or {base64: "…"}.');
 }
 
-/** An ISO time with a zone as the same moment on a UTC clock, for a column without zones. Other text is left alone. */
-export function onUtcClock(text: string): string {
+/** Converts an ISO time with a zone to UTC, for a column that stores no zone. Other text is left alone. */
+export function toUtcTimestamp(text: string): string {
   const date = readIsoDate(text);
   if (!date?.hasZone) return text;
   const [fraction = ''] = /\.\d+/.exec(text) ?? [];

@@ -3,7 +3,7 @@ import { inProcess } from '../../../workers/launch.ts';
 import { WorkerPool } from '../../../workers/pool.ts';
 import type { App, AppContext } from '../../app.ts';
 import { sqlActions } from '../sql/actions.ts';
-import { bindingsOf, type Column, type Driver, quoteName, type Result, type Table } from '../sql/driver.ts';
+import { bindingsOf, type Column, type Driver, type QueryResult, quoteName, type Table } from '../sql/driver.ts';
 import { LAST_ROW_CHANGED, newRowTrigger } from '../sql/new-row.ts';
 import { Tables } from '../sql/tables.ts';
 import type { SqliteJob } from './sqlite.worker.ts';
@@ -25,16 +25,16 @@ const COLUMNS = `
 const QUOTED_OR_COMMENT = /'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|--[^\n]*|\/\*.*?\*\//gs;
 const DIGEST_ARGUMENTS = 100;
 const QUERIES = ['SELECT', 'WITH', 'VALUES'];
-const pool = new WorkerPool<SqliteJob, Result>({
+const pool = new WorkerPool<SqliteJob, QueryResult>({
   subject: 'The SQLite query',
   slots: { total: 8, reserved: 4, perKey: 2 },
   launch: inProcess('sqlite.worker.js', { heapMb: 1024 }),
 });
 
 const driver: Driver = {
-  marks: '?',
-  // What is left out is what reaches other files or outlasts a statement: ATTACH, VACUUM, PRAGMA and BEGIN.
-  verbs: {
+  placeholderSyntax: '?',
+  // ATTACH, VACUUM, PRAGMA and BEGIN are left out, because they reach other files or affect later statements.
+  allowedKeywords: {
     select: QUERIES,
     execute: ['INSERT', 'UPDATE', 'DELETE', 'REPLACE', 'CREATE', 'ALTER', 'DROP', 'ANALYZE', 'REINDEX', ...QUERIES],
   },
@@ -59,10 +59,10 @@ async function describe(context: AppContext, id: string): Promise<Table | undefi
   const columns = rows.map(columnOf);
   const table = { id, sql: quoteName(id), columns };
   if (!first.has_rowid) return table;
-  const counter = columns.find(({ counted }) => counted)?.name;
+  const autoKey = columns.find(({ autoIncrement }) => autoIncrement)?.name;
   const hasAutoincrement = /\bAUTOINCREMENT\b/i.test(String(first.definition).replace(QUOTED_OR_COMMENT, ' '));
-  const reusesKeys = counter === undefined ? !columns.some(({ key }) => key) : !hasAutoincrement;
-  return { ...table, counter: counter ?? '_rowid_', rowDigest: reusesKeys ? digestSql(columns) : undefined };
+  const reusesKeys = autoKey === undefined ? !columns.some(({ key }) => key) : !hasAutoincrement;
+  return { ...table, autoKey: autoKey ?? '_rowid_', rowDigest: reusesKeys ? digestSql(columns) : undefined };
 }
 
 /** A function takes fewer arguments than a table may have columns, so a wide table needs several calls. */
@@ -84,7 +84,7 @@ function columnOf(row: JsonObject): Column {
     kind: kindOf(String(row.type)),
     notNull: row.notnull === 1,
     default: fallback?.toUpperCase() === 'NULL' ? null : fallback,
-    counted: row.is_rowid === 1,
+    autoIncrement: row.is_rowid === 1,
     generated: row.hidden !== 0,
     key: row.pk !== 0,
   };

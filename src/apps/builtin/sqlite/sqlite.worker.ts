@@ -5,7 +5,7 @@ import { Fault, messageOf } from '../../../core/fault.ts';
 import { serveJobs } from '../../../workers/serve.ts';
 import { locate } from '../local-file.ts';
 import { RowList } from '../rows.ts';
-import { notSingle, type Query, type Result, verbOf } from '../sql/driver.ts';
+import { firstKeyword, notExactlyOneRow, type Query, type QueryResult } from '../sql/driver.ts';
 import { decode, kindOf } from './values.ts';
 
 export interface SqliteJob extends Omit<Query, 'values'> {
@@ -22,7 +22,7 @@ interface Handle {
 const LOCK_WAIT_MS = 5_000;
 const handles = new LRUCache<string, Handle>({ max: 20, dispose: ({ db }) => db.close() });
 
-serveJobs((job: SqliteJob): Result => {
+serveJobs((job: SqliteJob): QueryResult => {
   const { path, stats } = locate(job.path, job.home);
   if (!stats.isFile()) throw new Fault('invalid_path', `${job.path} is not a file. Give the database file's path.`);
   // A file that has been replaced is another database, whatever its name.
@@ -35,7 +35,7 @@ serveJobs((job: SqliteJob): Result => {
     throw faultOf(error, job);
   } finally {
     // A temporary table or trigger would otherwise outlive its step.
-    if (job.foreign && verbOf(job.sql) === 'CREATE') handles.delete(key);
+    if (job.isUserSql && firstKeyword(job.sql) === 'CREATE') handles.delete(key);
   }
 });
 
@@ -62,7 +62,7 @@ function digestOf(...cells: unknown[]): string {
   return hash.digest('base64url').slice(0, 11);
 }
 
-function run({ db, statements }: Handle, { sql, values, single }: SqliteJob): Result {
+function run({ db, statements }: Handle, { sql, values, single }: SqliteJob): QueryResult {
   const statement = statements.get(sql) ?? db.prepare<unknown[], unknown[]>(sql);
   statements.set(sql, statement);
   if (!statement.reader) return { rows: [], changes: statement.run(values).changes };
@@ -70,16 +70,16 @@ function run({ db, statements }: Handle, { sql, values, single }: SqliteJob): Re
   let list: RowList | undefined;
   let kinds: ReturnType<typeof kindOf>[] = [];
   for (const cells of statement.raw().iterate(values)) {
-    // Only the first step brings a kept statement up to date with a table that has been altered.
+    // A cached statement learns of an altered table only when it fetches its first row, so the columns are read here.
     if (!list) {
       const columns = statement.columns();
       list = new RowList(columns.map(({ name }) => name));
       kinds = columns.map(({ type }) => kindOf(type));
-    } else if (single) throw notSingle(2);
+    } else if (single) throw notExactlyOneRow(2);
     list.add(cells.map((cell, index) => decode(cell, kinds[index])));
   }
   const rows = list?.rows ?? [];
-  if (single && rows.length === 0) throw notSingle(0);
+  if (single && rows.length === 0) throw notExactlyOneRow(0);
   return { rows, changes: statement.readonly ? 0 : rows.length };
 }
 

@@ -3,9 +3,9 @@ import { isExactAsNumber, readNumber } from '../../../core/numbers.ts';
 import { readDataUrl } from '../../added/data-url.ts';
 import { fromBytes } from '../rows.ts';
 import type { Binding, Column, ColumnKind } from '../sql/driver.ts';
-import { bytesOf, requireBytes, unfit } from '../sql/values.ts';
+import { bytesOf, invalidValue, requireBytes } from '../sql/values.ts';
 
-// SQLite's own rules of affinity, in its order, after the names that say more than their affinity does.
+// First the type names that say more than their affinity does, then SQLite's own affinity rules, in its order.
 const KINDS: [RegExp, ColumnKind][] = [
   [/^BOOL/i, 'boolean'],
   // SQLite keeps the text of a date as it is given, so even a DATE column holds a time of day.
@@ -33,7 +33,7 @@ export function encode(binding: Binding): unknown {
   if (column?.kind === 'boolean' && (value === 'true' || value === 'false')) return BigInt(value === 'true');
   if (typeof value === 'string') return column ? textFor(column, value, binding) : value;
   if (typeof value === 'bigint' && BigInt.asIntN(64, value) !== value) {
-    throw unfit(binding, "is beyond SQLite's 64-bit integers. Keep it in a text column.");
+    throw invalidValue(binding, "is beyond SQLite's 64-bit integers. Keep it in a text column.");
   }
   // A JavaScript number is bound as a float, which would turn 42 into "42.0" on its way into text.
   return typeof value === 'boolean' || Number.isSafeInteger(value) ? BigInt(value) : value;
@@ -46,21 +46,24 @@ export function encode(binding: Binding): unknown {
 function textFor({ kind, type }: Column, text: string, binding: Binding): unknown {
   if (kind === 'bytes') return readDataUrl(text)?.bytes ?? text;
   const number = type === '' || type.toUpperCase() === 'ANY' ? undefined : readNumber(text);
-  if (number === undefined || binding.mayChange) return text;
+  if (number === undefined || binding.allowsLoss) return text;
   if (kind === 'other' && String(number) !== text) {
-    throw unfit(
+    throw invalidValue(
       binding,
       `would become the number ${number} in a column declared ${type}. Declare the column TEXT, or give a number.`,
     );
   }
   if (kind === 'decimal' && !isExactAsNumber(text)) {
-    throw unfit(binding, 'has more digits than SQLite keeps in a number. Round it, or keep it in a text column.');
+    throw invalidValue(
+      binding,
+      'has more digits than SQLite keeps in a number. Round it, or keep it in a text column.',
+    );
   }
   return encode({ ...binding, value: number });
 }
 
 export function decode(cell: unknown, kind: ColumnKind | undefined): Json {
-  // A template takes 0 for true, so a flag must not arrive as a number.
+  // In a template 0 is truthy, so a boolean must not arrive as a number.
   if (kind === 'boolean' && (cell === 0n || cell === 1n)) return cell === 1n;
   if (typeof cell === 'bigint') return exactNumber(String(cell));
   if (typeof cell === 'number') return Number.isFinite(cell) ? cell : String(cell);

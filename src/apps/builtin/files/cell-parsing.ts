@@ -1,8 +1,8 @@
 import { readIsoDate } from '../../../core/dates.ts';
-import { type Cell, type DateOrder, type DecimalMark, isFilled, Literal } from './grid.ts';
+import { type Cell, type DateOrder, type DecimalMark, isFilled, TextCell } from './grid.ts';
 
-/** What a text means under each convention that can read it: a plain decimal, or an ISO date. */
-export type Meanings<Convention extends string> = Partial<Record<Convention, string>>;
+/** What a text means under each convention in which it is valid: a plain decimal, or an ISO date. */
+export type Interpretations<Convention extends string> = Partial<Record<Convention, string>>;
 
 // A leading zero or plus marks a code or a telephone number, and so does an exponent as in 12E3.
 const NUMBERS: Record<DecimalMark, RegExp> = {
@@ -18,18 +18,18 @@ const CREDIT = /^\+(?=\d.*[.,]\d\d?$)/;
 const IP_ADDRESS = /^(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?!$)|$)){4}$/;
 const LONGEST = 60;
 
-export function numberMeanings(text: string): Meanings<DecimalMark> {
-  const meanings: Meanings<DecimalMark> = {};
-  if (text.length > LONGEST || IP_ADDRESS.test(text)) return meanings;
+export function parseNumber(text: string): Interpretations<DecimalMark> {
+  const interpretations: Interpretations<DecimalMark> = {};
+  if (text.length > LONGEST || IP_ADDRESS.test(text)) return interpretations;
   const written = narrow(text).replace(CREDIT, '');
   const magnitude = NEGATIVE.exec(written)?.slice(1).join('');
   for (const mark of ['.', ','] as const) {
     const [, whole, fraction, exponent = ''] = NUMBERS[mark].exec(magnitude ?? written) ?? [];
     if (whole === undefined && fraction === undefined) continue;
     const digits = whole?.replace(/\D/g, '') ?? '0';
-    meanings[mark] = `${magnitude ? '-' : ''}${digits}${fraction ? `.${fraction}` : ''}${exponent}`;
+    interpretations[mark] = `${magnitude ? '-' : ''}${digits}${fraction ? `.${fraction}` : ''}${exponent}`;
   }
-  return meanings;
+  return interpretations;
 }
 
 /** Full-width digits and signs, and no-break spaces, as their plain forms. */
@@ -44,7 +44,7 @@ const DAY_THEN_NAME = /^(?<day>\d\d?)\.?[ -](?<name>[a-z]{3,9})\.?[ -](?<year>\d
 const NAME_THEN_DAY = /^(?<name>[a-z]{3,9})\.? (?<day>\d\d?),? (?<year>\d{4})$/i;
 const MONTHS = 'january february march april may june july august september october november december'.split(' ');
 
-export function dateMeanings(text: string): Meanings<DateOrder> {
+export function parseDate(text: string): Interpretations<DateOrder> {
   if (text.length > LONGEST) return {};
   if (readIsoDate(text)) return either(text.replace(/^(.{10}) /, '$1T'));
   const clock = TIME.exec(text);
@@ -67,11 +67,11 @@ export function dateMeanings(text: string): Meanings<DateOrder> {
   return { day_first: iso(year, second, first), month_first: iso(year, first, second) };
 }
 
-function either(date: string | undefined): Meanings<DateOrder> {
+function either(date: string | undefined): Interpretations<DateOrder> {
   return { day_first: date, month_first: date };
 }
 
-/** Two digits turn at 1930, as in Excel. */
+/** A two-digit year is between 1930 and 2029, as in Excel. */
 function fullYear(year: string): string {
   if (year.length === 4) return year;
   return `${Number(year) < 30 ? 20 : 19}${year}`;
@@ -83,21 +83,21 @@ function timeOf([, hours, minutes, seconds = '', half]: RegExpExecArray): string
 }
 
 /** The different things that a text could mean. */
-export function distinct(meanings: Meanings<string>): string[] {
-  return [...new Set(Object.values(meanings))].filter((meaning) => meaning !== undefined);
+export function distinct(interpretations: Interpretations<string>): string[] {
+  return [...new Set(Object.values(interpretations))].filter((expected) => expected !== undefined);
 }
 
-export type Kind = 'number' | 'date' | 'boolean' | 'text';
+export type CellKind = 'number' | 'date' | 'boolean' | 'text';
 
-export function kindOf(cell: Cell | undefined): Kind | undefined {
+export function kindOf(cell: Cell | undefined): CellKind | undefined {
   if (!isFilled(cell)) return undefined;
-  if (cell instanceof Literal) return 'text';
+  if (cell instanceof TextCell) return 'text';
   if (typeof cell !== 'string') return typeof cell === 'boolean' ? 'boolean' : 'number';
   if (/^(true|false)$/i.test(cell)) return 'boolean';
   if (!/\p{Nd}/u.test(cell)) return 'text';
   if (PLAIN_DATE.test(cell)) return 'date';
-  if (PLAIN_NUMBER.test(cell) || distinct(numberMeanings(cell)).length > 0) return 'number';
-  return distinct(dateMeanings(cell)).length > 0 ? 'date' : 'text';
+  if (PLAIN_NUMBER.test(cell) || distinct(parseNumber(cell)).length > 0) return 'number';
+  return distinct(parseDate(cell)).length > 0 ? 'date' : 'text';
 }
 
 /** A number, a date or a boolean. */
