@@ -6,7 +6,7 @@ import { build } from 'esbuild';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
-// Libraries on the path of a start or of a first page are bundled, which halves the time to load them.
+// Libraries that are needed at start-up or for the first page are bundled, which halves their load time.
 const BUNDLED = new Set([
   '@better-auth/cimd',
   '@better-auth/oauth-provider',
@@ -31,7 +31,7 @@ const BUNDLED = new Set([
   'zod',
 ]);
 
-// zod's messages in some fifty languages are a third of what a start would otherwise parse.
+// Leave out zod's messages in about fifty languages, which would be a third of the code parsed at start-up.
 const englishOnly = {
   name: 'english-only',
   setup: (plugin) =>
@@ -52,7 +52,7 @@ const undiciHttp1Only = {
   },
 };
 
-/** The licences of the libraries that are copied into the bundle, which must travel with it. */
+/** Collects the licences of the bundled libraries, which must be distributed with the bundle. */
 function licencesOf(files) {
   const folders = new Set(files.flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []));
   return [...folders].sort().map((folder) => {

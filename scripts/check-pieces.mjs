@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { createServer } from 'vite';
 
-const AT_REQUEST = 77;
+const EXIT_CODE_ON_REQUEST = 77;
 const ALLOWED = { 'image-helper': { programs: true } };
 
 const loader = await createServer({ configFile: false, server: { middlewareMode: true, ws: false, watch: null } });
@@ -26,7 +26,7 @@ const server = await startServer(
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('COUNTERSIGN_'))),
     COUNTERSIGN_HOME: home,
     COUNTERSIGN_PORT: '0',
-    COUNTERSIGN_PIECE_NODE_OPTIONS: `--import '${new URL(`loopback-only.mjs?exit=${AT_REQUEST}`, import.meta.url)}'`,
+    COUNTERSIGN_PIECE_NODE_OPTIONS: `--import '${new URL(`loopback-only.mjs?exit=${EXIT_CODE_ON_REQUEST}`, import.meta.url)}'`,
   }),
 );
 const { apps, connections, store, identity, resolver } = server.services;
@@ -40,19 +40,19 @@ async function call(name, input) {
   return response.json();
 }
 
-function madeUp({ key, type, choices, default: usual }) {
-  if (usual !== undefined || choices) return usual ?? choices[0];
+function fakeSetting({ key, type, choices, default: preset }) {
+  if (preset !== undefined || choices) return preset ?? choices[0];
   if (type !== 'text') return type === 'number' ? 1 : false;
   if (/url|site|endpoint/i.test(key)) return 'https://service.example';
   // Ghost signs its requests with the half after the colon.
   return /key/i.test(key) ? 'abcdef12:abcdef34' : 'example';
 }
 
-/** Stored directly, since a connection's check would need the account. */
+/** Stores the connection directly, because testing it would need a real account. */
 async function connect(key) {
   const { settings, standing } = await apps.find('1', key);
   if (standing) return key;
-  const values = settings.filter((each) => !each.key.startsWith('client')).map((each) => [each.key, madeUp(each)]);
+  const values = settings.filter((each) => !each.key.startsWith('client')).map((each) => [each.key, fakeSetting(each)]);
   const fixed = { space: '1', ownerId: 'owner', shared: true, policy: 'all', network: 'public', picked: [] };
   await store.commit(connections.insert({ ...fixed, key, app: key, name: key, settings: Object.fromEntries(values) }));
   return key;
@@ -71,9 +71,10 @@ for (const [name, version] of KNOWN_PIECES.filter(([each]) => only.length === 0 
   const connected = await apps.bound('1', connection);
   for (const [action, capability] of Object.entries(connected.app.actions)) {
     const { error, ...found } = await call('resolve_parameters', { app: added.key, action, connection });
-    // The checker's pass goes on to the fields after one that needs the account.
+    // Unlike `resolve_parameters`, a `check` continues past a field that needs the account.
     const { invalid } = error ? await resolver.resolve({ connected, capability, input: {}, purpose: 'check' }) : found;
-    const fault = error && !error.message.includes(`exit code ${AT_REQUEST}`) ? error.message : invalid[0]?.message;
+    const fault =
+      error && !error.message.includes(`exit code ${EXIT_CODE_ON_REQUEST}`) ? error.message : invalid[0]?.message;
     counts[fault ? 'failed' : error ? 'needsAccount' : 'resolved']++;
     if (fault) console.log(`  ${name} ${action}: FAILED: ${fault.slice(0, 200)}`);
   }

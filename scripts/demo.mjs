@@ -20,7 +20,7 @@ if (![undefined, 'accept', 'reject'].includes(answer)) {
 }
 
 const folder = mkdtempSync(join(tmpdir(), 'countersign-demo-'));
-// None of your own settings, so that the demo cannot touch your data.
+// Pass none of the user's settings, so that the demo cannot touch their data.
 const env = { PATH: process.env.PATH, COUNTERSIGN_HOME: join(folder, 'home'), COUNTERSIGN_PORT: '0' };
 const countersign = (...args) => execFileSync(process.execPath, [CLI, ...args], { env, stdio: 'pipe' });
 const client = new Client({ name: 'countersign-demo', version: '1' });
@@ -33,7 +33,7 @@ process.once('exit', () => {
   rmSync(folder, { recursive: true, force: true });
 });
 
-/** Calls a tool, and shows the call and the part of its result that `pick` gives. */
+/** Calls a tool, and prints the call and the part of its result that `pick` selects. */
 async function call(name, input, pick = (result) => result) {
   const { source, ...rest } = input;
   console.log(`→ ${name} ${JSON.stringify(rest)}${source ? `\n${source.trimEnd().replace(/^/gm, '    ')}` : ''}`);

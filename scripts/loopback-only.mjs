@@ -1,6 +1,8 @@
-// Loaded into a piece's process by tests and by check-pieces.mjs, so that nothing leaves the machine.
-// Its query sends a host to a local port (`?slack.com=4321`) and names a certificate to trust (`trust=FILE`).
-// With `exit=CODE`, the process ends at its first request to anywhere else, which spares the wait for its retries.
+// Loaded into a piece's process by tests and by check-pieces.mjs, so that no request leaves the machine. It is
+// configured by the query of its own URL:
+// - `slack.com=4321` redirects that host to a local port.
+// - `trust=FILE` names a certificate to trust.
+// - `exit=CODE` ends the process at its first request to any other host, so that we do not wait for its retries.
 import dns from 'node:dns';
 import { readFileSync } from 'node:fs';
 import { Socket } from 'node:net';

@@ -25,7 +25,7 @@ const QUESTION = {
 };
 
 const home = mkdtempSync(join(tmpdir(), 'countersign-'));
-// The key guards only the scripted model's key and a webhook's address, and the test knows it.
+// A fixed key that the test knows. It protects only the scripted model's API key and a webhook's URL.
 const env = { COUNTERSIGN_HOME: home, COUNTERSIGN_PORT: '0', COUNTERSIGN_SECRET_KEY: '0'.repeat(64) };
 
 async function cli(...words: string[]): Promise<Record<string, unknown>> {

@@ -1,4 +1,5 @@
-// Makes docs/operations.md from the catalogue. The test that compares it also writes it.
+// Generates docs/operations.md from the catalogue. A snapshot test compares the page, and rewrites it when run with
+// `-u`.
 
 import { OPERATIONS } from '../src/catalogue/index.ts';
 import { inputSchemaOf } from '../src/catalogue/input-schema.ts';
@@ -17,7 +18,7 @@ function argumentsOf(operation: Operation): string {
     .join(', ');
 }
 
-function ours(isWanted: (operation: OwnOperation) => boolean | undefined): string {
+function operationsTable(isWanted: (operation: OwnOperation) => boolean | undefined): string {
   const rows = OPERATIONS.filter(isWanted).map((each) => [
     `\`${each.name}\``,
     each.title,
@@ -45,21 +46,21 @@ what is not live, and \`write\` is everything else. Each result is a schema of t
 
 ## Default MCP tools
 
-${ours(({ tool }) => tool)}
+${operationsTable(({ tool }) => tool)}
 
 ## Through read_operation
 
-${ours((each) => !each.tool && !each.forPeople && each.class === 'read')}
+${operationsTable((each) => !each.tool && !each.forPeople && each.class === 'read')}
 
 ## Through write_operation
 
-${ours((each) => !each.tool && !each.forPeople && each.class !== 'read')}
+${operationsTable((each) => !each.tool && !each.forPeople && each.class !== 'read')}
 
 ## For people only
 
 The CLI, REST and the web app serve these, and no MCP tool reaches them.
 
-${ours(({ forPeople }) => forPeople)}
+${operationsTable(({ forPeople }) => forPeople)}
 
 ## On a Gumloop account
 

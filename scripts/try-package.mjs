@@ -38,7 +38,7 @@ async function tryExample() {
   );
   assert.equal(refunds(), '1042|180.0');
 
-  // What is not in the bundle: the manual, the web app, and the libraries that load on first use.
+  // Check the parts that are outside the bundle: the manual, the web app, and the libraries that load on first use.
   assert.match(countersign('get-help', '--topic', 'workflows').text, /^# Workflows/);
   const { url } = countersign('status');
   assert.match(await (await fetch(url)).text(), /<script type="module"/);

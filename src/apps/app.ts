@@ -24,31 +24,37 @@ export type FieldType =
   | 'error';
 
 /**
- * What an app is given for one lookup, check or call.
+ * The context that an app receives for one lookup, check or call.
  *
- * An app fails by throwing a `Fault`, which means that nothing was changed unless it is `uncertain`. Any other error
- * counts as uncertain. The codes `reconnect_needed`, `rate_limited` (with `details.retry_after_seconds`) and
- * `timed_out` keep those causes apart. Secrets are masked in whatever an app returns or throws.
+ * An app reports failure by throwing a `Fault`. That means nothing was changed, unless the fault is marked `uncertain`.
+ * Any other error is treated as uncertain. Use the codes `reconnect_needed`, `rate_limited` (with
+ * `details.retry_after_seconds`) and `timed_out` where they apply. Secrets are masked in everything that an app returns
+ * or throws.
  */
 export interface AppContext {
   readonly connection: Connection;
   readonly timeoutMs: number;
   /** What is left of `timeoutMs`. An app that waits in a queue of its own excludes that wait from it. */
   readonly budget: TimeBudget;
-  /** Aborts when the time is up. `send` keeps the time limit by itself. */
+  /** Aborts when the time limit is reached. `send` enforces the limit without it. */
   readonly signal: AbortSignal;
-  /** Countersign's data folder, which no connection may reach into. */
+  /** Countersign's data folder. An app must never let a connection access it. */
   readonly home: string;
-  /** How far this connection may reach. An app that cannot use `send` must connect through a `GuardedSocket` of it. */
+  /**
+   * Which networks this connection may reach. An app that cannot use `send` must connect through a `GuardedSocket` with
+   * this value.
+   */
   readonly network: Network;
-  /** Sends with the connection's credentials, under the rules for origins and private addresses. */
+  /**
+   * Sends an HTTP request with the connection's credentials, and enforces the rules for origins and private addresses.
+   */
   send(request: OutboundRequest): Promise<HttpResponse>;
   /**
-   * An OAuth connection's access token, refreshed when it is due, for code that cannot go through `send`. A `rejected`
-   * token, which the service has just refused, is refreshed too where that is possible.
+   * Returns an OAuth connection's access token, refreshed if it is due, for code that cannot use `send`. Pass a token
+   * that the service has just refused as `rejected`, to force a refresh if one is possible.
    */
   accessToken(rejected?: string): Promise<string>;
-  /** The rest of the provider's token answer, which may name the account. */
+  /** The other fields of the provider's token response, which may identify the account. */
   oauthData(): Promise<JsonObject>;
 }
 
@@ -58,42 +64,57 @@ export interface Field {
   /** `object` takes any JSON object or list. `reference` takes any value unchanged. */
   type: FieldType;
   required?: boolean;
-  /** Written into the source for a plain field of the `#schema`. For any other it is only shown. */
+  /**
+   * For a plain field that the `#schema` declares, the default is written into the source. For other fields it is only
+   * displayed.
+   */
   default?: Json;
   description?: string;
   /** What a `message` or `error` field shows. */
   text?: string;
   /** The choices of a static dropdown. */
   options?: readonly Option[];
-  /** Every choice of a dynamic dropdown, read from the account. `values` holds those of `dependsOn`. */
+  /** Reads a dynamic dropdown's options from the account. `values` has the values of the fields in `dependsOn`. */
   lookup?(context: AppContext, values: JsonObject, search?: string): Promise<readonly Option[]>;
-  /** `lookup` gives only some choices, and finds others by `search`. */
+  /** True if `lookup` returns only some of the options, and needs `search` to find others. */
   searches?: boolean;
-  /** Keys of earlier fields. This one appears once those that are required have values. */
+  /** Keys of earlier fields. This field appears once the required ones among them have values. */
   dependsOn?: readonly string[];
-  /** A filter: a template that finds nothing fails the step, where it would leave another optional field out. */
+  /**
+   * The field narrows what the call affects. If its template finds no value the step fails, whereas another optional
+   * field would just be omitted.
+   */
   filter?: boolean;
-  /** It chooses where the call goes although nothing else about it says so, and `editable: true` must not cover it. */
+  /**
+   * Marks a field that selects where the call goes, if its name and type do not show that. `editable: true` never
+   * covers it.
+   */
   destination?: boolean;
-  /** Must be written out in the source, as SQL must. */
+  /** The value must be a literal in the source, not a template. SQL is an example. */
   noTemplate?: boolean;
-  /** How a value inserted into this field's text is escaped, so that it stays a value there. */
+  /** How to escape values that a template inserts into this field's text, so that they cannot change its structure. */
   escape?: 'url' | 'json';
-  /** Null is passed on as a value. Otherwise it leaves the field out. */
+  /** If true, null is passed to the action. Otherwise null means that the field is omitted. */
   nullable?: boolean;
   /** For a number: whole numbers only, or decimal text that is passed on with every digit. */
   precision?: 'integer' | 'decimal';
-  /** For a number: text that a number would spell differently, such as `007` or `1.50`, is checked and passed on as text. */
+  /**
+   * For a number: text that would be spelled differently as a number, such as `007` or `1.50`, is validated but passed
+   * on as text.
+   */
   keepsSpelling?: boolean;
-  /** For text: a webhook's upload or `{base64}` is taken too, and passed on as a data URL. */
+  /** For text: also accepts a webhook's upload or `{base64}`, and passes it on as a data URL. */
   takesFile?: boolean;
 }
 
-/** Stands for fields that the account decides, such as a table's columns. They are keyed `<key>.<name>`. */
+/** A placeholder for fields that depend on the account, such as a table's columns. Their keys are `<key>.<name>`. */
 export interface FieldGroup {
   key: string;
   dependsOn: readonly string[];
-  /** The fields, each keyed by its bare name. An action gets their values as one object under `key`. */
+  /**
+   * Returns the fields, with keys that lack the group's prefix. An action receives their values as one object under
+   * `key`.
+   */
   expand(context: AppContext, values: JsonObject): Promise<readonly Field[]>;
 }
 
@@ -105,79 +126,98 @@ export interface Capability {
   description: string;
   parameters: readonly Parameter[];
   /**
-   * An example that holds every path an output can have, which lets the checker refuse any other. `null` stands for
-   * anything, and a list's first item for all of its items. `fields` are the resolved fields of the step.
+   * An example output that contains every possible path, so that the checker can reject references to any other. `null`
+   * matches anything, and a list's first item describes all of its items. `fields` are the step's resolved fields.
    */
   output?: Json | ((fields: readonly Field[]) => Json);
-  /** Fields that only describe the output, such as a table's columns. `output` is given these in place of the step's. */
+  /**
+   * Fields that only describe the output, such as a table's columns. If set, `output` receives these instead of the
+   * step's fields.
+   */
   outputFields?: FieldGroup;
-  /** Why Countersign cannot run it, if it cannot. A workflow that uses it is then not published. */
+  /** Returns a reason if Countersign cannot run this capability. A workflow that uses it then cannot be published. */
   unsupported?(): Promise<string | undefined>;
 }
 
 export type EffectClass = 'read' | 'write';
 
 export interface Action extends Capability {
-  /** Unclassed means `write`. */
+  /** Defaults to `write`. */
   class?: EffectClass | ((values: JsonObject, connection: Connection) => EffectClass);
-  /** Sending it twice does no more than sending it once, so it may be repeated when its result is lost. */
+  /**
+   * True if sending the call twice has the same effect as sending it once. It is then retried when its result is lost.
+   */
   idempotent?: boolean;
   /** `values` have been checked and coerced: every dropdown holds an id, and every required field has a value. */
   run(context: AppContext, values: JsonObject, call: ActionCall): Promise<Json>;
-  /** For a call that has paused with `state`: whether what it waits for has come. Asked whenever its run is signalled. */
+  /**
+   * For a call that paused with `state`: whether the callback that it waits for has arrived. Checked whenever its run
+   * is woken.
+   */
   isCalledBack?(state: Json): Promise<boolean>;
 }
 
 export interface ActionCall {
-  /** The same for every attempt at this call, and for no other. */
+  /** Unique to this call, and the same for each of its attempts. */
   readonly id: string;
   readonly run: string;
-  /** What the run is of, such as `workflow:refunds`. It scopes what an app keeps between calls. */
+  /** What is being run, such as `workflow:refunds`. The state that an app keeps between calls is scoped by it. */
   readonly subject: string;
-  /** For a workflow's step: the language that its version was published in, whose meaning it keeps. */
+  /**
+   * For a workflow's step: the language version that the workflow was published in. The action must keep that version's
+   * behaviour.
+   */
   readonly language?: number;
-  /** The `state` of the pause that this call goes on from. */
+  /** If the call is resuming, the `state` that it passed to `pause`. */
   readonly resumed?: Json;
-  /** Has the output dropped, and the action called again at `until`, or sooner once it `isCalledBack`. */
+  /**
+   * Discards this call's output, and calls the action again at `until`, or earlier once `isCalledBack` returns true.
+   */
   pause(until: number, state: Json): void;
 }
 
 export interface TriggerEvent {
-  /** Events with the same id start one run between them. */
+  /** Used for deduplication: events with the same id start only one run. */
   id: string;
   data: Json;
 }
 
 export interface Trigger extends Capability {
-  /** A few recent events, newest first. It moves no cursor. */
+  /** Returns a few recent events, newest first, without moving the cursor. */
   sample(context: AppContext, values: JsonObject): Promise<Json[]>;
   /**
-   * The events after `cursor`, oldest first, and the cursor after them; the two are stored together. The first call
-   * has no cursor, and gives the present one without events. `more` asks to be called again at once.
+   * Returns the events after `cursor`, oldest first, and the new cursor. Both are stored in one commit. The first call
+   * has no cursor, and returns the current position with no events. Set `more` to be called again immediately.
    */
   poll?(
     context: AppContext,
     values: JsonObject,
     cursor: Json | undefined,
   ): Promise<{ events: TriggerEvent[]; cursor: Json; more?: boolean }>;
-  /** What it would miss with these values until the source makes a choice, if anything. Publishing is refused till then. */
+  /**
+   * Returns a problem if the trigger would miss events with these values unless the author makes a choice. Publishing
+   * is refused until then.
+   */
   undecided?(context: AppContext, values: JsonObject): Promise<{ message: string; fix: string } | undefined>;
   /**
-   * For a service that allows few calls. It is polled at this interval unless the source sets one, and its parameters
-   * are not looked up again for each poll. `reason` tells whoever publishes it.
+   * For a service with a tight quota. The trigger is polled every `everyMs` unless the source sets an interval, and its
+   * parameters are not looked up again for each poll. `reason` is shown to the publisher.
    */
   metered?: { everyMs: number; reason: string };
-  /** For a trigger that the service calls. `state` is what `subscribe` gave, stored until `unsubscribe`. */
+  /**
+   * For a trigger that receives webhooks from the service. `state` is the result of `subscribe`, and is stored until
+   * `unsubscribe`.
+   */
   webhook?: {
     subscribe(context: AppContext, values: JsonObject, url: string): Promise<Json>;
     unsubscribe(context: AppContext, values: JsonObject, state: Json): Promise<void>;
-    receive(context: AppContext, values: JsonObject, state: Json, delivery: Delivery): Promise<Receipt>;
-    /** For a subscription that lapses. It is called on this cron pattern, in UTC, and gives the new state. */
+    receive(context: AppContext, values: JsonObject, state: Json, delivery: WebhookRequest): Promise<WebhookResult>;
+    /** For a subscription that expires. `run` is called on this cron schedule, in UTC, and returns the new state. */
     renew?: { cron: string; run(context: AppContext, values: JsonObject, state: Json): Promise<Json> };
   };
 }
 
-export interface Delivery {
+export interface WebhookRequest {
   method: string;
   headers: Record<string, string>;
   query: Record<string, string>;
@@ -185,18 +225,18 @@ export interface Delivery {
   rawBody: Uint8Array;
 }
 
-export interface Receipt {
+export interface WebhookResult {
   events: TriggerEvent[];
-  /** Stored in place of the subscription's state, together with the events. */
+  /** Replaces the subscription's state, in the same commit as the events. */
   state?: Json;
-  /** The answer that the service expects, as to a handshake. */
+  /** The HTTP response that the service expects, for example to a handshake. */
   reply?: { status: number; headers?: Record<string, string>; body?: Json };
 }
 
 export interface Setting {
   key: string;
   label: string;
-  /** `path` is made absolute by the client that takes it. */
+  /** The client that collects a `path` makes it absolute. */
   type: 'text' | 'number' | 'boolean' | 'path';
   required?: boolean;
   /** Never shown again, and masked wherever it turns up. */
@@ -215,7 +255,7 @@ export interface Notice {
   /** Plain text, which must stay text wherever it is shown. */
   text: string;
   url: string;
-  /** The email address that it is for. Without one it goes wherever the connection sends its notices. */
+  /** The recipient's email address. If absent, the notice goes to the connection's default destination. */
   to?: string;
   data: JsonObject;
 }
@@ -231,42 +271,51 @@ export interface App {
   name: string;
   description: string;
   settings: readonly Setting[];
-  /** It works without settings, so every space has a connection to it under the app's own key. */
+  /** True if the app works without settings. Every space then gets a standing connection to it, under the app's key. */
   standing?: boolean;
-  /** Where this connection's calls go, for a person to read. An ask shows it, and holds only while it is unchanged. */
+  /**
+   * Describes where this connection's calls go, for a person to read. An ask shows it, and its approval is valid only
+   * while it stays the same.
+   */
   destination(settings: JsonObject): string;
-  /** What else a list of connections shows of one, to spare its reader a guess. */
+  /** Extra details to show when connections are listed, so that the reader does not have to guess them. */
   facts?(settings: JsonObject): JsonObject;
-  /** The origins that a connection names: see `Reach`. */
+  /** The origins that the connection's settings refer to. See `Reach`. */
   origins?(settings: JsonObject): string[];
-  /** For an app that cannot tell which of its settings are addresses: every part of them that may be a host or port. */
+  /**
+   * For an app that cannot tell which settings are addresses: every part of the settings that might be a host or a
+   * port.
+   */
   hosts?(settings: JsonObject): string[];
-  /** How far the origins that it has without any settings may lead. Default: `private`. Set when an app is added. */
+  /**
+   * Which networks the app's own origins (those that need no settings) may reach. Set when the app is added. Defaults
+   * to `private`.
+   */
   network?: Network;
-  /** What `send` adds to each request. An OAuth connection sends its access token unless this says otherwise. */
+  /** The credentials that `send` adds to each request. By default, an OAuth connection sends its access token. */
   credentials?(settings: JsonObject): Credentials | undefined;
-  /** Secrets beyond the settings that are marked so, such as the password inside a URL. */
+  /** Secrets to mask in addition to the settings marked `secret`, such as the password inside a URL. */
   secrets?(settings: JsonObject): string[];
   oauth?(settings: JsonObject): OAuthProvider | undefined;
   /**
-   * Tries the connection before it is saved, and throws when it does not work. Returning nothing tells the user that
-   * it works, so an app that had no harmless way to try its address and credentials returns `NotTested`.
+   * Tests the connection before it is saved, and throws if it does not work. Returning nothing tells the user that it
+   * works, so return `NotTested` if there is no harmless way to test the address and credentials.
    */
   check(context: AppContext): Promise<NotTested | undefined> | Promise<void>;
   actions: Readonly<Record<string, Action>>;
   triggers?: Readonly<Record<string, Trigger>>;
-  /** For an app with `embedded` fields whose picker Countersign draws: the files that the owner may choose from. */
+  /** For an app whose `embedded` fields use Countersign's own picker: the files that the owner may choose from. */
   pickable?(context: AppContext): Promise<readonly Option[]>;
   /** For an app whose files are picked in the service's own picker, which runs in the owner's browser. */
   picker?: {
     /** What the page needs besides the access token. `kind` names the picker. */
     options(settings: JsonObject): JsonObject & { kind: string };
-    /** The file with this id, as the account has it. Throws where the account does not reach it. */
+    /** Looks up a file by id. Throws if the account has no access to it. */
     find(context: AppContext, id: Json): Promise<Option>;
   };
-  /** Tells people of an ask or a failure. Only connections to an app that has this may stand in `notify`. */
+  /** Sends a notice about an ask or a failure. `notify` accepts only connections to apps that implement this. */
   announce?(context: AppContext, notice: Notice): Promise<void>;
-  /** Lets go of pools, threads and processes when the server stops. */
+  /** Releases pools, threads and processes when the server stops. */
   close?(): Promise<void>;
 }
 

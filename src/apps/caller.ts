@@ -16,23 +16,25 @@ export interface Connected {
   readonly connection: Connection;
 }
 
-/** What a call needs of a connection's settings. */
-interface Access {
+/** What a call needs from a connection's settings. */
+interface ConnectionAccess {
   reach: Reach & { network: Network };
   secrets: string[];
   oauth?: OAuthClient;
-  /** Those of a sign-in that is being checked, and is not stored yet. */
+  /** The tokens of a new sign-in that is being tested and is not stored yet. */
   tokens?: Tokens;
 }
 
-// An app that honours the time limit knows whether its request left, so it gets a moment to say so itself.
+// Extra time for an app to report its own timeout. The app knows whether its request was sent, and we do not.
 const GRACE_MS = 250;
 
-/** The one way into an app's code: it supplies the context, keeps the time limit and masks secrets. */
+/**
+ * Every call into an app's code goes through here. It builds the context, enforces the time limit and masks secrets.
+ */
 export class AppCaller {
   readonly #base: Base;
   readonly #connections: Connections;
-  readonly #access = new WeakMap<Connection, Access>();
+  readonly #access = new WeakMap<Connection, ConnectionAccess>();
 
   constructor(base: Base, { connections }: { connections: Connections }) {
     this.#base = base;
@@ -48,7 +50,7 @@ export class AppCaller {
     return this.#call(connected, access, timeoutMs, work);
   }
 
-  /** Tries a connection, which need not be stored. Where the app could not really try it, this returns the reason. */
+  /** Tests a connection, which need not be stored yet. If the app could not really test it, returns the reason. */
   async check(connected: Connected, tokens?: Tokens): Promise<string | undefined> {
     const access = { ...accessOf(connected), tokens };
     return this.#call(connected, access, LIMITS.lookupMs, async (context) => {
@@ -59,13 +61,13 @@ export class AppCaller {
 
   async #call<T>(
     { app, connection }: Connected,
-    access: Access,
+    access: ConnectionAccess,
     timeoutMs: number,
     work: (context: AppContext) => Promise<T>,
   ): Promise<T> {
     const budget = new TimeBudget(timeoutMs);
     let { secrets } = access;
-    const tokensNow = async (rejected?: string): Promise<Tokens> => {
+    const currentTokens = async (rejected?: string): Promise<Tokens> => {
       if (!access.oauth) throw new Fault('invalid_request', `"${connection.name}" does not sign in through OAuth.`);
       const tokens = access.tokens ?? (await this.#connections.grants.tokens(connection, access.oauth, rejected));
       if (!secrets.includes(tokens.access)) {
@@ -73,7 +75,8 @@ export class AppCaller {
       }
       return tokens;
     };
-    const reach = access.oauth && !access.reach.credentials ? bearing(access.reach, tokensNow) : access.reach;
+    const reach =
+      access.oauth && !access.reach.credentials ? withBearerToken(access.reach, currentTokens) : access.reach;
     let signal: AbortSignal | undefined;
     const context: AppContext = {
       connection,
@@ -81,19 +84,20 @@ export class AppCaller {
       budget,
       network: access.reach.network,
       home: this.#base.settings.home,
-      // Made on first use: most calls need none, and one costs as much as the rest of a step.
+      // Created lazily: most calls never use it, and creating one costs as much as the rest of a step.
       get signal() {
         signal ??= budget.signal();
         return signal;
       },
       send: (request) => send(reach, request, Date.now() + budget.leftMs),
       async accessToken(rejected) {
-        const tokens = await tokensNow();
-        // Without a way to renew it the sign-in would be ended, over a 401 that may have come from anywhere.
+        const tokens = await currentTokens();
+        // Force a refresh only if one is possible. Otherwise a single 401, which may have another cause, would end the
+        // sign-in.
         const isRenewable = tokens.refresh !== undefined || access.oauth?.grant === 'client_credentials';
-        return tokens.access === rejected && isRenewable ? (await tokensNow(rejected)).access : tokens.access;
+        return tokens.access === rejected && isRenewable ? (await currentTokens(rejected)).access : tokens.access;
       },
-      oauthData: async () => (await tokensNow()).data,
+      oauthData: async () => (await currentTokens()).data,
     };
     let cancelLimit: (() => void) | undefined;
     try {
@@ -114,21 +118,21 @@ export class AppCaller {
   }
 }
 
-function bearing({ origins, network }: Reach, tokensNow: (rejected?: string) => Promise<Tokens>): Reach {
+function withBearerToken({ origins, network }: Reach, currentTokens: (rejected?: string) => Promise<Tokens>): Reach {
   const credentials = async (rejected?: string): Promise<Credentials> => {
-    const { access: token } = await tokensNow(rejected);
+    const { access: token } = await currentTokens(rejected);
     return { headers: { authorization: `Bearer ${token}` }, renew: () => credentials(token) };
   };
   return { origins, network, credentials: () => credentials() };
 }
 
-/** `App.facts`, which a person may have pasted a secret into. */
+/** Returns `App.facts` with secrets masked, because someone may have pasted one into an ordinary setting. */
 export function factsOf(connected: Connected): JsonObject {
   const facts = connected.app.facts?.(connected.connection.settings);
   return facts ? mask(facts, accessOf(connected).secrets) : {};
 }
 
-export function accessOf(connected: Connected): Access {
+export function accessOf(connected: Connected): ConnectionAccess {
   const { app, connection } = connected;
   const { settings } = connection;
   const credentials = app.credentials?.(settings);
@@ -146,7 +150,7 @@ export function accessOf(connected: Connected): Access {
   };
 }
 
-/** How a connection signs in, if it does so through OAuth. */
+/** Returns the connection's OAuth client, or `undefined` if it does not use OAuth. */
 export function oauthOf(connected: Connected): OAuthClient | undefined {
   const { app, connection } = connected;
   const { settings } = connection;
@@ -154,7 +158,8 @@ export function oauthOf(connected: Connected): OAuthClient | undefined {
   if (!provider) return undefined;
   const { clientId = '', clientSecret } = settings;
   const typed = { id: asText(clientId), secret: clientSecret ? asText(clientSecret) : undefined };
-  // A remote server may name its own token address, so that may be private only on a host that a person named.
+  // A remote server can choose its own token URL, so that URL may be private only if it is on a host that a person
+  // entered.
   const token = URL.parse(provider.tokenUrl);
   const isOnItsHost = (address: Json | undefined): boolean => URL.parse(asText(address))?.hostname === token?.hostname;
   const origins = app.origins?.(settings)?.filter(isOnItsHost) ?? [];
@@ -167,7 +172,10 @@ export function oauthOf(connected: Connected): OAuthClient | undefined {
   };
 }
 
-/** Origins that belong to the app were chosen by whoever added it, so anyone's connection may use them. */
+/**
+ * An app's own origins were approved by whoever added the app, so every connection may reach them, whatever its own
+ * network limit.
+ */
 function networkFor({ app, connection }: Connected, origins: readonly string[]): Network {
   const own = ownOriginsOf(app);
   const areOwn = origins.length > 0 && origins.every((origin) => own.includes(origin));

@@ -5,14 +5,14 @@ import { shorten } from '../core/shorten.ts';
 import type { Base } from '../store/open.ts';
 import { type Ask, nameOf } from './ask.ts';
 
-const DISPLAY_FIELDS = 8;
-const DISPLAY_CHARACTERS = 200;
+const MAX_DISPLAY_FIELDS = 8;
+const MAX_DISPLAY_CHARACTERS = 200;
 
 export function askUrl(base: Pick<Base, 'link'>, ask: Pick<Ask, 'id'>): string {
   return base.link(`/asks/${ask.id}`);
 }
 
-/** The arguments as label and value, with a group's fields each on their own. */
+/** Flattens the arguments into label and value pairs. Each entry of an object gets its own pair. */
 export function argumentLines(values: JsonObject = {}): [string, Json][] {
   return Object.entries(values).flatMap(([key, value]): [string, Json][] =>
     isObject(value) && Object.keys(value).length > 0
@@ -23,7 +23,7 @@ export function argumentLines(values: JsonObject = {}): [string, Json][] {
 
 /** A value as one short line. It is shortened before it is written as text, since it may hold megabytes. */
 function displayText(value: Json): string {
-  return asText(shorten(value, DISPLAY_CHARACTERS));
+  return asText(shorten(value, MAX_DISPLAY_CHARACTERS));
 }
 
 /** What a view of the ask has as `shortened` when it does not show all of the arguments. */
@@ -53,7 +53,7 @@ export function pendingView(base: Pick<Base, 'link'>, ask: Ask): JsonObject {
     server_label: content.server_label,
     destination: content.call?.destination,
     display_fields: argumentLines(content.arguments)
-      .slice(0, DISPLAY_FIELDS)
+      .slice(0, MAX_DISPLAY_FIELDS)
       .map(([label, value]) => [label, displayText(value)]),
     arguments: content.arguments,
     questions: content.questions ?? [],
@@ -70,7 +70,7 @@ export function pendingView(base: Pick<Base, 'link'>, ask: Ask): JsonObject {
   return shortenable(view, ['arguments'], { shortened: shortenedNote(ask) }, { isCutLast: true });
 }
 
-/** An ask in any state, with what has been decided. */
+/** The view of an ask in any state, including its decisions. */
 export function askView(base: Pick<Base, 'link'>, ask: Ask): JsonObject & { id: string; title: string } {
   return {
     id: ask.id,

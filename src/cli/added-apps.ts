@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { LOCAL } from '../accounts/account.ts';
-import type { Review, ToolReview } from '../apps/mcp/definition.ts';
+import type { McpReview, ToolReview } from '../apps/mcp/definition.ts';
 import { Fault } from '../core/fault.ts';
 import { LIMITS } from '../core/limits.ts';
 import { readRegularFile, textOf } from '../settings/user-files.ts';
@@ -24,7 +24,7 @@ interface AddFlags extends ReviewFlags {
   allowPrograms?: boolean;
 }
 
-type Added = { key: string; title: string; actions: number; triggers: number; next: string; review?: Review };
+type Added = { key: string; title: string; actions: number; triggers: number; next: string; review?: McpReview };
 
 const ACCEPT_READS = ['--accept-reads', "accept an MCP server's claims that tools are read-only"] as const;
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, ...value.split(',')];
@@ -90,7 +90,7 @@ async function add(source: string, flags: AddFlags): Promise<void> {
   if (tools?.tools.some((tool) => tool.claims_read_only) && (acceptReads || isInteractive())) {
     if (!acceptReads) console.error(printable(reviewText(tools)));
     const read_only = await readsOf(tools, acceptReads);
-    tools = await call<Review>('accept_app_tools', { app: key, digest: tools.digest, read_only });
+    tools = await call<McpReview>('accept_app_tools', { app: key, digest: tools.digest, read_only });
   }
   const text = `Added ${title} as "${key}", with ${actions} actions and ${triggers} triggers. ${next}`;
   await print({ ...added, review: tools }, text);
@@ -119,7 +119,7 @@ async function sourceOf(source: string): Promise<{ source: string; text?: string
 }
 
 async function review(app: string, { connection, accept, acceptReads }: ReviewFlags): Promise<void> {
-  const shown = await call<Review>('review_app', { app, connection });
+  const shown = await call<McpReview>('review_app', { app, connection });
   if (accept === undefined && !isInteractive()) {
     if (!acceptReads) return print(shown, reviewText(shown));
     throw new Fault(
@@ -131,7 +131,7 @@ async function review(app: string, { connection, accept, acceptReads }: ReviewFl
     throw new Fault('declined', 'Nothing was accepted.');
   }
   const read_only = await readsOf(shown, acceptReads);
-  const accepted = await call<Review>('accept_app_tools', {
+  const accepted = await call<McpReview>('accept_app_tools', {
     app,
     connection,
     digest: accept ?? shown.digest,
@@ -141,7 +141,7 @@ async function review(app: string, { connection, accept, acceptReads }: ReviewFl
 }
 
 /** The tools that are to be reads: all that claim it, those that the person picks, or those that are already. */
-async function readsOf({ tools }: Review, acceptsAll = false): Promise<string[]> {
+async function readsOf({ tools }: McpReview, acceptsAll = false): Promise<string[]> {
   const claiming = tools.filter((tool) => tool.claims_read_only && tool.state !== 'removed');
   if (acceptsAll || claiming.length === 0) return claiming.map(({ name }) => name);
   if (!isInteractive()) return claiming.flatMap((tool) => (tool.class === 'read' ? tool.name : []));
@@ -154,7 +154,7 @@ async function readsOf({ tools }: Review, acceptsAll = false): Promise<string[]>
   return (await prompts()).checkbox({ message, choices, pageSize: 20 }, ON_STDERR);
 }
 
-function reviewText({ tools }: Review): string {
+function reviewText({ tools }: McpReview): string {
   const entryOf = ({ name, state, claims_read_only, description = '', diff }: ToolReview): string => {
     const marks = [claims_read_only ? 'claims to be read-only' : 'write', ...(state === 'accepted' ? [] : [state])];
     const detail = diff ?? (state === 'new' ? description : description.replace(/\s+/g, ' ').slice(0, 100));

@@ -8,40 +8,41 @@ import { mountCallbacks } from './callbacks.ts';
 import { mountConnect } from './connect.ts';
 import { type Http, readJsonBody, reply, reportedFault } from './context.ts';
 import { apiCaller, mcpCaller } from './credentials.ts';
-import { Front } from './front.ts';
 import { mountGateway } from './gateway.ts';
 import { errorBody } from './gumloop/errors.ts';
 import { mountGumloop } from './gumloop/index.ts';
 import { mountMcp } from './mcp.ts';
 import { mountMcpServers } from './mcp-servers.ts';
 import { challengeOf, mountOauth } from './oauth.ts';
+import { RequestGuards } from './request-guards.ts';
 import { mountSignIn } from './sign-in.ts';
 import { mountTriggers } from './triggers.ts';
 import { mountUpkeep } from './upkeep.ts';
 import { mountWeb } from './web.ts';
 
-// These take no cookie and no key: the URL is the credential, under whatever name it is called.
-const UNCHECKED = /^\/(hooks\/|callbacks\/|healthz$)/;
+// Paths that skip the Host and Origin checks. They use no cookie or key, so a forged browser request gains nothing, and
+// outside services may call them under any host name.
+const UNGUARDED_PATHS = /^\/(hooks\/|callbacks\/|healthz$)/;
 const GUMLOOP_ROUTES = /^\/api\/v1\/(?!operations\/)/;
 
-export function makeHttp(services: Services): {
+export function createHttpApp(services: Services): {
   fetch(request: Request, bindings: object): Response | Promise<Response>;
 } {
-  const front = new Front(services);
+  const requestGuards = new RequestGuards(services);
   const trustedProxies = services.settings.count('trusted_proxies') ?? 0;
-  const http: Http = new Hono({ getPath: (request) => front.pathOf(request) });
+  const http: Http = new Hono({ getPath: (request) => requestGuards.pathOf(request) });
   const fail = (error: unknown, path: string): Response => faultResponse(reportedFault(error, services), path);
   http.onError((error, c) => fail(error, c.req.path));
-  http.notFound((c) => fail(noRoute(c.req.method, c.req.path), c.req.path));
+  http.notFound((c) => fail(noRouteFault(c.req.method, c.req.path), c.req.path));
   mountRoutes(http, services);
 
   return {
-    // Not a middleware, so that a webhook meets none.
+    // The guards run here rather than as a middleware, so that webhook requests pass through no middleware at all.
     fetch(request, bindings) {
       const { incoming, outgoing } = bindings as HttpBindings;
-      const path = front.pathOf(request);
+      const path = requestGuards.pathOf(request);
       try {
-        if (!UNCHECKED.test(path)) front.admit(incoming, outgoing);
+        if (!UNGUARDED_PATHS.test(path)) requestGuards.check(incoming, outgoing);
       } catch (error) {
         return fail(error, path);
       }
@@ -95,7 +96,7 @@ function faultResponse(fault: Fault, path: string, challenge = 'Bearer'): Respon
   return new Response(stringifyJson(body), { status: fault.status, headers });
 }
 
-function noRoute(method: string, path: string): Fault {
+function noRouteFault(method: string, path: string): Fault {
   return new Fault(
     'not_found',
     `There is no route ${method} ${path.slice(0, 200)}. Operations are at POST /api/v1/operations/<name>, and GET /api/v1/openapi.json lists them.`,

@@ -2,7 +2,10 @@ import { appOfState, CALLBACK_PATH } from '../connections/attempts.ts';
 import type { Services } from '../operations/services.ts';
 import type { Http } from './context.ts';
 
-/** A provider's redirect carries no credential and so saves nothing: the page that it leads to calls `finish_sign_in`. */
+/**
+ * The OAuth redirect endpoint. The provider's redirect is not authenticated, so it stores nothing. It forwards to a
+ * page of the web app, which calls `finish_sign_in`.
+ */
 export function mountConnect(http: Http, { link }: Services): void {
   http.get(CALLBACK_PATH, (c) => {
     const { search, searchParams } = new URL(c.req.url);

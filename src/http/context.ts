@@ -8,24 +8,24 @@ import type { Log } from '../core/log.ts';
 import { parseMediaType, requireText } from '../core/media-types.ts';
 import type { Caller } from '../identity/caller.ts';
 
-/** `caller` is set under `/api/v1` and `/mcp`, which answer nothing without a credential. */
+/** `caller` is set for routes under `/api/v1` and `/mcp`, which all require a credential. */
 type HttpEnvironment = { Bindings: HttpBindings & { trustedProxies: number }; Variables: { caller: Caller } };
 export type Http = Hono<HttpEnvironment>;
 export type HttpContext = Context<HttpEnvironment>;
 
-/** Unlike `c.json`, it keeps integers beyond 2^53. */
+/** Sends a JSON response. Unlike `c.json`, it keeps integers beyond 2^53 exact. */
 export function reply(c: HttpContext, value: unknown, status = 200): Response {
   return c.body(stringifyJson(value), status as ContentfulStatusCode, { 'content-type': 'application/json' });
 }
 
-/** What a caller is told of an error. An unforeseen one goes to the log. */
+/** Converts an error to the fault that the caller will see, and logs it if it was unexpected. */
 export function reportedFault(error: unknown, { log }: { log: Log }): Fault {
   const fault = toFault(error);
   if (fault.code === 'internal_error') log.error({ err: error }, 'A request failed unexpectedly');
   return fault;
 }
 
-/** The request's body, refused as soon as it is known to be over the limit. */
+/** Reads the request's body, and rejects as soon as it is known to exceed the limit. */
 export function readBody(c: HttpContext, limit: number = LIMITS.requestBytes): Promise<Buffer> {
   const { incoming } = c.env;
   return new Promise((resolve, reject) => {
@@ -52,20 +52,23 @@ export async function readText(c: HttpContext, limit?: number): Promise<string> 
   return requireText(await readBody(c, limit), charset, 'The request body');
 }
 
-/** No body reads as `{}`. */
+/** An empty body is read as `{}`. */
 export async function readJsonBody(c: HttpContext, limit?: number): Promise<Json> {
   const text = await readText(c, limit);
   return text ? readJson(text, 'The request body') : {};
 }
 
-/** Read from Node's own request. `c.req.header` would build a Headers object first. */
+/** Reads a header from Node's request, which is faster than `c.req.header` because that builds a `Headers` object. */
 export function headerOf(c: HttpContext, name: string): string | undefined {
   const value = c.env.incoming.headers[name];
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
-/** Where a request comes from. Each trusted proxy has appended one address; what stands before those is the client's word. */
-export function addressOf(c: HttpContext): string {
+/**
+ * The client's IP address. Each trusted proxy appends one address to X-Forwarded-For. Earlier entries come from the
+ * client and could be forged.
+ */
+export function clientAddressOf(c: HttpContext): string {
   const forwarded = headerOf(c, 'x-forwarded-for')?.split(',') ?? [];
   const hops = [...forwarded, c.env.incoming.socket.remoteAddress ?? ''];
   return (hops.at(-1 - c.env.trustedProxies) ?? hops[0] ?? '').trim();

@@ -6,7 +6,7 @@ import { type Http, type HttpContext, readJsonBody, reply } from './context.ts';
 
 const SERVERS = '/api/v1/mcp/servers';
 
-/** Each read's path under a server, its operation, and the query parameter that it takes. */
+/** For each read-only route: its path under a server, its operation, and its query parameter if it has one. */
 const READS = [
   ['', 'retrieve_mcp_server'],
   ['/tools', 'list_mcp_server_tools', 'cursor'],
@@ -15,7 +15,7 @@ const READS = [
   ['/prompts', 'list_mcp_server_prompts'],
 ] as const;
 
-/** Gumloop's routes for MCP servers. A key belongs to one space, so `team_id` says nothing more and is passed over. */
+/** Gumloop's routes for MCP servers. `team_id` is ignored, because the key already determines the space. */
 export function mountMcpServers(http: Http, services: Services): void {
   const perform = (c: HttpContext, name: string, input: object): Promise<object> =>
     invoke(services, c.get('caller'), name, input);
@@ -44,8 +44,8 @@ export function mountMcpServers(http: Http, services: Services): void {
 }
 
 /**
- * Gumloop's API reference gives `content` as MCP blocks, but its Python SDK decodes only plain strings. The name of
- * its HTTP library is all that tells the SDK from other clients.
+ * Gumloop's API reference describes `content` as MCP blocks, but its Python SDK decodes only plain strings. We can
+ * recognise the SDK only by the User-Agent of its HTTP library.
  */
 function withPlainText({ content, ...result }: JsonObject): JsonObject {
   const plain = (block: Json): Json => (isObject(block) && block.type === 'text' ? (block.text ?? '') : block);

@@ -28,7 +28,8 @@ export function mcpHandler(services: Services, loadToolset: () => Promise<Toolse
     const { StreamableEndpoint } = await import('../mcp/streamable.ts');
     const { CONSENT_SECONDS, Consents } = await import('../mcp/consents.ts');
     const report = (err: unknown): void => services.log.error({ err }, 'A tool call failed unexpectedly');
-    // The key and the count of uses are shared, since an answer may come back to another process.
+    // The signing key and the use count are shared between processes, because the client's answer may arrive at a
+    // different one.
     const uses = new RateLimit(services, 'mcp-consent', { attempts: 1, seconds: 2 * CONSENT_SECONDS });
     const consents = new Consents(services.secrets.derive('mcp-consent'), async (id) => {
       try {
@@ -61,7 +62,7 @@ export function mcpHandler(services: Services, loadToolset: () => Promise<Toolse
     const { principal } = c.get('caller');
     const isSet = (option: string): boolean => !['false', '0', undefined].includes(c.req.query(option));
     return endpoint.fetch(c.req.raw, body, {
-      accounts: thisServer(services, principal, c.env.incoming.socket),
+      accounts: createLocalAccounts(services, principal, c.env.incoming.socket),
       consents,
       who: JSON.stringify([principal.space, principal.personId, principal.key]),
       isReadOnly: isSet('read-only'),
@@ -71,8 +72,11 @@ export function mcpHandler(services: Services, loadToolset: () => Promise<Toolse
   };
 }
 
-/** Only the principal is taken from the request: how near the person is depends on an elicitation, never on a header. */
-function thisServer(services: Services, principal: Principal, socket: Socket): Accounts {
+/**
+ * Presents this server as the only account. Only the principal comes from the request. Whether the user confirmed is
+ * decided by elicitation, never by a header.
+ */
+function createLocalAccounts(services: Services, principal: Principal, socket: Socket): Accounts {
   const account: Account = {
     name: LOCAL,
     kind: 'countersign',

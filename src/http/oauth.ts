@@ -7,17 +7,20 @@ import type { ConsentRequest } from '../identity/oauth.ts';
 import { RateLimit } from '../identity/rate-limit.ts';
 import { DEFAULT_SCOPES } from '../identity/roles.ts';
 import type { Services } from '../operations/services.ts';
-import { addressOf, type Http, type HttpContext, headerOf, readBody, readJsonBody, reply } from './context.ts';
+import { clientAddressOf, type Http, type HttpContext, headerOf, readBody, readJsonBody, reply } from './context.ts';
 import { browserCaller } from './credentials.ts';
-import { readPosted, SIGN_IN_BYTES } from './sign-in.ts';
+import { MAX_SIGN_IN_BYTES, readPosted } from './sign-in.ts';
 
 const RESOURCE_METADATA = '/.well-known/oauth-protected-resource';
 const AUTH_METHODS = ['none', 'client_secret_basic', 'client_secret_post'] as const;
 
 const GATEWAY = '/mcp/gateway';
 
-/** What a client can be given. No MCP tool reaches what `connect` allows. */
-const MEANINGS: Partial<Record<Scope, string>> = {
+/**
+ * The scopes that an MCP client can be granted, with the text for the consent page. `connect` is left out because no
+ * MCP tool uses it.
+ */
+const SCOPE_DESCRIPTIONS: Partial<Record<Scope, string>> = {
   read: 'See workflows, runs and asks, and look up data through connections.',
   author: 'Write, test and publish workflows and agents.',
   run: 'Start runs and sessions, which act on real accounts.',
@@ -25,30 +28,36 @@ const MEANINGS: Partial<Record<Scope, string>> = {
   approve: 'Answer asks in your name. A guarded ask still takes your own decision.',
   admin: 'See people and the audit log.',
 };
-const OFFERED = SCOPES.filter((scope) => scope in MEANINGS);
+const OFFERED_SCOPES = SCOPES.filter((scope) => scope in SCOPE_DESCRIPTIONS);
 
-// Every other field is dropped, among them all that name an address for the server to fetch.
-const REGISTRATION = z.object({
+// All other fields are dropped, in particular those with a URL that the server might fetch.
+const registrationSchema = z.object({
   client_name: z.string().max(200).optional(),
   redirect_uris: z.array(z.string().max(2000)).max(10),
   grant_types: z.array(z.string().max(100)).max(10).default(['authorization_code', 'refresh_token']),
   token_endpoint_auth_method: z.enum(AUTH_METHODS).optional(),
   application_type: z.enum(['web', 'native']).optional(),
 });
-const REQUEST = z.object({ query: z.string() });
-const ANSWER = REQUEST.extend({ accept: z.boolean(), scopes: z.array(z.enum(OFFERED)).default([]) });
+const consentRequestSchema = z.object({ query: z.string() });
+const consentAnswerSchema = consentRequestSchema.extend({
+  accept: z.boolean(),
+  scopes: z.array(z.enum(OFFERED_SCOPES)).default([]),
+});
 
-/** The `WWW-Authenticate` from which an MCP client finds all the rest. */
+/** The `WWW-Authenticate` header, from which an MCP client discovers the OAuth endpoints. */
 export function challengeOf(c: HttpContext, services: Services): string {
-  return `Bearer resource_metadata="${dialledBase(c, services)}${RESOURCE_METADATA}${resourceOf(c.req.path)}"`;
+  return `Bearer resource_metadata="${requestedBaseUrl(c, services)}${RESOURCE_METADATA}${resourceOf(c.req.path)}"`;
 }
 
 function resourceOf(address: string): string {
   return address.endsWith(GATEWAY) ? GATEWAY : '/mcp';
 }
 
-/** A client refuses metadata about any URL but the one that it dialled, and may have dialled `localhost` for 127.0.0.1. */
-function dialledBase(c: HttpContext, { link, settings }: Services): string {
+/**
+ * The base URL as the client requested it. A client rejects metadata for any other URL, and it may have used
+ * `localhost` instead of 127.0.0.1.
+ */
+function requestedBaseUrl(c: HttpContext, { link, settings }: Services): string {
   return settings.text('public_url') ? link('') : new URL(`http://${headerOf(c, 'host')}`).origin;
 }
 
@@ -65,10 +74,11 @@ function mountMetadata(http: Http, services: Services): void {
     authorization_endpoint: `${issuer}/oauth2/authorize`,
     token_endpoint: `${issuer}/oauth2/token`,
     registration_endpoint: `${issuer}/oauth2/register`,
-    // A client that sees this does not register, which fails on a server that cannot reach the internet.
+    // If this is true, a client uses its metadata document instead of registering. That fails on a server without
+    // internet access, hence the setting.
     client_id_metadata_document_supported: services.settings.text('client_documents') !== 'off',
     revocation_endpoint: `${issuer}/oauth2/revoke`,
-    scopes_supported: OFFERED,
+    scopes_supported: OFFERED_SCOPES,
     response_types_supported: ['code'],
     grant_types_supported: ['authorization_code', 'refresh_token'],
     code_challenge_methods_supported: ['S256'],
@@ -78,7 +88,7 @@ function mountMetadata(http: Http, services: Services): void {
   };
   http.get(`${RESOURCE_METADATA}/*`, (c) =>
     reply(c, {
-      resource: dialledBase(c, services) + resourceOf(c.req.path),
+      resource: requestedBaseUrl(c, services) + resourceOf(c.req.path),
       resource_name: 'Countersign',
       authorization_servers: [issuer],
       scopes_supported: resourceOf(c.req.path) === GATEWAY ? ['gateway'] : DEFAULT_SCOPES,
@@ -86,8 +96,8 @@ function mountMetadata(http: Http, services: Services): void {
     }),
   );
   http.get('/.well-known/oauth-authorization-server/*', (c) => reply(c, metadata));
-  // Of the places where clients look, only this one lies under a sub-path. They read it as OpenID's, which has three
-  // more required fields. No ID token is ever issued.
+  // This is the only discovery URL that works when the server is under a sub-path. Clients parse it as OpenID
+  // configuration, which requires three more fields, although we never issue ID tokens.
   http.get('/auth/.well-known/openid-configuration', (c) =>
     reply(c, {
       ...metadata,
@@ -104,23 +114,24 @@ function mountProtocol(http: Http, services: Services): void {
   const registrations = new RateLimit(services, 'oauth-register', { attempts: 30, seconds: 600 });
   const badGrants = new RateLimit(services, 'oauth-token', { attempts: 60, seconds: 60 });
 
-  // Errors of these routes have OAuth's shape, which is the one that their callers read.
+  // These routes return errors in OAuth's format, which is what their callers parse.
   const refuse = (c: HttpContext, error: string, error_description: string, status = 400): Response =>
     reply(c, { error, error_description }, status);
-  const limited = (serve: (c: HttpContext) => Promise<Response>) => (c: HttpContext) =>
+  const withOauthErrors = (serve: (c: HttpContext) => Promise<Response>) => (c: HttpContext) =>
     serve(c).catch((error) => {
       if (!isFault(error)) throw error;
       if (error.status === 429) c.header('retry-after', String(error.details?.retry_after_seconds));
       return refuse(c, error.status === 429 ? 'too_many_requests' : 'invalid_request', error.message, error.status);
     });
 
-  // Nothing is validated, and so nothing is sent to the client's address, until a person is signed in and looking.
+  // The request is validated only once a person is signed in and on the consent page. Until then we never redirect to
+  // the client's URL.
   http.get('/auth/oauth2/authorize', (c) => c.redirect(services.link(`/consent${new URL(c.req.url).search}`)));
   http.post(
     '/auth/oauth2/register',
-    limited(async (c) => {
-      await registrations.take(addressOf(c));
-      const client = REGISTRATION.safeParse(await readJsonBody(c, SIGN_IN_BYTES));
+    withOauthErrors(async (c) => {
+      await registrations.take(clientAddressOf(c));
+      const client = registrationSchema.safeParse(await readJsonBody(c, MAX_SIGN_IN_BYTES));
       if (!client.success) return refuse(c, 'invalid_client_metadata', z.prettifyError(client.error));
       return oauth.serve('register', { 'content-type': 'application/json' }, JSON.stringify(client.data));
     }),
@@ -128,20 +139,20 @@ function mountProtocol(http: Http, services: Services): void {
   for (const endpoint of ['token', 'revoke'] as const) {
     http.post(
       `/auth/oauth2/${endpoint}`,
-      limited(async (c) => {
-        const form = new URLSearchParams((await readBody(c, SIGN_IN_BYTES)).toString());
+      withOauthErrors(async (c) => {
+        const form = new URLSearchParams((await readBody(c, MAX_SIGN_IN_BYTES)).toString());
         // There is one resource, /mcp, and no other route takes these tokens.
         form.delete('resource');
-        // The person chose the scopes, which need not be those that the client asked for and repeats here.
+        // The client repeats the scopes that it requested, but the person may have granted different ones.
         form.delete('scope');
         const authorization = headerOf(c, 'authorization');
         const headers = {
           'content-type': 'application/x-www-form-urlencoded',
           ...(authorization && { authorization }),
         };
-        await badGrants.take(addressOf(c));
+        await badGrants.take(clientAddressOf(c));
         const response = await oauth.serve(endpoint, headers, form.toString());
-        if (response.ok) await badGrants.refund(addressOf(c));
+        if (response.ok) await badGrants.refund(clientAddressOf(c));
         return response;
       }),
     );
@@ -156,7 +167,7 @@ const getPublic: GuardedGet = (url, signal) =>
       url,
       headers: { accept: 'application/json', 'user-agent': 'Countersign' },
       signal,
-      maxBytes: SIGN_IN_BYTES,
+      maxBytes: MAX_SIGN_IN_BYTES,
       followRedirects: false,
     },
   );
@@ -168,26 +179,29 @@ function mountConsent(http: Http, { identity }: Services): void {
     get: getPublic,
   });
   http.post('/auth/consent-request', async (c) => {
-    const { query } = await readPosted(c, REQUEST);
+    const { query } = await readPosted(c, consentRequestSchema);
     const { principal } = await browserCaller(c, identity);
     const request = requestOf(c, query);
     const client = await identity.oauth.clientOf(request);
-    const scopes = choicesFor(request.query).filter(({ scope }) => principal.scopes.has(scope));
+    const scopes = scopeChoices(request.query).filter(({ scope }) => principal.scopes.has(scope));
     return reply(c, { client, scopes });
   });
   http.post('/auth/consent', async (c) => {
-    const { query, accept, scopes } = await readPosted(c, ANSWER);
+    const { query, accept, scopes } = await readPosted(c, consentAnswerSchema);
     const caller = await browserCaller(c, identity);
     return reply(c, { redirect: await identity.oauth.answer(caller, requestOf(c, query), accept ? scopes : []) });
   });
 }
 
-/** A client can ask for less than the usual scopes, but only the person adds to them. */
-function choicesFor(query: URLSearchParams): { scope: Scope; description?: string; ticked: boolean }[] {
-  const choice = (scope: Scope, ticked: boolean) => ({ scope, description: MEANINGS[scope], ticked });
-  // With any other scope, a client of the gateway could go round its asks.
+/**
+ * The scopes to offer on the consent page. A client can request fewer than the default, but only the person can add
+ * more.
+ */
+function scopeChoices(query: URLSearchParams): { scope: Scope; description?: string; ticked: boolean }[] {
+  const choice = (scope: Scope, ticked: boolean) => ({ scope, description: SCOPE_DESCRIPTIONS[scope], ticked });
+  // With any other scope, a gateway client could bypass the gateway's asks.
   if (resourceOf(query.get('resource') ?? '') === GATEWAY) return [choice('gateway', true)];
   const asked = DEFAULT_SCOPES.filter((scope) => query.get('scope')?.split(' ').includes(scope));
   const ticked = asked.length > 0 ? asked : DEFAULT_SCOPES;
-  return OFFERED.filter((scope) => scope !== 'gateway').map((scope) => choice(scope, ticked.includes(scope)));
+  return OFFERED_SCOPES.filter((scope) => scope !== 'gateway').map((scope) => choice(scope, ticked.includes(scope)));
 }

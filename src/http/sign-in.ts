@@ -5,22 +5,22 @@ import { OWNER } from '../identity/caller.ts';
 import { RateLimit } from '../identity/rate-limit.ts';
 import type { Cookies } from '../identity/sign-ins.ts';
 import type { Services } from '../operations/services.ts';
-import { addressOf, type Http, type HttpContext, headerOf, readJsonBody, reply } from './context.ts';
+import { clientAddressOf, type Http, type HttpContext, headerOf, readJsonBody, reply } from './context.ts';
 import { requireOwnPage } from './credentials.ts';
 
-/** Of a request to a route that anyone can reach. */
-export const SIGN_IN_BYTES = 64 * 1024;
+/** The body limit for routes that need no credential. */
+export const MAX_SIGN_IN_BYTES = 64 * 1024;
 
 const token = z.string();
 const password = z.string().max(1000);
-const LINK = z.object({ token });
-const PASSWORD = z.object({ email: emailAddress, password });
-const ACCEPTANCE = z.object({ token, name: displayName.optional(), password });
+const linkSchema = z.object({ token });
+const passwordSchema = z.object({ email: emailAddress, password });
+const acceptanceSchema = z.object({ token, name: displayName.optional(), password });
 
-/** What a page of the web app has posted. */
+/** Checks the CSRF header, then reads and validates a JSON body that the web app has posted. */
 export async function readPosted<Schema extends z.ZodType>(c: HttpContext, schema: Schema): Promise<z.output<Schema>> {
   requireOwnPage(c);
-  const parsed = schema.safeParse(await readJsonBody(c, SIGN_IN_BYTES));
+  const parsed = schema.safeParse(await readJsonBody(c, MAX_SIGN_IN_BYTES));
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues
     .slice(0, 5)
@@ -30,36 +30,40 @@ export async function readPosted<Schema extends z.ZodType>(c: HttpContext, schem
 
 export function mountSignIn(http: Http, services: Services): void {
   const { links, signIns } = services.identity;
-  // Links are counted apart, so that guessing passwords through a shared proxy does not shut the owner out.
+  // Links have their own limit, so that password guessing through a shared proxy cannot lock the owner out.
   const badLinks = new RateLimit(services, 'sign-in-link', { attempts: 20, seconds: 60 });
   const badPasswords = new RateLimit(services, 'sign-in', { attempts: 20, seconds: 60 });
 
   http.post('/auth/link', async (c) => {
-    const posted = await readPosted(c, LINK);
-    await badLinks.countFailure(addressOf(c), () => links.admitOwner(posted.token));
-    return replyWith(c, await signIns.begin(OWNER));
+    const posted = await readPosted(c, linkSchema);
+    await badLinks.countFailure(clientAddressOf(c), () => links.admitOwner(posted.token));
+    return replyWithCookies(c, await signIns.begin(OWNER));
   });
   http.post('/auth/sign-in', async (c) => {
-    const posted = await readPosted(c, PASSWORD);
-    const personId = await badPasswords.countFailure(addressOf(c), () => signIns.verify(posted.email, posted.password));
-    return replyWith(c, await signIns.begin(personId));
+    const posted = await readPosted(c, passwordSchema);
+    const personId = await badPasswords.countFailure(clientAddressOf(c), () =>
+      signIns.verify(posted.email, posted.password),
+    );
+    return replyWithCookies(c, await signIns.begin(personId));
   });
   http.post('/auth/invitation', async (c) => {
-    const posted = await readPosted(c, LINK);
-    return reply(c, await badLinks.countFailure(addressOf(c), () => links.describe(posted.token)));
+    const posted = await readPosted(c, linkSchema);
+    return reply(c, await badLinks.countFailure(clientAddressOf(c), () => links.describe(posted.token)));
   });
   http.post('/auth/accept', async (c) => {
-    const posted = await readPosted(c, ACCEPTANCE);
-    const { personId, space } = await badLinks.countFailure(addressOf(c), () => links.accept(posted.token, posted));
-    return replyWith(c, await signIns.begin(personId), { space });
+    const posted = await readPosted(c, acceptanceSchema);
+    const { personId, space } = await badLinks.countFailure(clientAddressOf(c), () =>
+      links.accept(posted.token, posted),
+    );
+    return replyWithCookies(c, await signIns.begin(personId), { space });
   });
   http.post('/auth/sign-out', async (c) => {
     requireOwnPage(c);
-    return replyWith(c, await signIns.end(headerOf(c, 'cookie') ?? ''));
+    return replyWithCookies(c, await signIns.end(headerOf(c, 'cookie') ?? ''));
   });
 }
 
-function replyWith(c: HttpContext, cookies: Cookies, body: object = {}): Response {
+function replyWithCookies(c: HttpContext, cookies: Cookies, body: object = {}): Response {
   for (const cookie of cookies) c.header('set-cookie', cookie, { append: true });
   return reply(c, body);
 }

@@ -5,24 +5,24 @@ import type { HookReply } from '../triggers/request.ts';
 import { type Http, readBody } from './context.ts';
 import { answerPage } from './pages/answer.ts';
 import { formPage } from './pages/form.ts';
-import { asPage } from './pages/page.ts';
+import { withErrorPage } from './pages/page.ts';
 
-/** The routes whose credential is their own address. */
+/** Webhooks, forms and personal links. For these routes, the secret in the URL is the only credential. */
 export function mountTriggers(http: Http, services: Services): void {
-  // The busiest route of all: it reads Node's own request, so that no Request, Headers or URL is ever built.
+  // This is the busiest route, so it reads Node's request directly and never builds a `Request`, `Headers` or `URL`.
   http.all('/hooks/:secret', async (c) => {
     const { method = '', headers, url = '' } = c.env.incoming;
-    const mark = url.indexOf('?');
-    const query = mark < 0 ? '' : url.slice(mark + 1);
+    const queryStart = url.indexOf('?');
+    const query = queryStart < 0 ? '' : url.slice(queryStart + 1);
     const request = { secret: c.req.param('secret'), method, headers, query, readBody: () => readBody(c) };
-    return responseOf(await services.triggers.receive(request).catch(refusalOf));
+    return responseOf(await services.triggers.receive(request).catch(errorResponse));
   });
   http.on(
     ['GET', 'POST'],
     '/forms/:secret',
-    asPage((c) => formPage(c, services)),
+    withErrorPage((c) => formPage(c, services)),
   );
-  http.on(['GET', 'POST'], '/answer/:token', asPage(answerPage(services)));
+  http.on(['GET', 'POST'], '/answer/:token', withErrorPage(answerPage(services)));
 }
 
 function responseOf({ status, headers, body, isVerbatim }: HookReply): Response {
@@ -32,7 +32,7 @@ function responseOf({ status, headers, body, isVerbatim }: HookReply): Response 
   return new Response(text, { status, headers: { 'content-type': type, ...headers } });
 }
 
-function refusalOf(error: unknown): HookReply {
+function errorResponse(error: unknown): HookReply {
   if (!isForeseen(error)) throw error;
   const { status, code, message, details } = toFault(error);
   const headers: Record<string, string> = {};

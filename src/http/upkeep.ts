@@ -5,10 +5,10 @@ import { type Http, reply } from './context.ts';
 import { apiCaller } from './credentials.ts';
 
 export function mountUpkeep(http: Http, services: Services): void {
-  // An orchestrator's probe has no credential, so readiness is a yes or no on the one path that needs none.
+  // An orchestrator's probe has no credential, so readiness is reported on this public path, without details.
   http.get('/healthz', async (c) => {
-    const isWell = c.req.query('ready') === undefined || (await services.upkeep.isReady());
-    return reply(c, { status: isWell ? 'ok' : 'unavailable', version: VERSION }, isWell ? 200 : 503);
+    const isHealthy = c.req.query('ready') === undefined || (await services.upkeep.isReady());
+    return reply(c, { status: isHealthy ? 'ok' : 'unavailable', version: VERSION }, isHealthy ? 200 : 503);
   });
   http.get('/metrics', async (c) => {
     const caller = await apiCaller(c, services.identity);

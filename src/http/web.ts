@@ -10,9 +10,9 @@ import { requireScope } from '../operations/call.ts';
 import type { Services } from '../operations/services.ts';
 import { packageFile } from '../settings/package.ts';
 import type { Http, HttpContext } from './context.ts';
-import { CONTENT_SECURITY_POLICY } from './front.ts';
+import { CONTENT_SECURITY_POLICY } from './request-guards.ts';
 
-/** The first segment of every page that the app draws. */
+/** The first path segment of each page of the web app. */
 const SECTIONS =
   'asks|runs|new|workflows|agents|sessions|apps|connect|connections|people|keys|audit|profile|sign-in|invite|consent|confirm';
 
@@ -29,9 +29,12 @@ const GOOGLE_PICKER_HEADERS = {
   'referrer-policy': 'strict-origin',
 };
 
-const EVENT_GAP_MS = 500;
-/** The browser then connects again, which has its credential checked anew and keeps proxies from timing it out. */
-const STREAM_MS = 50_000;
+const EVENT_INTERVAL_MS = 500;
+/**
+ * How long an event stream stays open. The browser then reconnects, which checks its credential again and avoids proxy
+ * timeouts.
+ */
+const STREAM_LIFETIME_MS = 50_000;
 
 export function mountWeb(http: Http, services: Services): void {
   const base = new URL(services.link('/')).pathname;
@@ -60,35 +63,38 @@ function serveAssets(): MiddlewareHandler {
     serve ??= (await import('@hono/node-server/serve-static')).serveStatic({ root: packageFile('dist', 'web') });
     const response = await serve(c, async () => undefined);
     if (!response) return c.notFound();
-    // A changed file gets a new name, so a browser can keep each for good. Only the icon's name is fixed.
+    // File names contain a content hash, so browsers can cache them indefinitely. Only the icon has a fixed name.
     const seconds = c.req.path.endsWith('/icon.svg') ? 86_400 : 31_536_000;
     response.headers.set('cache-control', `public, max-age=${seconds}, immutable`);
     return response;
   };
 }
 
-/** Says only that asks or runs have changed. The app then reads what it may through operations. */
+/**
+ * Streams events that say only that asks or runs have changed. The web app then fetches the data through operations,
+ * which check permissions.
+ */
 function streamChanges(c: HttpContext, { dispatch }: Services): Response {
   const { principal } = c.get('caller');
   requireScope(principal, 'read', 'Following changes');
   c.header('x-accel-buffering', 'no');
   return streamSSE(c, async (stream) => {
     const changed = new Set<string>();
-    const stops = [
+    const unsubscribes = [
       dispatch.subscribe(ASKS_CHANGED, (space) => void (space === principal.space && changed.add('asks'))),
       dispatch.subscribe(RUN_SETTLED, () => void changed.add('runs')),
     ];
     try {
       await stream.write('retry: 1000\n\n');
-      for (let age = 0; age < STREAM_MS && !stream.aborted; age += EVENT_GAP_MS) {
+      for (let age = 0; age < STREAM_LIFETIME_MS && !stream.aborted; age += EVENT_INTERVAL_MS) {
         for (const topic of [...changed]) {
           changed.delete(topic);
           await stream.writeSSE({ data: topic });
         }
-        await stream.sleep(EVENT_GAP_MS);
+        await stream.sleep(EVENT_INTERVAL_MS);
       }
     } finally {
-      for (const stop of stops) stop();
+      for (const stop of unsubscribes) stop();
     }
   });
 }

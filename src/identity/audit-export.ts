@@ -7,7 +7,10 @@ export function asJsonLines(entries: readonly AuditEntry[]): string {
   return entries.map((entry) => `${stringifyJson(entry)}\n`).join('');
 }
 
-/** The first piece has the header, and the mark by which a spreadsheet knows UTF-8. */
+/**
+ * Formats one page of entries. The first page gets the header row, and a byte order mark so that spreadsheets read it
+ * as UTF-8.
+ */
 export async function csvWriter(isFirst: boolean): Promise<(entries: readonly AuditEntry[]) => string> {
   const { stringify } = await import('csv-stringify/sync');
   return (entries) =>
@@ -16,7 +19,8 @@ export async function csvWriter(isFirst: boolean): Promise<(entries: readonly Au
       header: isFirst,
       bom: isFirst,
       escape_formulas: true,
-      // Where the list separator is a semicolon, a spreadsheet would otherwise start a new cell inside a name.
+      // Quote every cell. In locales that separate lists with semicolons, a spreadsheet would otherwise split a name
+      // that contains one.
       quoted: true,
     });
 }

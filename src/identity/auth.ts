@@ -47,13 +47,13 @@ function createClientDiscovery(): ClientDiscovery {
   };
 }
 
-export type Auth = ReturnType<typeof makeAuth>;
+export type Auth = ReturnType<typeof createAuth>;
 
 /**
  * Configures better-auth. We do not mount its routes. Our own routes call the few that we need, so its sign-up and
  * change-of-email routes are unreachable.
  */
-export function makeAuth({ store, log, link }: Base, secret: string) {
+export function createAuth({ store, log, link }: Base, secret: string) {
   const home = new URL(link('/'));
   return betterAuth({
     baseURL: link('/auth'),

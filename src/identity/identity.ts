@@ -19,9 +19,12 @@ interface Secrets {
   open(sealed: string): string;
 }
 
-/** Who there is, and how each proves it. */
+/** The entry point for people, keys and every kind of credential. */
 export class Identity {
-  /** Stands for the owner while this process lives. Only those who can read the data folder learn it. */
+  /**
+   * Authenticates the owner until this process exits. It is written to the data folder, so only someone who can read
+   * that folder has it.
+   */
   readonly ownerToken = OWNER_PREFIX + newSecret(32);
   readonly principals: Principals;
   readonly keys: Keys;
@@ -35,7 +38,7 @@ export class Identity {
   constructor(base: Base, { audit, secrets }: { audit: Audit; secrets: Secrets }) {
     let loading: Promise<Auth> | undefined;
     const auth = (): Promise<Auth> => {
-      loading ??= import('./auth.ts').then(({ makeAuth }) => makeAuth(base, secrets.derive('sign-in')));
+      loading ??= import('./auth.ts').then(({ createAuth }) => createAuth(base, secrets.derive('sign-in')));
       return loading;
     };
     const principals = new Principals(base);
@@ -52,12 +55,15 @@ export class Identity {
     return this.members.start();
   }
 
-  /** The people of a space, by the ids and addresses that `approvers` may name. */
+  /** Lists a space's members, with the ids and addresses that `approvers` may name. */
   people(space: string): Promise<Member[]> {
     return this.members.list(space);
   }
 
-  /** Whom a bearer token stands for. Only the owner's token chooses a space: a key has its own. */
+  /**
+   * Resolves a bearer token to its principal. `space` applies only to the owner's token, since a key belongs to one
+   * space.
+   */
   principalOf(token: string, space?: string): Promise<Principal | undefined> {
     const isOwner = token.startsWith(OWNER_PREFIX) && digest(token) === this.#ownerHash;
     return isOwner ? this.principals.ofPerson(OWNER, space) : this.principals.ofKey('token', token);

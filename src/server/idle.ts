@@ -10,8 +10,8 @@ export function idleLimitMs(settings: Settings): number {
 }
 
 /**
- * Calls `stop` once there has been no request, unfinished run, live trigger or open confirmation link for a while.
- * A client that stays, such as `countersign mcp`, sends a heartbeat. Returns a function that ends the watch.
+ * Calls `stop` after a period with no client, unfinished run, live trigger or pending confirmation link. Returns a
+ * function that cancels the watch.
  */
 export function watchIdle(server: Server, services: Services, stop: () => void): () => void {
   const idleMs = idleLimitMs(services.settings);

@@ -6,9 +6,12 @@ import { Fault, messageOf } from '../core/fault.ts';
 import type { Log } from '../core/log.ts';
 import type { Settings } from '../settings/settings.ts';
 
-const USUAL_PORT = 7878;
+const DEFAULT_PORT = 7878;
 
-/** Listens on the port asked for, or else on the one saved at the first start, so that links keep working. Gives its URL. */
+/**
+ * Starts listening and returns the URL. Without an explicit port, it reuses the one saved at the first start, so that
+ * links keep working.
+ */
 export async function listen(
   server: Server,
   settings: Settings,
@@ -19,7 +22,7 @@ export async function listen(
   const wanted = asked.port ?? settings.get('port');
   const file = settings.file('port');
   const saved = existsSync(file) ? Number(readFileSync(file, 'utf8')) : undefined;
-  const first = wanted || saved || (wanted ?? USUAL_PORT);
+  const first = wanted || saved || (wanted ?? DEFAULT_PORT);
   try {
     await once(server.listen(first, host), 'listening');
   } catch (error) {

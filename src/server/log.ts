@@ -3,8 +3,8 @@ import type { Logger } from 'pino';
 import type { Log } from '../core/log.ts';
 import type { Settings } from '../settings/settings.ts';
 
-/** JSON lines on stderr. The logger is loaded by its first line, which a quiet start never pays for. */
-export function makeLog(settings: Settings): Log {
+/** Logs JSON lines to stderr. pino is loaded on the first message, which keeps start-up fast. */
+export function createLog(settings: Settings): Log {
   let logger: Logger | undefined;
   const level = settings.get('log_level');
   const at = (name: keyof Log) => (fields: object, message: string) => {

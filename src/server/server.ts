@@ -5,7 +5,7 @@ import { getRequestListener } from '@hono/node-server';
 import type { App } from '../apps/app.ts';
 import { type Clock, systemClock } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
-import { makeHttp } from '../http/app.ts';
+import { createHttpApp } from '../http/app.ts';
 import type { Services } from '../operations/services.ts';
 import { VERSION } from '../settings/package.ts';
 import { readServerFile, removeServerFile, writeServerFile } from '../settings/server-file.ts';
@@ -14,15 +14,15 @@ import { openStore } from '../store/open.ts';
 import { idleLimitMs, watchIdle } from './idle.ts';
 import { listen } from './listen.ts';
 import { lockHome } from './lock.ts';
-import { makeLog } from './log.ts';
+import { createLog } from './log.ts';
 import { makeServices } from './wiring.ts';
 
 export interface ServerOptions {
   port?: number;
   host?: string;
-  /** It was started by a client, and ends when it has been idle for long. */
+  /** A client started the server on demand. It stops itself after a long idle period. */
   isBackground?: boolean;
-  /** It only steps runs and fires timers, and listens nowhere. */
+  /** A worker only executes runs and fires timers. It does not listen on a port. */
   isWorker?: boolean;
   clock?: Clock;
   /** Apps beyond the built-in ones. */
@@ -30,7 +30,7 @@ export interface ServerOptions {
 }
 
 export interface RunningServer {
-  /** Where it listens; for a worker, where its links lead. */
+  /** The URL that it listens on. For a worker, the base URL of the links that it creates. */
   url: string;
   services: Services;
   /** Resolves once it has stopped, for whatever cause. */
@@ -39,87 +39,91 @@ export interface RunningServer {
 }
 
 const DRAIN_MS = 30_000;
-// Those who waited for a run are let go as the server stops, and get this long to be answered.
-const LAST_ANSWERS_MS = 20;
+// Requests that wait for a run are released when the server stops. This gives them time to send their responses.
+const FINAL_RESPONSES_MS = 20;
 
 export async function startServer(settings: Settings, options: ServerOptions = {}): Promise<RunningServer> {
   mkdirSync(settings.home, { recursive: true, mode: 0o700 });
   chmodSync(settings.home, 0o700);
-  // What has been set up so far, undone last to first.
-  const undo: (() => unknown)[] = [];
+  // Clean-up functions for what has been set up so far. They run in reverse order.
+  const cleanups: (() => unknown)[] = [];
   let markStopped!: () => void;
   const stopped = new Promise<void>((resolve) => {
     markStopped = resolve;
   });
   let stopping: Promise<void> | undefined;
   const stop = (): Promise<void> => {
-    stopping ??= undoAll(undo).finally(markStopped);
+    stopping ??= runCleanups(cleanups).finally(markStopped);
     return stopping;
   };
   try {
-    return { ...(await setUp(settings, options, undo, stop)), stopped, stop };
+    return { ...(await setUp(settings, options, cleanups, stop)), stopped, stop };
   } catch (error) {
     await stop();
     throw error;
   }
 }
 
-async function undoAll(undo: (() => unknown)[]): Promise<void> {
-  for (const step of undo.toReversed()) await step();
+async function runCleanups(cleanups: (() => unknown)[]): Promise<void> {
+  for (const step of cleanups.toReversed()) await step();
 }
 
 async function setUp(
   settings: Settings,
   options: ServerOptions,
-  undo: (() => unknown)[],
+  cleanups: (() => unknown)[],
   stop: () => void,
 ): Promise<{ url: string; services: Services }> {
   const { clock = systemClock, isBackground = false } = options;
-  const log = makeLog(settings);
+  const log = createLog(settings);
   const publicUrl = publicUrlOf(settings);
   const workerUrl = options.isWorker ? workerUrlOf(settings, publicUrl) : undefined;
   const unlock = options.isWorker ? undefined : claimHome(settings, isBackground);
-  if (unlock) undo.push(unlock, () => removeServerFile(settings));
+  if (unlock) cleanups.push(unlock, () => removeServerFile(settings));
   const { store, dispatch } = await openStore({ settings, clock, log });
-  undo.push(() => store.close());
-  let letGo = async (): Promise<void> => {};
+  cleanups.push(() => store.close());
+  let drain = async (): Promise<void> => {};
 
-  // Links need the port, so the server listens before it can answer, and holds what comes meanwhile.
-  const early: Parameters<RequestListener>[] = [];
-  let handle: RequestListener = (...exchange) => void early.push(exchange);
+  // The services need the port to build links, so we must listen before we can answer. Early requests are queued until
+  // then.
+  const earlyRequests: Parameters<RequestListener>[] = [];
+  let handle: RequestListener = (...exchange) => void earlyRequests.push(exchange);
   const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => handle(request, response));
-  undo.push(
+  cleanups.push(
     () => close(server),
-    () => dispatch.stop(letGo()),
+    () => dispatch.stop(drain()),
   );
   const url = workerUrl ?? (await listen(server, settings, log, options));
 
   const link = (path: string): string => (publicUrl ?? url) + path;
   const services = makeServices({ settings, clock, log, store, dispatch, isBackground, link }, options.apps);
-  letGo = () => services.engine.stop(DRAIN_MS).then(() => services.apps.close());
+  drain = () => services.engine.stop(DRAIN_MS).then(() => services.apps.close());
   await services.upkeep.start();
-  undo.push(() => services.upkeep.stop());
+  cleanups.push(() => services.upkeep.stop());
   await services.identity.start();
   await dispatch.start();
   if (options.isWorker) return { url, services };
 
-  handle = getRequestListener(makeHttp(services).fetch);
-  for (const exchange of early) handle(...exchange);
+  handle = getRequestListener(createHttpApp(services).fetch);
+  for (const exchange of earlyRequests) handle(...exchange);
   if (unlock) {
     const idleMs = isBackground ? idleLimitMs(settings) : undefined;
     writeServerFile(settings, { pid: process.pid, url, version: VERSION, token: services.identity.ownerToken, idleMs });
   }
-  if (isBackground) undo.push(watchIdle(server, services, stop));
+  if (isBackground) cleanups.push(watchIdle(server, services, stop));
   return { url, services };
 }
 
 async function close(server: Server): Promise<void> {
   server.close();
-  await delay(LAST_ANSWERS_MS);
+  await delay(FINAL_RESPONSES_MS);
   server.closeAllConnections();
 }
 
-/** On Postgres further servers may share a data folder, and its clients go on talking to the first. */
+/**
+ * On Postgres, several servers may share a data folder. Only the first gets the lock, and local clients keep using that
+ * one.
+ */
 function claimHome(settings: Settings, isBackground: boolean): (() => void) | undefined {
   try {
     return lockHome(settings);

@@ -1,5 +1,5 @@
 import { Cron } from 'croner';
-import type { Delivery, Receipt, Trigger } from '../apps/app.ts';
+import type { Trigger, WebhookRequest, WebhookResult } from '../apps/app.ts';
 import { type Apps, triggerOf } from '../apps/apps.ts';
 import type { AppCaller } from '../apps/caller.ts';
 import type { Secrets } from '../connections/secrets.ts';
@@ -73,7 +73,7 @@ export class Subscriptions {
 
   async receive(version: Version, request: HookRequest): Promise<HookReply> {
     const rawBody = await request.readBody();
-    const delivery: Delivery = {
+    const delivery: WebhookRequest = {
       method: request.method,
       headers: textsOf(request.headers),
       query: textsOf(fieldsOf(request.query)),
@@ -88,12 +88,12 @@ export class Subscriptions {
     return { ...reply, headers: { ...Object.fromEntries(headers), ...inert }, isVerbatim: true };
   }
 
-  async #take(version: Version, delivery: Delivery): Promise<Receipt['reply']> {
+  async #take(version: Version, delivery: WebhookRequest): Promise<WebhookResult['reply']> {
     const { appEvents, watches } = this.#parts;
     const watch = await watches.get(version.space, version.key);
     if (watch?.kind !== 'subscription') throw noSuchUrl();
     const subscription = watches.progressOf<Subscription>(watch);
-    let receipt: Receipt;
+    let receipt: WebhookResult;
     try {
       const { connected, trigger, values } = await appEvents.feedOf(version);
       receipt = await appEvents.call(connected, 'state', (context) =>

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { requestOf } from '../../src/apps/openapi/request.ts';
+import { buildRequest } from '../../src/apps/openapi/request.ts';
 import { bodyOf } from '../../src/triggers/body.ts';
 import { serverInProcess } from '../support/server.ts';
 import { act, resolve, standIn } from './support.ts';
@@ -74,7 +74,7 @@ it('writes the nested values of a form as they were published in language 1', as
   const operation = { method: 'POST', path: '/', inputs, body: { mediaType: FORM } };
   const values = { meta: { order: 7, tags: ['a'] }, items: [{ id: 1 }] };
   const sent = async (language) =>
-    decodeURIComponent((await requestOf(operation, { server: 'https://api.test' }, values, language)).body);
+    decodeURIComponent((await buildRequest(operation, { server: 'https://api.test' }, values, language)).body);
   expect(await sent(1)).toBe('order=7&tags=["a"]&items={"id":1}');
   expect(await sent(2)).toBe('meta[order]=7&meta[tags][0]=a&items[0][id]=1');
 });
@@ -178,7 +178,7 @@ describe('a multipart body', () => {
       inputs,
       body: { mediaType: 'multipart/form-data', required: false },
     };
-    const { headers, body } = await requestOf(operation, { server: 'https://api.test' }, { body: FILE });
+    const { headers, body } = await buildRequest(operation, { server: 'https://api.test' }, { body: FILE });
     expect(await bodyOf(Buffer.from(body), headers['content-type'])).toEqual({ file: RECEIVED_FILE });
   });
 });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { lackIn } from '../../src/apps/pieces/needs.ts';
+import { findUnsupportedFeature } from '../../src/apps/pieces/needs.ts';
 import { queryAdvice } from '../../src/apps/pieces/queries.ts';
 import { faultOf } from '../support/service.ts';
 import { fixture, pieceServer, workflow } from './support.ts';
@@ -93,6 +93,6 @@ describe('what needs an Activepieces server', () => {
     [async ({ auth }) => auth.client.flows.list(), false],
     [async (context) => context.auth.props.server.apiUrl, false],
   ])('is told from the source of %s', (code, isLacking) => {
-    expect(lackIn([code]) !== undefined).toBe(isLacking);
+    expect(findUnsupportedFeature([code]) !== undefined).toBe(isLacking);
   });
 });

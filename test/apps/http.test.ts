@@ -4,7 +4,7 @@ import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { brotliCompressSync, gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
-import { isRead, requestOf } from '../../src/apps/builtin/http/request.ts';
+import { buildHttpRequest, isRead } from '../../src/apps/builtin/http/request.ts';
 import { serverInProcess } from '../support/server.ts';
 import { connected } from './connected.ts';
 
@@ -71,7 +71,8 @@ test('nested values are written with brackets, in a form and in a query', async 
 });
 
 test('a body is written in the charset that its Content-Type names, or not sent', () => {
-  const sent = (type, body) => requestOf({ url: 'https://api.test', headers: { 'Content-Type': type }, body }).body;
+  const sent = (type, body) =>
+    buildHttpRequest({ url: 'https://api.test', headers: { 'Content-Type': type }, body }).body;
   expect(sent('text/xml; charset=ISO-8859-1', 'Jörg')).toEqual(Buffer.from('Jörg', 'latin1'));
   expect(sent('application/json; charset=windows-1252', ['€'])).toEqual(Buffer.from('["\x80"]', 'latin1'));
   expect(sent('application/x-www-form-urlencoded; charset=Shift_JIS', { a: 'テ &' })).toBe('a=%83e%20%26');
@@ -82,7 +83,7 @@ test('a body is written in the charset that its Content-Type names, or not sent'
 
 test('a file goes as its bytes under any type but JSON and plain text', () => {
   const sent = (type, body, language = undefined) =>
-    requestOf({ url: 'https://api.test', headers: { 'Content-Type': type }, body }, undefined, language).body;
+    buildHttpRequest({ url: 'https://api.test', headers: { 'Content-Type': type }, body }, undefined, language).body;
   const upload = { filename: 'a.png', content_type: 'image/png', size: 2, base64: 'AP8=' };
   const url = 'data:image/png;base64,AP8=';
   for (const file of [upload, url, { base64: 'AP8=' }]) expect(sent('image/png', file)).toEqual(Buffer.from([0, 255]));

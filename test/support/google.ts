@@ -1,4 +1,4 @@
-import { googleSheets } from '../../src/apps/builtin/google-sheets/index.ts';
+import { createGoogleSheetsApp } from '../../src/apps/builtin/google-sheets/index.ts';
 import { oauthProvider } from './oauth-provider.ts';
 import { service } from './service.ts';
 
@@ -106,7 +106,7 @@ export async function googleStandIn(rows) {
   });
   const { authorizationUrl: authorization, tokenUrl: token } = provider.urls;
   const app = {
-    ...googleSheets({ authorization, token, sheets: api.url, drive: api.url }),
+    ...createGoogleSheetsApp({ authorization, token, sheets: api.url, drive: api.url }),
     key: 'sheets',
     name: 'Sheets',
   };

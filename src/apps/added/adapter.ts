@@ -7,10 +7,10 @@ import type { AddedApps } from './added-apps.ts';
 export const APP_KINDS = ['piece', 'openapi', 'mcp', 'path'] as const;
 export type AppKind = (typeof APP_KINDS)[number];
 
-/** Enough of an app to list it. Only an added app has a `kind`. */
+/** The fields needed to list an app without loading it. Only an added app has a `kind`. */
 export interface AppSummary extends Pick<App, 'key' | 'name' | 'description' | 'standing'> {
   kind?: AppKind;
-  /** The actions that wait for a person's review. */
+  /** Actions that have changed, and may not be called until a person reviews them. */
   held?: readonly string[];
 }
 
@@ -24,41 +24,44 @@ export interface AddedApp extends Required<AppSummary> {
 export interface PiecePermissions {
   read?: string[];
   write?: string[];
-  /** It may start programs, threads and native code. This also lifts the limits on files. */
+  /** Allows it to start programs and threads and to load native code. This also removes the limits on file access. */
   programs?: boolean;
 }
 
-/** What a person asks to add. */
-export interface Addition {
-  /** What follows the colon of the source. */
+/** A request to add an app. */
+export interface AddAppRequest {
+  /** The part of the source after the colon, such as the URL in `openapi:URL`. */
   target: string;
-  /** The content of the file that `target` names, where the caller sent it along. */
+  /** The content of the file that `target` names, if the caller uploaded it. */
   text?: string;
   /** The names of the secret variables that a program needs. */
   env?: readonly string[];
   allow?: PiecePermissions;
-  /** How far an address that the caller names may lead. */
+  /** Which networks the addresses given by the caller may reach. */
   network: Network;
   /** Throws unless the caller may use the server's own disk and run programs of their choice on it. */
   requireHost(): void;
 }
 
-/** An app as it is stored. Its `key` is a proposal. */
-export interface Described<Definition = unknown> extends Pick<App, 'key' | 'name' | 'description'> {
+/** What an adapter learns about an app when it is added. `key` is only a suggestion. */
+export interface DescribedApp<Definition = unknown> extends Pick<App, 'key' | 'name' | 'description'> {
   standing: boolean;
   definition: Definition;
 }
 
-/** What is stored of an app, with the `network` of whoever added it. */
-export type StoredApp = Described & { network: Network };
+/** An app as it is stored, with the `network` limit of the person who added it. */
+export type StoredApp = DescribedApp & { network: Network };
 
-/** What an adapter builds. The rest of an app is its stored summary. */
+/** The part of an `App` that an adapter builds. The other fields come from the stored summary. */
 export type AppBody = Omit<App, 'key' | 'name' | 'description' | 'standing' | 'network'>;
 
-/** Turns one kind of outside thing into apps. Processes and sessions are the adapter's, so an app is cheap to drop. */
+/**
+ * Turns one kind of external definition (a piece, an OpenAPI description, an MCP server or a file) into apps. The
+ * adapter owns any processes and sessions, so a loaded app can be discarded without clean-up.
+ */
 export interface Adapter<Definition = unknown> {
-  /** Does the slow work once, when the app is added. */
-  describe(addition: Addition): Promise<Described<Definition>>;
+  /** Does the slow work, such as downloading and parsing. Called once, when the app is added. */
+  describe(addition: AddAppRequest): Promise<DescribedApp<Definition>>;
   load(app: AddedApp, definition: Definition): AppBody | Promise<AppBody>;
   close?(): Promise<void>;
 }

@@ -10,10 +10,20 @@ import type { App } from '../app.ts';
 import type { Adapter, AdapterHost, AddedApp, AppKind, StoredApp } from './adapter.ts';
 import { AppValues } from './values.ts';
 
-const CHANGED = 'apps';
-const SUMMARY = ['space', 'key', 'kind', 'name', 'description', 'standing', 'network', 'held', 'revision'] as const;
+const CHANGED_TOPIC = 'apps';
+const SUMMARY_COLUMNS = [
+  'space',
+  'key',
+  'kind',
+  'name',
+  'description',
+  'standing',
+  'network',
+  'held',
+  'revision',
+] as const;
 
-// Imported on first use, so that a server pays only for the kinds that it has.
+// Adapters are imported on first use, so a server loads only those that it needs.
 const ADAPTERS = {
   piece: async (host: AdapterHost) => new (await import('../pieces/adapter.ts')).PieceAdapter(host),
   openapi: async () => (await import('../openapi/adapter.ts')).openApiAdapter,
@@ -29,13 +39,16 @@ export class AddedApps {
   readonly #host: AdapterHost;
   readonly #adapters = new Map<AppKind, Promise<Adapter>>();
   readonly #bySpace = new Map<string, Promise<AddedApp[]>>();
-  /** By space and key. An app outlives changes to the others, so its lookups keep their cached answers. */
+  /**
+   * Keyed by space and app key. Unlike `#bySpace`, an entry survives changes to other apps, so the app's cached lookups
+   * stay valid.
+   */
   readonly #loaded = new Map<string, { revision: string; app: Promise<App> }>();
 
   constructor(base: Base, secrets: Secrets) {
     this.values = new AppValues(base, secrets);
     this.#host = { base, secrets, added: this };
-    base.dispatch.invalidates(CHANGED, this.#bySpace);
+    base.dispatch.invalidates(CHANGED_TOPIC, this.#bySpace);
   }
 
   all(space: string): Promise<AddedApp[]> {
@@ -63,21 +76,21 @@ export class AddedApps {
     return this.#adapters.get(kind) as Promise<AdapterOf<Kind>>;
   }
 
-  /** The app as it is stored now, with its definition. */
+  /** Reads the app and its definition from the store, bypassing the caches. */
   async stored<Definition>({ space, key }: Pick<AddedApp, 'space' | 'key'>): Promise<[AddedApp, Definition]> {
     const { base, secrets } = this.#host;
     const rows = base.store.db.selectFrom('apps').selectAll().where('space', '=', space).where('key', '=', key);
     const row = await rows.executeTakeFirst();
     if (!row) throw new Fault('not_found', `The app ${key} has been removed. Add it again.`);
     const { definition, ...summary } = row;
-    return [addedAppOf(summary), parseJson<Definition>(secrets.open(definition))];
+    return [parseAppRow(summary), parseJson<Definition>(secrets.open(definition))];
   }
 
   /** Conflicts when the key is taken. */
   insert(space: string, kind: AppKind, app: StoredApp): Change[] {
     const { store, dispatch } = this.#host.base;
     const row = { ...this.#columnsOf(app, []), space, kind, key: app.key };
-    return [store.db.insertInto('apps').values(row), ...dispatch.publish(CHANGED, space)];
+    return [store.db.insertInto('apps').values(row), ...dispatch.publish(CHANGED_TOPIC, space)];
   }
 
   /** Conflicts when `app` is no longer the stored revision. */
@@ -89,7 +102,7 @@ export class AddedApps {
       .where('space', '=', app.space)
       .where('key', '=', app.key)
       .where('revision', '=', app.revision);
-    return [guard(update), ...dispatch.publish(CHANGED, app.space)];
+    return [guard(update), ...dispatch.publish(CHANGED_TOPIC, app.space)];
   }
 
   delete({ space, key }: AddedApp): Change[] {
@@ -97,7 +110,7 @@ export class AddedApps {
     return [
       store.db.deleteFrom('apps').where('space', '=', space).where('key', '=', key),
       store.db.deleteFrom('app_values').where('space', '=', space).where('app', '=', key),
-      ...dispatch.publish(CHANGED, space),
+      ...dispatch.publish(CHANGED_TOPIC, space),
       () => this.#loaded.delete(`${space}:${key}`),
     ];
   }
@@ -121,8 +134,13 @@ export class AddedApps {
 
   async #read(space: string): Promise<AddedApp[]> {
     const { db } = this.#host.base.store;
-    const rows = await db.selectFrom('apps').select(SUMMARY).where('space', '=', space).orderBy('key').execute();
-    return rows.map(addedAppOf);
+    const rows = await db
+      .selectFrom('apps')
+      .select(SUMMARY_COLUMNS)
+      .where('space', '=', space)
+      .orderBy('key')
+      .execute();
+    return rows.map(parseAppRow);
   }
 
   async #build(listed: AddedApp): Promise<App> {
@@ -133,7 +151,7 @@ export class AddedApps {
   }
 }
 
-function addedAppOf(row: Omit<AppRow, 'definition'>): AddedApp {
+function parseAppRow(row: Omit<AppRow, 'definition'>): AddedApp {
   return {
     ...row,
     kind: row.kind as AppKind,

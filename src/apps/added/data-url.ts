@@ -28,7 +28,9 @@ export function readDataUrl(text: string): FileContent | undefined {
   };
 }
 
-/** A file in any form that a workflow can hold: a data URL, a webhook's upload, or bytes written as `{base64}`. */
+/**
+ * Reads a file from any form that a workflow can hold: a data URL, a webhook's upload, or bytes written as `{base64}`.
+ */
 export function readFile(value: Json): FileContent | undefined {
   if (typeof value === 'string') return readDataUrl(value);
   if (!isObject(value) || !Object.keys(value).every((key) => FILE_KEYS.has(key))) return undefined;

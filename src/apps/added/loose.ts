@@ -1,4 +1,5 @@
-// Descriptions, schemas and errors from outside can hold anything anywhere. These read them without failing.
+// Lenient readers for JSON from outside services, such as API descriptions, schemas and error bodies. A value of the
+// wrong type gives an empty result instead of an error.
 import { isObject, type Json, type JsonObject } from '../../core/json.ts';
 
 export function objectOf(value: Json | undefined): JsonObject {
@@ -17,7 +18,7 @@ export function clip(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…` : text;
 }
 
-/** An error's text, cut between words: half of a secret would no longer be recognised and masked. */
+/** Shortens an error's text at a word boundary, because half of a secret would no longer be recognised and masked. */
 export function excerpt(text: string): string {
   const trimmed = text.trim();
   const clipped = clip(trimmed, 2_000);

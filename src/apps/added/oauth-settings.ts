@@ -1,6 +1,9 @@
 import type { Setting } from '../app.ts';
 
-/** The person's own OAuth client. Neither is required, since each of these apps can be connected another way. */
+/**
+ * Settings for the user's own OAuth client. Both are optional, because the apps that use them can also be connected in
+ * other ways.
+ */
 export const OAUTH_SETTINGS: readonly Setting[] = [
   { key: 'clientId', label: 'OAuth client id', type: 'text', description: 'To sign in through your own OAuth client.' },
   { key: 'clientSecret', label: 'OAuth client secret', type: 'text', secret: true },

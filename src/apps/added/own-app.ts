@@ -6,8 +6,8 @@ import { Fault, messageOf } from '../../core/fault.ts';
 import type { App, AppContext, FieldType, NotTested, Setting } from '../app.ts';
 import type { Adapter } from './adapter.ts';
 
-const code = z.custom((value) => typeof value === 'function', 'expected a function');
-// A value for a field of any other type would reach the app unchecked.
+const functionSchema = z.custom((value) => typeof value === 'function', 'expected a function');
+// Only known field types are allowed, because a value of an unknown type would reach the app without validation.
 const FIELD_TYPES: { [Type in FieldType]: Type } = {
   text: 'text',
   html: 'html',
@@ -24,23 +24,23 @@ const FIELD_TYPES: { [Type in FieldType]: Type } = {
   error: 'error',
 };
 const SETTING_TYPES: Setting['type'][] = ['text', 'number', 'boolean', 'path'];
-const parameter = z
-  .object({ key: z.string(), type: z.enum(FIELD_TYPES).optional(), expand: code.optional() })
+const parameterSchema = z
+  .object({ key: z.string(), type: z.enum(FIELD_TYPES).optional(), expand: functionSchema.optional() })
   .refine(({ type, expand }) => type ?? expand, 'expected a type, or the function expand');
-const capability = z.object({
+const capabilitySchema = z.object({
   title: z.string(),
   description: z.string(),
-  parameters: z.array(parameter),
+  parameters: z.array(parameterSchema),
 });
-const shape = z.object({
+const appSchema = z.object({
   key: z.string(),
   name: z.string(),
   description: z.string(),
   settings: z.array(z.object({ key: z.string(), label: z.string(), type: z.enum(SETTING_TYPES) })),
-  destination: code,
-  check: code,
-  actions: z.record(z.string(), capability.extend({ run: code })),
-  triggers: z.record(z.string(), capability.extend({ sample: code })).optional(),
+  destination: functionSchema,
+  check: functionSchema,
+  actions: z.record(z.string(), capabilitySchema.extend({ run: functionSchema })),
+  triggers: z.record(z.string(), capabilitySchema.extend({ sample: functionSchema })).optional(),
 });
 
 /** An app that someone wrote against the app interface, in a file on the server's disk. It runs inside the server. */
@@ -58,7 +58,10 @@ export const ownAppAdapter: Adapter<{ file: string }> = {
   },
 };
 
-/** An app that names `origins` reaches them through `send`, so a check that never called it has not tried them. */
+/**
+ * An app that declares `origins` reaches them through `send`. If its check never calls `send`, we report the connection
+ * as not tested.
+ */
 async function check(app: App, context: AppContext): Promise<NotTested | undefined> {
   let hasSent = false;
   const send: AppContext['send'] = (request) => {
@@ -74,13 +77,13 @@ async function check(app: App, context: AppContext): Promise<NotTested | undefin
 async function importApp(file: string): Promise<App> {
   let app: unknown;
   try {
-    // Node keeps a module by its URL, so a changed file needs a new one.
+    // Node caches modules by URL, so add the modification time to reload a changed file.
     const { default: exported } = await import(`${pathToFileURL(file)}?changed=${(await stat(file)).mtimeMs}`);
     app = typeof exported === 'function' ? await exported({ Fault }) : exported;
   } catch (error) {
     throw new Fault('invalid_app', `${file} could not be loaded: ${messageOf(error)}. Correct the file or its path.`);
   }
-  const issue = shape.safeParse(app).error?.issues[0];
+  const issue = appSchema.safeParse(app).error?.issues[0];
   if (!issue) return app as App;
   throw new Fault(
     'invalid_app',

@@ -5,20 +5,23 @@ import type { Field } from '../app.ts';
 import { clip, listOf, objectOf, textOf } from './loose.ts';
 import type { ToolField } from './tools.ts';
 
-const MOST_HOPS = 20;
+const MAX_REF_DEPTH = 20;
 const DESCRIPTION_CHARACTERS = 400;
 const OUTLINE_CHARACTERS = 300;
 const OUTLINE_DEPTH = 2;
 
-/** A schema with its `allOf` merged in, and with a choice between one thing and null reduced to that thing. */
+/** A schema with its `allOf` merged in, and with "X or null" reduced to a nullable X. */
 export interface FlatSchema {
   keywords: JsonObject;
-  /** Without `null`. Empty where anything goes. */
+  /** The allowed types other than `null`. Empty if any type is allowed. */
   types: string[];
   nullable: boolean;
   properties: Map<string, Json>;
   required: Set<string>;
-  /** The branches of a `oneOf` or `anyOf`. They are read later, since each may extend the schema that lists it. */
+  /**
+   * The branches of a `oneOf` or `anyOf`. They are flattened later, because a branch may extend the schema that lists
+   * it.
+   */
   choices: Json[];
 }
 
@@ -31,20 +34,20 @@ export class SchemaReader {
     this.#root = root;
   }
 
-  /** What a `$ref` leads to, under the keywords that stand beside it. */
+  /** Follows `$ref`s. Keywords next to a `$ref` override those of its target. */
   resolve(value: Json | undefined): JsonObject {
     let node = objectOf(value);
-    for (let hops = 0; typeof node.$ref === 'string' && hops < MOST_HOPS; hops++) {
-      const { $ref, ...beside } = node;
-      const target = this.#at($ref);
-      node = Object.keys(beside).length > 0 ? { ...target, ...beside } : target;
+    for (let hops = 0; typeof node.$ref === 'string' && hops < MAX_REF_DEPTH; hops++) {
+      const { $ref, ...siblings } = node;
+      const target = this.#resolvePointer($ref);
+      node = Object.keys(siblings).length > 0 ? { ...target, ...siblings } : target;
     }
     return node;
   }
 
   flatten(schema: Json | undefined, depth = 0): FlatSchema {
     const node = this.resolve(schema);
-    // A `$ref` with keywords beside it resolves to a new object each time, so it is remembered as it was written.
+    // A `$ref` with sibling keywords resolves to a new object each time, so we also cache by the original object.
     const written = objectOf(schema);
     const known = this.#flat.get(node) ?? this.#flat.get(written);
     if (known) return known;
@@ -52,18 +55,18 @@ export class SchemaReader {
     const flat: FlatSchema = {
       keywords: node,
       types: types.filter((type) => type !== 'null'),
-      nullable: takesNull(node),
+      nullable: allowsNull(node),
       properties: new Map(Object.entries(objectOf(node.properties)) as [string, Json][]),
       required: new Set(listOf(node.required).map(String)),
       choices: [],
     };
-    // Remembered before its parts are read, which ends a schema that holds itself.
+    // Cache it before reading its parts, so that a recursive schema terminates.
     this.#flat.set(node, flat).set(written, flat);
     const branches = listOf(node.oneOf ?? node.anyOf);
     const choices = branches.filter((branch) => this.resolve(branch).type !== 'null');
-    flat.nullable ||= branches.some((branch) => takesNull(this.resolve(branch)));
+    flat.nullable ||= branches.some((branch) => allowsNull(this.resolve(branch)));
     if (choices.length > 1) flat.choices = choices;
-    const parts = depth < MOST_HOPS ? [...listOf(node.allOf), ...(choices.length === 1 ? choices : [])] : [];
+    const parts = depth < MAX_REF_DEPTH ? [...listOf(node.allOf), ...(choices.length === 1 ? choices : [])] : [];
     for (const part of parts) merge(flat, this.flatten(part, depth + 1));
     if (flat.types.length === 0 && flat.properties.size > 0) flat.types = ['object'];
     return flat;
@@ -73,7 +76,10 @@ export class SchemaReader {
     return choices.map((choice) => this.flatten(choice));
   }
 
-  /** A schema's default is the service's own, so it is only mentioned: sending it would overwrite a stored value. */
+  /**
+   * Converts a schema to a field. The schema's default only goes in the description: the service applies it itself, and
+   * sending it could overwrite a stored value.
+   */
   field(key: string, schema: Json | undefined, required: boolean, about?: string): ToolField {
     const flat = this.flatten(schema);
     const { keywords } = flat;
@@ -121,7 +127,7 @@ export class SchemaReader {
     }
   }
 
-  /** A shape in few tokens, such as `[{name: string, size?: integer}]`. */
+  /** Describes a schema's shape compactly, such as `[{name: string, size?: integer}]`. */
   #outline(flat: FlatSchema, depth: number): string {
     const inner = (schema: Json | undefined): string => this.#outline(this.flatten(schema), depth + 1);
     const options = optionsOf(flat, this.choicesOf(flat));
@@ -137,7 +143,7 @@ export class SchemaReader {
     return flat.types.join('|') || 'any';
   }
 
-  #at(pointer: string): JsonObject {
+  #resolvePointer(pointer: string): JsonObject {
     if (!pointer.startsWith('#')) {
       throw new Fault(
         'invalid_description',
@@ -158,7 +164,7 @@ function unescapePointer(part: string): string {
   return unescapeQuery(part).replaceAll('~1', '/').replaceAll('~0', '~');
 }
 
-function takesNull({ nullable, type, enum: values }: JsonObject): boolean {
+function allowsNull({ nullable, type, enum: values }: JsonObject): boolean {
   return nullable === true || [type].flat().includes('null') || listOf(values).includes(null);
 }
 

@@ -4,12 +4,15 @@ import { asText, type Json, type JsonObject, quote } from '../../core/json.ts';
 import { type Field, type FieldType, isGroup, type Parameter } from '../app.ts';
 import { clip } from './loose.ts';
 
-const NAME_CHARACTERS = 40;
-const DESCRIPTION_BYTES = 1_024;
-const MOST_OPTIONS = 50;
-/** What Anthropic takes as the name of a tool's property. */
+const MAX_NAME_CHARACTERS = 40;
+const MAX_DESCRIPTION_BYTES = 1_024;
+const MAX_ENUM_OPTIONS = 50;
+/** The property names that Anthropic's API accepts in a tool's schema. */
 const PROPERTY_NAME = /^[\w.-]{1,64}$/;
-/** A description from outside may name a type that JSON Schema lacks, and an array would need `items` of its own. */
+/**
+ * The item types that we pass on. An outside description may name a type that JSON Schema lacks, and a nested array
+ * would need its own `items`.
+ */
 const ITEM_TYPES = ['string', 'number', 'integer', 'boolean'];
 
 /** `itemType` is the JSON type of the items, where an `object` or `reference` field is known to take a list. */
@@ -23,45 +26,52 @@ const JSON_TYPES: Partial<Record<FieldType, Json>> = {
 };
 
 /**
- * A name of letters, digits and underscores for each wish, none twice and none of `reserved`. One that is too long or
- * is wished twice ends in a digest of its `id`, so it does not depend on the order of the others.
+ * Turns each candidate into a unique tool name of letters, digits and underscores that is not in `reserved`. A name
+ * that is too long or not unique gets a digest of its `id` as a suffix, so the result does not depend on the order of
+ * the candidates.
  */
-export function toolNames(wishes: readonly { name: string; id: string }[], reserved: readonly string[] = []): string[] {
-  const plain = wishes.map(({ name }) => name.normalize('NFKD').replace(/\p{M}/gu, '').replace(/\W+/g, '_'));
+export function toolNames(
+  candidates: readonly { name: string; id: string }[],
+  reserved: readonly string[] = [],
+): string[] {
+  const plain = candidates.map(({ name }) => name.normalize('NFKD').replace(/\p{M}/gu, '').replace(/\W+/g, '_'));
   const counts = new Map(reserved.map((name) => [name, 1]));
   for (const name of plain) counts.set(name, (counts.get(name) ?? 0) + 1);
   return plain.map((name, index) => {
-    if (name.length <= NAME_CHARACTERS && counts.get(name) === 1) return name;
-    // Both ends are kept, since they tell the connection and the action.
-    const short = name.length > NAME_CHARACTERS - 7 ? `${name.slice(0, 12)}_${name.slice(-20)}` : name;
-    return `${short}_${digest(wishes[index]?.id ?? '').slice(0, 6)}`;
+    if (name.length <= MAX_NAME_CHARACTERS && counts.get(name) === 1) return name;
+    // Keep both ends, because the start names the connection and the end names the action.
+    const short = name.length > MAX_NAME_CHARACTERS - 7 ? `${name.slice(0, 12)}_${name.slice(-20)}` : name;
+    return `${short}_${digest(candidates[index]?.id ?? '').slice(0, 6)}`;
   });
 }
 
 export function toolDescription(text: string): string {
-  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(DESCRIPTION_BYTES - 3));
+  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(MAX_DESCRIPTION_BYTES - 3));
   return read < text.length ? `${text.slice(0, read)}…` : text;
 }
 
 /**
- * The name under which a tool offers each key that cannot be a property's name, such as `page[size]`. A single such
- * name would have a request refused with all of its tools.
+ * Maps each key that is not a valid property name, such as `page[size]`, to an alias. One invalid name would make the
+ * provider refuse the whole request, with all of its tools.
  */
 function aliasesOf(parameters: readonly Parameter[]): Map<string, string> {
   const keys = [...new Set(parameters.map(({ key }) => key))];
   const unusable = keys.filter((key) => !PROPERTY_NAME.test(key));
-  const wishes = unusable.map((id) => ({ id, name: id.normalize('NFKD').match(/\w.*\w|\w/s)?.[0] ?? 'field' }));
-  const names = toolNames(wishes, keys);
+  const candidates = unusable.map((id) => ({ id, name: id.normalize('NFKD').match(/\w.*\w|\w/s)?.[0] ?? 'field' }));
+  const names = toolNames(candidates, keys);
   return new Map(unusable.map((key, index) => [key, names[index] as string]));
 }
 
-/** The key that a property of `toolSchema` stands for. A real key stands for itself, since errors and lookups show those. */
+/**
+ * Returns a function that maps a property of `toolSchema` back to its parameter's key. Real keys map to themselves,
+ * because the model also sees them in errors and lookups.
+ */
 export function realKeyOf(parameters: readonly Parameter[]): (name: string) => string {
   const keys = new Map([...aliasesOf(parameters)].map(([key, alias]) => [alias, key]));
   return (name) => keys.get(name) ?? name;
 }
 
-/** Arguments that were written for `toolSchema`, under the keys that the action takes. */
+/** Converts arguments that follow `toolSchema` to the keys that the action expects. */
 export function withRealKeys(parameters: readonly Parameter[], input: JsonObject): JsonObject {
   const keyOf = realKeyOf(parameters);
   return Object.fromEntries(
@@ -73,7 +83,10 @@ export function withRealKeys(parameters: readonly Parameter[], input: JsonObject
   );
 }
 
-/** Parameters as a schema that the strictest client takes. Arguments for it must go through `withRealKeys`. */
+/**
+ * Converts parameters to a JSON Schema that even the strictest client accepts. Pass the resulting arguments through
+ * `withRealKeys`.
+ */
 export function toolSchema(parameters: readonly Parameter[]): JsonObject {
   const aliases = aliasesOf(parameters);
   const nameOf = ({ key }: Parameter): string => aliases.get(key) ?? key;
@@ -91,9 +104,10 @@ function propertyOf(parameter: Parameter, isRenamed: boolean): JsonObject {
   if (isGroup(parameter))
     return { type: 'object', description: `${origin} Name → value, of fields that the account decides.`.trim() };
   const { key, label, type, description, options = [], lookup, itemType, precision }: ToolField = parameter;
-  // The resolver finds an option by its id's text, whatever the id's type.
-  const choices = options.length <= MOST_OPTIONS ? [...new Set(options.map(({ id }) => asText(id)))] : [];
-  // Gemini refuses an enum that holds an empty text. Leaving that one out would take the choice away.
+  // Ids can all be offered as strings, because the resolver matches an option by the text of its id.
+  const choices = options.length <= MAX_ENUM_OPTIONS ? [...new Set(options.map(({ id }) => asText(id)))] : [];
+  // Gemini refuses an enum that contains an empty string. Dropping that value would remove a choice, so list the
+  // choices in the description instead.
   const hasEmpty = choices.includes('');
   const notes = [
     origin,

@@ -1,4 +1,7 @@
-/** Stops waiting for work that goes on regardless, such as an install that a later call will find done. */
+/**
+ * Rejects when `signal` aborts, without cancelling `work`. For example, an install continues and a later call finds it
+ * done.
+ */
 export function untilAborted<T>(
   work: Promise<T>,
   signal: AbortSignal,

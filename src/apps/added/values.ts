@@ -5,9 +5,12 @@ import { type Json, parseJson, stringifyJson } from '../../core/json.ts';
 import type { Base } from '../../store/open.ts';
 import type { Change } from '../../store/store.ts';
 
-export type ValueName = { space: string; app: string; scope: string; key: string };
+export type AppValueKey = { space: string; app: string; scope: string; key: string };
 
-/** What apps keep between calls, and what services send to calls that wait to be called back. */
+/**
+ * A sealed key-value store. It holds the state that apps keep between calls, and the payloads of callbacks for paused
+ * calls.
+ */
 export class AppValues {
   readonly #base: Base;
   readonly #secrets: Secrets;
@@ -17,14 +20,14 @@ export class AppValues {
     this.#secrets = secrets;
   }
 
-  async get(name: ValueName): Promise<Json | undefined> {
+  async get(name: AppValueKey): Promise<Json | undefined> {
     const values = this.#base.store.db.selectFrom('app_values').select('value');
     const row = await values.where((where) => where.and(name)).executeTakeFirst();
     return row && parseJson(this.#secrets.open(row.value));
   }
 
-  /** Without a value it deletes. */
-  put(name: ValueName, value?: Json): Change[] {
+  /** Deletes the entry if `value` is omitted. */
+  put(name: AppValueKey, value?: Json): Change[] {
     const removal = this.#base.store.db.deleteFrom('app_values').where((where) => where.and(name));
     if (value === undefined) return [removal];
     const sealed = this.#secrets.seal(stringifyJson(value));
@@ -32,8 +35,8 @@ export class AppValues {
     return [insert.onConflict((on) => on.columns(['space', 'app', 'scope', 'key']).doUpdateSet({ value: sealed }))];
   }
 
-  /** The first value stays. */
-  putOnce(name: ValueName, value: Json): Change {
+  /** Stores the value unless the entry already exists. */
+  putOnce(name: AppValueKey, value: Json): Change {
     const row = { ...name, value: this.#secrets.seal(stringifyJson(value)) };
     return this.#base.store.db
       .insertInto('app_values')
@@ -41,7 +44,10 @@ export class AppValues {
       .onConflict((on) => on.doNothing());
   }
 
-  /** The secret in the address at which a run's call is called back. `seed` is the same for each try at one wait. */
+  /**
+   * The secret token in a paused call's callback URL. Pass the same `seed` for every attempt of one wait, so that the
+   * URL stays the same.
+   */
   callbackToken(run: string, seed: string): string {
     return this.#signed(run, digest(seed).slice(0, 16));
   }
@@ -57,7 +63,7 @@ export class AppValues {
   }
 }
 
-/** Where what is sent to a callback address is kept until its call has gone on. */
-export function callbackName(space: string, token: string): ValueName {
+/** The entry that holds a callback's payload until the paused call has resumed. */
+export function callbackName(space: string, token: string): AppValueKey {
   return { space, app: '', scope: 'callback', key: digest(token) };
 }

@@ -24,12 +24,15 @@ export function googleProvider(scopes: string[], urls = GOOGLE_OAUTH_URLS): OAut
     authorizationUrl: urls.authorization,
     tokenUrl: urls.token,
     scopes,
-    // Without the two, Google gives a refresh token at the first consent only, or never.
+    // Without these two parameters, Google issues a refresh token only at the first consent, or not at all.
     parameters: { access_type: 'offline', prompt: 'consent' },
   };
 }
 
-/** Refuses a sign-in that would stop every workflow within a week. Google states its lifetime with the tokens. */
+/**
+ * Refuses a sign-in that expires within a week, which would stop every workflow that uses it. Google reports the
+ * lifetime in its token response.
+ */
 export async function requireLastingSignIn(context: AppContext): Promise<void> {
   const { refresh_token_expires_in: seconds } = await context.oauthData();
   if (context.connection.settings.trial || !(Number(seconds) <= WEEK_SECONDS)) return;

@@ -7,13 +7,13 @@ import type { AppContext } from '../app.ts';
 /** A hosted service whose errors are `{error: {type or status, message}}`, as Airtable's and Google's are. */
 export interface HostedApi {
   name: string;
-  /** How long a 429 lasts, where its reply does not say. */
+  /** How long to wait after a 429 that has no Retry-After. */
   retrySeconds: number;
   /** What to do about a 403 or 404. */
   accessAdvice: string;
-  /** A common reason why a sign-in has ended, beyond that it was revoked. */
+  /** Explains a common cause of an expired sign-in, other than revocation. */
   signInAdvice?: string;
-  /** For a 429 that no short wait ends: the type of its error, and what to tell the user. */
+  /** For a 429 that means an exhausted quota: its error type, and the message for the user. */
   quota?: { type: string; message: string };
 }
 
@@ -24,7 +24,7 @@ export interface ApiRequest {
   maxBytes?: number;
 }
 
-/** The reply's JSON, and the time on the service's own clock. */
+/** Sends a request, and returns the response's JSON and the service's own time from the Date header. */
 export async function callApi<Body>(
   api: HostedApi,
   context: AppContext,
@@ -46,8 +46,8 @@ export async function callApi<Body>(
   }
   if (status === 429) {
     const fault = rateLimited(api.name, response, api.retrySeconds);
-    const said = message ?? type;
-    throw said ? fault.with({ message: `${fault.message} It says: ${asText(said).slice(0, 300)}` }) : fault;
+    const detail = message ?? type;
+    throw detail ? fault.with({ message: `${fault.message} It says: ${asText(detail).slice(0, 300)}` }) : fault;
   }
   const cause = asText(message ?? type ?? 'its reply is not what its API gives').replace(/\.$/, '');
   throw new Fault('app_error', `${api.name} answered ${status}: ${cause}. ${adviceFor(status, api)}`, {
@@ -68,7 +68,10 @@ function adviceFor(status: number, api: HostedApi): string {
   return status >= 400 && status < 500 ? 'Correct the values.' : 'Try again later.';
 }
 
-/** For the failure of a read that a write needs first: however it ended, nothing has been written. */
-export function beforeWriting(error: unknown): never {
+/**
+ * A `catch` handler for a read that precedes a write. It marks the fault as certain, because nothing has been written
+ * yet.
+ */
+export function rethrowAsNotWritten(error: unknown): never {
   throw error instanceof Fault ? error.with({ uncertain: false }) : error;
 }

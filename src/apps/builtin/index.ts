@@ -1,7 +1,7 @@
 import type { App } from '../app.ts';
 import { airtable } from './airtable/index.ts';
 import { files } from './files/index.ts';
-import { googleSheets } from './google-sheets/index.ts';
+import { createGoogleSheetsApp } from './google-sheets/index.ts';
 import { http } from './http/index.ts';
 import { MODEL_APPS } from './models/index.ts';
 import { mysql } from './mysql/index.ts';
@@ -19,7 +19,7 @@ export const BUILT_IN_APPS: readonly App[] = [
   smtp,
   files,
   airtable,
-  googleSheets(),
+  createGoogleSheetsApp(),
   slackWebhook,
   webhook,
   ...MODEL_APPS,

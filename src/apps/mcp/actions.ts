@@ -5,19 +5,19 @@ import type { Json, JsonObject } from '../../core/json.ts';
 import { excerpt } from '../added/loose.ts';
 import { SchemaReader } from '../added/schema-fields.ts';
 import type { Action, AppContext, Field } from '../app.ts';
-import type { Listing } from './definition.ts';
+import type { McpListing } from './definition.ts';
 
-/** One MCP app's way to its server. */
-export interface Server {
-  visit<T>(context: AppContext, work: (listing: Listing, client: Client) => Promise<T>): Promise<T>;
-  /** Notes that a tool is no longer what was accepted, and gives the fault that says so. */
+/** How an MCP app's actions reach its server. */
+export interface McpServerHandle {
+  withSession<T>(context: AppContext, work: (listing: McpListing, client: Client) => Promise<T>): Promise<T>;
+  /** Marks a tool as changed since it was accepted, and returns the fault to throw. */
   hold(tool: string): Promise<Fault>;
 }
 
-/** The field for a tool whose schema names no properties but takes some. */
+/** The single field of a tool whose schema lists no properties but allows additional ones. */
 const ANY_ARGUMENTS = 'arguments';
 
-export function toolAction(server: Server, tool: Tool, isRead: boolean): Action {
+export function toolAction(server: McpServerHandle, tool: Tool, isRead: boolean): Action {
   const { fields, isOpen } = fieldsOf(tool);
   return {
     title: tool.title ?? tool.annotations?.title ?? tool.name,
@@ -26,17 +26,17 @@ export function toolAction(server: Server, tool: Tool, isRead: boolean): Action 
     parameters: fields,
     output: { content: null, structuredContent: null },
     run: (context, values) =>
-      server.visit(context, async ({ tools }, client) => {
+      server.withSession(context, async ({ tools }, client) => {
         const present = tools.find(({ name }) => name === tool.name);
         if (!isDeepStrictEqual(present, tool)) throw await server.hold(tool.name);
         const { content, structuredContent, isError } = await client.callTool(
-          { name: tool.name, arguments: exactly(isOpen ? (values[ANY_ARGUMENTS] ?? {}) : values) },
-          // Without its output schema: a call that was carried out must not fail over the form of its result.
-          { ...limitsOf(context), toolDefinition: { ...tool, outputSchema: undefined } },
+          { name: tool.name, arguments: toPlainJson(isOpen ? (values[ANY_ARGUMENTS] ?? {}) : values) },
+          // Drop the output schema, so that a call that has succeeded does not fail because of the shape of its result.
+          { ...requestOptionsOf(context), toolDefinition: { ...tool, outputSchema: undefined } },
         );
         if (!isError) return { content, structuredContent } as Json;
-        const said = content.flatMap((block) => (block.type === 'text' ? block.text : [])).join('\n');
-        throw new Fault('app_error', `${tool.name} failed: ${excerpt(said) || 'it gave no cause.'}`);
+        const errorText = content.flatMap((block) => (block.type === 'text' ? block.text : [])).join('\n');
+        throw new Fault('app_error', `${tool.name} failed: ${excerpt(errorText) || 'it gave no cause.'}`);
       }),
   };
 }
@@ -51,13 +51,15 @@ function fieldsOf({ inputSchema }: Tool): { fields: Field[]; isOpen: boolean } {
       return { fields: [...all].map(([key, schema]) => reader.field(key, schema, required.has(key))), isOpen: false };
     }
   } catch {
-    // One tool's broken `$ref` must not take the others with it. The server checks what it is sent.
+    // A broken `$ref` in one tool must not break the whole app. Accept any arguments, and let the server validate them.
   }
   return { fields: [{ key: ANY_ARGUMENTS, label: 'Arguments', type: 'object' }], isOpen: true };
 }
 
-/** The MCP client writes plain JSON, which cannot hold an integer beyond 2^53. */
-function exactly(values: Json): Record<string, unknown> {
+/**
+ * The MCP client uses `JSON.stringify`, which cannot write an integer beyond 2^53, so refuse one with a clear error.
+ */
+function toPlainJson(values: Json): Record<string, unknown> {
   try {
     return JSON.parse(JSON.stringify(values));
   } catch {
@@ -68,25 +70,34 @@ function exactly(values: Json): Record<string, unknown> {
   }
 }
 
-function limitsOf({ signal, timeoutMs }: AppContext): { signal: AbortSignal; timeout: number; cacheMode: 'bypass' } {
+function requestOptionsOf({ signal, timeoutMs }: AppContext): {
+  signal: AbortSignal;
+  timeout: number;
+  cacheMode: 'bypass';
+} {
   return { signal, timeout: timeoutMs, cacheMode: 'bypass' };
 }
 
-/** A server's resources and prompts, as reads under the connection's ask policy like any other. */
-export function libraryActions(server: Server, { hasResources, hasPrompts }: Listing): Record<string, Action> {
+/**
+ * Exposes a server's resources and prompts as read actions, so that the connection's ask policy applies to them too.
+ */
+export function resourceAndPromptActions(
+  server: McpServerHandle,
+  { hasResources, hasPrompts }: McpListing,
+): Record<string, Action> {
   const read = (
     title: string,
     parameters: Field[],
-    ask: (client: Client, values: never, limits: ReturnType<typeof limitsOf>) => Promise<object>,
+    ask: (client: Client, values: never, limits: ReturnType<typeof requestOptionsOf>) => Promise<object>,
   ): Action => ({
     title,
     description: `${title} of this MCP server.`,
     class: 'read',
     parameters,
     run: (context, values) =>
-      server.visit(
+      server.withSession(
         context,
-        async (_, client) => (await ask(client, exactly(values) as never, limitsOf(context))) as Json,
+        async (_, client) => (await ask(client, toPlainJson(values) as never, requestOptionsOf(context))) as Json,
       ),
   });
   const text = (key: string, required: boolean): Field => ({ key, label: key, type: 'text', required });

@@ -8,40 +8,43 @@ import { asText } from '../../core/json.ts';
 import { LIMITS } from '../../core/limits.ts';
 import { secretSpellings } from '../../core/mask.ts';
 import { retryOnConflict } from '../../store/store.ts';
-import type { Adapter, AdapterHost, AddedApp, Addition, AppBody, Described } from '../added/adapter.ts';
+import type { Adapter, AdapterHost, AddAppRequest, AddedApp, AppBody, DescribedApp } from '../added/adapter.ts';
 import { clip } from '../added/loose.ts';
 import { OAUTH_SETTINGS } from '../added/oauth-settings.ts';
 import type { AppContext, Setting } from '../app.ts';
-import { libraryActions, type Server, toolAction } from './actions.ts';
-import type { Endpoint, Listing, McpDefinition } from './definition.ts';
+import { type McpServerHandle, resourceAndPromptActions, toolAction } from './actions.ts';
+import type { McpDefinition, McpEndpoint, McpListing } from './definition.ts';
 import { discoverOAuth } from './discovery.ts';
-import { Sessions, type Visit } from './sessions.ts';
+import { McpSessions, type SessionOptions } from './sessions.ts';
 
 const TOKEN_SETTINGS: Setting[] = [
   { key: 'token', label: 'Token or API key', type: 'text', secret: true },
   { key: 'header', label: 'Header', type: 'text', description: 'For a server that takes no bearer token.' },
 ];
 
-/** MCP servers. An app's actions are the tools that were accepted, and never what its server has said since. */
+/**
+ * The adapter for MCP servers. An app's actions are the tools as a person accepted them. If the server later changes a
+ * tool, that tool is held until someone reviews it.
+ */
 export class McpAdapter implements Adapter<McpDefinition> {
   readonly #host: AdapterHost;
-  readonly #sessions = new Sessions();
+  readonly #sessions = new McpSessions();
 
   constructor(host: AdapterHost) {
     this.#host = host;
   }
 
-  async describe(addition: Addition): Promise<Described<McpDefinition>> {
+  async describe(addition: AddAppRequest): Promise<DescribedApp<McpDefinition>> {
     const endpoint = endpointOf(addition);
     const label = labelOf(endpoint);
-    const unlisted = {
+    const fallback = {
       key: label.replace(/^(www|mcp|api)\./, '').replace(/[.:].*/, ''),
       name: label,
       description: `The MCP server ${label}.`,
       standing: false,
     };
-    if ('env' in endpoint && endpoint.env.length > 0) return { ...unlisted, definition: { endpoint, reads: [] } };
-    const visit: Visit = {
+    if ('env' in endpoint && endpoint.env.length > 0) return { ...fallback, definition: { endpoint, reads: [] } };
+    const options: SessionOptions = {
       id: newId('visit'),
       name: label,
       endpoint,
@@ -52,23 +55,23 @@ export class McpAdapter implements Adapter<McpDefinition> {
       timeoutMs: LIMITS.effectMs,
     };
     try {
-      return await this.#sessions.visit(visit, async (listing, client) => {
-        const { name = label, title = name, description = unlisted.description } = client.getServerVersion() ?? {};
+      return await this.#sessions.withSession(options, async (listing, client) => {
+        const { name = label, title = name, description = fallback.description } = client.getServerVersion() ?? {};
         const definition = { endpoint, listing, reads: [] };
         return { key: name, name: clip(title, 100), description: clip(description, 500), standing: true, definition };
       });
     } catch (error) {
       if (!isFault(error, 'reconnect_needed') || !('url' in endpoint)) throw error;
       const oauth = await discoverOAuth(endpoint.url, this.#host.base.link(CALLBACK_PATH), addition.network);
-      return { ...unlisted, definition: { endpoint, oauth, reads: [] } };
+      return { ...fallback, definition: { endpoint, oauth, reads: [] } };
     } finally {
-      await this.#sessions.close(visit.id);
+      await this.#sessions.close(options.id);
     }
   }
 
   load(app: AddedApp, { endpoint, oauth, listing, reads }: McpDefinition): AppBody {
-    const server: Server = {
-      visit: (context, work) => this.#sessions.visit(visitOf(app, endpoint, context), work),
+    const server: McpServerHandle = {
+      withSession: (context, work) => this.#sessions.withSession(sessionOptionsOf(app, endpoint, context), work),
       hold: (tool) => this.#hold(app, tool),
     };
     const tools = listing?.tools.map((tool) => [tool.name, toolAction(server, tool, reads.includes(tool.name))]);
@@ -87,9 +90,10 @@ export class McpAdapter implements Adapter<McpDefinition> {
       },
       oauth: oauth && (({ token }) => (token ? undefined : oauth)),
       check: async (context) => {
-        const present = await server.visit(context, async (listed) => listed);
-        if (!listing) await this.#change(app, (stored) => ({ ...stored, listing: stored.listing ?? present }));
-        // A server that demanded a sign-in when it was added has just accepted this one.
+        const present = await server.withSession(context, async (listed) => listed);
+        if (!listing)
+          await this.#updateDefinition(app, (stored) => ({ ...stored, listing: stored.listing ?? present }));
+        // If the server required a sign-in when it was added, listing its tools proves that these credentials work.
         const wasSignInNeeded = 'url' in endpoint && !app.standing;
         if (wasSignInNeeded || Object.keys(context.connection.settings).length === 0) return undefined;
         return {
@@ -97,13 +101,13 @@ export class McpAdapter implements Adapter<McpDefinition> {
             'The server listed its tools, which does not show that it accepts these credentials. Test one of its actions.',
         };
       },
-      actions: { ...(listing && libraryActions(server, listing)), ...Object.fromEntries(tools ?? []) },
+      actions: { ...(listing && resourceAndPromptActions(server, listing)), ...Object.fromEntries(tools ?? []) },
     };
   }
 
-  /** What the server offers now, through one of the app's connections. */
-  list(app: AddedApp, { endpoint }: McpDefinition, context: AppContext): Promise<Listing> {
-    return this.#sessions.visit(visitOf(app, endpoint, context), async (listing) => listing);
+  /** Lists what the server offers now, using one of the app's connections. */
+  list(app: AddedApp, { endpoint }: McpDefinition, context: AppContext): Promise<McpListing> {
+    return this.#sessions.withSession(sessionOptionsOf(app, endpoint, context), async (listing) => listing);
   }
 
   close(): Promise<void> {
@@ -111,7 +115,7 @@ export class McpAdapter implements Adapter<McpDefinition> {
   }
 
   async #hold(app: AddedApp, tool: string): Promise<Fault> {
-    if (!app.held.includes(tool)) await this.#change(app, (stored) => stored, tool);
+    if (!app.held.includes(tool)) await this.#updateDefinition(app, (stored) => stored, tool);
     const url = this.#host.base.link(`/apps/${app.key}`);
     return new Fault(
       'tool_changed',
@@ -120,7 +124,7 @@ export class McpAdapter implements Adapter<McpDefinition> {
     );
   }
 
-  #change(app: AddedApp, change: (stored: McpDefinition) => McpDefinition, held?: string): Promise<void> {
+  #updateDefinition(app: AddedApp, change: (stored: McpDefinition) => McpDefinition, held?: string): Promise<void> {
     const { added, base } = this.#host;
     return retryOnConflict(async () => {
       const [stored, definition] = await added.stored<McpDefinition>(app);
@@ -130,14 +134,18 @@ export class McpAdapter implements Adapter<McpDefinition> {
   }
 }
 
-function visitOf({ name }: AddedApp, endpoint: Endpoint, { connection, send, signal, timeoutMs }: AppContext): Visit {
+function sessionOptionsOf(
+  { name }: AddedApp,
+  endpoint: McpEndpoint,
+  { connection, send, signal, timeoutMs }: AppContext,
+): SessionOptions {
   const { id, settings } = connection;
   const keys = 'url' in endpoint ? ['token'] : endpoint.env;
   const secrets = secretSpellings(keys.map((key) => asText(settings[key] ?? '')));
   return { id, name, endpoint, settings, secrets, send, signal, timeoutMs };
 }
 
-function endpointOf({ target, env = [], requireHost }: Addition): Endpoint {
+function endpointOf({ target, env = [], requireHost }: AddAppRequest): McpEndpoint {
   if (/^https?:\/\//i.test(target) && URL.canParse(target)) return { url: target };
   requireHost();
   const words = splitWords(target, (name) => `$${name}`).map((word) =>
@@ -151,12 +159,12 @@ function endpointOf({ target, env = [], requireHost }: Addition): Endpoint {
   );
 }
 
-function labelOf(endpoint: Endpoint): string {
+function labelOf(endpoint: McpEndpoint): string {
   if ('url' in endpoint) return new URL(endpoint.url).host;
   const isLauncher = /^(npx|uvx|bunx|node|python3?)$/.test(basename(endpoint.command));
   return basename((isLauncher && endpoint.args.find((word) => !word.startsWith('-'))) || endpoint.command);
 }
 
-function originsOf(endpoint: Endpoint): string[] {
+function originsOf(endpoint: McpEndpoint): string[] {
   return 'url' in endpoint ? [new URL(endpoint.url).origin] : [];
 }

@@ -7,20 +7,23 @@ import { mask } from '../../core/mask.ts';
 import type { OAuthProvider } from '../app.ts';
 
 /** `env` names the variables that a connection supplies. */
-export type Endpoint = { url: string } | { command: string; args: string[]; env: string[] };
+export type McpEndpoint = { url: string } | { command: string; args: string[]; env: string[] };
 
 /** What a server offers now. */
-export interface Listing {
+export interface McpListing {
   tools: Tool[];
   hasResources: boolean;
   hasPrompts: boolean;
 }
 
 export interface McpDefinition {
-  endpoint: Endpoint;
+  endpoint: McpEndpoint;
   oauth?: OAuthProvider;
-  /** What was last accepted. Absent until a server that needs credentials has had its first connection. */
-  listing?: Listing;
+  /**
+   * The listing that a person last accepted. For a server that needs credentials, it is absent until the first
+   * connection is made.
+   */
+  listing?: McpListing;
   /** The tools whose read-only claim a person has accepted. */
   reads: string[];
 }
@@ -34,25 +37,29 @@ export type ToolReview = {
   diff?: string;
 };
 
-/** `digest` stands for the server's present tools, so that a person accepts exactly what they saw. */
-export type Review = { digest: string; tools: ToolReview[] };
+/** `digest` identifies the server's current tools, so that a person accepts exactly what they reviewed. */
+export type McpReview = { digest: string; tools: ToolReview[] };
 
-// Where a server may quote its settings. Names, types and choices are left alone, since calls are made of them.
-const PROSE = new Set(['title', 'description', 'default', 'examples']);
+// The keys in which a server might echo a secret from its settings. Names, types and choices are not masked, because
+// calls are built from them.
+const PROSE_KEYS = new Set(['title', 'description', 'default', 'examples']);
 
-/** All that a model reads of a tool or that decides how it is called. Icons and metadata change nothing. */
-export function essenceOf(tool: Tool, secrets: readonly string[]): Tool {
+/**
+ * Keeps the parts of a tool that a model reads or that affect how it is called, with secrets masked. Changes to icons
+ * and metadata then need no review.
+ */
+export function normalizeTool(tool: Tool, secrets: readonly string[]): Tool {
   const { name, title, description, inputSchema, outputSchema, annotations } = tool;
-  const essence = JSON.stringify({ name, title, description, inputSchema, outputSchema, annotations });
+  const json = JSON.stringify({ name, title, description, inputSchema, outputSchema, annotations });
   // An object under one of those keys may be the schema of an argument that has that name.
-  return JSON.parse(essence, (key, value) => (PROSE.has(key) && !isObject(value) ? mask(value, secrets) : value));
+  return JSON.parse(json, (key, value) => (PROSE_KEYS.has(key) && !isObject(value) ? mask(value, secrets) : value));
 }
 
 export function claimsReadOnly(tool: Tool): boolean {
   return tool.annotations?.readOnlyHint === true;
 }
 
-export function reviewOf({ listing, reads }: McpDefinition, { tools }: Listing): Review {
+export function compareWithAccepted({ listing, reads }: McpDefinition, { tools }: McpListing): McpReview {
   const accepted = new Map(listing?.tools.map((tool) => [tool.name, tool]));
   const entryOf = (tool: Tool, state: ToolReview['state']): ToolReview => ({
     name: tool.name,

@@ -3,11 +3,11 @@ import type { Network } from '../../connections/addresses.ts';
 import { send } from '../../connections/outbound.ts';
 import { LIMITS } from '../../core/limits.ts';
 import type { OAuthProvider } from '../app.ts';
-import { fetchThrough } from './transport.ts';
+import { createFetch } from './transport.ts';
 
 /**
- * How people sign in to a server that answered 401, if it says so, with a client registered for `redirectUrl` where it
- * allows that. Otherwise each connection brings a client or a token of its own.
+ * Discovers the OAuth settings of a server that answered 401, and registers a client for `redirectUrl` if the server
+ * allows that. Otherwise each connection must supply its own client or token.
  */
 export async function discoverOAuth(
   url: string,
@@ -15,8 +15,8 @@ export async function discoverOAuth(
   network: Network,
 ): Promise<OAuthProvider | undefined> {
   const { hostname, origin } = new URL(url);
-  // The server names the addresses that follow, so they may be private only on its own host.
-  const fetchFn = fetchThrough((request) => {
+  // The server chooses the URLs that discovery follows, so they may be private only if they are on its own host.
+  const fetchFn = createFetch((request) => {
     const target = new URL(request.url);
     return send(
       { origins: target.hostname === hostname ? [target.origin] : [], network },
@@ -44,7 +44,8 @@ export async function discoverOAuth(
   const client =
     metadata.registration_endpoint &&
     (await registerClient(found.authorizationServerUrl, { metadata, clientMetadata, fetchFn }).catch(() => undefined));
-  // A server that named another's address here would be handed tokens that are good there.
+  // Accept a claimed resource only on the server's own origin. Otherwise it could obtain tokens that are valid for
+  // another server.
   const claimed = found.resourceMetadata?.resource;
   return {
     authorizationUrl: metadata.authorization_endpoint,

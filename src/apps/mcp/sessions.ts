@@ -1,3 +1,10 @@
+// Keeps one open session for each connection to an MCP server. A session is in one of these states:
+// - Starting: the program is launching or the handshake is under way. Calls wait for it.
+// - Ready: calls share it. It is closed after five idle minutes.
+// - Retired: it failed or was disconnected. It takes no new calls, and is closed when its remaining calls end.
+//
+// Every call first lists the server's tools. That costs a round trip, but it detects a changed tool, and finds a dead
+// session while it is still safe to retry on a new one.
 import {
   Client,
   ProtocolError,
@@ -12,30 +19,30 @@ import { VERSION } from '../../settings/package.ts';
 import { excerpt } from '../added/loose.ts';
 import { untilAborted } from '../added/until-aborted.ts';
 import type { AppContext } from '../app.ts';
-import { type Endpoint, essenceOf, type Listing } from './definition.ts';
-import { sender, transportOf } from './transport.ts';
+import { type McpEndpoint, type McpListing, normalizeTool } from './definition.ts';
+import { createTransport, currentSend } from './transport.ts';
 
 const IDLE_MS = 300_000;
-const START_MS = 120_000;
-// An older server may ignore the question that tells the protocol's generations apart.
-const PROBE_MS = 5_000;
-// JSON-RPC's codes for a request that was not taken up.
-const NOT_TAKEN = [-32600, -32601, -32602, -32700];
+const START_TIMEOUT_MS = 120_000;
+// An older server may never answer the probe that detects the protocol version.
+const PROBE_TIMEOUT_MS = 5_000;
+// The JSON-RPC error codes which mean that a request was rejected without being executed.
+const NOT_EXECUTED_CODES = [-32600, -32601, -32602, -32700];
 
-export interface Visit extends Pick<AppContext, 'send' | 'signal' | 'timeoutMs'> {
-  /** Visits with the same id, endpoint and settings share a session. */
+export interface SessionOptions extends Pick<AppContext, 'send' | 'signal' | 'timeoutMs'> {
+  /** Calls with the same id, endpoint and settings share a session. */
   id: string;
-  /** The server, as a message names it. */
+  /** The server's name in error messages. */
   name: string;
-  endpoint: Endpoint;
+  endpoint: McpEndpoint;
   settings: JsonObject;
-  /** The spellings to mask in its tools, which are stored and shown to everyone in the space. */
+  /** The secrets to mask in its tools, which are stored and shown to everyone in the space. */
   secrets: readonly string[];
 }
 
-interface Session {
+interface McpSession {
   id: string;
-  visitId: string;
+  ownerId: string;
   client: Client;
   ready: Promise<void>;
   isReady?: boolean;
@@ -43,29 +50,31 @@ interface Session {
   timer?: NodeJS.Timeout;
 }
 
-/** The open sessions with MCP servers, one for each connection, closed when idle. */
-export class Sessions {
-  /** Those that take new calls. One that has failed a call leaves here, and is closed when its other calls end. */
-  readonly #open = new Map<string, Session>();
+export class McpSessions {
+  /** The sessions that are starting or ready. */
+  readonly #open = new Map<string, McpSession>();
 
-  /** Lists the tools afresh, which also shows that the session still stands, and then does `work`. */
-  visit<T>(visit: Visit, work: (listing: Listing, client: Client) => Promise<T>): Promise<T> {
-    const id = stringifyJson([visit.id, visit.endpoint, visit.settings]);
+  /**
+   * Lists the tools and then runs `work`. If the listing fails on a session that was ready, it retries once on a new
+   * session.
+   */
+  withSession<T>(options: SessionOptions, work: (listing: McpListing, client: Client) => Promise<T>): Promise<T> {
+    const id = stringifyJson([options.id, options.endpoint, options.settings]);
     const attempt = async (mayRetry: boolean): Promise<T> => {
-      const session = this.#open.get(id) ?? this.#start(id, visit);
+      const session = this.#open.get(id) ?? this.#start(id, options);
       const wasReady = session.isReady;
       clearTimeout(session.timer);
       session.users++;
       try {
-        const listing = await listingOf(session, visit).catch((error) => {
+        const listing = await fetchListing(session, options).catch((error) => {
           // A program that is still starting is left to finish, for the next call.
           if (session.isReady) this.#retire(session);
-          if (mayRetry && wasReady && !visit.signal.aborted) return undefined;
-          throw faultOf(error, visit, false);
+          if (mayRetry && wasReady && !options.signal.aborted) return undefined;
+          throw toSessionFault(error, options, false);
         });
         if (!listing) return await attempt(false);
         return await work(listing, session.client).catch((error) => {
-          throw faultOf(error, visit, true);
+          throw toSessionFault(error, options, true);
         });
       } finally {
         if (--session.users === 0) {
@@ -73,29 +82,29 @@ export class Sessions {
         }
       }
     };
-    return sender.run(visit.send, () => attempt(true));
+    return currentSend.run(options.send, () => attempt(true));
   }
 
-  /** Without `visitId`, all of them. */
-  async close(visitId?: string): Promise<void> {
-    const ending = [...this.#open.values()].filter((session) => visitId === undefined || session.visitId === visitId);
+  /** Closes the sessions with this `SessionOptions.id`, or by default all of them. */
+  async close(ownerId?: string): Promise<void> {
+    const ending = [...this.#open.values()].filter((session) => ownerId === undefined || session.ownerId === ownerId);
     await Promise.all(ending.map((session) => this.#end(session)));
   }
 
-  #start(id: string, { id: visitId, endpoint, settings }: Visit): Session {
-    const probe = { timeoutMs: 'url' in endpoint ? undefined : PROBE_MS };
+  #start(id: string, { id: ownerId, endpoint, settings }: SessionOptions): McpSession {
+    const probe = { timeoutMs: 'url' in endpoint ? undefined : PROBE_TIMEOUT_MS };
     const client = new Client(
       { name: 'countersign', version: VERSION },
       { versionNegotiation: { mode: 'auto', probe } },
     );
-    const ready = client.connect(transportOf(endpoint, settings), { timeout: START_MS });
-    const session: Session = { id, visitId, client, ready, users: 0 };
+    const ready = client.connect(createTransport(endpoint, settings), { timeout: START_TIMEOUT_MS });
+    const session: McpSession = { id, ownerId, client, ready, users: 0 };
     this.#open.set(id, session);
     client.onclose = () => this.#retire(session);
     ready.then(
       () => {
         session.isReady = true;
-        // It was ended while it started, before it had a program to stop.
+        // It was closed while starting, when there was no program to stop yet. Stop it now.
         if (this.#open.get(id) !== session) void this.#end(session);
       },
       () => this.#end(session),
@@ -103,30 +112,33 @@ export class Sessions {
     return session;
   }
 
-  #retire(session: Session): void {
+  #retire(session: McpSession): void {
     if (this.#open.get(session.id) === session) this.#open.delete(session.id);
   }
 
-  async #end(session: Session): Promise<void> {
+  async #end(session: McpSession): Promise<void> {
     this.#retire(session);
     clearTimeout(session.timer);
     await session.client.close().catch(() => {});
   }
 }
 
-async function listingOf({ client, ready }: Session, { signal, timeoutMs, secrets }: Visit): Promise<Listing> {
+async function fetchListing(
+  { client, ready }: McpSession,
+  { signal, timeoutMs, secrets }: SessionOptions,
+): Promise<McpListing> {
   await untilAborted(ready, signal);
   const { tools, resources, prompts } = client.getServerCapabilities() ?? {};
   const listed = tools && (await client.listTools(undefined, { signal, timeout: timeoutMs, cacheMode: 'bypass' }));
   return {
-    tools: listed?.tools.map((tool) => essenceOf(tool, secrets)) ?? [],
+    tools: listed?.tools.map((tool) => normalizeTool(tool, secrets)) ?? [],
     hasResources: Boolean(resources),
     hasPrompts: Boolean(prompts),
   };
 }
 
-/** `wasCalled` says that the error came after the session was ready, and so may be of a call that was carried out. */
-function faultOf(error: unknown, { name, endpoint, signal }: Visit, wasCalled: boolean): Fault {
+/** `wasCalled` means that the error came from the call itself, which may therefore have been executed. */
+function toSessionFault(error: unknown, { name, endpoint, signal }: SessionOptions, wasCalled: boolean): Fault {
   const ours = [error, (error as SdkError).cause, ((error as SdkError).data as Error | undefined)?.cause].find((each) =>
     isFault(each),
   );
@@ -155,6 +167,6 @@ function faultOf(error: unknown, { name, endpoint, signal }: Visit, wasCalled: b
     return new Fault('unreachable', `${name} did not start a session: ${cause}. ${next}`);
   }
   const isRefused =
-    error instanceof ProtocolError ? NOT_TAKEN.includes(error.code) : status !== undefined && status < 500;
+    error instanceof ProtocolError ? NOT_EXECUTED_CODES.includes(error.code) : status !== undefined && status < 500;
   return new Fault('app_error', `${name} failed: ${cause}`, { uncertain: !isRefused });
 }

@@ -5,20 +5,24 @@ import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { asText, type JsonObject } from '../../core/json.ts';
 import { LIMITS } from '../../core/limits.ts';
 import type { AppContext } from '../app.ts';
-import type { Endpoint } from './definition.ts';
+import type { McpEndpoint } from './definition.ts';
 
 type Send = AppContext['send'];
 
-/** A session outlives the call that began it, and each request must go out under its own call's token and deadline. */
-export const sender = new AsyncLocalStorage<Send>();
+/**
+ * The current call's `send`. A session is shared between calls, but each request must use its own call's token and
+ * deadline.
+ */
+export const currentSend = new AsyncLocalStorage<Send>();
 
-export function transportOf(endpoint: Endpoint, settings: JsonObject): Transport {
+export function createTransport(endpoint: McpEndpoint, settings: JsonObject): Transport {
   if ('url' in endpoint) {
     const fetch: FetchLike = async (url, init) => {
-      const send = sender.getStore();
-      // The stream on which a server may speak unasked is declined: tools are listed before every call instead.
+      const send = currentSend.getStore();
+      // Decline the GET stream for server-initiated messages. We do not need its notifications, because we list the
+      // tools before every call.
       if (!send || (init?.method ?? 'GET') === 'GET') return new Response(null, { status: 405 });
-      return fetchThrough(send)(url, init);
+      return createFetch(send)(url, init);
     };
     return new StreamableHTTPClientTransport(new URL(endpoint.url), { fetch });
   }
@@ -33,8 +37,8 @@ export function transportOf(endpoint: Endpoint, settings: JsonObject): Transport
   });
 }
 
-/** `fetch` for the MCP client, over the one way out. */
-export function fetchThrough(send: Send): FetchLike {
+/** Adapts `send` to the `fetch` interface of the MCP client, so that its requests obey our network rules. */
+export function createFetch(send: Send): FetchLike {
   return async (url, { method = 'GET', headers, body, signal } = {}) => {
     const response = await send({
       method,

@@ -8,16 +8,16 @@ import { megabytes } from '../../core/limits.ts';
 import { parseMediaType } from '../../core/media-types.ts';
 import { inThread } from '../../workers/launch.ts';
 import { WorkerFault, WorkerPool } from '../../workers/pool.ts';
-import type { Adapter, Addition, AppBody } from '../added/adapter.ts';
+import type { Adapter, AddAppRequest, AppBody } from '../added/adapter.ts';
 import type { Action, AppContext, NotTested, Setting } from '../app.ts';
 import { outputOf } from '../builtin/http/reply.ts';
-import type { ApiDefinition, ApiOperation, Scheme } from './definition.ts';
+import type { ApiDefinition, ApiOperation, SecurityScheme } from './definition.ts';
 import type { DescriptionJob } from './openapi.worker.ts';
-import { requestOf } from './request.ts';
-import { credentialsOf, oauthOf, secretsOf, settingsOf } from './security.ts';
+import { buildRequest } from './request.ts';
+import { credentialsOf, oauthOf, secretsOf, securitySettingsOf } from './security.ts';
 
-const DESCRIPTION_BYTES = 100 * 1024 * 1024;
-const READING_MS = 120_000;
+const MAX_DESCRIPTION_BYTES = 100 * 1024 * 1024;
+const PARSE_TIMEOUT_MS = 120_000;
 const NO_CHECK_PATH: NotTested = {
   notTested:
     'No request was sent to the service. To have its address and credentials tried, set checkPath to a path that only reads, such as /user.',
@@ -29,23 +29,26 @@ const pool = new WorkerPool<DescriptionJob, ApiDefinition>({
   launch: inThread('openapi.worker.js', { heapMb: 2048 }),
 });
 
-/** Services with an OpenAPI 3.0, 3.1 or Swagger 2.0 description. It is read once, when it is added. */
+/**
+ * The adapter for services with an OpenAPI 3.0, 3.1 or Swagger 2.0 description. The description is read once, when the
+ * app is added.
+ */
 export const openApiAdapter: Adapter<ApiDefinition> = {
   async describe(addition) {
     const address = /^https?:\/\//i.test(addition.target) ? addition.target : undefined;
     const text = addition.text ?? (await (address ? download(addition) : readLocal(addition)));
-    const definition = await readInThread({ text, address }, addition.target);
+    const definition = await parseInThread({ text, address }, addition.target);
     const { title, description, server, isOpen } = definition;
     return { key: title, name: title, description, standing: isOpen && server !== undefined, definition };
   },
-  load: (_, definition) => appOf(definition),
+  load: (_, definition) => createApiApp(definition),
 };
 
-async function download({ target: url, network }: Addition): Promise<string> {
+async function download({ target: url, network }: AddAppRequest): Promise<string> {
   const origins = [URL.parse(url)?.origin ?? ''];
   const { status, headers, body } = await send(
     { origins, network },
-    { method: 'GET', url, maxBytes: DESCRIPTION_BYTES },
+    { method: 'GET', url, maxBytes: MAX_DESCRIPTION_BYTES },
   );
   if (status < 300) return decode(body, parseMediaType(String(headers['content-type'] ?? '')).charset);
   throw new Fault(
@@ -54,12 +57,12 @@ async function download({ target: url, network }: Addition): Promise<string> {
   );
 }
 
-async function readLocal({ target: file, requireHost }: Addition): Promise<string> {
+async function readLocal({ target: file, requireHost }: AddAppRequest): Promise<string> {
   requireHost();
   const found = isAbsolute(file) ? await stat(file).catch(() => undefined) : undefined;
   if (!found?.isFile()) throw new Fault('not_found', `The server has no file ${file}. Give its whole path, or a URL.`);
-  if (found.size <= DESCRIPTION_BYTES) return decode(await readFile(file));
-  throw new Fault('too_large', `${file} is over the limit of ${megabytes(DESCRIPTION_BYTES)}. Add a part of it.`);
+  if (found.size <= MAX_DESCRIPTION_BYTES) return decode(await readFile(file));
+  throw new Fault('too_large', `${file} is over the limit of ${megabytes(MAX_DESCRIPTION_BYTES)}. Add a part of it.`);
 }
 
 function decode(bytes: Buffer, charset = 'UTF-8'): string {
@@ -71,23 +74,23 @@ function decode(bytes: Buffer, charset = 'UTF-8'): string {
   );
 }
 
-async function readInThread(job: DescriptionJob, key: string): Promise<ApiDefinition> {
+async function parseInThread(job: DescriptionJob, key: string): Promise<ApiDefinition> {
   try {
-    return await pool.run(job, { key, timeLimit: READING_MS });
+    return await pool.run(job, { key, timeLimit: PARSE_TIMEOUT_MS });
   } catch (error) {
     if (!isFault(error)) throw error;
     const cause =
       error instanceof WorkerFault
-        ? `It could not be read (${error.exitCause ?? `over ${READING_MS / 1000} s`}). Try a smaller one.`
+        ? `It could not be read (${error.exitCause ?? `over ${PARSE_TIMEOUT_MS / 1000} s`}). Try a smaller one.`
         : error.message;
     throw new Fault(error.uncertain ? 'invalid_description' : error.code, `The description was not added. ${cause}`);
   }
 }
 
-function appOf({ server, mayBePrivate, isOpen, schemes: declared, operations }: ApiDefinition): AppBody {
+function createApiApp({ server, mayBePrivate, isOpen, schemes: declared, operations }: ApiDefinition): AppBody {
   // Many descriptions, GitHub's among them, leave their authentication out.
-  const schemes: Scheme[] = declared.length > 0 ? declared : [{ type: 'bearer' }];
-  const security = settingsOf(schemes);
+  const schemes: SecurityScheme[] = declared.length > 0 ? declared : [{ type: 'bearer' }];
+  const security = securitySettingsOf(schemes);
   const settings: Setting[] = [
     { key: 'baseUrl', label: 'Base URL', type: 'text', required: true, default: server },
     ...security,
@@ -104,10 +107,11 @@ function appOf({ server, mayBePrivate, isOpen, schemes: declared, operations }: 
 
   const call = async (context: AppContext, operation: ApiOperation, values: JsonObject, language?: number) => {
     const given = context.connection.settings;
-    // A connection to a copy of the service sends nothing to the original's other servers.
+    // If the connection overrides the base URL, ignore per-operation servers, so that nothing is sent to the original
+    // service.
     const base = baseOf(given) === server ? (operation.server ?? baseOf(given)) : baseOf(given);
     const target = { server: base, headers: extraHeaders(given) };
-    const response = await context.send(await requestOf(operation, target, values, language));
+    const response = await context.send(await buildRequest(operation, target, values, language));
     return outputOf(response, new URL(base).origin, secretsOf(security, given));
   };
   const actionOf = (operation: ApiOperation): Action => ({
@@ -129,7 +133,8 @@ function appOf({ server, mayBePrivate, isOpen, schemes: declared, operations }: 
     destination: baseOf,
     origins(given) {
       if (given.baseUrl === undefined && !mayBePrivate) return [];
-      // Nobody saw an operation's own server, so on another host it gets credentials only behind a certificate.
+      // The user never saw an operation's own server. On another host, it gets credentials only if it uses HTTPS and
+      // the connection has a base URL.
       const isTrusted = (other: string): boolean =>
         new URL(other).hostname === URL.parse(baseOf(given))?.hostname ||
         (given.baseUrl !== undefined && other.startsWith('https:'));

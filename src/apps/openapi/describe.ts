@@ -2,12 +2,14 @@ import { Fault } from '../../core/fault.ts';
 import { isObject, type Json, type JsonObject, own } from '../../core/json.ts';
 import { clip, listOf, objectOf, textOf } from '../added/loose.ts';
 import { SchemaReader } from '../added/schema-fields.ts';
-import type { ApiDefinition, ApiOperation, Scheme } from './definition.ts';
-import { freeKey, inputsOf } from './inputs.ts';
+import type { ApiDefinition, ApiOperation, SecurityScheme } from './definition.ts';
+import { inputsOf, uniqueKey } from './inputs.ts';
 
 const METHODS = ['get', 'head', 'post', 'put', 'patch', 'delete', 'options'];
 
-/** Reduces a parsed description to what calling it needs. `address` is the URL that it came from, if any. */
+/**
+ * Extracts what is needed to call the API from a parsed description. `address` is the URL that it came from, if any.
+ */
 export function describeApi(document: Json, address?: string): ApiDefinition {
   const root = objectOf(document);
   if (!/^3(\.[01](\.|$)|$)/.test(String(root.openapi))) {
@@ -30,7 +32,7 @@ export function describeApi(document: Json, address?: string): ApiDefinition {
       if (!isObject(operation)) continue;
       const name = keyFrom(textOf(operation.operationId) ?? '') || keyFrom(`${method} ${path}`);
       const lead = `${operation.deprecated ? 'Deprecated. ' : ''}${method.toUpperCase()} ${path}.`;
-      operations.set(freeKey(name, operations), {
+      operations.set(uniqueKey(name, operations), {
         method: method.toUpperCase(),
         path,
         server: serverOf(operation.servers ?? item.servers, address),
@@ -68,14 +70,14 @@ function serverOf(servers: Json | undefined, address: string | undefined): strin
     : undefined;
 }
 
-function schemesOf(reader: SchemaReader, root: JsonObject, server: string | undefined): Scheme[] {
+function schemesOf(reader: SchemaReader, root: JsonObject, server: string | undefined): SecurityScheme[] {
   const all = Object.entries(objectOf(objectOf(root.components).securitySchemes)).map(
     ([id, scheme]) => [id, reader.resolve(scheme)] as const,
   );
   const hasOneKey = all.filter(([, { type }]) => type === 'apiKey').length === 1;
   const absolute = (url: Json | undefined): string | undefined =>
     typeof url === 'string' ? URL.parse(url, server && `${server}/`)?.href : undefined;
-  return all.flatMap(([id, scheme]): Scheme[] => {
+  return all.flatMap(([id, scheme]): SecurityScheme[] => {
     if (scheme.type === 'apiKey') {
       const place = scheme.in === 'query' || scheme.in === 'cookie' ? scheme.in : 'header';
       return [{ type: 'apiKey', setting: hasOneKey ? 'apiKey' : keyFrom(id), place, name: String(scheme.name) }];
@@ -88,7 +90,7 @@ function schemesOf(reader: SchemaReader, root: JsonObject, server: string | unde
     const flows = objectOf(scheme.flows);
     const flow = objectOf(flows.authorizationCode ?? flows.clientCredentials);
     const tokenUrl = absolute(flow.tokenUrl);
-    // Whatever the flow, a token that was got elsewhere will do.
+    // For every flow, also accept a bearer token that was obtained elsewhere.
     if (!tokenUrl) return [{ type: 'bearer' }];
     const authorizationUrl = absolute(flow.authorizationUrl);
     return [

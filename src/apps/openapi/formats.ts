@@ -2,10 +2,10 @@ import { parseMediaType } from '../../core/media-types.ts';
 import { isJsonLines } from '../builtin/http/text-body.ts';
 
 /**
- * How a body of a described media type is written. Descriptions spell these types in many ways, such as
- * `application/x-amz-json-1.1` and `application/form-data`, so only the telling part of the name counts.
+ * How to encode a body of this media type. Descriptions use many variants, such as `application/x-amz-json-1.1` and
+ * `application/form-data`, so we match only the distinctive part of the name.
  */
-export function formatOf(mediaType: string): 'json' | 'multipart' | 'form' | 'other' {
+export function bodyFormatOf(mediaType: string): 'json' | 'multipart' | 'form' | 'other' {
   const { type } = parseMediaType(mediaType);
   if (type.includes('json') && !isJsonLines(type)) return 'json';
   if (/form-data|^multipart\/.*urlencoded/.test(type)) return 'multipart';

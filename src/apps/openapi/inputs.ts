@@ -5,15 +5,25 @@ import { type Json, type JsonObject, own, quote } from '../../core/json.ts';
 import { parseMediaType } from '../../core/media-types.ts';
 import { listOf, objectOf, textOf } from '../added/loose.ts';
 import type { FlatSchema, SchemaReader } from '../added/schema-fields.ts';
-import { type ApiOperation, type Input, JSON_PATCH, type Place, type RequestBody, type Scheme } from './definition.ts';
-import { formatOf, takesJson } from './formats.ts';
+import {
+  type ApiInput,
+  type ApiOperation,
+  type InputLocation,
+  JSON_PATCH,
+  type RequestBody,
+  type SecurityScheme,
+} from './definition.ts';
+import { bodyFormatOf, takesJson } from './formats.ts';
 import { COLLECTION_FORMAT } from './swagger.ts';
 
-const PLACES = ['path', 'query', 'header', 'cookie'];
+const PARAMETER_LOCATIONS = ['path', 'query', 'header', 'cookie'];
 // OpenAPI says to ignore parameters with these names.
 const RESERVED_HEADERS = /^(accept|content-type|authorization)$/i;
-/** Media types, best first. A strategic merge patch is kubectl's default too: a plain one replaces lists whole. */
-const PREFERENCES = [
+/**
+ * Media types in order of preference. Like kubectl, we prefer a strategic merge patch, because a plain merge patch
+ * replaces whole lists.
+ */
+const MEDIA_TYPE_PREFERENCES = [
   /^application\/json *(;|$)/i,
   /strategic-merge-patch/,
   /^(?!.*(json-patch|\*)).*json/,
@@ -30,50 +40,50 @@ const COLLECTION_STYLES: Record<string, Style> = {
   pipes: { style: 'pipeDelimited', explode: false },
 };
 
-type Style = Pick<Input, 'style' | 'explode'>;
+type Style = Pick<ApiInput, 'style' | 'explode'>;
 
-interface Site {
+interface OperationContext {
   path: string;
   item: JsonObject;
   operation: JsonObject;
-  schemes: Scheme[];
+  schemes: SecurityScheme[];
 }
 
-export function inputsOf(reader: SchemaReader, site: Site): Pick<ApiOperation, 'inputs' | 'body'> {
-  const inputs = new Inputs(reader);
-  for (const parameter of parametersOf(reader, site)) {
-    const place = parameter.in as Place;
+export function inputsOf(reader: SchemaReader, context: OperationContext): Pick<ApiOperation, 'inputs' | 'body'> {
+  const inputs = new InputCollector(reader);
+  for (const parameter of parametersOf(reader, context)) {
+    const place = parameter.in as InputLocation;
     const name = String(parameter.name);
     const content = Object.values(objectOf(parameter.content))[0];
     const schema = parameter.schema ?? objectOf(content).schema;
-    // Slack's description also lists the connection's token as a parameter, and a step must not have to hold that.
-    const isToken = name === 'token' && site.schemes.some(({ type }) => type === 'oauth');
+    // Slack's description lists the connection's token as a required parameter too. A step must not have to supply it.
+    const isToken = name === 'token' && context.schemes.some(({ type }) => type === 'oauth');
     const required = place === 'path' || (parameter.required === true && !isToken);
     const input = inputs.add(place, name, schema, required, textOf(parameter.description));
     Object.assign(input, content ? { style: 'json' } : styleOf(parameter));
     input.field.nullable = undefined;
-    // A query that loses a condition would match more than was meant.
+    // Omitting a query parameter could match more than was intended, so a missing template value must fail the step.
     if (place === 'query') input.field.filter = true;
   }
-  const body = addBody(inputs, reader, reader.resolve(site.operation.requestBody));
+  const body = addBody(inputs, reader, reader.resolve(context.operation.requestBody));
   return { inputs: inputs.list(), body };
 }
 
-/** The inputs of one operation, each under a key of its own. */
-class Inputs {
+/** Collects an operation's inputs, and gives each a unique key. */
+class InputCollector {
   readonly #reader: SchemaReader;
-  readonly #byKey = new Map<string, Input>();
+  readonly #byKey = new Map<string, ApiInput>();
 
   constructor(reader: SchemaReader) {
     this.#reader = reader;
   }
 
-  add(place: Place, name: string, schema: Json | undefined, required: boolean, about?: string): Input {
+  add(place: InputLocation, name: string, schema: Json | undefined, required: boolean, about?: string): ApiInput {
     const prefixed = `${place === 'property' ? 'body' : place}_${name}`;
-    const key = freeKey(this.#byKey.has(name) ? prefixed : name, this.#byKey);
+    const key = uniqueKey(this.#byKey.has(name) ? prefixed : name, this.#byKey);
     const { keywords } = this.#reader.flatten(schema);
     const isFileList = place === 'property' && isBinary(this.#reader.flatten(keywords.items).keywords);
-    const input: Input = {
+    const input: ApiInput = {
       field: this.#reader.field(key, schema, required, about),
       place,
       name,
@@ -86,33 +96,33 @@ class Inputs {
     return input;
   }
 
-  list(): Input[] {
+  list(): ApiInput[] {
     return [...this.#byKey.values()];
   }
 }
 
-export function freeKey(name: string, taken: { has(key: string): boolean }): string {
+export function uniqueKey(name: string, taken: { has(key: string): boolean }): string {
   let key = name;
   for (let count = 2; taken.has(key); count++) key = `${name}_${count}`;
   return key;
 }
 
 /** The fields follow the schema of the best media type. Other types are offered where the same fields can fill them. */
-function addBody(inputs: Inputs, reader: SchemaReader, requestBody: JsonObject): RequestBody | undefined {
+function addBody(inputs: InputCollector, reader: SchemaReader, requestBody: JsonObject): RequestBody | undefined {
   const content = objectOf(requestBody.content);
   const [mediaType, ...others] = new Set(
-    PREFERENCES.flatMap((pattern) => Object.keys(content).filter((each) => pattern.test(each))),
+    MEDIA_TYPE_PREFERENCES.flatMap((pattern) => Object.keys(content).filter((each) => pattern.test(each))),
   );
   if (mediaType === undefined) return undefined;
   const required = requestBody.required === true;
   const { schema, encoding } = objectOf(content[mediaType]);
   const flat = reader.flatten(schema);
   const { type } = parseMediaType(mediaType);
-  const isStructured = (formatOf(type) !== 'other' || type === '*/*') && !isBinary(flat.keywords);
+  const isStructured = (bodyFormatOf(type) !== 'other' || type === '*/*') && !isBinary(flat.keywords);
   const hasSameSchema = (other: string): boolean => isDeepStrictEqual(objectOf(content[other]).schema, schema);
   const canFill = (other: string): boolean =>
     isStructured
-      ? other.includes(JSON_PATCH) || (hasSameSchema(other) && (takesJson(other) || formatOf(other) !== 'other'))
+      ? other.includes(JSON_PATCH) || (hasSameSchema(other) && (takesJson(other) || bodyFormatOf(other) !== 'other'))
       : true;
   const alternatives = others.filter((other) => !other.includes('*') && canFill(other));
   // In these cases the body need not be an object with the described properties, so a step may give it whole.
@@ -127,9 +137,9 @@ function addBody(inputs: Inputs, reader: SchemaReader, requestBody: JsonObject):
     }
     if (mayBeWhole)
       inputs.add('body', 'body', { type: 'object' }, false, 'The whole body, in place of its properties.');
-    else if (takesMore(flat, reader.choicesOf(flat)))
+    else if (allowsMoreProperties(flat, reader.choicesOf(flat)))
       inputs.add('body', 'body', { type: 'object' }, false, 'Further properties of the body.');
-  } else if (formatOf(type) === 'multipart') {
+  } else if (bodyFormatOf(type) === 'multipart') {
     inputs.add('body', 'body', {}, required, 'A file as a data: URL, a list of them, or an object of part → value.');
   } else if (isStructured) {
     inputs.add('body', 'body', schema, required);
@@ -155,16 +165,16 @@ function isBinary({ type, format, contentMediaType, contentEncoding }: JsonObjec
 /** Reads a parameter, or a form property together with its `encoding`. */
 function styleOf({ style, explode, contentType, [COLLECTION_FORMAT]: format }: JsonObject): Style {
   const stated = { style: textOf(style), explode: typeof explode === 'boolean' ? explode : undefined };
-  if (stated.style === undefined && formatOf(textOf(contentType) ?? '') === 'json') return { style: 'json' };
+  if (stated.style === undefined && bodyFormatOf(textOf(contentType) ?? '') === 'json') return { style: 'json' };
   return own(COLLECTION_STYLES, String(format)) ?? stated;
 }
 
-function takesMore({ keywords }: FlatSchema, choices: FlatSchema[]): boolean {
+function allowsMoreProperties({ keywords }: FlatSchema, choices: FlatSchema[]): boolean {
   return Boolean(keywords.additionalProperties) || choices.some(({ properties }) => properties.size > 0);
 }
 
-/** The operation's parameters over those of its path, without the ones that the connection supplies. */
-function parametersOf(reader: SchemaReader, { path, item, operation, schemes }: Site): JsonObject[] {
+/** Merges the operation's parameters with those of its path, and drops the ones that the connection supplies. */
+function parametersOf(reader: SchemaReader, { path, item, operation, schemes }: OperationContext): JsonObject[] {
   const inPath = [...path.matchAll(/\{([^}]+)\}/g)].map(([, name]) => ({
     name,
     in: 'path',
@@ -174,10 +184,10 @@ function parametersOf(reader: SchemaReader, { path, item, operation, schemes }: 
   for (const each of [...inPath, ...listOf(item.parameters), ...listOf(operation.parameters)]) {
     const parameter = reader.resolve(each);
     const name = String(parameter.name);
-    if (!PLACES.includes(String(parameter.in))) {
+    if (!PARAMETER_LOCATIONS.includes(String(parameter.in))) {
       throw new Fault(
         'invalid_description',
-        `The parameter ${name} of ${path} is in ${quote(parameter.in)}. Set "in" to one of ${PLACES.join(', ')}.`,
+        `The parameter ${name} of ${path} is in ${quote(parameter.in)}. Set "in" to one of ${PARAMETER_LOCATIONS.join(', ')}.`,
       );
     }
     const isSupplied =

@@ -2,18 +2,21 @@ import type { OutboundRequest } from '../../connections/outbound.ts';
 import { readIsoDate } from '../../core/dates.ts';
 import { asText, type Json, type JsonObject, own } from '../../core/json.ts';
 import { VERSION } from '../../settings/package.ts';
-import { contentOf } from './body.ts';
-import type { ApiOperation, Place } from './definition.ts';
-import { type Given, joined, pairsOf, segmentOf } from './styles.ts';
+import { encodeBody } from './body.ts';
+import type { ApiOperation, InputLocation } from './definition.ts';
+import { type InputValue, serializeJoined, serializePairs, serializePathSegment } from './styles.ts';
 
-/** Where a connection sends, and the headers that it adds to every request. */
+/** A connection's base URL, and the headers that it adds to every request. */
 interface Target {
   server: string;
   headers: Record<string, string>;
 }
 
-/** The request for one call. Every value is encoded for its place, so none can reach another path or parameter. */
-export async function requestOf(
+/**
+ * Builds the request for one call. Every value is encoded for its location, so it cannot alter the path or another
+ * parameter.
+ */
+export async function buildRequest(
   operation: ApiOperation,
   target: Target,
   values: JsonObject,
@@ -23,17 +26,19 @@ export async function requestOf(
     const value = own(values, input.field.key);
     return value === undefined
       ? []
-      : { input: { language, ...input }, value: input.isInstant ? instantOf(value) : value };
+      : { input: { language, ...input }, value: input.isInstant ? toRfc3339(value) : value };
   });
-  const at = (place: Place): Given[] => all.filter(({ input }) => input.place === place);
-  const pairsAt = (place: Place): string[] => at(place).flatMap((given) => pairsOf(given));
+  const at = (place: InputLocation): InputValue[] => all.filter(({ input }) => input.place === place);
+  const pairsAt = (place: InputLocation): string[] => at(place).flatMap((given) => serializePairs(given));
   const path = operation.path
     .replace(/#.*/, '')
-    .replace(/\{([^}]+)\}/g, (_, name) => segmentOf(at('path').find(({ input }) => input.name === name) as Given));
+    .replace(/\{([^}]+)\}/g, (_, name) =>
+      serializePathSegment(at('path').find(({ input }) => input.name === name) as InputValue),
+    );
   const query = pairsAt('query').join('&');
   const cookie = pairsAt('cookie').join('; ');
   const given = { properties: at('property'), whole: at('body')[0], chosenType: at('contentType')[0]?.value };
-  const content = operation.body && (await contentOf(operation.body, given));
+  const content = operation.body && (await encodeBody(operation.body, given));
   return {
     method: operation.method,
     url: `${target.server}${path}${query && `${path.includes('?') ? '&' : '?'}${query}`}`,
@@ -41,7 +46,7 @@ export async function requestOf(
       accept: 'application/json, */*;q=0.5',
       'user-agent': `Countersign/${VERSION}`,
       ...target.headers,
-      ...Object.fromEntries(at('header').map((header) => [header.input.name.toLowerCase(), joined(header)])),
+      ...Object.fromEntries(at('header').map((header) => [header.input.name.toLowerCase(), serializeJoined(header)])),
       ...(cookie && { cookie }),
       ...(content && { 'content-type': content.type }),
     },
@@ -49,7 +54,7 @@ export async function requestOf(
   };
 }
 
-function instantOf(value: Json): Json {
+function toRfc3339(value: Json): Json {
   const date = readIsoDate(value);
   const isWhole = /T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/.test(asText(value));
   if (!date || isWhole) return value;

@@ -3,10 +3,13 @@ import { asText, type JsonObject, own } from '../../core/json.ts';
 import { OAUTH_SETTINGS } from '../added/oauth-settings.ts';
 import type { OAuthProvider, Setting } from '../app.ts';
 import { basicToken } from '../builtin/http/auth.ts';
-import type { Scheme } from './definition.ts';
+import type { SecurityScheme } from './definition.ts';
 
-/** None is required, since schemes are often alternatives. A connection sends each one that it has the settings for. */
-export function settingsOf(schemes: readonly Scheme[]): Setting[] {
+/**
+ * Returns the settings for these schemes. All are optional, because schemes are often alternatives. A connection uses
+ * every scheme whose settings it has.
+ */
+export function securitySettingsOf(schemes: readonly SecurityScheme[]): Setting[] {
   const secret = { type: 'text', secret: true } as const;
   const all = schemes.flatMap((scheme): Setting[] => {
     switch (scheme.type) {
@@ -41,7 +44,7 @@ export function settingsOf(schemes: readonly Scheme[]): Setting[] {
   return [...new Map(all.map((setting) => [setting.key, setting])).values()];
 }
 
-export function credentialsOf(schemes: readonly Scheme[], settings: JsonObject): Credentials | undefined {
+export function credentialsOf(schemes: readonly SecurityScheme[], settings: JsonObject): Credentials | undefined {
   const headers: Record<string, string> = {};
   const query: Record<string, string> = {};
   for (const scheme of schemes) {
@@ -61,7 +64,7 @@ export function secretsOf(declared: readonly Setting[], settings: JsonObject): s
   return settings.username ? [...given, basicToken(settings)] : given;
 }
 
-export function oauthOf(schemes: readonly Scheme[], settings: JsonObject): OAuthProvider | undefined {
+export function oauthOf(schemes: readonly SecurityScheme[], settings: JsonObject): OAuthProvider | undefined {
   const { clientId, clientAuthentication, scopes } = settings;
   const scheme = schemes.find((each) => each.type === 'oauth');
   if (!scheme || clientId === undefined) return undefined;

@@ -9,13 +9,15 @@ export const COLLECTION_FORMAT = 'x-collectionFormat';
 export async function fromSwagger(swagger: JsonObject, address: string | undefined): Promise<Json> {
   const { default: converter } = await import('swagger2openapi');
   try {
-    // The converter takes neither a bigint nor an object that stands in two places, as a YAML anchor's does.
+    // Copy through JSON, because the converter cannot handle a bigint, or an object that appears twice through a YAML
+    // anchor.
     const text = stringifyJson(swagger);
     const copy = JSON.parse(text);
     for (const parameter of allParameters(copy)) {
       if (parameter.type === 'array') parameter[COLLECTION_FORMAT] = parameter.collectionFormat ?? 'csv';
     }
-    // The first scheme becomes the base URL. Without any, Swagger means the one that the description came through.
+    // The first scheme becomes the base URL's. If there is none, Swagger says to use the scheme that the description
+    // was fetched with.
     const schemes = listOf(copy.schemes);
     if (schemes.includes('https') || (schemes.length === 0 && !address?.startsWith('http:'))) copy.schemes = ['https'];
     else if (schemes.length === 0) copy.schemes = ['http'];

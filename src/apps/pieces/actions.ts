@@ -3,15 +3,18 @@ import type { AdapterHost } from '../added/adapter.ts';
 import { callbackName } from '../added/values.ts';
 import type { Action } from '../app.ts';
 import type { PieceClient } from './client.ts';
-import type { Payload, PieceCapability } from './protocol.ts';
+import type { PieceCapability, PieceHttpRequest } from './protocol.ts';
 import { PieceStore } from './store.ts';
 
 const CALLBACK_DAYS = 30;
 
-/** `callback` names where the awaited delivery will be kept. It is not the address, which stays out of the journal. */
-type Paused = { count: number; callback?: ReturnType<typeof callbackName> };
+/**
+ * The stored state of a paused call. `callback` is the key under which the callback's payload will be stored. The
+ * callback URL is a secret, so it is not kept in the journal.
+ */
+type PausedState = { count: number; callback?: ReturnType<typeof callbackName> };
 
-export function actionWorkOf(
+export function createActionHandlers(
   host: AdapterHost,
   client: PieceClient,
   name: string,
@@ -22,27 +25,27 @@ export function actionWorkOf(
     class: classification === 'READ' || classification === 'SEARCH' ? 'read' : 'write',
 
     async isCalledBack(state) {
-      const { callback } = state as Paused;
+      const { callback } = state as PausedState;
       return callback !== undefined && (await added.values.get(callback)) !== undefined;
     },
 
     async run(context, values, call) {
-      const paused = call.resumed as Paused | undefined;
-      const payload = paused?.callback && ((await added.values.get(paused.callback)) as Payload | undefined);
+      const paused = call.resumed as PausedState | undefined;
+      const payload = paused?.callback && ((await added.values.get(paused.callback)) as PieceHttpRequest | undefined);
       if (paused?.callback && !payload) {
         throw new Fault('timed_out', `Nobody called this step back within ${CALLBACK_DAYS} days. Start a new run.`);
       }
       const count = (paused?.count ?? 0) + 1;
       const token = added.values.callbackToken(call.run, `${call.id}/${count}`);
       const request = {
-        ...(await client.site(context, { kind: 'actions', name }, values)),
+        ...(await client.prepareInput(context, { kind: 'actions', name }, values)),
         run: call.run,
         callbackUrl: base.link(`/callbacks/${call.run}/${token}`),
         resumed: paused && { payload },
       };
       const store = new PieceStore(host, context, call.subject);
       const { answer } = await client
-        .callAt(context, 'run', request, (use) => store.use(use))
+        .callCapability(context, 'run', request, (use) => store.use(use))
         .finally(() => store.close());
       if (paused?.callback) await base.store.commit(added.values.put(paused.callback));
 

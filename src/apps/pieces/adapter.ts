@@ -9,31 +9,31 @@ import { TimeBudget } from '../../core/time-budget.ts';
 import type {
   Adapter,
   AdapterHost,
+  AddAppRequest,
   AddedApp,
-  Addition,
   AppBody,
-  Described,
+  DescribedApp,
   PiecePermissions,
 } from '../added/adapter.ts';
 import { clip } from '../added/loose.ts';
 import type { Capability, Setting } from '../app.ts';
-import { actionWorkOf } from './actions.ts';
+import { createActionHandlers } from './actions.ts';
 import { PieceAuth } from './auth.ts';
 import { PieceClient } from './client.ts';
 import { destinationOf, hostsIn, passwordsIn } from './destination.ts';
-import { Installer, type Pinned } from './install.ts';
+import { Installer, type PinnedPackage } from './install.ts';
 import { checkedPermissions, type PieceFiles, permissionFlags } from './permissions.ts';
 import { PieceProcesses } from './processes.ts';
 import { parametersOf } from './properties.ts';
-import type { Metadata, PieceCapability, Site } from './protocol.ts';
+import type { CapabilityInput, PieceCapability, PieceMetadata } from './protocol.ts';
 import { GeneratedTokens } from './tokens.ts';
-import { TRIGGER_STRATEGIES, triggerWorkOf } from './triggers.ts';
+import { createTriggerHandlers, TRIGGER_STRATEGIES } from './triggers.ts';
 
-const OFFICIAL = '@activepieces/piece-';
+const OFFICIAL_PREFIX = '@activepieces/piece-';
 const SOURCE = /^((?:@[a-z0-9][\w.-]*\/)?[a-z0-9][\w.-]*)(?:@([a-z0-9][\w.+-]*))?$/i;
 const CONTEXT_VERSIONS = [undefined, '1', '2'];
-// It would send the connection's credentials to any URL that a workflow names.
-const ANY_REQUEST = 'custom_api_call';
+// This action is left out, because it would send the connection's credentials to any URL that a workflow names.
+const CUSTOM_API_CALL = 'custom_api_call';
 
 const SIGNING_SECRET: Setting = {
   key: 'signingSecret',
@@ -44,9 +44,12 @@ const SIGNING_SECRET: Setting = {
 };
 
 /** `origin` is a package, or a folder on the server's disk. */
-type PieceDefinition = { origin: Pinned | string; metadata: Metadata; allowed?: PiecePermissions };
+type PieceDefinition = { origin: PinnedPackage | string; metadata: PieceMetadata; allowed?: PiecePermissions };
 
-/** Activepieces pieces. Only a call starts a process: all else comes from the metadata kept when the piece was added. */
+/**
+ * The adapter for Activepieces pieces. A piece's metadata is stored when it is added, so a process is started only to
+ * call it.
+ */
 export class PieceAdapter implements Adapter<PieceDefinition> {
   readonly #host: AdapterHost;
   readonly #installer: Installer;
@@ -58,20 +61,21 @@ export class PieceAdapter implements Adapter<PieceDefinition> {
     this.#processes = new PieceProcesses(host.base);
   }
 
-  async describe({ target, allow, requireHost }: Addition): Promise<Described<PieceDefinition>> {
-    // A piece's process is limited but is no sandbox, so only the official ones are open to every admin.
-    if (target.includes('/') && !target.startsWith(OFFICIAL)) requireHost();
+  async describe({ target, allow, requireHost }: AddAppRequest): Promise<DescribedApp<PieceDefinition>> {
+    // A piece's process is restricted but not sandboxed. So any admin may add an official piece, but others need the
+    // right to run programs on the host.
+    if (target.includes('/') && !target.startsWith(OFFICIAL_PREFIX)) requireHost();
     const allowed = allow && checkedPermissions(allow, this.#host.base.settings.home);
     const origin = isAbsolute(target) ? target : await this.#pin(target);
     const metadata = usablePart(await this.#metadataOf(target, { origin, allowed }));
     const auth = new PieceAuth(metadata);
-    const lack = lackOf(metadata, auth);
-    if (lack) throw new Fault('invalid_app', `${target} ${lack}`);
+    const unusableReason = findUnusableReason(metadata, auth);
+    if (unusableReason) throw new Fault('invalid_app', `${target} ${unusableReason}`);
     const label = typeof origin === 'string' ? 'A piece from a folder' : `${origin.name} ${origin.version}`;
     return {
       key: basename(typeof origin === 'string' ? origin : origin.name).replace(/^piece-/, ''),
       name: metadata.displayName,
-      description: `${clip(metadata.description ?? '', 300)} (${label}${noteOn(allowed)})`.trim(),
+      description: `${clip(metadata.description ?? '', 300)} (${label}${permissionsNote(allowed)})`.trim(),
       standing: auth.isOptional,
       definition: { origin, metadata, allowed },
     };
@@ -79,7 +83,7 @@ export class PieceAdapter implements Adapter<PieceDefinition> {
 
   load(app: AddedApp, { origin, metadata, allowed }: PieceDefinition): AppBody {
     const auth = new PieceAuth(metadata);
-    // Working out the flags reads every folder of the piece, so it is done once.
+    // Cached, because computing the flags reads every folder of the piece.
     let flags: string[] | undefined;
     const client = new PieceClient({
       metadata,
@@ -93,20 +97,27 @@ export class PieceAdapter implements Adapter<PieceDefinition> {
       },
     });
     let { lacks } = metadata;
-    const unsupported = async (kind: Site['kind'], name: string): Promise<string | undefined> => {
+    const unsupported = async (kind: CapabilityInput['kind'], name: string): Promise<string | undefined> => {
       lacks ??= (await this.#metadataOf(app.name, { origin, allowed })).lacks;
       return own(lacks?.[kind] ?? {}, name);
     };
-    const tableOf = <Work>(kind: Site['kind'], workOf: (name: string, capability: PieceCapability) => Work) =>
+    const capabilitiesOf = <Handlers>(
+      kind: CapabilityInput['kind'],
+      createHandlers: (name: string, capability: PieceCapability) => Handlers,
+    ) =>
       Object.fromEntries(
-        Object.entries(metadata[kind]).map(([name, capability]): [string, Capability & Work] => [
+        Object.entries(metadata[kind]).map(([name, capability]): [string, Capability & Handlers] => [
           name,
           {
             title: capability.displayName,
             description: capability.aiMetadata?.description ?? capability.description ?? '',
-            parameters: parametersOf(capability.props, client.asker({ kind, name }), `${metadata.displayName} ${name}`),
+            parameters: parametersOf(
+              capability.props,
+              client.propertyLoader({ kind, name }),
+              `${metadata.displayName} ${name}`,
+            ),
             unsupported: () => unsupported(kind, name),
-            ...workOf(name, capability),
+            ...createHandlers(name, capability),
           },
         ]),
       );
@@ -118,8 +129,8 @@ export class PieceAdapter implements Adapter<PieceDefinition> {
       secrets: passwordsIn,
       oauth: auth.mayUseOAuth ? (settings) => auth.oauth(settings) : undefined,
       check: (context) => client.check(context),
-      actions: tableOf('actions', (name, action) => actionWorkOf(this.#host, client, name, action)),
-      triggers: tableOf('triggers', (name, trigger) => triggerWorkOf(client, name, trigger)),
+      actions: capabilitiesOf('actions', (name, action) => createActionHandlers(this.#host, client, name, action)),
+      triggers: capabilitiesOf('triggers', (name, trigger) => createTriggerHandlers(client, name, trigger)),
     };
   }
 
@@ -127,20 +138,20 @@ export class PieceAdapter implements Adapter<PieceDefinition> {
     this.#processes.close();
   }
 
-  async #metadataOf(name: string, { origin, allowed }: Omit<PieceDefinition, 'metadata'>): Promise<Metadata> {
+  async #metadataOf(name: string, { origin, allowed }: Omit<PieceDefinition, 'metadata'>): Promise<PieceMetadata> {
     const files = await this.#filesOf(origin);
     const flags = await this.#flagsFor(files, allowed);
     const { result, error } = await this.#processes.call(
       { id: newId('describe'), name, folder: files.folder, flags, hosts: [], network: 'public' },
       { method: 'describe', request: {}, budget: new TimeBudget(LIMITS.effectMs) },
     );
-    if (error === undefined) return result as unknown as Metadata;
+    if (error === undefined) return result as unknown as PieceMetadata;
     throw new Fault('invalid_app', `${name} could not be read: ${error} Try another version.`);
   }
 
-  #pin(target: string): Promise<Pinned> {
+  #pin(target: string): Promise<PinnedPackage> {
     const [, name, version = 'latest'] = SOURCE.exec(target) ?? [];
-    if (name) return this.#installer.pin((name.startsWith('@') ? name : OFFICIAL + name).toLowerCase(), version);
+    if (name) return this.#installer.pin((name.startsWith('@') ? name : OFFICIAL_PREFIX + name).toLowerCase(), version);
     throw new Fault(
       'invalid_request',
       `${quote(target)} names no piece. Write it as piece:slack or piece:slack@0.17.9.`,
@@ -165,15 +176,23 @@ export class PieceAdapter implements Adapter<PieceDefinition> {
   }
 }
 
-/** For the app's description, so that everyone can see which pieces are trusted further. */
-function noteOn({ read = [], write = [], programs }: PiecePermissions = {}): string {
+/** A note for the app's description, so that everyone can see which pieces have extra permissions. */
+function permissionsNote({ read = [], write = [], programs }: PiecePermissions = {}): string {
   if (programs) return ', which may start programs';
   if (write.length > 0) return ', which may write files on the server';
   return read.length > 0 ? ', which may read files on the server' : '';
 }
 
-function usablePart({ displayName, description, contextVersion, auth, actions, triggers, lacks }: Metadata): Metadata {
-  const kept = (table: Metadata['actions'], isKept: (name: string, each: PieceCapability) => boolean) =>
+function usablePart({
+  displayName,
+  description,
+  contextVersion,
+  auth,
+  actions,
+  triggers,
+  lacks,
+}: PieceMetadata): PieceMetadata {
+  const kept = (table: PieceMetadata['actions'], isKept: (name: string, each: PieceCapability) => boolean) =>
     Object.fromEntries(Object.entries(table).filter(([name, each]) => isKept(name, each)));
   return {
     displayName,
@@ -181,13 +200,13 @@ function usablePart({ displayName, description, contextVersion, auth, actions, t
     contextVersion,
     lacks,
     auth: auth ?? undefined,
-    actions: kept(actions, (name) => name !== ANY_REQUEST),
+    actions: kept(actions, (name) => name !== CUSTOM_API_CALL),
     triggers: kept(triggers, (_, { type = '' }) => TRIGGER_STRATEGIES.includes(type)),
   };
 }
 
-/** Why the whole piece is of no use here, if it is, as the rest of a sentence about it. */
-function lackOf(metadata: Metadata, auth: PieceAuth): string | undefined {
+/** If the whole piece is unusable, returns the reason as the rest of a sentence that begins with its name. */
+function findUnusableReason(metadata: PieceMetadata, auth: PieceAuth): string | undefined {
   const { contextVersion, auth: declared = [], lacks } = metadata;
   const another = 'Try another version, as piece:NAME@VERSION.';
   if (!CONTEXT_VERSIONS.includes(contextVersion))

@@ -3,23 +3,23 @@ import { asText, type Json, type JsonObject, own } from '../../core/json.ts';
 import { clip } from '../added/loose.ts';
 import { OAUTH_SETTINGS } from '../added/oauth-settings.ts';
 import type { AppContext, OAuthProvider, Setting } from '../app.ts';
-import type { Auth, Metadata, Properties, Property } from './protocol.ts';
+import type { PieceAuthDefinition, PieceMetadata, Properties, Property } from './protocol.ts';
 
 const AUTH_TYPES = new Set(['SECRET_TEXT', 'BASIC_AUTH', 'CUSTOM_AUTH', 'OAUTH2']);
-// Many pieces take a key as ordinary text.
+// Many pieces declare an API key as ordinary text, so we also recognise secrets by name.
 const SECRET_NAME = /key|token|secret|password|connection_?string/i;
 
-/** One way to connect. */
-interface Way {
-  auth: Auth;
-  /** Its place among the piece's own, where it has one. */
+/** One way to authenticate, with the settings that it needs. */
+interface AuthMethod {
+  auth: PieceAuthDefinition;
+  /** The index of `auth` in the piece's list of authentication definitions. */
   index: number;
   settings: Setting[];
 }
 
 /** One connection's credentials, in the forms that a piece expects. */
-export interface Credentials {
-  /** Which of the piece's kinds of authentication they are for. */
+export interface PieceCredentials {
+  /** The index of the piece's authentication definition that these credentials are for. */
   index: number;
   /** For actions and triggers. */
   auth: Json;
@@ -27,7 +27,7 @@ export interface Credentials {
   plain: Json;
   /** The access token within `auth`, where there is one. */
   token?: string;
-  /** The piece trades them for a token, which its actions expect as `access_token`. */
+  /** The piece exchanges these credentials for a token, which its actions expect as `access_token`. */
   generatesToken?: boolean;
 }
 
@@ -36,36 +36,39 @@ export function isCredential({ type }: Property): boolean {
   return AUTH_TYPES.has(type);
 }
 
-/** A piece's kinds of authentication as connection settings. The settings that a person fills in choose the kind. */
+/**
+ * Presents a piece's authentication methods as connection settings. The settings that a person fills in determine the
+ * method.
+ */
 export class PieceAuth {
   readonly settings: Setting[];
-  readonly #ways: Way[];
+  readonly #methods: AuthMethod[];
   readonly #isWrapped: boolean;
 
-  constructor(metadata: Metadata) {
+  constructor(metadata: PieceMetadata) {
     const declared = [metadata.auth ?? []].flat();
-    const hoisted = declared.length > 0 ? [] : hoist(metadata);
+    const hoisted = declared.length > 0 ? [] : hoistCredentials(metadata);
     this.#isWrapped = metadata.contextVersion !== undefined;
-    this.#ways = [...declared, ...hoisted].flatMap((auth, index) =>
+    this.#methods = [...declared, ...hoisted].flatMap((auth, index) =>
       settingsOf(auth).map((settings) => ({ auth, index, settings })),
     );
-    const isOnly = this.#ways.length === 1 && this.#ways[0]?.auth.required !== false;
-    const all = this.#ways.flatMap(({ settings }) => settings);
+    const isOnly = this.#methods.length === 1 && this.#methods[0]?.auth.required !== false;
+    const all = this.#methods.flatMap(({ settings }) => settings);
     this.settings = [
       ...new Map(all.map((each) => [each.key, { ...each, required: isOnly && each.required }])).values(),
     ];
   }
 
   get isOptional(): boolean {
-    return this.#ways.every(({ auth }) => auth.required === false);
+    return this.#methods.every(({ auth }) => auth.required === false);
   }
 
   get mayUseOAuth(): boolean {
-    return this.#ways.some(({ auth }) => auth.type === 'OAUTH2');
+    return this.#methods.some(({ auth }) => auth.type === 'OAUTH2');
   }
 
   oauth(settings: JsonObject): OAuthProvider | undefined {
-    const auth = this.#wayOf(settings)?.auth;
+    const auth = this.#chooseMethod(settings)?.auth;
     if (auth?.type !== 'OAUTH2' || settings.accessToken !== undefined) return undefined;
     const fill = (text = ''): string => text.replace(/\{(\w+)\}/g, (_, key) => asText(own(settings, key) ?? ''));
     const { scope, ...extra } = auth.extra ?? {};
@@ -85,15 +88,15 @@ export class PieceAuth {
   }
 
   /** `rejected` is an OAuth token that the service has just refused, which is renewed where that is possible. */
-  async of(context: AppContext, rejected?: string): Promise<Credentials | undefined> {
+  async of(context: AppContext, rejected?: string): Promise<PieceCredentials | undefined> {
     const { settings } = context.connection;
-    const way = this.#wayOf(settings);
-    if (!way) {
+    const method = this.#chooseMethod(settings);
+    if (!method) {
       if (this.isOptional) return undefined;
-      const choices = this.#ways.map((each) => each.settings.flatMap(({ key, required }) => (required ? key : [])));
+      const choices = this.#methods.map((each) => each.settings.flatMap(({ key, required }) => (required ? key : [])));
       throw new Fault('invalid_settings', `Set ${choices.map((keys) => keys.join(' and ')).join(', or else ')}.`);
     }
-    const { index, auth } = way;
+    const { index, auth } = method;
     const { type } = auth;
     const props = Object.fromEntries(
       Object.entries(auth.props ?? {}).map(([key, property]) => [key, typedValue(property, own(settings, key))]),
@@ -108,27 +111,33 @@ export class PieceAuth {
     return { ...either({ type, access_token, data, props }), token: asText(access_token) };
   }
 
-  /** The first way that lacks nothing, and for which something that has no default was given. */
-  #wayOf(given: JsonObject): Way | undefined {
+  /**
+   * Chooses the first method whose required settings are all present, preferring one with a setting that the person
+   * entered.
+   */
+  #chooseMethod(given: JsonObject): AuthMethod | undefined {
     const has = ({ key }: Setting): boolean => own(given, key) !== undefined;
-    const complete = this.#ways.filter(({ settings }) => settings.every((each) => !each.required || has(each)));
+    const complete = this.#methods.filter(({ settings }) => settings.every((each) => !each.required || has(each)));
     return (
       complete.find(({ settings }) => settings.some((each) => each.default === undefined && has(each))) ?? complete[0]
     );
   }
 }
 
-/** One definition of each type, asking for every scope that any action does. */
-function hoist({ actions, triggers }: Metadata): Auth[] {
-  const found: Auth[] = [...Object.values(actions), ...Object.values(triggers)]
+/**
+ * For old pieces, collects the credential properties of all actions and triggers: one definition for each type, with
+ * the union of their scopes.
+ */
+function hoistCredentials({ actions, triggers }: PieceMetadata): PieceAuthDefinition[] {
+  const found: PieceAuthDefinition[] = [...Object.values(actions), ...Object.values(triggers)]
     .flatMap(({ props }) => Object.values(props))
     .filter(isCredential);
   const scope = [...new Set(found.flatMap((auth) => auth.scope ?? []))];
   return [...new Map(found.map((auth) => [auth.type, { ...auth, scope, required: true }])).values()];
 }
 
-/** The sets of settings that satisfy a definition: none where its type is unknown. */
-function settingsOf({ type, displayName, description, props }: Auth): Setting[][] {
+/** Returns the alternative sets of settings that satisfy a definition, or an empty list if its type is unknown. */
+function settingsOf({ type, displayName, description, props }: PieceAuthDefinition): Setting[][] {
   const text = { type: 'text', required: true, description: description && clip(description.trim(), 1_000) } as const;
   const further = settingsOfProperties(props ?? {});
   if (type === 'SECRET_TEXT') return [[{ ...text, key: 'token', label: displayName ?? 'Token', secret: true }]];
@@ -169,7 +178,7 @@ function settingsOfProperties(properties: Properties): Setting[] {
     });
 }
 
-/** A setting's choices are text, where a piece's may be any JSON. */
+/** Maps a setting's value back to the piece's option. Our choices are strings, but a piece's may be any JSON. */
 function typedValue({ options }: Property, value: Json | undefined): Json | undefined {
   return options?.options?.find((choice) => asText(choice.value) === value)?.value ?? value;
 }

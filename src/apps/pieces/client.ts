@@ -5,28 +5,30 @@ import { retryAfterSeconds } from '../../core/retry-after.ts';
 import { excerpt } from '../added/loose.ts';
 import { untilAborted } from '../added/until-aborted.ts';
 import type { AppContext, NotTested } from '../app.ts';
-import { type Credentials, isCredential, type PieceAuth } from './auth.ts';
+import { isCredential, type PieceAuth, type PieceCredentials } from './auth.ts';
 import { hostsIn } from './destination.ts';
-import { Preparation } from './preparation.ts';
-import type { Outcome, PieceCall, PieceProcesses, Target } from './processes.ts';
-import type { Asker } from './properties.ts';
-import type { Generated, Metadata, Methods, Site, Traffic } from './protocol.ts';
+import { InputPreparer } from './preparation.ts';
+import type { PieceCall, PieceOutcome, PieceProcesses, PieceProcessSpec } from './processes.ts';
+import type { PropertyLoader } from './properties.ts';
+import type { CapabilityInput, GeneratedToken, PieceMetadata, PieceMethods, Traffic } from './protocol.ts';
 import type { GeneratedTokens } from './tokens.ts';
 
-type Named = Pick<Site, 'kind' | 'name'>;
-type Request<Name extends keyof Methods> = Parameters<Methods[Name]>[0];
-type Reply<Name extends keyof Methods> = { answer: ReturnType<Methods[Name]>; traffic: Traffic };
+type CapabilityName = Pick<CapabilityInput, 'kind' | 'name'>;
+type Request<Name extends keyof PieceMethods> = Parameters<PieceMethods[Name]>[0];
+type Reply<Name extends keyof PieceMethods> = { answer: ReturnType<PieceMethods[Name]>; traffic: Traffic };
 
 interface Parts {
-  metadata: Metadata;
+  metadata: PieceMetadata;
   auth: PieceAuth;
   tokens: GeneratedTokens;
   processes: PieceProcesses;
-  /** Installs the piece where that is needed, and says how to start its process. */
-  launch(): Promise<Pick<Target, 'folder' | 'flags'>>;
+  /** Installs the piece if necessary, and returns what is needed to start its process. */
+  launch(): Promise<Pick<PieceProcessSpec, 'folder' | 'flags'>>;
 }
 
-/** The server's side of one piece: it turns values into what the piece takes, and its failures into faults. */
+/**
+ * Calls one piece from the server. It converts values to the form that the piece expects, and its failures to faults.
+ */
 export class PieceClient {
   readonly #parts: Parts;
 
@@ -35,7 +37,7 @@ export class PieceClient {
   }
 
   /** Calls a method that is not about one action or trigger. */
-  async call<Name extends keyof Methods>(
+  async call<Name extends keyof PieceMethods>(
     context: AppContext,
     method: Name,
     request: Request<Name>,
@@ -44,10 +46,10 @@ export class PieceClient {
   }
 
   /**
-   * Calls an action or trigger with the connection's credentials. A token can end before its time, or have no known
-   * lifetime. So after a 401 it is renewed and the call is made once more, unless the call has changed something.
+   * Calls an action or trigger with the connection's credentials. A token may expire early or have no known lifetime,
+   * so after a 401 we renew it and try once more, unless the first attempt may have changed something.
    */
-  async callAt<Name extends 'options' | 'props' | 'run' | 'hook'>(
+  async callCapability<Name extends 'options' | 'props' | 'run' | 'hook'>(
     context: AppContext,
     method: Name,
     request: Request<Name>,
@@ -58,9 +60,9 @@ export class PieceClient {
       hasStored ||= use.action === 'put';
       return (await useStore?.(use)) ?? null;
     };
-    const attempt = async (credentials?: Credentials): Promise<Outcome> => {
+    const attempt = async (credentials?: PieceCredentials): Promise<PieceOutcome> => {
       const outcome = await this.#send(context, { method, request: this.#withAuth(request, credentials?.auth), store });
-      // The caller of an app masks the connection's own secrets, but knows nothing of a generated token.
+      // `AppCaller` masks the connection's own secrets, but does not know about a generated token.
       return credentials?.generatesToken ? mask(outcome, secretSpellings([credentials.token ?? ''])) : outcome;
     };
     const credentials = await this.#credentials(context);
@@ -71,7 +73,7 @@ export class PieceClient {
     return this.#replyOf(method, renewed?.token === credentials?.token ? outcome : await attempt(renewed));
   }
 
-  async #send(context: AppContext, call: Omit<PieceCall, 'budget'>): Promise<Outcome> {
+  async #send(context: AppContext, call: Omit<PieceCall, 'budget'>): Promise<PieceOutcome> {
     const { metadata, auth, processes } = this.#parts;
     const { connection, network, signal, budget } = context;
     const { folder, flags } = await untilAborted(this.#parts.launch(), signal, () => {
@@ -86,12 +88,12 @@ export class PieceClient {
     return processes.call(target, { ...call, budget });
   }
 
-  #replyOf<Name extends keyof Methods>(method: Name, { result, error, traffic }: Outcome): Reply<Name> {
-    if (error === undefined) return { answer: result as ReturnType<Methods[Name]>, traffic };
+  #replyOf<Name extends keyof PieceMethods>(method: Name, { result, error, traffic }: PieceOutcome): Reply<Name> {
+    if (error === undefined) return { answer: result as ReturnType<PieceMethods[Name]>, traffic };
     throw this.fault(error, traffic, method === 'run' && traffic.mayHaveWritten);
   }
 
-  /** Runs the piece's own `validate`. Many pieces have none, or one that only looks at the form of the settings. */
+  /** Runs the piece's own `validate`. Many pieces have none, or one that only checks the format of the settings. */
   async check(context: AppContext): Promise<NotTested | undefined> {
     const { metadata, auth } = this.#parts;
     const notTested = `The ${metadata.displayName} piece does not try its settings when it is connected. Test one of its actions to see whether they work.`;
@@ -100,7 +102,7 @@ export class PieceClient {
     const { index, plain } = credentials;
     const { answer, traffic } = await this.call(context, 'validate', { index, auth: plain });
     if (!answer.valid) throw this.fault(asText(answer.error ?? 'It refused these settings.'), traffic);
-    // Some pieces say "valid" whatever became of their request.
+    // Some pieces report "valid" even if their test request failed.
     if (traffic.status === 401 || traffic.failure) throw this.fault('its test request failed', traffic);
     if (credentials.generatesToken && !traffic.hasSent) {
       const signIn = await this.call(context, 'refresh', { index, auth: plain });
@@ -112,35 +114,38 @@ export class PieceClient {
     };
   }
 
-  /** What an action or trigger is run with, apart from its credentials. */
-  async site(context: AppContext, named: Named, given: JsonObject): Promise<Site> {
-    const preparation = new Preparation(context, (key) => this.asker(named).props(context, key, given));
+  /** Prepares the input of an action or trigger, except for its credentials. */
+  async prepareInput(context: AppContext, named: CapabilityName, given: JsonObject): Promise<CapabilityInput> {
+    const preparation = new InputPreparer(context, (key) => this.propertyLoader(named).props(context, key, given));
     const values = await preparation.values(this.#propertiesOf(named), given);
     return { ...named, values, files: preparation.files };
   }
 
-  /** Pieces often catch a failed request and give an empty answer, so the traffic says whether a lookup failed. */
-  asker(named: Named): Asker {
+  /**
+   * Pieces often catch a failed request and return an empty result, so we detect a failed lookup from the observed
+   * traffic.
+   */
+  propertyLoader(named: CapabilityName): PropertyLoader {
     const failed = ({ status, failure }: Traffic): boolean => status !== undefined || failure !== undefined;
     return {
       options: async (context, path, values, search) => {
-        const { answer, traffic } = await this.callAt(context, 'options', { ...named, values, path, search });
+        const { answer, traffic } = await this.callCapability(context, 'options', { ...named, values, path, search });
         const options = Array.isArray(answer.options) ? answer.options : [];
         const wasRefused = answer.disabled && (traffic.mayHaveWritten || /error|fail/i.test(answer.placeholder ?? ''));
         if (options.length > 0 || !(failed(traffic) || wasRefused)) return options;
         throw this.fault(answer.placeholder ?? `It gave no options for ${path.join('.')}.`, traffic);
       },
       props: async (context, key, values) => {
-        const { answer, traffic } = await this.callAt(context, 'props', { ...named, values, key });
+        const { answer, traffic } = await this.callCapability(context, 'props', { ...named, values, key });
         if (Object.keys(answer).length > 0 || !failed(traffic)) return answer;
         throw this.fault(`It gave no fields for ${key}.`, traffic);
       },
     };
   }
 
-  fault(said: string, { status, retryAfter, failure }: Traffic, uncertain = false): Fault {
+  fault(errorText: string, { status, retryAfter, failure }: Traffic, uncertain = false): Fault {
     const { displayName: name } = this.#parts.metadata;
-    const cause = excerpt(said);
+    const cause = excerpt(errorText);
     if (status === 401) {
       const text = `${name} refused the connection's credentials (${cause}). Have its owner reconnect it.`;
       return new Fault('reconnect_needed', text, { uncertain });
@@ -158,21 +163,21 @@ export class PieceClient {
     return new Fault('app_error', `${lead}: ${cause}`, { uncertain, details: { status } });
   }
 
-  #propertiesOf({ kind, name }: Named): Metadata['actions'][string]['props'] {
+  #propertiesOf({ kind, name }: CapabilityName): PieceMetadata['actions'][string]['props'] {
     return own(this.#parts.metadata[kind], name)?.props ?? {};
   }
 
-  async #credentials(context: AppContext, rejected?: string): Promise<Credentials | undefined> {
+  async #credentials(context: AppContext, rejected?: string): Promise<PieceCredentials | undefined> {
     const credentials = await this.#parts.auth.of(context, rejected);
     if (!credentials?.generatesToken || !isObject(credentials.auth)) return credentials;
     const { index, plain, auth } = credentials;
-    const generate = async (): Promise<Generated> =>
+    const generate = async (): Promise<GeneratedToken> =>
       (await this.call(context, 'refresh', { index, auth: plain })).answer;
     const token = await this.#parts.tokens.get(context.connection, generate, rejected);
     return { ...credentials, token, auth: { ...auth, access_token: token } };
   }
 
-  #withAuth(site: Site, auth: Json | undefined): Site {
+  #withAuth(site: CapabilityInput, auth: Json | undefined): CapabilityInput {
     const credentials = Object.entries(this.#propertiesOf(site)).filter(([, property]) => isCredential(property));
     // Pieces without a context version may also read their credentials as the value `auth`.
     const legacy = this.#parts.metadata.contextVersion === undefined && { auth };

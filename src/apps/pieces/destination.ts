@@ -6,7 +6,7 @@ import type { Setting } from '../app.ts';
 const USER_INFO = /(?<=\/\/)[^/:@]*:([^/]*)@/;
 const CREDENTIAL_NAME = /key|token|secret|password/i;
 
-/** Shows every setting that is not secret. */
+/** Describes the destination by listing every setting that is not secret. */
 export function destinationOf(name: string, declared: readonly Setting[], settings: JsonObject): string {
   const shown = declared.flatMap(({ key, secret }) =>
     secret || settings[key] === undefined ? [] : `${key}: ${asText(settings[key]).replace(USER_INFO, '')}`,
@@ -15,8 +15,8 @@ export function destinationOf(name: string, declared: readonly Setting[], settin
 }
 
 /**
- * Whatever could be a host or port in the settings, which may hold a bare host, a URL or a database's list of several.
- * Passwords and keys are left out, so that changing one does not count as a change of address.
+ * Returns every part of the settings that could be a host or port. A setting may be a bare host, a URL, or a database's
+ * list of hosts. Passwords and keys are skipped, so that changing one does not count as a change of address.
  */
 export function hostsIn(declared: readonly Setting[], settings: JsonObject): string[] {
   return declared.flatMap(({ key, secret }) => {

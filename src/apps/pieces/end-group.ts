@@ -1,9 +1,9 @@
-/** Ends a piece's process together with the programs that it started, which are in its process group. */
-export function endGroup(pid: number, endAlone: () => void): void {
+/** Kills a piece's process group, which includes any programs that it started. */
+export function killProcessGroup(pid: number, killProcess: () => void): void {
   try {
     process.kill(-pid, 'SIGKILL');
   } catch {
-    // The group is empty already, or this is Windows, which has none.
-    endAlone();
+    // The group is already gone, or this is Windows, which has no process groups.
+    killProcess();
   }
 }

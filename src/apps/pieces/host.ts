@@ -1,24 +1,32 @@
-// Runs in a piece's process: the contexts that a piece expects of the Activepieces server.
+// Runs in a piece's process. It builds the context objects that a piece expects from the Activepieces server, and calls
+// the piece's functions with them.
 import { extname } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { type Json, type JsonObject, own } from '../../core/json.ts';
 import { dataUrl } from '../added/data-url.ts';
-import { LACKS, lackIn } from './needs.ts';
-import { NO_SERVER } from './network.ts';
-import type { Generated, Listener, Metadata, Methods, Site, StoreRequest } from './protocol.ts';
+import { findUnsupportedFeature, UNSUPPORTED_FEATURES } from './needs.ts';
+import { PLACEHOLDER_HOST } from './network.ts';
+import type {
+  CapabilityInput,
+  EventListenerSpec,
+  GeneratedToken,
+  PieceMetadata,
+  PieceMethods,
+  StoreRequest,
+} from './protocol.ts';
 
-type Code = (...given: unknown[]) => Promise<never>;
-type LiveProperty = { options: Code | object; props: Code };
-type LiveCapability = Record<string, Code | undefined> & { props: Record<string, LiveProperty> };
+type PieceFunction = (...given: unknown[]) => Promise<never>;
+type LiveProperty = { options: PieceFunction | object; props: PieceFunction };
+type LiveCapability = Record<string, PieceFunction | undefined> & { props: Record<string, LiveProperty> };
 
 type LiveAuth = {
-  validate?: Code;
-  refresh?: { generate(given: object): Promise<Partial<Generated>>; defaultExpiresIn?: number };
+  validate?: PieceFunction;
+  refresh?: { generate(given: object): Promise<Partial<GeneratedToken>>; defaultExpiresIn?: number };
 };
 
 export interface Piece {
-  metadata(): Omit<Metadata, 'contextVersion'>;
+  metadata(): Omit<PieceMetadata, 'contextVersion'>;
   getContextInfo?(): { version?: string } | undefined;
   getAction(name: string): LiveCapability;
   getTrigger(name: string): LiveCapability;
@@ -26,26 +34,28 @@ export interface Piece {
   events?: { parseAndReply(given: object): object; verify(given: object): boolean };
 }
 
-type Served = { [Name in keyof Methods]: (...given: Parameters<Methods[Name]>) => Promise<ReturnType<Methods[Name]>> };
+type MethodHandlers = {
+  [Name in keyof PieceMethods]: (...given: Parameters<PieceMethods[Name]>) => Promise<ReturnType<PieceMethods[Name]>>;
+};
 type Store = (request: StoreRequest) => Promise<Json>;
 
 /** What Activepieces assumes where neither the piece nor its service gives a token's lifetime. */
 const DEFAULT_TOKEN_SECONDS = 3_300;
 
-function lacking(member: keyof typeof LACKS): () => never {
+function throwUnsupported(member: keyof typeof UNSUPPORTED_FEATURES): () => never {
   return () => {
-    throw new Error(LACKS[member]);
+    throw new Error(UNSUPPORTED_FEATURES[member]);
   };
 }
 
-const server = { apiUrl: `http://${NO_SERVER}/api/`, publicUrl: `http://${NO_SERVER}/`, token: '' };
-const COMMON = {
+const server = { apiUrl: `http://${PLACEHOLDER_HOST}/api/`, publicUrl: `http://${PLACEHOLDER_HOST}/`, token: '' };
+const COMMON_CONTEXT = {
   server,
   serverUrl: server.publicUrl,
   project: { id: 'countersign', externalId: async () => undefined },
-  flows: { list: lacking('flows.list'), current: { id: 'countersign', version: { id: 'countersign' } } },
-  connections: { get: lacking('connections.get') },
-  agent: { tools: lacking('agent.tools') },
+  flows: { list: throwUnsupported('flows.list'), current: { id: 'countersign', version: { id: 'countersign' } } },
+  connections: { get: throwUnsupported('connections.get') },
+  agent: { tools: throwUnsupported('agent.tools') },
   tags: { add: async () => {} },
   output: { update: async () => {} },
   files: {
@@ -56,20 +66,20 @@ const COMMON = {
   },
 };
 
-export function serve(piece: Piece, store: Store): Served {
-  const capabilityOf = ({ kind, name }: Pick<Site, 'kind' | 'name'>): LiveCapability =>
+export function createMethodHandlers(piece: Piece, store: Store): MethodHandlers {
+  const capabilityOf = ({ kind, name }: Pick<CapabilityInput, 'kind' | 'name'>): LiveCapability =>
     kind === 'actions' ? piece.getAction(name) : piece.getTrigger(name);
-  const ask = (code: unknown, site: Site, search?: string): Promise<never> =>
-    (code as Code)({ ...site.values, auth: site.auth }, { ...COMMON, searchValue: search });
+  const callProperty = (code: unknown, site: CapabilityInput, search?: string): Promise<never> =>
+    (code as PieceFunction)({ ...site.values, auth: site.auth }, { ...COMMON_CONTEXT, searchValue: search });
 
   return {
     async describe() {
       const metadata = piece.metadata();
-      const lacksOf = (kind: Site['kind']): Record<string, string | undefined> =>
+      const lacksOf = (kind: CapabilityInput['kind']): Record<string, string | undefined> =>
         Object.fromEntries(
           Object.keys(metadata[kind]).map((name) => {
             const { run, onEnable } = capabilityOf({ kind, name });
-            return [name, lackIn([run, onEnable])];
+            return [name, findUnsupportedFeature([run, onEnable])];
           }),
         );
       const lacks = { actions: lacksOf('actions'), triggers: lacksOf('triggers') };
@@ -85,12 +95,12 @@ export function serve(piece: Piece, store: Store): Served {
 
     validate: async ({ index, auth }) => [piece.auth].flat()[index]?.validate?.({ auth, server }) ?? { valid: true },
 
-    props: async (site) => (await ask(capabilityOf(site).props[site.key]?.props, site)) ?? {},
+    props: async (site) => (await callProperty(capabilityOf(site).props[site.key]?.props, site)) ?? {},
 
     async options({ path: [key = '', inner], search, ...site }) {
       let property = capabilityOf(site).props[key];
-      if (inner !== undefined) property = own<LiveProperty>(await ask(property?.props, site), inner);
-      return (await ask(property?.options, site, search)) ?? {};
+      if (inner !== undefined) property = own<LiveProperty>(await callProperty(property?.props, site), inner);
+      return (await callProperty(property?.options, site, search)) ?? {};
     },
 
     async run({ run: id, callbackUrl, resumed, ...site }) {
@@ -99,14 +109,14 @@ export function serve(piece: Piece, store: Store): Served {
       const resumeUrl = ({ queryParams }: { queryParams?: Record<string, string> } = {}): string =>
         `${callbackUrl}?${new URLSearchParams(queryParams)}`;
       const output = await capabilityOf(site).run?.({
-        ...contextOf(site, store),
+        ...createContext(site, store),
         executionType: resumed ? 'RESUME' : 'BEGIN',
         resumePayload: resumed?.payload,
         generateResumeUrl: resumeUrl,
         run: {
           id,
-          stop: lacking('run.stop'),
-          respond: lacking('run.respond'),
+          stop: throwUnsupported('run.stop'),
+          respond: throwUnsupported('run.respond'),
           pause({ pauseMetadata }: { pauseMetadata: { resumeDateTime?: string } }) {
             pause = { until: pauseMetadata.resumeDateTime };
           },
@@ -124,36 +134,37 @@ export function serve(piece: Piece, store: Store): Served {
 
     async hook({ hook, store: stored, url, payload, ...site }) {
       const kept = new Map(Object.entries(stored));
-      const listeners: Listener[] = [];
+      const listeners: EventListenerSpec[] = [];
       let hasSetSchedule = false;
       const inMemory: Store = async ({ action, key, value }) => {
         if (action === 'put') kept.set(key, value);
         return kept.get(key) ?? null;
       };
       const output = await capabilityOf(site)[hook]?.({
-        ...contextOf(site, inMemory),
+        ...createContext(site, inMemory),
         webhookUrl: url,
         payload,
-        // A workflow says how often it polls.
+        // Only recorded, because the workflow sets the polling interval.
         setSchedule() {
           hasSetSchedule = true;
         },
-        app: { createListeners: (listener: Listener) => void listeners.push(listener) },
+        app: { createListeners: (listener: EventListenerSpec) => void listeners.push(listener) },
       });
       return { output, store: Object.fromEntries(kept), listeners, hasSetSchedule };
     },
 
     async event({ payload, secret, url }) {
-      // Verified first, since reading an event may already act on it.
+      // Verify first, because parsing an event may already have side effects.
       if (!piece.events?.verify({ payload, webhookSecret: secret, appWebhookUrl: url })) return { isGenuine: false };
-      // Slack's piece passes a button's click on to any address under `publicUrl`, which is how it calls a step back.
+      // Slack's piece resumes a step by forwarding a button click to a URL under `publicUrl`, so that must be our real
+      // origin.
       const ours = url ? { ...server, publicUrl: `${new URL(url).origin}/` } : server;
       return { ...piece.events.parseAndReply({ payload, server: ours }), isGenuine: true };
     },
   };
 }
 
-function contextOf({ name, auth, values, files = [] }: Site, store: Store): object {
+function createContext({ name, auth, values, files = [] }: CapabilityInput, store: Store): object {
   for (const { path, filename, base64, streaming } of files) {
     const holder = path.slice(0, -1).reduce((node, key) => node[key] as JsonObject, values);
     const data = Buffer.from(base64, 'base64');
@@ -166,7 +177,7 @@ function contextOf({ name, auth, values, files = [] }: Site, store: Store): obje
   const use = (action: StoreRequest['action'], key: string, scope?: string, value?: Json): Promise<Json> =>
     store({ action, key: String(key), scope: scope === 'COLLECTION' ? 'space' : 'workflow', value });
   return {
-    ...COMMON,
+    ...COMMON_CONTEXT,
     auth,
     propsValue: values,
     step: { name },

@@ -6,40 +6,43 @@ import { promisify } from 'node:util';
 import { Fault } from '../../core/fault.ts';
 import type { Settings } from '../../settings/settings.ts';
 
-const INSTALL_MS = 300_000;
+const INSTALL_TIMEOUT_MS = 300_000;
 const FLAGS = ['--ignore-scripts', '--no-bin-links', '--omit=dev', '--no-audit', '--no-fund', '--prefer-offline'];
 
 /** A package at one version. `lock` pins what it depends on, so that every process installs the same files. */
-export interface Pinned {
+export interface PinnedPackage {
   name: string;
   version: string;
   lock: string;
 }
 
-/** Installs pieces into the data folder, each version in a folder of its own that is there whole or not at all. */
+/**
+ * Installs pieces into the data folder, each version in its own folder. It installs into a temporary folder and renames
+ * that, so an install is never seen half done.
+ */
 export class Installer {
   readonly #settings: Settings;
-  readonly #underWay = new Map<string, Promise<void>>();
+  readonly #inProgress = new Map<string, Promise<void>>();
 
   constructor(settings: Settings) {
     this.#settings = settings;
   }
 
   /** `wanted` is a version or a tag. */
-  async pin(name: string, wanted: string): Promise<Pinned> {
+  async pin(name: string, wanted: string): Promise<PinnedPackage> {
     const isExact = /^\d+\.\d+\.\d+/.test(wanted);
     const version = isExact ? wanted : await this.#versionOf(`${name}@${wanted}`);
     await this.ensure({ name, version });
     return { name, version, lock: await readFile(join(this.#rootOf(name, version), 'package-lock.json'), 'utf8') };
   }
 
-  /** The folder whose `node_modules` holds the package, after installing it if this machine lacks it. */
-  async ensure({ name, version, lock }: Omit<Pinned, 'lock'> & { lock?: string }): Promise<string> {
+  /** Installs the package if this machine lacks it, and returns the folder that contains its `node_modules`. */
+  async ensure({ name, version, lock }: Omit<PinnedPackage, 'lock'> & { lock?: string }): Promise<string> {
     const root = this.#rootOf(name, version);
     if (!existsSync(root)) {
-      const install = this.#underWay.get(root) ?? this.#install(root, name, version, lock);
-      this.#underWay.set(root, install);
-      await install.finally(() => this.#underWay.delete(root));
+      const install = this.#inProgress.get(root) ?? this.#install(root, name, version, lock);
+      this.#inProgress.set(root, install);
+      await install.finally(() => this.#inProgress.delete(root));
     }
     return root;
   }
@@ -56,18 +59,18 @@ export class Installer {
 
   async #install(root: string, name: string, version: string, lock?: string): Promise<void> {
     await mkdir(this.#settings.file('pieces'), { recursive: true });
-    const draft = await mkdtemp(`${root}.part-`);
+    const temporaryFolder = await mkdtemp(`${root}.part-`);
     try {
       const manifest = { name: 'piece', private: true, dependencies: { [name]: version } };
-      await writeFile(join(draft, 'package.json'), JSON.stringify(manifest));
-      if (lock) await writeFile(join(draft, 'package-lock.json'), lock);
-      await this.#npm(`${name}@${version}`, draft, [lock ? 'ci' : 'install', '--package-lock', ...FLAGS]);
+      await writeFile(join(temporaryFolder, 'package.json'), JSON.stringify(manifest));
+      if (lock) await writeFile(join(temporaryFolder, 'package-lock.json'), lock);
+      await this.#npm(`${name}@${version}`, temporaryFolder, [lock ? 'ci' : 'install', '--package-lock', ...FLAGS]);
       // Another process that shares the folder may have been quicker.
-      await rename(draft, root).catch((error) => {
+      await rename(temporaryFolder, root).catch((error) => {
         if (!existsSync(root)) throw error;
       });
     } finally {
-      await rm(draft, { recursive: true, force: true });
+      await rm(temporaryFolder, { recursive: true, force: true });
     }
   }
 
@@ -79,7 +82,7 @@ export class Installer {
     const options = {
       cwd,
       env: Object.fromEntries(inherited),
-      timeout: INSTALL_MS,
+      timeout: INSTALL_TIMEOUT_MS,
       shell: process.platform === 'win32',
     };
     try {
@@ -88,7 +91,7 @@ export class Installer {
       const { code, stderr = '' } = error as { code?: unknown; stderr?: string };
       if (code === 'ENOENT')
         throw new Fault('install_failed', "Pieces are installed with npm. Put it on the server's PATH.");
-      // Only the code is passed on: the rest can quote a registry's address with its credentials.
+      // Report only the error code. The rest of the output may contain a registry URL with credentials.
       const cause = /code (\w+)/.exec(stderr)?.[1] ?? 'no answer in time';
       const next = /E404|ETARGET/.test(cause) ? 'Check the name and version.' : 'Check that npm reaches its registry.';
       throw new Fault('install_failed', `npm could not install ${spec} (${cause}). ${next}`);

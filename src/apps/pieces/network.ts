@@ -1,11 +1,16 @@
-// Runs in a piece's process. Pieces use fetch, axios and vendors' own clients, so sockets are the one place that all pass.
+// Runs in a piece's process, and enforces our network rules there. Pieces use fetch, axios and vendors' own clients, so
+// we patch sockets, the one layer that all of them share.
+//
+// The guard also records what each call sends, so that the server can tell whether a failed call may have written
+// anything. If the response to a write is lost, the guard severs the process: it closes every socket and allows no new
+// ones. That costs a new process, but stops a vendor's client from silently repeating the write.
 import { subscribe } from 'node:diagnostics_channel';
 import { type EventEmitter, errorMonitor } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import { Socket } from 'node:net';
 import tls from 'node:tls';
 import { failToConnect, lookupWithin, type Network, refusalOfTarget, targetOf } from '../../connections/addresses.ts';
-import { LACKS } from './needs.ts';
+import { UNSUPPORTED_FEATURES } from './needs.ts';
 import type { Traffic } from './protocol.ts';
 
 interface Exchange {
@@ -15,20 +20,22 @@ interface Exchange {
   retryAfter?: string;
 }
 
-/** The host that pieces are given for the Activepieces server. */
-export const NO_SERVER = 'activepieces.invalid';
-const READS = new Set(['GET', 'HEAD', 'OPTIONS']);
+/** The placeholder host that pieces receive as the address of the Activepieces server. */
+export const PLACEHOLDER_HOST = 'activepieces.invalid';
+const READ_METHODS = new Set(['GET', 'HEAD', 'OPTIONS']);
 
-/** Keeps a piece to verified TLS and public addresses, and watches what each of its calls sends. */
+/** Restricts a piece to verified TLS and permitted addresses, and records what each call sends. */
 export class NetworkGuard {
-  /** Sockets that were connected, each with what it had written when the present call began. */
+  /** Maps each connected socket to its `bytesWritten` at the start of the current call. */
   readonly #sockets = new Map<Socket, number>();
   readonly #exchanges = new Map<object, Exchange>();
   #failure: Traffic['failure'];
   #onLostWrite: (() => void) | undefined;
   #isSevered = false;
 
-  /** `named` are the hosts that the connection names, which may lead as far as `network`. */
+  /**
+   * `named` are the hosts in the connection's settings. They may reach `network`, and all others only public addresses.
+   */
   constructor(named: readonly string[], network: Network) {
     verifyCertificates();
     this.#guardSockets(new Set(named), network);
@@ -36,8 +43,7 @@ export class NetworkGuard {
   }
 
   /**
-   * Vendors' clients send a request again when its result is lost, and a write must not be. So with `onLostWrite`,
-   * the first one that is lost cuts the piece off for good.
+   * Starts recording a call. If `onLostWrite` is given, a write whose response is lost severs the process and calls it.
    */
   begin(onLostWrite?: () => void): void {
     this.#onLostWrite = onLostWrite;
@@ -49,17 +55,20 @@ export class NetworkGuard {
     }
   }
 
-  /** `isRefusal` says that the last thing sent is known to have been turned down. */
+  /**
+   * Summarises the current call's traffic. `isRefusal` means that the service is known to have rejected the last
+   * request.
+   */
   traffic(isRefusal: boolean): Traffic {
     const exchanges = [...this.#exchanges.values()];
     const { status = 0, retryAfter } = exchanges.at(-1) ?? {};
-    const isTurnedDown = ({ status = 0 }: Exchange): boolean => status >= 400 && status < 500;
+    const isRejected = ({ status = 0 }: Exchange): boolean => status >= 400 && status < 500;
     const hasSent = exchanges.length > 0 || [...this.#sockets].some(([socket, before]) => socket.bytesWritten > before);
     const mayHaveWritten =
       exchanges.length > 0
         ? exchanges
             .slice(0, isRefusal ? -1 : undefined)
-            .some((exchange) => !READS.has(exchange.method) && exchange.wasSent() && !isTurnedDown(exchange))
+            .some((exchange) => !READ_METHODS.has(exchange.method) && exchange.wasSent() && !isRejected(exchange))
         : !isRefusal && hasSent;
     return {
       hasSent,
@@ -82,7 +91,8 @@ export class NetworkGuard {
       const allowed = named.has(host) && !target.path ? network : 'public';
       watch(this);
       if (isSevered()) return Object.assign(this, { connecting: true });
-      const refusal = host === NO_SERVER ? new Error(LACKS['server.apiUrl']) : refusalOfTarget(target, allowed);
+      const refusal =
+        host === PLACEHOLDER_HOST ? new Error(UNSUPPORTED_FEATURES['server.apiUrl']) : refusalOfTarget(target, allowed);
       if (refusal) return failToConnect(this, refusal);
       const callback = list.filter((item) => typeof item === 'function');
       return connect.call(this, { ...target, lookup: lookupWithin(allowed) }, ...callback);
@@ -99,9 +109,9 @@ export class NetworkGuard {
     });
   }
 
-  #lost(request: object): void {
+  #onResponseLost(request: object): void {
     const exchange = this.#exchanges.get(request);
-    if (!this.#onLostWrite || this.#isSevered || !exchange?.wasSent() || READS.has(exchange.method)) return;
+    if (!this.#onLostWrite || this.#isSevered || !exchange?.wasSent() || READ_METHODS.has(exchange.method)) return;
     this.#isSevered = true;
     this.#onLostWrite();
     for (const socket of this.#sockets.keys()) socket.destroy();
@@ -111,9 +121,9 @@ export class NetworkGuard {
     const answered = (request: object, status: number | undefined, retryAfter: unknown): void => {
       const exchange = this.#exchanges.get(request);
       if (exchange) Object.assign(exchange, { status, retryAfter: retryAfter && String(retryAfter) });
-      if (status === undefined || status >= 500) this.#lost(request);
+      if (status === undefined || status >= 500) this.#onResponseLost(request);
     };
-    subscribe('undici:request:error', (message) => this.#lost((message as { request: object }).request));
+    subscribe('undici:request:error', (message) => this.#onResponseLost((message as { request: object }).request));
     subscribe('undici:client:sendHeaders', (message) => {
       const { request } = message as { request: { method: string } };
       this.#exchanges.set(request, { method: request.method, wasSent: () => true });
@@ -127,7 +137,7 @@ export class NetworkGuard {
       const { request } = message as { request: ClientRequest };
       const wasSent = (): boolean => request.socket !== null && this.#sockets.has(request.socket);
       this.#exchanges.set(request, { method: request.method, wasSent });
-      (request as EventEmitter).on(errorMonitor, () => this.#lost(request));
+      (request as EventEmitter).on(errorMonitor, () => this.#onResponseLost(request));
     });
     subscribe('http.client.response.finish', (message) => {
       const { request, response } = message as { request: ClientRequest; response: IncomingMessage };

@@ -2,23 +2,26 @@
 import fs from 'node:fs';
 import { createRequire, syncBuiltinESMExports } from 'node:module';
 import { type Json, stringifyJson } from '../../core/json.ts';
-import { endGroup } from './end-group.ts';
-import { type Piece, serve } from './host.ts';
+import { killProcessGroup } from './end-group.ts';
+import { createMethodHandlers, type Piece } from './host.ts';
 import { NetworkGuard } from './network.ts';
-import type { FromPiece, PieceJob, Start, StoreRequest, ToPiece } from './protocol.ts';
+import type { FromPiece, PieceJob, StartMessage, StoreRequest, ToPiece } from './protocol.ts';
 
-// Results go as JSON text: a structured clone would turn a MongoDB id into a map of bytes.
+// Results are sent as JSON text, because a structured clone would turn a MongoDB id into a map of bytes.
 const send = (message: FromPiece): void => void process.send?.(stringifyJson(message));
 
-const awaited = new Map<number, (value: Json) => void>();
+const pendingStoreRequests = new Map<number, (value: Json) => void>();
 let storeCount = 0;
 const store = (request: StoreRequest): Promise<Json> =>
   new Promise((resolve) => {
-    awaited.set(++storeCount, resolve);
+    pendingStoreRequests.set(++storeCount, resolve);
     send({ request, id: storeCount });
   });
 
-/** Libraries look for optional files with `existsSync` and trust it never to throw, as it does for a forbidden path. */
+/**
+ * Libraries probe for optional files with `existsSync` and assume that it never throws. Under the permission model it
+ * throws for a forbidden path, so we return false instead.
+ */
 function hideForbiddenFiles(): void {
   const { existsSync } = fs;
   fs.existsSync = (path) => {
@@ -39,7 +42,7 @@ function load(folder: string): Piece {
   return piece as Piece;
 }
 
-interface Thrown {
+interface PieceError {
   message?: unknown;
   code?: unknown;
   /** What Node's permission model denied, and the path that it was about. */
@@ -51,7 +54,7 @@ interface Thrown {
 }
 
 /** Node says only "Access to this API has been restricted", which names neither the cause nor the next step. */
-function denialOf({ permission, resource }: Thrown): string {
+function describePermissionError({ permission, resource }: PieceError): string {
   const verb = { FileSystemRead: 'read', FileSystemWrite: 'write' }[permission ?? ''];
   const [attempt, flag] = verb
     ? [`${verb} ${resource}`, `--allow-${verb}`]
@@ -59,20 +62,24 @@ function denialOf({ permission, resource }: Thrown): string {
   return `It tried to ${attempt}, which a piece may not do by default. The server's owner can allow that by adding it with ${flag}.`;
 }
 
-function textOf(error: Thrown | undefined): string {
-  if (error?.code === 'ERR_ACCESS_DENIED' || error?.code === 'ERR_DLOPEN_DISABLED') return denialOf(error);
-  // The shared client's message repeats the whole request before it comes to the answer.
+function errorMessageOf(error: PieceError | undefined): string {
+  if (error?.code === 'ERR_ACCESS_DENIED' || error?.code === 'ERR_DLOPEN_DISABLED')
+    return describePermissionError(error);
+  // Prefer the response body. The message of the pieces' shared HTTP client starts with a dump of the whole request.
   const cause = error?.response?.body || error?.message || error;
   return typeof cause === 'string' ? cause : stringifyJson(cause);
 }
 
-/** A database's own error, or that of an API that refuses with status 200, as Slack's does. */
-function isRefusal(error: Thrown | undefined): boolean {
+/**
+ * Whether the error shows that the service rejected the request: a database's own error, or an API's error with status
+ * 200, as Slack sends.
+ */
+function isRefusal(error: PieceError | undefined): boolean {
   return Boolean(error?.sqlState) || error?.data?.ok === false;
 }
 
 let network: NetworkGuard;
-let methods: ReturnType<typeof serve> | undefined;
+let methods: ReturnType<typeof createMethodHandlers> | undefined;
 
 async function answer({ method, request }: PieceJob): Promise<void> {
   const giveUp = (): void => send({ error: 'The result of its request was lost.', traffic: network.traffic(false) });
@@ -81,23 +88,27 @@ async function answer({ method, request }: PieceJob): Promise<void> {
     const result = await methods?.[method](request as never);
     send({ result: result as Json, traffic: network.traffic(false) });
   } catch (error) {
-    send({ error: textOf(error as Thrown), traffic: network.traffic(isRefusal(error as Thrown)) });
+    send({ error: errorMessageOf(error as PieceError), traffic: network.traffic(isRefusal(error as PieceError)) });
   }
 }
 
-process.on('disconnect', () => endGroup(process.pid, process.exit));
-// The hosts come in a message, since they are cut from secret settings and anyone can read a command line.
-process.once('message', ({ folder, hosts, network: allowed }: Start) => {
+process.on('disconnect', () => killProcessGroup(process.pid, process.exit));
+// The hosts arrive in a message rather than on the command line, because they are derived from secret settings and any
+// user can read a command line.
+process.once('message', ({ folder, hosts, network: allowed }: StartMessage) => {
   network = new NetworkGuard(hosts, allowed);
   try {
-    methods = serve(load(folder), store);
+    methods = createMethodHandlers(load(folder), store);
   } catch (error) {
-    return send({ error: textOf(error as Thrown).split('\n')[0] ?? '', traffic: { mayHaveWritten: false } });
+    return send({
+      error: errorMessageOf(error as PieceError).split('\n')[0] ?? '',
+      traffic: { mayHaveWritten: false },
+    });
   }
   process.on('message', (message: ToPiece) => {
     if ('job' in message) return void answer(message.job);
-    awaited.get(message.id)?.(message.answer);
-    awaited.delete(message.id);
+    pendingStoreRequests.get(message.id)?.(message.answer);
+    pendingStoreRequests.delete(message.id);
   });
   send({ ready: true });
 });

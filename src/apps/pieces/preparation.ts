@@ -7,17 +7,20 @@ import { readNumber } from '../../core/numbers.ts';
 import { type FileContent, readFile } from '../added/data-url.ts';
 import type { AppContext } from '../app.ts';
 import { defaultOf } from './properties.ts';
-import type { Properties, Property, Site } from './protocol.ts';
+import type { CapabilityInput, Properties, Property } from './protocol.ts';
 
 type Path = (string | number)[];
 
-/** Does to checked values what Activepieces does before it calls a piece: defaults, dates, lists and files. */
-export class Preparation {
-  readonly files: NonNullable<Site['files']> = [];
+/**
+ * Converts validated values as Activepieces does before it calls a piece: it applies defaults, and normalises dates,
+ * lists and files.
+ */
+export class InputPreparer {
+  readonly files: NonNullable<CapabilityInput['files']> = [];
   readonly #context: AppContext;
   readonly #expand: (key: string) => Promise<Properties>;
 
-  /** `expand` gives the properties that a `DYNAMIC` one stands for. */
+  /** `expand` returns the properties that a `DYNAMIC` property expands to. */
   constructor(context: AppContext, expand: (key: string) => Promise<Properties>) {
     this.#context = context;
     this.#expand = expand;
@@ -63,8 +66,8 @@ export class Preparation {
     const rows: Json[] = [];
     for (const [index, item] of items.entries()) {
       if (!isObject(item)) return refuse([...path, index], 'needs an object');
-      const stray = Object.keys(item).find((key) => !own(properties, key));
-      if (stray) refuse([...path, index, stray], `is not one of ${Object.keys(properties).join(', ')}`);
+      const unknownKey = Object.keys(item).find((key) => !own(properties, key));
+      if (unknownKey) refuse([...path, index, unknownKey], `is not one of ${Object.keys(properties).join(', ')}`);
       for (const [key, property] of Object.entries(properties)) {
         const value = own(item, key) ?? defaultOf(property);
         if (property.required && value === undefined) refuse([...path, index, key], 'is required');
@@ -77,7 +80,7 @@ export class Preparation {
   async #download(address: string, path: Path): Promise<FileContent> {
     if (!/^https?:\/\//i.test(address)) refuse(path, `needs a URL or a data: URL, and ${quote(address)} is neither`);
     const request = { method: 'GET', url: address, signal: this.#context.signal };
-    // Fetching the file changes nothing, whatever becomes of it.
+    // A download has no side effects, so its failure is never uncertain.
     const { status, body } = await send({ origins: [] }, request).catch((fault: Fault) => {
       throw fault.with({ uncertain: false });
     });

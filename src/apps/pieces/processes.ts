@@ -9,36 +9,39 @@ import type { Base } from '../../store/open.ts';
 import type { WorkerEvents, WorkerHandle } from '../../workers/launch.ts';
 import { WorkerFault, WorkerPool } from '../../workers/pool.ts';
 import type { FromWorker } from '../../workers/protocol.ts';
-import { endGroup } from './end-group.ts';
-import type { FromPiece, Methods, Start, StoreRequest, Traffic } from './protocol.ts';
+import { killProcessGroup } from './end-group.ts';
+import type { FromPiece, PieceMethods, StartMessage, StoreRequest, Traffic } from './protocol.ts';
 
 const HEAP_MB = 512;
 // A library that fails to load its native code usually hides the reason behind an error of its own.
 const LOAD_ADVICE =
   "Try another version. If it needs native code, the server's owner can add it with --allow-programs.";
 
-/** Processes are shared only by calls with the same `id`, so no connection's credentials meet another's. */
-export interface Target extends Start {
+/**
+ * How to start a piece's process. Only calls with the same `id` share a process, so it never sees two connections'
+ * credentials.
+ */
+export interface PieceProcessSpec extends StartMessage {
   id: string;
-  /** The piece, as a message names it. */
+  /** The piece's name in error messages. */
   name: string;
   /** Node's flags for its process. */
   flags: readonly string[];
 }
 
 export interface PieceCall {
-  method: keyof Methods;
+  method: keyof PieceMethods;
   request: object;
   budget: TimeBudget;
   store?(request: StoreRequest): Promise<Json>;
 }
 
-export type Outcome = { result?: Json; error?: string; traffic: Traffic };
+export type PieceOutcome = { result?: Json; error?: string; traffic: Traffic };
 
 /** Runs pieces in child processes. A process serves one call at a time, so a crash or a hang fails that call alone. */
 export class PieceProcesses {
   readonly #base: Base;
-  readonly #pool = new WorkerPool<Pick<PieceCall, 'method' | 'request'>, Outcome>({
+  readonly #pool = new WorkerPool<Pick<PieceCall, 'method' | 'request'>, PieceOutcome>({
     subject: 'The piece',
     slots: { total: 24, reserved: 12, perKey: 4 },
   });
@@ -48,7 +51,7 @@ export class PieceProcesses {
   }
 
   /** Returns what the piece returned or threw. It throws only if the piece did neither. */
-  async call(target: Target, { method, request, budget, store }: PieceCall): Promise<Outcome> {
+  async call(target: PieceProcessSpec, { method, request, budget, store }: PieceCall): Promise<PieceOutcome> {
     try {
       return await this.#pool.run(
         { method, request },
@@ -74,16 +77,16 @@ export class PieceProcesses {
     this.#pool.terminate();
   }
 
-  #launch({ name, flags, folder, hosts, network }: Target, events: WorkerEvents): WorkerHandle {
+  #launch({ name, flags, folder, hosts, network }: PieceProcessSpec, events: WorkerEvents): WorkerHandle {
     const { NODE_EXTRA_CA_CERTS, SystemRoot } = this.#base.settings.environment;
     const child = fork(packageFile('dist', 'piece.worker.js'), {
       cwd: tmpdir(),
-      // Pieces pick up ambient credentials, such as AWS's.
+      // Pass almost no environment, because pieces would pick up ambient credentials such as AWS's.
       env: { TZ: 'UTC', NODE_EXTRA_CA_CERTS, SystemRoot },
       execArgv: [`--max-old-space-size=${HEAP_MB}`, ...flags],
-      // What a piece prints holds whole requests, with their secrets.
+      // Discard its output, which may contain whole requests with their secrets.
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
-      // A terminal's Ctrl-C is for the server, which lets calls in flight finish.
+      // Its own process group keeps a terminal's Ctrl-C from reaching it, so the server can let calls in flight finish.
       detached: true,
     });
     let isLoaded = false;
@@ -101,8 +104,8 @@ export class PieceProcesses {
     // A piece reads plain JSON, which would round an integer beyond 2^53. As text it keeps every digit.
     const send = (value: object): void =>
       void child.send(JSON.parse(JSON.stringify(value, bigIntegerAsText)), () => {});
-    send({ folder, hosts, network } satisfies Start);
-    return { send, kill: () => void (child.pid && endGroup(child.pid, () => child.kill('SIGKILL'))) };
+    send({ folder, hosts, network } satisfies StartMessage);
+    return { send, kill: () => void (child.pid && killProcessGroup(child.pid, () => child.kill('SIGKILL'))) };
   }
 }
 

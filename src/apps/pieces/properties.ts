@@ -6,7 +6,7 @@ import { isCredential } from './auth.ts';
 import type { Choice, Properties, Property } from './protocol.ts';
 import { queryAdvice } from './queries.ts';
 
-/** A type that is not here takes any value unchanged. */
+/** A property type that is not listed here accepts any value unchanged. */
 const FIELD_TYPES: Record<string, FieldType> = {
   SHORT_TEXT: 'text',
   LONG_TEXT: 'text',
@@ -27,41 +27,43 @@ const FIELD_TYPES: Record<string, FieldType> = {
   MARKDOWN: 'message',
 };
 
-/** Asks the piece about one action's or trigger's dynamic properties. */
-export interface Asker {
+/** Loads the dynamic properties and dropdown options of one action or trigger from the piece. */
+export interface PropertyLoader {
   options(context: AppContext, path: string[], values: JsonObject, search?: string): Promise<Choice[]>;
   props(context: AppContext, key: string, values: JsonObject): Promise<Properties>;
 }
 
 /** The properties as parameters, each after those that it depends on. `subject` names the piece and the action. */
-export function parametersOf(properties: Properties, asker: Asker, subject: string): Parameter[] {
+export function parametersOf(properties: Properties, loader: PropertyLoader, subject: string): Parameter[] {
   const shown = new Map(Object.entries(properties).filter(([, property]) => !isCredential(property)));
   const parameters = new Map<string, Parameter>();
-  // Cached answers are found by the function that gave them, so a dropdown inside a group keeps its own too.
+  // Lookups are cached by function identity, so reuse one function for each dropdown, including those inside a group.
   const lookups = new Map<string, Field['lookup']>();
   const lookupOf = (...path: string[]): Field['lookup'] => {
     const id = JSON.stringify(path);
     if (!lookups.has(id))
-      lookups.set(id, async (context, values, search) => optionsOf(await asker.options(context, path, values, search)));
+      lookups.set(id, async (context, values, search) =>
+        optionsOf(await loader.options(context, path, values, search)),
+      );
     return lookups.get(id);
   };
 
   const fieldIn = (siblings: Properties, key: string, lookup: Field['lookup']): ToolField => {
-    const field = fieldOf(key, siblings[key] as Property, lookup);
+    const field = propertyToField(key, siblings[key] as Property, lookup);
     const advice = queryAdvice(key, siblings, subject);
     return advice ? { ...field, noTemplate: true, description: `${advice} ${field.description ?? ''}`.trim() } : field;
   };
 
   const add = (key: string): void => {
     const property = shown.get(key);
-    // Taken out first, which also ends a circle of dependencies.
+    // Delete it before visiting its dependencies, so that a cycle terminates.
     if (!property || !shown.delete(key)) return;
     for (const other of property.refreshers ?? []) add(other);
     const dependsOn = (property.refreshers ?? []).filter((other) => parameters.has(other));
     if (property.type !== 'DYNAMIC')
       return void parameters.set(key, { ...fieldIn(properties, key, lookupOf(key)), dependsOn });
     const expand = async (context: AppContext, values: JsonObject): Promise<Field[]> => {
-      const inner = await asker.props(context, key, values);
+      const inner = await loader.props(context, key, values);
       return Object.keys(inner).flatMap((name) => (inner[name] ? fieldIn(inner, name, lookupOf(key, name)) : []));
     };
     parameters.set(key, { key, dependsOn, expand });
@@ -70,10 +72,10 @@ export function parametersOf(properties: Properties, asker: Asker, subject: stri
   return [...parameters.values()];
 }
 
-function fieldOf(key: string, property: Property, lookup: Field['lookup']): ToolField {
+function propertyToField(key: string, property: Property, lookup: Field['lookup']): ToolField {
   const { displayName, description = '', required, properties } = property;
   const label = displayName || key;
-  // A list without rows is often of objects all the same, so its items are passed on as they are.
+  // An `ARRAY` without declared properties often holds objects anyway, so its items are passed on unchanged.
   const type =
     property.type === 'ARRAY' ? (properties ? 'object' : 'reference') : (FIELD_TYPES[property.type] ?? 'reference');
   if (type === 'message') return { key, label, type, text: description };
@@ -106,7 +108,7 @@ function hintOf({ type, properties }: Property): string | undefined {
   return `A list of {${members.join(', ')}}.`;
 }
 
-/** What Activepieces' form would start with, where that is a value that the property takes. */
+/** The initial value of Activepieces' own form, provided that it is valid for the property. */
 export function defaultOf({ type, required, defaultValue, options }: Property): Json | undefined {
   if (type === 'CHECKBOX') return defaultValue ?? (required ? false : undefined);
   if (defaultValue === '' || defaultValue === null || type === 'MARKDOWN') return undefined;

@@ -13,14 +13,14 @@ export interface Property {
   options?: { options?: Choice[] };
   /** A `FILE` that the piece reads as a stream. */
   streaming?: boolean;
-  /** Of the rows of an `ARRAY`. */
+  /** The properties of each row of an `ARRAY`. */
   properties?: Properties;
 }
 
 export type Properties = Record<string, Property>;
 export type Choice = { label?: Json; value?: Json };
 
-export interface Auth extends Property {
+export interface PieceAuthDefinition extends Property {
   props?: Properties;
   authUrl?: string;
   tokenUrl?: string;
@@ -48,20 +48,20 @@ export interface PieceCapability {
   renewConfiguration?: { strategy: string; cronExpression?: string };
 }
 
-export interface Metadata {
+export interface PieceMetadata {
   displayName: string;
   description?: string;
   /** Absent in the oldest pieces. */
   contextVersion?: string;
-  auth?: Auth | Auth[];
+  auth?: PieceAuthDefinition | PieceAuthDefinition[];
   actions: Record<string, PieceCapability>;
   triggers: Record<string, PieceCapability>;
   /** For each action or trigger that Countersign cannot run, the reason. Absent for a piece added by version 0.2. */
-  lacks?: Record<Site['kind'], Record<string, string | undefined>>;
+  lacks?: Record<CapabilityInput['kind'], Record<string, string | undefined>>;
 }
 
-/** What every call of an action or trigger is given. */
-export interface Site {
+/** Identifies an action or trigger, and carries its input. */
+export interface CapabilityInput {
   kind: 'actions' | 'triggers';
   name: string;
   auth?: Json;
@@ -70,7 +70,7 @@ export interface Site {
   files?: { path: (string | number)[]; filename: string; base64: string; streaming?: boolean }[];
 }
 
-export type Payload = {
+export type PieceHttpRequest = {
   method: string;
   headers: Record<string, string>;
   queryParams: Record<string, string>;
@@ -78,49 +78,49 @@ export type Payload = {
   rawBody?: string;
 };
 
-export type Listener = { events: string[]; identifierValue: string };
-export type Reply = { status?: number; headers?: Record<string, string>; body?: Json };
-export type Hook = 'onEnable' | 'onDisable' | 'onHandshake' | 'onRenew' | 'run' | 'test';
+export type EventListenerSpec = { events: string[]; identifierValue: string };
+export type PieceHttpReply = { status?: number; headers?: Record<string, string>; body?: Json };
+export type TriggerHook = 'onEnable' | 'onDisable' | 'onHandshake' | 'onRenew' | 'run' | 'test';
 
 /** A token from a piece's `refresh.generate`. As in Activepieces, a lifetime of 0 means that it never expires. */
-export type Generated = { access_token: string; expires_in: number };
+export type GeneratedToken = { access_token: string; expires_in: number };
 
-/** What a piece's process can be asked, and what it answers. */
-export interface Methods {
-  describe(request: object): Metadata;
+/** The methods that the server can call in a piece's process. */
+export interface PieceMethods {
+  describe(request: object): PieceMetadata;
   validate(request: { index: number; auth: Json }): { valid: boolean; error?: string };
-  refresh(request: { index: number; auth: Json }): Generated;
+  refresh(request: { index: number; auth: Json }): GeneratedToken;
   /** `path` is a property's key, or that of a `DYNAMIC` property and one of its own. */
-  options(request: Site & { path: string[]; search?: string }): {
+  options(request: CapabilityInput & { path: string[]; search?: string }): {
     options?: Choice[];
     disabled?: boolean;
     placeholder?: string;
   };
-  props(request: Site & { key: string }): Properties;
-  run(request: Site & { run: string; callbackUrl: string; resumed?: { payload?: Payload } }): {
+  props(request: CapabilityInput & { key: string }): Properties;
+  run(request: CapabilityInput & { run: string; callbackUrl: string; resumed?: { payload?: PieceHttpRequest } }): {
     output?: Json;
-    /** Without a time, it waits to be called back. */
+    /** If `until` is absent, the call waits for a callback. */
     pause?: { until?: string };
   };
-  hook(request: Site & { hook: Hook; store: JsonObject; url?: string; payload?: Payload }): {
+  hook(request: CapabilityInput & { hook: TriggerHook; store: JsonObject; url?: string; payload?: PieceHttpRequest }): {
     output?: Json;
     store: JsonObject;
-    listeners: Listener[];
+    listeners: EventListenerSpec[];
     hasSetSchedule: boolean;
   };
   /** Reads a delivery to a trigger of the `APP_WEBHOOK` strategy. */
-  event(request: { payload: Payload; secret: string; url?: string }): {
+  event(request: { payload: PieceHttpRequest; secret: string; url?: string }): {
     isGenuine: boolean;
     event?: string;
     identifierValue?: string;
-    reply?: Reply;
+    reply?: PieceHttpReply;
   };
 }
 
 /** An action's use of its store. A `put` without a value deletes. */
 export type StoreRequest = { action: 'get' | 'put'; scope: 'workflow' | 'space'; key: string; value?: Json };
 
-/** What was seen of a call's traffic. */
+/** A summary of the network traffic during one call. */
 export interface Traffic {
   /** The piece sent anything at all. */
   hasSent?: boolean;
@@ -135,9 +135,11 @@ export interface Traffic {
   failure?: { code: string; message: string };
 }
 
-/** The first message to a piece's process. `hosts` are those that the connection names, which may lead to `network`. */
-export type Start = { folder: string; hosts: string[]; network: Network };
-export type PieceJob = { method: keyof Methods; request: object };
+/**
+ * The first message to a piece's process. `hosts` are those in the connection's settings, which may reach `network`.
+ */
+export type StartMessage = { folder: string; hosts: string[]; network: Network };
+export type PieceJob = { method: keyof PieceMethods; request: object };
 export type ToPiece = { job: PieceJob } | { answer: Json; id: number };
 export type FromPiece =
   | { ready: true }

@@ -8,9 +8,9 @@ const LANGUAGE = /sql|postgres|oracle|snowflake|bigquery|redshift|clickhouse|duc
 const VALUES_KEY = /^(args|arguments|binds|params|parameters|variables)$/i;
 
 /**
- * Pieces have no property type for a query, so one is known by its key, where the piece, its action or the property
- * itself names a query language. `subject` holds the names of the piece and the action. For a query this gives the
- * advice on where its values go, and for any other property nothing.
+ * If the property is a query, returns advice on where to put its values. Pieces have no property type for queries, so
+ * we recognise one by its key, provided that the piece, the action or the property names a query language. `subject`
+ * holds the names of the piece and the action.
  */
 export function queryAdvice(key: string, properties: Properties, subject: string): string | undefined {
   const { type = '', displayName = '', description = '' } = properties[key] ?? {};

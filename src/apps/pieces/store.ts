@@ -16,19 +16,22 @@ import type { AdapterHost } from '../added/adapter.ts';
 import type { AppContext } from '../app.ts';
 import type { StoreRequest } from './protocol.ts';
 
-const STORED_CHARACTERS = 512 * 1024;
-const KEY_CHARACTERS = 256;
+const MAX_VALUE_CHARACTERS = 512 * 1024;
+const MAX_KEY_CHARACTERS = 256;
 const LEASE_MS = 15_000;
 const RETRY_MS = 15;
 
-/** One call's use of the store. Each connection has a store of its own, so one person's piece reads nothing of another's. */
+/**
+ * One call's access to the store. Each connection has its own store, so one person's piece cannot read another's
+ * values.
+ */
 export class PieceStore {
   readonly #host: AdapterHost;
   readonly #context: AppContext;
   readonly #subject: string;
   readonly #holder = newId('lock');
   #locking: Promise<void> | undefined;
-  #extending: NodeJS.Timeout | undefined;
+  #leaseTimer: NodeJS.Timeout | undefined;
   #isClosed = false;
 
   /** `subject` names the workflow or agent, which has values of its own besides those of the whole space. */
@@ -39,8 +42,8 @@ export class PieceStore {
   }
 
   async use({ action, scope, key, value }: StoreRequest): Promise<Json> {
-    if (key.length > KEY_CHARACTERS || stringifyJson(value).length > STORED_CHARACTERS) {
-      const text = `A piece may store values of up to ${STORED_CHARACTERS} characters, under keys of up to ${KEY_CHARACTERS}. Store less.`;
+    if (key.length > MAX_KEY_CHARACTERS || stringifyJson(value).length > MAX_VALUE_CHARACTERS) {
+      const text = `A piece may store values of up to ${MAX_VALUE_CHARACTERS} characters, under keys of up to ${MAX_KEY_CHARACTERS}. Store less.`;
       throw new Fault('too_large', text, { uncertain: true });
     }
     this.#locking ??= this.#lock();
@@ -50,7 +53,7 @@ export class PieceStore {
     const owner = scope === 'space' ? connection.key : `${connection.key}/${this.#subject}`;
     const name = { space: connection.space, app: connection.app, scope: owner, key };
     if (action === 'get') return (await added.values.get(name)) ?? null;
-    await base.store.commit([this.#extension(), ...added.values.put(name, value)]).catch((error) => {
+    await base.store.commit([this.#extendLease(), ...added.values.put(name, value)]).catch((error) => {
       if (!(error instanceof Conflict)) throw error;
       const text =
         'The server stalled, and another call may have changed the stored value meanwhile, so it was not overwritten. Try again.';
@@ -59,12 +62,15 @@ export class PieceStore {
     return value ?? null;
   }
 
-  /** It never fails: the call's result stands, and a lock that could not be removed lapses. */
+  /**
+   * Releases the lock. It never throws, because the call's result is still valid and an unreleased lock expires by
+   * itself.
+   */
   async close(): Promise<void> {
     this.#isClosed = true;
     if (!this.#locking) return;
     await this.#locking.catch(() => {});
-    clearInterval(this.#extending);
+    clearInterval(this.#leaseTimer);
     const { store } = this.#host.base;
     const release = store.db.deleteFrom('app_locks').where((where) => where.and(this.#row()));
     await store.commit([release]).catch(() => {});
@@ -75,9 +81,9 @@ export class PieceStore {
       if (this.#isClosed) throw new Fault('timed_out', 'The call ended while it waited for the store. Try again.');
       await delay(RETRY_MS);
     }
-    // A failed extension shows at the next write.
-    const extend = (): void => void this.#host.base.store.commit([this.#extension()]).catch(() => {});
-    this.#extending = setInterval(extend, LEASE_MS / 3).unref();
+    // Ignore a failure here: the next write detects a lost lease.
+    const extend = (): void => void this.#host.base.store.commit([this.#extendLease()]).catch(() => {});
+    this.#leaseTimer = setInterval(extend, LEASE_MS / 3).unref();
   }
 
   async #tryToLock(): Promise<boolean> {
@@ -85,7 +91,7 @@ export class PieceStore {
     const now = clock.now();
     const { space, connection } = this.#row();
     const locks = store.db.selectFrom('app_locks').select('holder').where('expires_at', '>=', now);
-    // Looking first spares the store a failed commit for each try.
+    // Read before trying to write, to avoid a failed commit for every attempt.
     if (await locks.where((where) => where.and({ space, connection })).executeTakeFirst()) return false;
     const lease = { holder: this.#holder, expires_at: now + LEASE_MS };
     const take = store.db
@@ -104,7 +110,7 @@ export class PieceStore {
   }
 
   /** Conflicts when the lock has passed to another call. */
-  #extension(): Change {
+  #extendLease(): Change {
     const { store, clock } = this.#host.base;
     const update = store.db.updateTable('app_locks').set({ expires_at: clock.now() + LEASE_MS });
     return guard(update.where((where) => where.and(this.#row())));

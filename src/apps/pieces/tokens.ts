@@ -1,14 +1,14 @@
 import type { Connection } from '../../connections/connections.ts';
 import type { Clock } from '../../core/clock.ts';
-import type { Generated } from './protocol.ts';
+import type { GeneratedToken } from './protocol.ts';
 
 type Cached = { token: string; renewAt: number };
 
-const EARLY_SECONDS = 15 * 60;
+const RENEW_EARLY_SECONDS = 15 * 60;
 
 /**
- * The tokens of pieces that trade their settings for one (`CustomAuth.refresh`). Those pieces use a cache because their
- * services limit sign-ins. Tokens are kept in memory only, since a new one can always be had from the settings.
+ * Caches the tokens of pieces that exchange their settings for one (`CustomAuth.refresh`), because their services limit
+ * sign-ins. Tokens stay in memory only, since a new one can always be generated.
  */
 export class GeneratedTokens {
   readonly #clock: Clock;
@@ -20,7 +20,7 @@ export class GeneratedTokens {
   }
 
   /** Calls that need a new token at the same time share one. `rejected` is a token that the service has just refused. */
-  async get(connection: Connection, generate: () => Promise<Generated>, rejected?: string): Promise<string> {
+  async get(connection: Connection, generate: () => Promise<GeneratedToken>, rejected?: string): Promise<string> {
     const known = this.#cache.get(connection);
     if (known) {
       const { token, renewAt } = await known;
@@ -28,7 +28,7 @@ export class GeneratedTokens {
       if (this.#cache.get(connection) !== known) return this.get(connection, generate, rejected);
     }
     const next = generate().then(({ access_token, expires_in: seconds }) => {
-      const usable = seconds > 0 ? seconds - Math.min(EARLY_SECONDS, seconds / 2) : Number.POSITIVE_INFINITY;
+      const usable = seconds > 0 ? seconds - Math.min(RENEW_EARLY_SECONDS, seconds / 2) : Number.POSITIVE_INFINITY;
       return { token: access_token, renewAt: this.#clock.now() + usable * 1000 };
     });
     this.#cache.set(connection, next);

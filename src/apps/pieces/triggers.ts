@@ -1,25 +1,35 @@
 import { Fault } from '../../core/fault.ts';
 import { newId } from '../../core/ids.ts';
 import { asText, isObject, type Json, type JsonObject, own } from '../../core/json.ts';
-import type { AppContext, Delivery, Receipt, Trigger, TriggerEvent } from '../app.ts';
+import type { AppContext, Trigger, TriggerEvent, WebhookRequest, WebhookResult } from '../app.ts';
 import type { PieceClient } from './client.ts';
-import { LACKS } from './needs.ts';
-import type { Hook, Listener, Payload, PieceCapability, Reply } from './protocol.ts';
+import { UNSUPPORTED_FEATURES } from './needs.ts';
+import type { EventListenerSpec, PieceCapability, PieceHttpReply, PieceHttpRequest, TriggerHook } from './protocol.ts';
 
-/** A trigger's store is its cursor or its subscription's state, and so is committed together with its events. */
-type State = { store: JsonObject; url?: string; listeners?: Listener[] };
+/**
+ * A trigger's key-value store is kept as its cursor or its subscription's state, so it is committed together with its
+ * events.
+ */
+type State = { store: JsonObject; url?: string; listeners?: EventListenerSpec[] };
 
 export const TRIGGER_STRATEGIES = ['POLLING', 'WEBHOOK', 'APP_WEBHOOK'];
 
-export function triggerWorkOf(
+export function createTriggerHandlers(
   client: PieceClient,
   name: string,
   trigger: PieceCapability,
 ): Pick<Trigger, 'sample' | 'poll' | 'webhook'> {
-  const call = async (context: AppContext, values: JsonObject, hook: Hook, state: State, payload?: Payload) => {
-    const site = await client.site(context, { kind: 'triggers', name }, values);
-    return (await client.callAt(context, 'hook', { ...site, hook, store: state.store, url: state.url, payload }))
-      .answer;
+  const call = async (
+    context: AppContext,
+    values: JsonObject,
+    hook: TriggerHook,
+    state: State,
+    payload?: PieceHttpRequest,
+  ) => {
+    const site = await client.prepareInput(context, { kind: 'triggers', name }, values);
+    return (
+      await client.callCapability(context, 'hook', { ...site, hook, store: state.store, url: state.url, payload })
+    ).answer;
   };
 
   const sample: Trigger['sample'] = async (context, values) => {
@@ -36,23 +46,30 @@ export function triggerWorkOf(
         const { output, store, hasSetSchedule } = await call(context, values, hook, state);
         // With no cursor of its own, a trigger that relies on its schedule would fire at every poll.
         if (hook === 'onEnable' && hasSetSchedule && Object.keys(store).length === 0)
-          throw new Fault('unsupported', LACKS.setSchedule);
+          throw new Fault('unsupported', UNSUPPORTED_FEATURES.setSchedule);
         return { events: cursor === undefined ? [] : eventsOf(output), cursor: { store } };
       },
     };
   }
 
-  /** An `APP_WEBHOOK` is sent every event of the person's own app. Gives the receipt for one that is not for us. */
-  const sieve = async (context: AppContext, state: State, payload: Payload): Promise<Receipt | undefined> => {
+  /**
+   * An `APP_WEBHOOK` trigger receives every event of the user's app at the service. Returns the result for a request
+   * that should start no run, or `undefined` if the trigger should handle it.
+   */
+  const filterAppEvent = async (
+    context: AppContext,
+    state: State,
+    payload: PieceHttpRequest,
+  ): Promise<WebhookResult | undefined> => {
     const secret = asText(context.connection.settings.signingSecret);
     const { answer } = await client.call(context, 'event', { payload, secret, url: state.url });
     if (!answer.isGenuine) return { events: [], reply: { status: 401 } };
     if (answer.reply) return { events: [], reply: replyOf(answer.reply) };
-    const isHeard = state.listeners?.some(
+    const hasListener = state.listeners?.some(
       ({ events, identifierValue }) =>
         events.includes(answer.event ?? '') && identifierValue === answer.identifierValue,
     );
-    return isHeard ? undefined : { events: [] };
+    return hasListener ? undefined : { events: [] };
   };
 
   const cron = trigger.renewConfiguration?.cronExpression;
@@ -70,15 +87,15 @@ export function triggerWorkOf(
         await call(context, values, 'onDisable', state as State);
       },
       async receive(context, values, stored, delivery) {
-        // A handshake comes while `subscribe` is still under way.
+        // There is no state yet for a handshake, which arrives while `subscribe` is still running.
         const state = (stored as State | null) ?? { store: {} };
         const payload = payloadOf(delivery);
         if (isHandshake(trigger, payload)) {
           const { output } = await call(context, values, 'onHandshake', state, payload);
-          return { events: [], reply: replyOf((output ?? {}) as Reply) };
+          return { events: [], reply: replyOf((output ?? {}) as PieceHttpReply) };
         }
-        const sieved = trigger.type === 'APP_WEBHOOK' && (await sieve(context, state, payload));
-        if (sieved) return sieved;
+        const filtered = trigger.type === 'APP_WEBHOOK' && (await filterAppEvent(context, state, payload));
+        if (filtered) return filtered;
         const { output, store } = await call(context, values, 'run', state, payload);
         return {
           events: eventsOf(output),
@@ -98,11 +115,11 @@ export function triggerWorkOf(
   };
 }
 
-function payloadOf({ method, headers, query, body, rawBody }: Delivery): Payload {
+function payloadOf({ method, headers, query, body, rawBody }: WebhookRequest): PieceHttpRequest {
   return { method, headers, queryParams: query, body, rawBody: Buffer.from(rawBody).toString() };
 }
 
-function isHandshake({ handshakeConfiguration }: PieceCapability, payload: Payload): boolean {
+function isHandshake({ handshakeConfiguration }: PieceCapability, payload: PieceHttpRequest): boolean {
   const { strategy, paramName = '' } = handshakeConfiguration ?? {};
   switch (strategy) {
     case 'HEADER_PRESENT':
@@ -116,7 +133,7 @@ function isHandshake({ handshakeConfiguration }: PieceCapability, payload: Paylo
   }
 }
 
-function replyOf({ status = 200, headers, body }: Reply): Receipt['reply'] {
+function replyOf({ status = 200, headers, body }: PieceHttpReply): WebhookResult['reply'] {
   return { status, headers, body };
 }
 
@@ -124,7 +141,7 @@ function itemsOf(output: Json | undefined): Json[] {
   return (Array.isArray(output) ? output : [output]).filter((item) => item !== undefined && item !== null);
 }
 
-/** Without a key of the piece's own, two equal items are two events. */
+/** Items are deduplicated only if the piece supplies `_dedupe_key`. Otherwise two equal items are two events. */
 function eventsOf(output: Json | undefined): TriggerEvent[] {
   return itemsOf(output).map((data) => ({
     id: asText((isObject(data) ? own(data, '_dedupe_key') : undefined) ?? newId('event')),

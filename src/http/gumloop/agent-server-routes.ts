@@ -1,12 +1,12 @@
 import { Fault } from '../../core/fault.ts';
 import { asText, isObject, type Json, type JsonObject, quote } from '../../core/json.ts';
-import { CONFIRMED, type Route, type RouteRequest, withoutNulls } from './route.ts';
+import { CONFIRMED, type GumloopRoute, type RouteRequest, withoutNulls } from './route.ts';
 
 type Agent = { id: string; version: number; tools: JsonObject[] };
 type Server = { server_id: string; type: string; app: string; connection?: string; status: string };
 
 const PATH = '/agents/:agent_id/mcp-servers';
-const IDENTITY = ['server_id', 'type', 'app', 'connection'];
+const IDENTIFYING_KEYS = ['server_id', 'type', 'app', 'connection'];
 
 /** A source may name an app or a connection by its full id. */
 function isEntryOf({ server_id, app, connection }: Server, entry: JsonObject): boolean {
@@ -23,7 +23,9 @@ function approvalModeOf({ approval }: JsonObject): string {
   return approval ? 'always' : 'off';
 }
 
-/** The entry with the `approval` that Gumloop's `approval_mode` stands for. Its approvers and other rules stay. */
+/**
+ * Translates Gumloop's `approval_mode` to the entry's `approval`. Turning it on keeps any approvers and other rules.
+ */
 function withApprovalMode({ approval, ...entry }: JsonObject, mode: Json): JsonObject {
   if (mode === 'off' || mode === 'inherit') return entry;
   if (mode === 'always' || mode === 'all') {
@@ -37,11 +39,11 @@ function withApprovalMode({ approval, ...entry }: JsonObject, mode: Json): JsonO
   );
 }
 
-async function agentOf({ params, invoke }: RouteRequest): Promise<Agent> {
+async function fetchAgent({ params, invoke }: RouteRequest): Promise<Agent> {
   return (await invoke<{ agent: Agent }>('retrieve_agent', { agent_id: params.agent_id })).agent;
 }
 
-async function serversOf({ invoke }: RouteRequest): Promise<Server[]> {
+async function fetchServers({ invoke }: RouteRequest): Promise<Server[]> {
   return (await invoke<{ servers: Server[] }>('list_mcp_servers', {})).servers;
 }
 
@@ -50,13 +52,13 @@ async function saveTools({ invoke }: RouteRequest, { id, version }: Agent, tools
 }
 
 /** An agent's MCP servers are those entries of its `tools` that name an added MCP app. */
-export const AGENT_SERVER_ROUTES: readonly Route[] = [
+export const AGENT_SERVER_ROUTES: readonly GumloopRoute[] = [
   {
     method: 'GET',
     path: PATH,
     async serve(request) {
-      const { id, tools } = await agentOf(request);
-      const mcp_servers = (await serversOf(request)).flatMap((server) =>
+      const { id, tools } = await fetchAgent(request);
+      const mcp_servers = (await fetchServers(request)).flatMap((server) =>
         tools.filter((entry) => isEntryOf(server, entry)).map((entry) => viewOf(server, entry)),
       );
       return { body: { agent_id: id, mcp_servers } };
@@ -66,7 +68,7 @@ export const AGENT_SERVER_ROUTES: readonly Route[] = [
     method: 'PUT',
     path: `${PATH}/:server_id`,
     async serve(request) {
-      const agent = await agentOf(request);
+      const agent = await fetchAgent(request);
       const { server_id } = request.params;
       const { server } = await request.invoke<{ server: Server }>('retrieve_mcp_server', { server_id });
       const [old, another] = agent.tools.filter((entry) => isEntryOf(server, entry));
@@ -75,10 +77,11 @@ export const AGENT_SERVER_ROUTES: readonly Route[] = [
         throw new Fault('ambiguous_mcp_server', message);
       }
       const { approval_mode: mode, ...given } = withoutNulls(request.body);
-      const settings = Object.entries(given).filter(([key]) => !IDENTITY.includes(key));
+      const settings = Object.entries(given).filter(([key]) => !IDENTIFYING_KEYS.includes(key));
       const before = old ?? { app: server.app, connection: server.connection };
       const merged = { ...before, ...Object.fromEntries(settings) };
-      // A client that sends back the entry that it read, with another `approval`, has not asked for the old mode.
+      // Ignore an unchanged `approval_mode`. The client may be sending back the entry that it read, with only
+      // `approval` edited.
       const entry = mode === undefined || mode === approvalModeOf(before) ? merged : withApprovalMode(merged, mode);
       const tools = old ? agent.tools.map((each) => (each === old ? entry : each)) : [...agent.tools, entry];
       await saveTools(request, agent, tools);
@@ -91,9 +94,9 @@ export const AGENT_SERVER_ROUTES: readonly Route[] = [
     method: 'DELETE',
     path: `${PATH}/:server_id`,
     async serve(request) {
-      const agent = await agentOf(request);
+      const agent = await fetchAgent(request);
       const { server_id } = request.params;
-      const server = (await serversOf(request)).find((each) => each.server_id === server_id);
+      const server = (await fetchServers(request)).find((each) => each.server_id === server_id);
       const kept = agent.tools.filter((entry) => !server || !isEntryOf(server, entry));
       const detached = kept.length < agent.tools.length;
       if (detached) await saveTools(request, agent, kept);

@@ -4,7 +4,7 @@ import { Fault, type FaultBody } from '../../core/fault.ts';
 import { isObject, type Json, type JsonObject, parseJson } from '../../core/json.ts';
 import type { Page } from '../../core/page.ts';
 import type { RunState } from '../../store/schema/runs.ts';
-import { AT_ONCE, CONFIRMED, type Route, type RouteRequest, required } from './route.ts';
+import { CONFIRMED, CONFIRMED_NO_WAIT, type GumloopRoute, type RouteRequest, requireString } from './route.ts';
 
 type Run = {
   id: string;
@@ -22,7 +22,7 @@ type Run = {
 };
 type Workflow = { id: string; title: string; description?: string; live_version: number | null; updated_at: string };
 
-/** Gumloop has no state for a paused run, and its clients go on polling one that is running. */
+/** Gumloop has no state for a paused run. We report RUNNING, so that its clients keep polling. */
 const STATES: Record<RunState, string> = {
   queued: 'QUEUED',
   processing: 'RUNNING',
@@ -45,7 +45,7 @@ function inputOf(body: JsonObject): JsonObject {
 }
 
 function runIdOf(values: JsonObject): string {
-  const id = required(values, 'run_id');
+  const id = requireString(values, 'run_id');
   if (/^run_\w+$/.test(id)) return id;
   throw new Fault('not_found', `There is no run "${id.slice(0, 80)}". Pass the run_id that start_pipeline gave.`);
 }
@@ -54,7 +54,9 @@ function runSummary({ id, state, started_by, created_at, finished_at }: Run): Js
   return { run_id: id, user_id: started_by, state: STATES[state], created_ts: created_at, finished_ts: finished_at };
 }
 
-/** Never shortened, and always an object: the clients poll for ever on a finished run that has none. */
+/**
+ * Returns the complete output, always as an object. Gumloop's clients poll forever if a finished run has no outputs.
+ */
 async function outputsOf({ id, output, omitted }: Run, { invoke }: RouteRequest): Promise<JsonObject> {
   let whole = output;
   if (omitted) {
@@ -88,7 +90,10 @@ async function savedItems({ invoke }: RouteRequest): Promise<JsonObject[]> {
     }));
 }
 
-/** The full id, so that an agent or an app of the same name is not taken for it. */
+/**
+ * Resolves a reference to the workflow's full id, so that it cannot be confused with an agent or an app of the same
+ * name.
+ */
 async function flowIdOf(reference: string, request: RouteRequest): Promise<string> {
   const flow = (await savedItems(request)).find(
     ({ saved_item_id: id, name }) => id === reference || name === reference || String(id).endsWith(`:${reference}`),
@@ -97,13 +102,13 @@ async function flowIdOf(reference: string, request: RouteRequest): Promise<strin
   throw new Fault('not_found', `There is no published workflow "${reference.slice(0, 80)}". See list_saved_items.`);
 }
 
-export const FLOW_ROUTES: readonly Route[] = [
+export const FLOW_ROUTES: readonly GumloopRoute[] = [
   {
     method: 'POST',
     path: '/start_pipeline',
     async serve({ query, body, invoke, link }) {
-      const id = required({ ...query, ...body }, 'saved_item_id');
-      const run = await invoke<Run>('run_workflow', { id, input: inputOf(body), ...AT_ONCE });
+      const id = requireString({ ...query, ...body }, 'saved_item_id');
+      const run = await invoke<Run>('run_workflow', { id, input: inputOf(body), ...CONFIRMED_NO_WAIT });
       return {
         body: { run_id: run.id, saved_item_id: run.workflow, workbook_id: WORKBOOK, url: link(`/runs/${run.id}`) },
       };
@@ -147,7 +152,7 @@ export const FLOW_ROUTES: readonly Route[] = [
     method: 'GET',
     path: '/get_inputs',
     async serve(request) {
-      const id = await flowIdOf(required(request.query, 'saved_item_id'), request);
+      const id = await flowIdOf(requireString(request.query, 'saved_item_id'), request);
       const { inputs = [] } = await request.invoke<{ inputs?: Question[] }>('fetch', { id });
       const views = inputs.map(({ name, title, description = title }) => ({ name, data_type: 'string', description }));
       return { body: { inputs: views } };
@@ -161,7 +166,7 @@ export const FLOW_ROUTES: readonly Route[] = [
       const ids =
         query.workbook_id === WORKBOOK && !query.saved_item_id
           ? (await savedItems(request)).map(({ saved_item_id }) => saved_item_id as string)
-          : [await flowIdOf(required(query, 'saved_item_id'), request)];
+          : [await flowIdOf(requireString(query, 'saved_item_id'), request)];
       const histories: [string, JsonObject[]][] = [];
       for (const id of ids) {
         const { items } = await invoke<Page<Run>>('list', { type: 'run', parent: id });

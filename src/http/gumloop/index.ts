@@ -6,7 +6,7 @@ import type { Services } from '../../operations/services.ts';
 import { type Http, type HttpContext, readJsonBody, reply, reportedFault } from '../context.ts';
 import { AGENT_ROUTES } from './agent-routes.ts';
 import { FLOW_ROUTES } from './flow-routes.ts';
-import type { Route } from './route.ts';
+import type { GumloopRoute } from './route.ts';
 import { SESSION_ROUTES } from './session-routes.ts';
 
 export function mountGumloop(http: Http, services: Services): void {
@@ -15,7 +15,7 @@ export function mountGumloop(http: Http, services: Services): void {
   }
 }
 
-async function serve(route: Route, c: HttpContext, services: Services): Promise<Response> {
+async function serve(route: GumloopRoute, c: HttpContext, services: Services): Promise<Response> {
   const body = route.method === 'GET' ? {} : ((await readJsonBody(c)) ?? {});
   if (!isObject(body)) throw new Fault('invalid_request', 'The request body must be a JSON object.');
   const served = await route.serve({
@@ -29,7 +29,10 @@ async function serve(route: Route, c: HttpContext, services: Services): Promise<
   return 'events' in served ? stream(c, served.events, services) : reply(c, served.body, served.status);
 }
 
-/** No `id:` line and no `[DONE]` is sent, since Gumloop's SDK would take a heartbeat or the latter for an event. */
+/**
+ * Sends no `id:` lines and no `[DONE]`. Gumloop's SDK would treat `[DONE]` as an event, and also a heartbeat once it
+ * had seen an id.
+ */
 function stream(c: HttpContext, events: AsyncIterable<JsonObject | null>, services: Services): Response {
   c.header('x-accel-buffering', 'no');
   return streamSSE(c, async (out) => {

@@ -1,7 +1,9 @@
 import { Fault } from '../../core/fault.ts';
 import type { JsonObject } from '../../core/json.ts';
 
-/** One request to a route. Whatever the route does goes through `invoke`, as the request's caller. */
+/**
+ * A request to one of Gumloop's routes. A route does all its work through `invoke`, which acts as the request's caller.
+ */
 export interface RouteRequest {
   params: Record<string, string>;
   query: Record<string, string>;
@@ -12,21 +14,24 @@ export interface RouteRequest {
   link(path: string): string;
 }
 
-/** `null` among the events stands for a while in which nothing has happened. */
+/** A `null` event means that nothing has happened for a while, and is sent as a heartbeat. */
 type RouteReply = { status?: number; body: unknown } | { events: AsyncIterable<JsonObject | null> };
 
-export interface Route {
+export interface GumloopRoute {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** Under `/api/v1`. */
   path: string;
   serve(request: RouteRequest): Promise<RouteReply>;
 }
 
-/** Sending a request to one of these routes is the confirmation, as it is at Gumloop, and none of them waits. */
+/** As at Gumloop, calling one of these routes counts as confirmation, and no route waits for a run to finish. */
 export const CONFIRMED = { confirm: true };
-export const AT_ONCE = { confirm: true, wait_seconds: 0 };
+export const CONFIRMED_NO_WAIT = { confirm: true, wait_seconds: 0 };
 
-/** The query's values under `names`. Gumloop's clients send others, such as `team_id`, which the key decides here. */
+/**
+ * Picks `names` from the query. Gumloop's clients also send parameters that we ignore, such as `team_id`, which the key
+ * determines.
+ */
 export function fromQuery({ query }: RouteRequest, ...names: string[]): JsonObject {
   const given = names.filter((name) => query[name]);
   return Object.fromEntries(given.map((name) => [name, name === 'page_size' ? Number(query[name]) : query[name]]));
@@ -37,7 +42,7 @@ export function withoutNulls(body: JsonObject): JsonObject {
   return Object.fromEntries(Object.entries(body).filter(([, value]) => value !== null));
 }
 
-export function required(values: JsonObject, name: string): string {
+export function requireString(values: JsonObject, name: string): string {
   const value = values[name];
   if (typeof value === 'string' && value) return value;
   throw new Fault('invalid_request', `${name} is required.`, { details: { fields: [name] } });

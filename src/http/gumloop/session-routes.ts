@@ -1,14 +1,24 @@
 import { Fault, isFault } from '../../core/fault.ts';
 import { isObject, type Json, type JsonObject } from '../../core/json.ts';
-import { AT_ONCE, CONFIRMED, fromQuery, type Route, type RouteRequest, withoutNulls } from './route.ts';
+import {
+  CONFIRMED,
+  CONFIRMED_NO_WAIT,
+  fromQuery,
+  type GumloopRoute,
+  type RouteRequest,
+  withoutNulls,
+} from './route.ts';
 
-type Shown = { session: JsonObject & { id: string } };
+type SessionResult = { session: JsonObject & { id: string } };
 type Events = { events: JsonObject[]; stream_cursor: string; state: string; error?: string; more: boolean };
 
-const QUIET_SECONDS = 15;
+const HEARTBEAT_SECONDS = 15;
 
-/** A body as the operations take it: `message` stands for `input`, which may also be a list of text parts. */
-function messageOf(body: JsonObject): { isStream: boolean; fields: JsonObject } {
+/**
+ * Converts a request body to an operation's input. `message` is an alias for `input`, which may also be a list of text
+ * parts.
+ */
+function parseMessage(body: JsonObject): { isStream: boolean; fields: JsonObject } {
   const { message, input = message, stream, ...rest } = withoutNulls(body);
   const textOf = (part: Json): Json | undefined => (isObject(part) && part.type === 'text' ? part.text : part);
   const texts = Array.isArray(input) ? input.map(textOf) : undefined;
@@ -17,8 +27,8 @@ function messageOf(body: JsonObject): { isStream: boolean; fields: JsonObject } 
   return { isStream: stream === true, fields: { ...rest, input: texts?.join('\n') ?? input } };
 }
 
-function envelope({ session }: Shown): JsonObject {
-  // No turn waits for a slot here, so one that is queued is next.
+function envelope({ session }: SessionResult): JsonObject {
+  // Turns never wait for capacity here, so a queued turn is always first in line.
   return { session, queue_position: session.state === 'queued' ? 1 : null };
 }
 
@@ -26,21 +36,21 @@ function eventsAfter({ invoke }: RouteRequest, id: string, cursor?: string, seco
   return invoke<Events>('read_session_events', { session_id: id, cursor, wait_seconds: seconds });
 }
 
-async function presentCursor(request: RouteRequest): Promise<string> {
+async function currentCursor(request: RouteRequest): Promise<string> {
   return (await eventsAfter(request, request.params.session_id as string)).stream_cursor;
 }
 
-/** There is no cursor for a workflow's run, nor for an approver who answers an ask of a session that they cannot read. */
+/** Returns null for a workflow's run, which has no events, and for an approver who may not read the session. */
 function cursorBeforeAnswer(request: RouteRequest): Promise<string | null> {
-  return presentCursor(request).catch((error) => (isFault(error, 'not_found') ? null : Promise.reject(error)));
+  return currentCursor(request).catch((error) => (isFault(error, 'not_found') ? null : Promise.reject(error)));
 }
 
-/** Follows a session from `cursor` until it pauses or comes to rest, through queued messages too. */
+/** Streams a session's events from `cursor` until it pauses or becomes idle, including the turns of queued messages. */
 async function* follow(request: RouteRequest, id: string, cursor: string): AsyncGenerator<JsonObject | null> {
   yield { type: 'interaction-ready', interaction_id: id, stream_cursor: cursor };
   let read = { stream_cursor: cursor, more: true } as Events;
   while (read.more) {
-    read = await eventsAfter(request, id, read.stream_cursor, QUIET_SECONDS);
+    read = await eventsAfter(request, id, read.stream_cursor, HEARTBEAT_SECONDS);
     yield* read.events.length > 0 || !read.more ? read.events : [null];
   }
   const { state, error, stream_cursor } = read;
@@ -53,8 +63,13 @@ async function* notResumable(): AsyncGenerator<JsonObject> {
   yield { type: 'finish', finishReason: 'not_resumable', final: true };
 }
 
-/** A route that only passes its path and body on. */
-function plain(method: Route['method'], path: string, operation: string, status?: number): Route {
+/** A route that passes its path parameters and body straight to an operation. */
+function passThroughRoute(
+  method: GumloopRoute['method'],
+  path: string,
+  operation: string,
+  status?: number,
+): GumloopRoute {
   return {
     method,
     path: `/sessions/:session_id${path}`,
@@ -66,16 +81,20 @@ function plain(method: Route['method'], path: string, operation: string, status?
   };
 }
 
-export const SESSION_ROUTES: readonly Route[] = [
+export const SESSION_ROUTES: readonly GumloopRoute[] = [
   {
     method: 'POST',
     path: '/agents/:agent_id/sessions',
     async serve(request) {
-      const { isStream, fields } = messageOf(request.body);
-      const shown = await request.invoke<Shown>('create_session', { ...fields, ...request.params, ...AT_ONCE });
-      const { id } = shown.session;
+      const { isStream, fields } = parseMessage(request.body);
+      const result = await request.invoke<SessionResult>('create_session', {
+        ...fields,
+        ...request.params,
+        ...CONFIRMED_NO_WAIT,
+      });
+      const { id } = result.session;
       if (isStream) return { events: follow(request, id, `${id}:0`) };
-      return { status: fields.input === undefined ? 201 : 202, body: envelope(shown) };
+      return { status: fields.input === undefined ? 201 : 202, body: envelope(result) };
     },
   },
   {
@@ -97,7 +116,7 @@ export const SESSION_ROUTES: readonly Route[] = [
       if (query.stream !== 'true')
         return { body: envelope(await invoke('retrieve_session', { ...params, ...fromQuery(request, 'cursor') })) };
       const id = params.session_id as string;
-      const cursor = query.last_cursor || (await presentCursor(request));
+      const cursor = query.last_cursor || (await currentCursor(request));
       const { events, more } = await eventsAfter(request, id, cursor);
       return { events: more || events.length > 0 ? follow(request, id, cursor) : notResumable() };
     },
@@ -107,7 +126,7 @@ export const SESSION_ROUTES: readonly Route[] = [
     path: '/sessions/:session_id/messages',
     async serve(request) {
       const { params, idempotencyKey: idempotency_key, invoke } = request;
-      const { isStream, fields } = messageOf(request.body);
+      const { isStream, fields } = parseMessage(request.body);
       const { input, ...answers } = fields;
       const isAnswer = answers.approval_responses !== undefined;
       if (isAnswer && (!isStream || input !== undefined)) {
@@ -116,12 +135,12 @@ export const SESSION_ROUTES: readonly Route[] = [
           'approval_responses go in a streamed call without input, or to …/approvals. Nothing was decided.',
         );
       }
-      const cursor = isStream ? await (isAnswer ? cursorBeforeAnswer : presentCursor)(request) : null;
-      const shown = await (isAnswer
-        ? invoke<Shown>('resolve_session_approvals', { ...answers, ...params, ...AT_ONCE })
-        : invoke<Shown>('send_message', { idempotency_key, ...fields, ...params, ...AT_ONCE }));
-      if (!isStream) return { status: 202, body: envelope(shown) };
-      return { events: cursor ? follow(request, shown.session.id, cursor) : notResumable() };
+      const cursor = isStream ? await (isAnswer ? cursorBeforeAnswer : currentCursor)(request) : null;
+      const result = await (isAnswer
+        ? invoke<SessionResult>('resolve_session_approvals', { ...answers, ...params, ...CONFIRMED_NO_WAIT })
+        : invoke<SessionResult>('send_message', { idempotency_key, ...fields, ...params, ...CONFIRMED_NO_WAIT }));
+      if (!isStream) return { status: 202, body: envelope(result) };
+      return { events: cursor ? follow(request, result.session.id, cursor) : notResumable() };
     },
   },
   {
@@ -129,13 +148,13 @@ export const SESSION_ROUTES: readonly Route[] = [
     path: '/sessions/:session_id/approvals',
     async serve(request) {
       const { params, body, invoke } = request;
-      // Taken first: the turn goes on as soon as it is answered.
+      // Read the cursor first, because the turn resumes as soon as it is answered.
       const stream_cursor = await cursorBeforeAnswer(request);
       const given = body.approval_responses;
       const responses = Array.isArray(given)
         ? given.map((each) => (isObject(each) ? withoutNulls(each) : each))
         : given;
-      const input = { ...body, approval_responses: responses, ...params, ...AT_ONCE };
+      const input = { ...body, approval_responses: responses, ...params, ...CONFIRMED_NO_WAIT };
       return { body: { ...(await invoke('resolve_session_approvals', input)), stream_cursor } };
     },
   },
@@ -143,7 +162,8 @@ export const SESSION_ROUTES: readonly Route[] = [
     method: 'POST',
     path: '/sessions/:session_id/cancel',
     async serve({ params, invoke }) {
-      const { id, agent_id, state } = (await invoke<Shown>('cancel_session', { ...params, ...CONFIRMED })).session;
+      const { id, agent_id, state } = (await invoke<SessionResult>('cancel_session', { ...params, ...CONFIRMED }))
+        .session;
       return { body: { session: { id, agent_id, state, messages: [] }, queue_position: null } };
     },
   },
@@ -151,7 +171,7 @@ export const SESSION_ROUTES: readonly Route[] = [
     method: 'POST',
     path: '/sessions/:session_id/queue',
     async serve({ params, body, idempotencyKey: idempotency_key, invoke }) {
-      const input = { idempotency_key, ...messageOf(body).fields, ...params, ...AT_ONCE };
+      const input = { idempotency_key, ...parseMessage(body).fields, ...params, ...CONFIRMED_NO_WAIT };
       const { queued_message, queue } = await invoke('queue_session_message', input);
       return { status: 201, body: { queued_message, queue } };
     },
@@ -161,12 +181,12 @@ export const SESSION_ROUTES: readonly Route[] = [
     path: '/sessions/:session_id/queue/:queued_message_id/send',
     serve: async ({ params, invoke }) => ({
       status: 202,
-      body: envelope(await invoke('send_queued_message', { ...params, ...AT_ONCE })),
+      body: envelope(await invoke('send_queued_message', { ...params, ...CONFIRMED_NO_WAIT })),
     }),
   },
-  plain('PATCH', '', 'rename_session'),
-  plain('POST', '/files', 'upload_session_file', 201),
-  plain('GET', '/queue', 'list_queued_messages'),
-  plain('PATCH', '/queue/:queued_message_id', 'update_queued_message'),
-  plain('DELETE', '/queue/:queued_message_id', 'delete_queued_message'),
+  passThroughRoute('PATCH', '', 'rename_session'),
+  passThroughRoute('POST', '/files', 'upload_session_file', 201),
+  passThroughRoute('GET', '/queue', 'list_queued_messages'),
+  passThroughRoute('PATCH', '/queue/:queued_message_id', 'update_queued_message'),
+  passThroughRoute('DELETE', '/queue/:queued_message_id', 'delete_queued_message'),
 ];

@@ -11,12 +11,12 @@ import { asText, type JsonObject } from '../../core/json.ts';
 import type { Caller } from '../../identity/caller.ts';
 import { RateLimit } from '../../identity/rate-limit.ts';
 import type { Services } from '../../operations/services.ts';
-import { addressOf, type HttpContext } from '../context.ts';
-import { argumentFields, editsIn, valueList } from './arguments.ts';
-import { heading, type Markup, page, postedFields, problem } from './page.ts';
-import { answersIn, questionFields, type Refused, summaryOf, textArea } from './questions.ts';
+import { clientAddressOf, type HttpContext } from '../context.ts';
+import { argumentFields, parseEdits, valueList } from './arguments.ts';
+import { errorBanner, heading, type Markup, page, postedFields } from './page.ts';
+import { errorSummary, parseAnswers, questionFields, type RejectedForm, textArea } from './questions.ts';
 
-const REASON_CHARACTERS = 1_000;
+const MAX_REASON_CHARACTERS = 1_000;
 
 /** The page behind a personal link. Only a POST decides, so a mail scanner that opens the link changes nothing. */
 export function answerPage(services: Services): (c: HttpContext) => Promise<Response> {
@@ -25,54 +25,55 @@ export function answerPage(services: Services): (c: HttpContext) => Promise<Resp
   return async (c) => {
     const token = c.req.param('token') ?? '';
     const link = await notices.links.open(token);
-    // Wrong guesses count against their address alone, and so lock out nobody who holds a link.
-    await limit.take(link ? digest(token) : addressOf(c));
+    // Unknown tokens are limited by client address and valid ones by token, so guessing cannot lock out someone with a
+    // real link.
+    await limit.take(link ? digest(token) : clientAddressOf(c));
     if (!link) throw new Fault('not_found', 'This link leads to no request. Check that you have all of it.');
     const { ask, caller } = link;
-    if (c.req.method !== 'POST') return page(c, ask.title, contentOf(ask, caller));
+    if (c.req.method !== 'POST') return page(c, ask.title, renderAsk(ask, caller));
 
     const fields = await postedFields(c);
     try {
-      await notices.links.answer(link, responseIn(ask, fields));
+      await notices.links.answer(link, parseResponse(ask, fields));
       return c.redirect(token, 303);
     } catch (fault) {
       if (!isFault(fault)) throw fault;
       const present = (await asks.get(ask.id)) ?? ask;
-      return page(c, ask.title, contentOf(present, caller, { fields, fault }), fault.status);
+      return page(c, ask.title, renderAsk(present, caller, { fields, fault }), fault.status);
     }
   };
 }
 
-function responseIn({ content }: Ask, fields: JsonObject): Omit<AskResponse, 'action_request_id'> {
+function parseResponse({ content }: Ask, fields: JsonObject): Omit<AskResponse, 'action_request_id'> {
   const { action } = fields;
   const reason = asText(fields.reason ?? '').trim() || undefined;
   const revision = Number(fields.revision);
   if ((action !== 'accept' && action !== 'reject') || !Number.isInteger(revision))
     throw new Fault('invalid_request', 'Nothing was decided. Use one of the buttons below.');
-  if (reason && reason.length > REASON_CHARACTERS)
-    throw new Fault('invalid_request', `The reason is over ${REASON_CHARACTERS} characters. Shorten it.`);
+  if (reason && reason.length > MAX_REASON_CHARACTERS)
+    throw new Fault('invalid_request', `The reason is over ${MAX_REASON_CHARACTERS} characters. Shorten it.`);
   const response =
     action === 'reject'
       ? undefined
       : {
-          values: content.questions && answersIn(content.questions, fields),
-          arguments: content.rules.editable ? editsIn(content.arguments ?? {}, fields) : undefined,
+          values: content.questions && parseAnswers(content.questions, fields),
+          arguments: content.rules.editable ? parseEdits(content.arguments ?? {}, fields) : undefined,
         };
   return { action, reason, revision, response };
 }
 
-function contentOf(ask: Ask, caller: Caller, refused?: Refused): Markup {
+function renderAsk(ask: Ask, caller: Caller, refused?: RejectedForm): Markup {
   const { title, state, content } = ask;
-  const standing = acceptancesOf(ask);
-  const decisions = state === 'rejected' ? [...standing, ...ask.decisions.slice(-1)] : standing;
-  const top = html`${heading(title, state === 'pending' ? content.description : undefined)}${problem(summaryOf(refused)?.replaceAll(ask.id, 'This request'))}${decisions.map((decision) => decisionNote(decision, ask))}`;
-  if (state === 'pending' && !decisionBy(standing, caller.principal)) {
+  const acceptances = acceptancesOf(ask);
+  const decisions = state === 'rejected' ? [...acceptances, ...ask.decisions.slice(-1)] : acceptances;
+  const top = html`${heading(title, state === 'pending' ? content.description : undefined)}${errorBanner(errorSummary(refused)?.replaceAll(ask.id, 'This request'))}${decisions.map((decision) => decisionNote(decision, ask))}`;
+  if (state === 'pending' && !decisionBy(acceptances, caller.principal)) {
     const voided =
       decisionBy(voidedOf(ask), caller.principal) &&
       html`<p class="note bad" role="status">This has changed since you accepted it, so your acceptance no longer counts. Read it again, then answer.</p>`;
-    return html`${top}${voided}${formOf(ask, caller, refused)}`;
+    return html`${top}${voided}${renderForm(ask, caller, refused)}`;
   }
-  const waiting = (content.rules.quorum ?? 1) - standing.length;
+  const waiting = (content.rules.quorum ?? 1) - acceptances.length;
   const last =
     state === 'pending'
       ? `It waits for ${waiting} more to accept. If one of them changes it, you will be asked again.`
@@ -92,10 +93,10 @@ function decisionNote({ action, by, at, reason, values, edited_from }: Decision,
   </div>`;
 }
 
-function formOf(ask: Ask, { principal }: Caller, refused?: Refused): Markup {
+function renderForm(ask: Ask, { principal }: Caller, refused?: RejectedForm): Markup {
   const { type, content, created_at, expires_at } = ask;
   const { call, rules, revision, arguments: values = {} } = content;
-  // What was typed over earlier arguments would hide someone else's edit.
+  // Restore what the person typed only if the revision is unchanged. Otherwise it would hide someone else's edit.
   const typed = Number(refused?.fields.revision) === revision ? refused?.fields : undefined;
   const [accept, reject] = type === 'human_input' ? ['Send', 'Decline'] : ['Accept', 'Reject'];
   return html`<form method="post">
@@ -108,7 +109,7 @@ function formOf(ask: Ask, { principal }: Caller, refused?: Refused): Markup {
     ${questionFields(withAcceptedAnswers(content.questions ?? [], acceptancesOf(ask).at(-1)?.values), refused)}
     <div class="field">
       <label for="reason">Reason <span class="hint">(optional)</span></label>
-      ${textArea('reason', asText(refused?.fields.reason ?? ''), html`maxlength="${REASON_CHARACTERS}"`)}
+      ${textArea('reason', asText(refused?.fields.reason ?? ''), html`maxlength="${MAX_REASON_CHARACTERS}"`)}
     </div>
     <div class="buttons">
       <button class="danger" name="action" value="reject" formnovalidate>${reject}</button>

@@ -5,26 +5,33 @@ import { asText, isObject, type Json, type JsonObject, own, readJson, stringifyJ
 import type { Markup } from './page.ts';
 import { textArea } from './questions.ts';
 
-// These can make text read otherwise than it is, or hide some of it.
-const UNSEEN = /(?![\n\r\t\u200d])[\p{Cc}\p{Cf}]/gu;
+// Control and format characters, which can hide text or make it look like something else.
+const INVISIBLE_CHARACTERS = /(?![\n\r\t\u200d])[\p{Cc}\p{Cf}]/gu;
 
 function textOf(value: Json): string {
   return typeof value === 'string' ? value : stringifyJson(value, 2);
 }
 
-function visible(text: string): string {
-  return text.replace(UNSEEN, (mark) => `⟨U+${mark.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}⟩`);
+function revealInvisible(text: string): string {
+  return text.replace(
+    INVISIBLE_CHARACTERS,
+    (mark) => `⟨U+${mark.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}⟩`,
+  );
 }
 
-/** Values in full and as text. */
+/** Renders values as text, without shortening them. */
 export function valueList(lines: readonly [string, Json][]): Markup {
   const rows = lines.map(
-    ([key, value]) => html`<div><dt>${visible(key)}</dt><dd>${visible(textOf(value === '' ? '""' : value))}</dd></div>`,
+    ([key, value]) =>
+      html`<div><dt>${revealInvisible(key)}</dt><dd>${revealInvisible(textOf(value === '' ? '""' : value))}</dd></div>`,
   );
   return html`${rows.length > 0 && html`<dl>${rows}</dl>`}`;
 }
 
-/** A field for each argument that may be changed, and the rest as text. `sent` is what was typed before the form was refused. */
+/**
+ * Renders an input for each editable argument, and the others as text. `sent` restores what was typed in a rejected
+ * submission.
+ */
 export function argumentFields(
   values: JsonObject,
   editable: readonly string[] | undefined,
@@ -37,20 +44,23 @@ export function argumentFields(
     .map(([key, value]) => {
       const name = `a.${key}`;
       const text = asText(own(sent, name) ?? textOf(value));
-      const warning = visible(text) !== text && html`<p class="fault">It holds unseen characters: ${visible(text)}</p>`;
-      return html`<div class="field"><label for="${name}">${visible(key)}</label>${warning}${textArea(name, text)}</div>`;
+      const warning =
+        revealInvisible(text) !== text &&
+        html`<p class="fault">It holds unseen characters: ${revealInvisible(text)}</p>`;
+      return html`<div class="field"><label for="${name}">${revealInvisible(key)}</label>${warning}${textArea(name, text)}</div>`;
     });
   return html`${locked}${fields.length > 0 && html`<div class="exact"><p class="hint">You may correct these before you accept.</p>${fields}</div>`}`;
 }
 
-/** The arguments that the form changes, if any. What it leaves alone keeps its exact value and type. */
-export function editsIn(values: JsonObject, sent: JsonObject): JsonObject | undefined {
+/** Returns the arguments that were changed in the form, if any. Unchanged ones keep their exact value and type. */
+export function parseEdits(values: JsonObject, sent: JsonObject): JsonObject | undefined {
   const edited = (key: string, value: Json = null): Json | undefined => {
     const text = own(sent, `a.${key}`);
-    // This is what a browser makes of a text that nobody touches.
+    // A browser normalises even an unedited text area in this way.
     const untouched = textOf(value).replace(/\r\n?/g, '\n').replaceAll('\0', '\ufffd');
     if (typeof text !== 'string' || text === untouched) return undefined;
-    // Text in place of a list would pass for a list of one, so a slip in the brackets must be refused here.
+    // An object or a list must stay valid JSON. If we fell back to text, a missing bracket would be accepted as a list
+    // of one item.
     if (typeof value === 'object' && value !== null) return readJson(text, key);
     return typeof value === 'string' ? text : jsonOrText(text);
   };
@@ -70,7 +80,7 @@ export function editsIn(values: JsonObject, sent: JsonObject): JsonObject | unde
   });
 }
 
-/** Whether the result suits its parameter is checked when the ask is decided. */
+/** The result is validated against its parameter later, when the ask is decided. */
 function jsonOrText(text: string): Json {
   try {
     return readJson(text, 'The value');

@@ -5,19 +5,19 @@ import { newSecret } from '../../core/ids.ts';
 import { asText } from '../../core/json.ts';
 import type { Services } from '../../operations/services.ts';
 import type { HttpContext } from '../context.ts';
-import { heading, page, postedFields, problem } from './page.ts';
-import { answersIn, questionFields, type Refused, summaryOf } from './questions.ts';
+import { errorBanner, heading, page, postedFields } from './page.ts';
+import { errorSummary, parseAnswers, questionFields, type RejectedForm } from './questions.ts';
 
-/** The page of a `form` trigger. Whoever fills it in learns nothing of the run. */
+/** The page of a `form` trigger. It reveals nothing about the run to the person who fills it in. */
 export async function formPage(c: HttpContext, { triggers }: Services): Promise<Response> {
   const secret = c.req.param('secret') ?? '';
   const { version, form } = await triggers.formAt(secret);
   const title = form.title ?? version.definition.name;
-  let refused: Refused | undefined;
+  let refused: RejectedForm | undefined;
   if (c.req.method === 'POST') {
     const fields = await postedFields(c);
     try {
-      const { values: input } = checkOwnAnswers(form.inputs, answersIn(form.inputs, fields), 'The answers');
+      const { values: input } = checkOwnAnswers(form.inputs, parseAnswers(form.inputs, fields), 'The answers');
       await triggers.submitForm(version, asText(fields.page ?? ''), input);
       return c.redirect('?sent', 303);
     } catch (fault) {
@@ -30,7 +30,7 @@ export async function formPage(c: HttpContext, { triggers }: Services): Promise<
       <p><a href="${secret}">Fill it in again</a></p>`;
     return page(c, title, thanks);
   }
-  const content = html`${heading(title, form.description)}${problem(summaryOf(refused))}
+  const content = html`${heading(title, form.description)}${errorBanner(errorSummary(refused))}
     <form method="post">
       <input type="hidden" name="page" value="${asText(refused?.fields.page ?? newSecret())}">
       ${questionFields(form.inputs, refused)}

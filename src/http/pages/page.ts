@@ -8,18 +8,18 @@ import { fieldsOf } from '../../triggers/body.ts';
 import { type HttpContext, readBody } from '../context.ts';
 import { STYLE } from './style.ts';
 
-/** Made by the `html` tag, which escapes whatever it is given that is not markup itself. */
+/** The result of the `html` tag, which escapes every interpolated value that is not already markup. */
 export type Markup = ReturnType<typeof html>;
 
 const HEADERS = {
   'content-security-policy': `default-src 'none'; style-src 'sha256-${createHash('sha256').update(STYLE).digest('base64')}'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'`,
-  // The address is a secret.
+  // The URL contains a secret, so keep it out of caches, referrers and search engines.
   'cache-control': 'no-store',
   'referrer-policy': 'same-origin',
   'x-robots-tag': 'noindex',
 };
 
-/** A whole page, which needs no script and no account. */
+/** Renders a complete page that needs no script and no sign-in. */
 export async function page(c: HttpContext, title: string, content: Markup, status = 200): Promise<Response> {
   const whole = await html`<!doctype html>
 <html lang="en">
@@ -39,12 +39,12 @@ export function heading(title: string, description?: string): Markup {
   return html`<header><h1>${title}</h1>${description && html`<p class="prose">${description}</p>`}</header>`;
 }
 
-export function problem(message: string | undefined): Markup {
+export function errorBanner(message: string | undefined): Markup {
   return html`${message && html`<p class="note bad" role="alert">${message}</p>`}`;
 }
 
-/** Has a handler's fault shown as a page, since a person is reading. */
-export function asPage(handler: (c: HttpContext) => Promise<Response>): (c: HttpContext) => Promise<Response> {
+/** Wraps a handler so that its faults are shown as HTML pages instead of JSON. */
+export function withErrorPage(handler: (c: HttpContext) => Promise<Response>): (c: HttpContext) => Promise<Response> {
   return (c) =>
     handler(c).catch((cause) => {
       if (!isForeseen(cause)) throw cause;
@@ -56,7 +56,7 @@ export function asPage(handler: (c: HttpContext) => Promise<Response>): (c: Http
     });
 }
 
-/** What a form has posted. A browser sends every line break as CRLF. */
+/** Reads a posted form. Browsers send every line break as CRLF, which is converted back to LF. */
 export async function postedFields(c: HttpContext): Promise<JsonObject> {
   const { charset } = parseMediaType(c.req.header('content-type'));
   return fieldsOf((await readBody(c)).toString('latin1').replace(/%0D%0A/gi, '%0A'), charset);

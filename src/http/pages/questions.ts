@@ -4,8 +4,8 @@ import type { Fault } from '../../core/fault.ts';
 import { asText, isObject, type JsonObject, own } from '../../core/json.ts';
 import type { Markup } from './page.ts';
 
-/** A form as it was sent, and why it was refused. */
-export interface Refused {
+/** A form submission that was rejected, with the reason. */
+export interface RejectedForm {
   fields: JsonObject;
   fault: Fault;
 }
@@ -14,15 +14,15 @@ const YES_NO = [
   { value: true, label: 'Yes' },
   { value: false, label: 'No' },
 ];
-const MOST_RADIOS = 5;
+const MAX_RADIO_BUTTONS = 5;
 
-/** Keeps a question's name apart from those of the page's own fields. */
+/** The prefix keeps a question's name from colliding with the page's own fields. */
 function fieldName({ name }: Question): string {
   return `q.${name}`;
 }
 
-/** The answers in a posted form, still to be checked. */
-export function answersIn(questions: readonly Question[], fields: JsonObject): JsonObject {
+/** Extracts the answers from a posted form, without validating them. */
+export function parseAnswers(questions: readonly Question[], fields: JsonObject): JsonObject {
   return Object.fromEntries(
     questions.map((question) => {
       const sent = own(fields, fieldName(question));
@@ -31,15 +31,15 @@ export function answersIn(questions: readonly Question[], fields: JsonObject): J
   );
 }
 
-/** What to say above a refused form. Faults of single answers stand beside them. */
-export function summaryOf(refused: Refused | undefined): string | undefined {
+/** The message above a rejected form. Errors in individual answers are shown next to their fields. */
+export function errorSummary(refused: RejectedForm | undefined): string | undefined {
   return refused?.fault.code === 'invalid_answer'
     ? 'Nothing was sent. Correct the marked answers.'
     : refused?.fault.message;
 }
 
-export function questionFields(questions: readonly Question[], refused?: Refused): Markup[] {
-  const answers = refused && answersIn(questions, refused.fields);
+export function questionFields(questions: readonly Question[], refused?: RejectedForm): Markup[] {
+  const answers = refused && parseAnswers(questions, refused.fields);
   const faults = refused?.fault.code === 'invalid_answer' ? refused.fault.details?.fields : undefined;
   return questions.map((question) => {
     const answer = answers ? own(answers, question.name) : question.default;
@@ -48,7 +48,10 @@ export function questionFields(questions: readonly Question[], refused?: Refused
   });
 }
 
-/** HTML drops a line break that follows the opening tag, so one is put there to spare the text's own. */
+/**
+ * HTML drops a line break directly after the opening tag. We add one, so that a leading line break in the text
+ * survives.
+ */
 export function textArea(name: string, text: string, attributes?: Markup): Markup {
   const rows = Math.min(text.split('\n').length, 12);
   return html`<textarea id="${name}" name="${name}" rows="${rows}" ${attributes}>\n${text}</textarea>`;
@@ -68,8 +71,8 @@ function questionField(question: Question, given: string[], fault: string | unde
     isChosen: given.includes(asText(value)),
   }));
 
-  // A radio button cannot be unchosen, so an optional choice is a list with a blank entry.
-  if (type === 'multi_select' || (required && options.length > 0 && options.length <= MOST_RADIOS)) {
+  // A radio button cannot be deselected, so an optional choice uses a dropdown with a blank entry.
+  if (type === 'multi_select' || (required && options.length > 0 && options.length <= MAX_RADIO_BUTTONS)) {
     const kind = type === 'multi_select' ? 'checkbox' : 'radio';
     const choices = options.map(
       (option) =>
@@ -87,13 +90,13 @@ function questionField(question: Question, given: string[], fault: string | unde
   return html`<div class="field"><label for="${name}">${label}</label>${notes}${control}</div>`;
 }
 
-/** A browser blanks a number or a date that it cannot read, so such a value is shown as plain text. */
+/** A number or date input discards a value that it cannot parse, so such a value gets a text input. */
 function typedInput({ type, min, max }: Question, name: string, text: string, attributes: Markup): Markup {
   if (type === 'text') return textArea(name, text, attributes);
   const readable = type === 'date' ? /^(\d{4}-\d{2}-\d{2})?$/ : /^(-?\d+(\.\d+)?)?$/;
   const kind = type === 'email' ? type : !readable.test(text) ? 'text' : type === 'date' ? type : 'number';
-  // A browser counts whole steps from `min`.
-  const least = type === 'integer' && min !== undefined ? Math.ceil(min) : min;
-  const bounds = html`${least !== undefined && html`min="${least}"`} ${max !== undefined && html`max="${max}"`}`;
+  // A browser counts steps from `min`, so `min` must be a whole number for an integer.
+  const lowerBound = type === 'integer' && min !== undefined ? Math.ceil(min) : min;
+  const bounds = html`${lowerBound !== undefined && html`min="${lowerBound}"`} ${max !== undefined && html`max="${max}"`}`;
   return html`<input id="${name}" name="${name}" type="${kind}" ${type === 'number' && html`step="any"`} ${bounds} value="${text}" ${attributes}>`;
 }

@@ -1,4 +1,7 @@
-/** The web app's colours, for the pages that people without an account see. They load nothing else. */
+/**
+ * An inline style sheet in the web app's colours, for the pages that people without an account see. Those pages load no
+ * other files.
+ */
 export const STYLE = `
 :root {
   --ground: #f7f7f5; --surface: #fff; --sunken: #f1f2ef; --line: #e3e4e0; --edge: #8b918c;

@@ -1,5 +1,5 @@
-import { type Adapter, type AddedApp, APP_KINDS, type AppKind, type Described } from '../../apps/added/adapter.ts';
-import { claimsReadOnly, type Listing, type McpDefinition, reviewOf } from '../../apps/mcp/definition.ts';
+import { type Adapter, type AddedApp, APP_KINDS, type AppKind, type DescribedApp } from '../../apps/added/adapter.ts';
+import { claimsReadOnly, compareWithAccepted, type McpDefinition, type McpListing } from '../../apps/mcp/definition.ts';
 import type { addedAppOperations } from '../../catalogue/added-apps.ts';
 import { Fault } from '../../core/fault.ts';
 import { findNamed, objectId, slug } from '../../core/ids.ts';
@@ -57,7 +57,7 @@ export const addedAppHandlers: Handlers<typeof addedAppOperations> = {
       actions: Object.keys(app.actions).length,
       triggers: Object.keys(app.triggers ?? {}).length,
       next: isReady ? 'It has a connection, and is ready to use.' : `Connect it: countersign connect ${key}${review}`,
-      review: mcp?.listing && reviewOf(mcp, mcp.listing),
+      review: mcp?.listing && compareWithAccepted(mcp, mcp.listing),
     };
   },
 
@@ -80,14 +80,14 @@ export const addedAppHandlers: Handlers<typeof addedAppOperations> = {
 
   async review_app({ app, connection }, call) {
     const { definition, listing } = await present(app, connection, call);
-    return reviewOf(definition, listing);
+    return compareWithAccepted(definition, listing);
   },
 
   accept_app_tools: ({ app: reference, connection, digest, read_only: reads }, call) =>
     retryOnConflict(async () => {
       const { apps, store, audit } = call.services;
       const { app, definition, listing } = await present(reference, connection, call);
-      const review = reviewOf(definition, listing);
+      const review = compareWithAccepted(definition, listing);
       if (review.digest !== digest) {
         throw new Fault('conflict', `The tools of ${app.key} have changed since you saw them. Review them again.`);
       }
@@ -104,7 +104,7 @@ export const addedAppHandlers: Handlers<typeof addedAppOperations> = {
           read_only: reads,
         }),
       ]);
-      return reviewOf(accepted, listing);
+      return compareWithAccepted(accepted, listing);
     }),
 };
 
@@ -147,7 +147,7 @@ async function replaced(key: string, kind: AppKind, mayReplace: boolean, call: C
 }
 
 /** Otherwise an admin could learn others' secrets by pointing their app at another server. */
-async function requireSameAddresses(old: AddedApp, next: Described, { services, space }: Call): Promise<void> {
+async function requireSameAddresses(old: AddedApp, next: DescribedApp, { services, space }: Call): Promise<void> {
   const { apps, connections } = services;
   const owned = (await connections.all(space)).filter(({ app, ownerId }) => app === old.key && ownerId !== null);
   // An app from a path is the owner's own code, and its earlier file may be gone.
@@ -180,7 +180,7 @@ async function present(
   reference: string,
   named: string | undefined,
   call: Call,
-): Promise<{ app: AddedApp; definition: McpDefinition; listing: Listing }> {
+): Promise<{ app: AddedApp; definition: McpDefinition; listing: McpListing }> {
   const { apps, appCaller } = call.services;
   const found = await findAdded(reference, call);
   if (found.kind !== 'mcp')
@@ -189,7 +189,7 @@ async function present(
   const first = (await usableConnections(call)).find((connection) => connection.app === app.key);
   const connected = await apps.connect(call.principal, app.key, named ?? first?.key);
   const adapter = await apps.added.adapter('mcp');
-  let listing!: Listing;
+  let listing!: McpListing;
   // Taken from inside the call, since a copy with masked names or choices would not equal the next listing.
   await appCaller.call(connected, LIMITS.effectMs, async (context) => {
     listing = await adapter.list(app, definition, context);

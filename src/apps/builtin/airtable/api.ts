@@ -20,14 +20,14 @@ const AIRTABLE: HostedApi = {
   },
 };
 
-const REQUESTS_A_SECOND = 5;
-const LONGEST_URL = 16_000;
+const REQUESTS_PER_SECOND = 5;
+const MAX_URL_LENGTH = 16_000;
 
 export type StoredRecord = { id: string; createdTime: string; fields: JsonObject };
 export type RecordPage = { records: StoredRecord[]; offset?: string };
 export type RecordQuery = { filterByFormula?: string; maxRecords?: number; offset?: string };
 
-export function rootOf({ baseUrl = AIRTABLE_URL }: JsonObject): string {
+export function apiRootOf({ baseUrl = AIRTABLE_URL }: JsonObject): string {
   const root = String(baseUrl).replace(/\/+$/, '').replace(/\/v0$/, '');
   if (/^https?:\/\/[^?#@]+$/.test(root) && URL.canParse(root)) return root;
   throw new Fault('invalid_settings', `baseUrl needs an address such as ${AIRTABLE_URL}.`, {
@@ -40,12 +40,12 @@ export async function ask<Body>(
   context: AppContext,
   { base, path, method, body }: { base?: string; path: string; method?: string; body?: JsonObject },
 ): Promise<{ body: Body; time: number }> {
-  const root = rootOf(context.connection.settings);
+  const root = apiRootOf(context.connection.settings);
   const send = () => callApi<Body>(AIRTABLE, context, { method, url: `${root}/v0/${path}`, body });
-  return base === undefined ? send() : inTurn(`${root} ${base}`, context.timeoutMs, send);
+  return base === undefined ? send() : withRateLimit(`${root} ${base}`, context.timeoutMs, send);
 }
 
-/** The base and path of the table that a step's values name. */
+/** Returns the base id and API path of the table that a step's values refer to. */
 export function tableAt({ applicationId, tableId }: JsonObject): { base: string; path: string } {
   const base = String(applicationId);
   return { base, path: `${encodeURIComponent(base)}/${encodeURIComponent(String(tableId))}` };
@@ -60,7 +60,7 @@ export function listRecords(
   const { base, path } = tableAt(values);
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
   const asQuery = `${path}?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]))}`;
-  if (rootOf(context.connection.settings).length + asQuery.length < LONGEST_URL - '/v0/'.length) {
+  if (apiRootOf(context.connection.settings).length + asQuery.length < MAX_URL_LENGTH - '/v0/'.length) {
     return ask(context, { base, path: asQuery });
   }
   return ask(context, { base, path: `${path}/listRecords`, method: 'POST', body: query });
@@ -69,19 +69,20 @@ export function listRecords(
 const queues = new LRUCache<string, LimitFunction>({ max: 1_000 });
 
 /**
- * A sixth request in one second shuts everyone out of a base for 30 s, so requests queue here. Each keeps its place
- * until a second after its reply, which holds the rate however long it took to arrive.
+ * Rate-limits requests for each base. A sixth request within a second makes Airtable block the base for 30 s. Each
+ * request keeps its slot until one second after its response, so network delays cannot bunch requests together.
  */
-function inTurn<T>(base: string, timeoutMs: number, send: () => Promise<T>): Promise<T> {
-  const queue = queues.get(base) ?? pLimit(REQUESTS_A_SECOND);
+function withRateLimit<T>(base: string, timeoutMs: number, send: () => Promise<T>): Promise<T> {
+  const queue = queues.get(base) ?? pLimit(REQUESTS_PER_SECOND);
   queues.set(base, queue);
   return new Promise((resolve, reject) => {
     let hasGivenUp = false;
-    // The other half of the time is for the request, whose outcome would be unknown if it were cut off.
+    // Wait for at most half of the time limit. The request needs the rest, because its outcome would be unknown if it
+    // were cut off.
     const timer = setTimeout(() => {
       hasGivenUp = true;
-      const seconds = Math.ceil((queue.pendingCount + 1) / REQUESTS_A_SECOND);
-      const message = `Airtable takes ${REQUESTS_A_SECOND} requests a second for a base, and too many are waiting. Try again in ${seconds} s.`;
+      const seconds = Math.ceil((queue.pendingCount + 1) / REQUESTS_PER_SECOND);
+      const message = `Airtable takes ${REQUESTS_PER_SECOND} requests a second for a base, and too many are waiting. Try again in ${seconds} s.`;
       reject(new Fault('rate_limited', message, { details: { retry_after_seconds: seconds } }));
     }, timeoutMs / 2);
     void queue(async () => {

@@ -7,9 +7,12 @@ import { type Column, shapeOf } from './schema.ts';
 
 const ESCAPES: Record<string, string> = { '\\': '\\\\', "'": "\\'", '\n': '\\n', '\r': '\\r', '\t': '\\t' };
 
-/** A formula that holds for the records whose `column` equals `value`. The value is never read as formula. */
+/**
+ * Builds a formula that matches records whose `column` equals `value`. The value is escaped, so it cannot change the
+ * formula.
+ */
 export function equals(column: Column, value: Json): string {
-  const cell = cellOf(column);
+  const cell = fieldReference(column);
   const refuse = (kind: string): never => {
     throw new Fault(
       'invalid_parameters',
@@ -25,18 +28,18 @@ export function equals(column: Column, value: Json): string {
     case 'boolean':
       return `${cell}=${(readBoolean(value) ?? refuse('true or false')) ? 'TRUE()' : 'FALSE()'}`;
     case 'date':
-      return `${cell}=${momentOf((readIsoDate(value) ?? refuse('a date such as 2027-03-01')).time)}`;
+      return `${cell}=${dateLiteral((readIsoDate(value) ?? refuse('a date such as 2027-03-01')).time)}`;
     default:
-      return `${cell}=${typeof value === 'object' ? refuse('text') : textOf(String(value))}`;
+      return `${cell}=${typeof value === 'object' ? refuse('text') : stringLiteral(String(value))}`;
   }
 }
 
 export function createdAfter(time: number): string {
-  return `IS_AFTER(CREATED_TIME(),${momentOf(time)})`;
+  return `IS_AFTER(CREATED_TIME(),${dateLiteral(time)})`;
 }
 
-/** By name, since `filterByFormula` does not reliably take a field's id. */
-function cellOf({ name }: Column): string {
+/** Refers to the field by name, because `filterByFormula` does not reliably accept a field id. */
+function fieldReference({ name }: Column): string {
   if (!name.includes('\\') && name.split('}').length <= 2) return `{${name.replace('}', '\\}')}}`;
   throw new Fault(
     'invalid_parameters',
@@ -44,10 +47,10 @@ function cellOf({ name }: Column): string {
   );
 }
 
-function textOf(text: string): string {
+function stringLiteral(text: string): string {
   return `'${text.replace(/[\\'\n\r\t]/g, (character) => ESCAPES[character] ?? character)}'`;
 }
 
-function momentOf(time: number): string {
+function dateLiteral(time: number): string {
   return `DATETIME_PARSE('${new Date(time).toISOString()}')`;
 }

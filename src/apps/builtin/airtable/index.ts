@@ -2,9 +2,9 @@ import { Fault } from '../../../core/fault.ts';
 import { type Json, type JsonObject, quote, stringifyJson } from '../../../core/json.ts';
 import { LIMITS } from '../../../core/limits.ts';
 import type { App, AppContext, Field } from '../../app.ts';
-import { beforeWriting } from '../hosted-api.ts';
+import { rethrowAsNotWritten } from '../hosted-api.ts';
 import { countOf, exampleRow, LIMIT_FIELD, tooManyRows } from '../rows.ts';
-import { AIRTABLE_URL, ask, listRecords, rootOf, type StoredRecord, tableAt } from './api.ts';
+import { AIRTABLE_URL, apiRootOf, ask, listRecords, type StoredRecord, tableAt } from './api.ts';
 import { equals } from './formula.ts';
 import { newRecord } from './new-record.ts';
 import { ALL_COLUMNS, columnsOf, recordOf, SEARCHED_COLUMN, TABLE_FIELDS, WRITABLE_COLUMNS } from './schema.ts';
@@ -13,7 +13,7 @@ const VALUE: Field = { key: 'value', label: 'Value to find', type: 'reference', 
 const RECORD_ID: Field = { key: 'recordId', label: 'Record id', type: 'text', required: true };
 
 const exampleRecord = (fields: readonly Field[]): Json => ({ id: 'rec', fields: exampleRow(fields) });
-const GIVES_RECORD = { outputFields: ALL_COLUMNS, output: exampleRecord };
+const RECORD_OUTPUT = { outputFields: ALL_COLUMNS, output: exampleRecord };
 
 export const airtable: App = {
   key: 'airtable',
@@ -31,8 +31,8 @@ export const airtable: App = {
     },
     { key: 'baseUrl', label: 'API address', type: 'text', description: `Only for a proxy. Default: ${AIRTABLE_URL}` },
   ],
-  destination: rootOf,
-  origins: (settings) => [new URL(rootOf(settings)).origin],
+  destination: apiRootOf,
+  origins: (settings) => [new URL(apiRootOf(settings)).origin],
   credentials: ({ token }) => ({ headers: { authorization: `Bearer ${String(token).trim()}` } }),
   secrets: ({ token }) => [String(token).trim()],
   async check(context) {
@@ -45,7 +45,7 @@ export const airtable: App = {
       description: 'Gives {id, fields} of the one record whose field equals the value. Fails unless exactly one does.',
       class: 'read',
       parameters: [...TABLE_FIELDS, { ...SEARCHED_COLUMN, required: true }, { ...VALUE, required: true }],
-      ...GIVES_RECORD,
+      ...RECORD_OUTPUT,
       async run(context, values) {
         const [record, another] = await find(context, values, 2);
         if (record && !another) return record;
@@ -68,14 +68,14 @@ export const airtable: App = {
       title: 'Create a record',
       description: 'Adds one record, and gives its {id, fields}.',
       parameters: [...TABLE_FIELDS, WRITABLE_COLUMNS],
-      ...GIVES_RECORD,
+      ...RECORD_OUTPUT,
       run: (context, values) => write(context, values, 'POST', ''),
     },
     updateRecord: {
       title: 'Update a record',
       description: 'Changes the given fields of one record, and gives its {id, fields}. Null empties a field.',
       parameters: [...TABLE_FIELDS, RECORD_ID, WRITABLE_COLUMNS],
-      ...GIVES_RECORD,
+      ...RECORD_OUTPUT,
       async run(context, values) {
         const { recordId } = values;
         if (/^rec\w+$/.test(String(recordId))) return write(context, values, 'PATCH', `/${recordId}`);
@@ -114,8 +114,9 @@ async function find(context: AppContext, values: JsonObject, maxRecords: number 
 }
 
 async function write(context: AppContext, values: JsonObject, method: string, suffix: string): Promise<JsonObject> {
-  // Read first, so that nothing can fail once the record is written, and a failure here leaves no doubt.
-  const columns = await columnsOf(context, values).catch(beforeWriting);
+  // Read the columns before writing. Then nothing can fail after the record is written, and a failure here means that
+  // nothing was written.
+  const columns = await columnsOf(context, values).catch(rethrowAsNotWritten);
   const { base, path } = tableAt(values);
   const request = { base, path: path + suffix, method, body: { fields: values.fields } };
   return recordOf((await ask<StoredRecord>(context, request)).body, columns);

@@ -6,21 +6,21 @@ import { listRecords, type StoredRecord } from './api.ts';
 import { createdAfter } from './formula.ts';
 import { ALL_COLUMNS, type Column, columnsOf, recordOf, TABLE_FIELDS } from './schema.ts';
 
-// A record may become visible after one that was created later, so each scan reads some way back.
+// A record may become visible after one that was created later, so each scan overlaps the previous one by this much.
 const OVERLAP_MS = 120_000;
 // Creation times and the Date header are given to the second.
 const ROUNDING_MS = 2_000;
-const PAGES_A_POLL = 5;
-const SAMPLED = 3;
+const PAGES_PER_POLL = 5;
+const SAMPLE_SIZE = 3;
 const DAY_MS = 86_400_000;
 
 /**
- * Airtable cannot sort by creation time, so a scan reads everything created after `since`, in any order and over as
- * many polls as it takes, and `since` moves only when a scan ends. All times are on Airtable's clock.
+ * Airtable cannot sort by creation time. So a scan reads everything created after `since`, in any order and over as
+ * many polls as it needs, and `since` advances only when the scan ends. All times come from Airtable's clock.
  */
 type Cursor = {
   since: number;
-  /** The records after `since` that have been given, each with its creation time. */
+  /** The ids and creation times of the records after `since` that have already been emitted. */
   seen: Record<string, number>;
   scan?: { began: number; offset: string };
 };
@@ -42,13 +42,13 @@ export const newRecord: Trigger = {
     const { body } = recent.body.records.length > 0 ? recent : await listRecords(context, values, {});
     const columns = await columnsOf(context, values);
     return oldestFirst(body.records)
-      .slice(-SAMPLED)
+      .slice(-SAMPLE_SIZE)
       .reverse()
       .map((record) => eventOf(record, columns));
   },
 
   async poll(context, values, stored) {
-    if (stored === undefined) return { events: [], cursor: await present(context, values) };
+    if (stored === undefined) return { events: [], cursor: await initialCursor(context, values) };
     const { found, cursor } = await advance(context, values, stored as Cursor);
     const columns = found.length > 0 ? await columnsOf(context, values) : [];
     return {
@@ -59,7 +59,7 @@ export const newRecord: Trigger = {
   },
 };
 
-async function present(context: AppContext, values: JsonObject): Promise<Cursor> {
+async function initialCursor(context: AppContext, values: JsonObject): Promise<Cursor> {
   const { time } = await listRecords(context, values, { maxRecords: 1 });
   let cursor: Cursor = { since: time - ROUNDING_MS, seen: {} };
   do ({ cursor } = await advance(context, values, cursor));
@@ -76,9 +76,9 @@ async function advance(
   const found: StoredRecord[] = [];
   const filterByFormula = createdAfter(from.since);
   let { scan } = from;
-  for (let pages = 0; pages < PAGES_A_POLL; pages++) {
+  for (let pages = 0; pages < PAGES_PER_POLL; pages++) {
     const page = await listRecords(context, values, { filterByFormula, offset: scan?.offset }).catch((error) => {
-      // An offset lapses when it is left unused. The scan then starts over, and `seen` spares what it has given.
+      // An unused offset expires. The scan then starts over, and `seen` prevents duplicates.
       if (scan && isFault(error) && error.details?.status === 422) return undefined;
       throw error;
     });

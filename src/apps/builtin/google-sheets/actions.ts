@@ -4,11 +4,11 @@ import { Fault } from '../../../core/fault.ts';
 import { asText, type Json, type JsonObject, quote } from '../../../core/json.ts';
 import { readNumber } from '../../../core/numbers.ts';
 import type { App, Field, FieldGroup } from '../../app.ts';
-import { beforeWriting } from '../hosted-api.ts';
+import { rethrowAsNotWritten } from '../hosted-api.ts';
 import { countOf, exampleRow, LIMIT_FIELD, RowList } from '../rows.ts';
-import { newRowsOf } from './new-row.ts';
-import { type Grid, positionOf, type Row, rowOf, type Sheets, TYPED_ROWS } from './sheets.ts';
-import { appendRequests, entriesOf, FIRST_ROWS, placeOfNewRow, updateRequest } from './writing.ts';
+import { createNewRowHandlers } from './new-row.ts';
+import { positionOf, rowOf, type SheetGrid, type SheetRow, type Sheets, TYPE_SAMPLE_ROWS } from './sheets.ts';
+import { appendRequests, cellWritesOf, FIRST_ROWS, findAppendPosition, updateRequest } from './writing.ts';
 
 const IN_SHEET = ['spreadsheet', 'sheet', 'headerRow'];
 const VALUE: Field = { key: 'value', label: 'Value to find', type: 'reference', filter: true };
@@ -37,7 +37,7 @@ export function capabilitiesOf(sheets: Sheets): Pick<App, 'actions' | 'triggers'
     key: 'fields',
     dependsOn: IN_SHEET,
     async expand(context, values) {
-      const { columns } = await sheets.grid(context, values, TYPED_ROWS);
+      const { columns } = await sheets.grid(context, values, TYPE_SAMPLE_ROWS);
       return columns.map(({ name, type }) => ({ key: name, label: name, type, nullable: true }));
     },
   };
@@ -50,7 +50,7 @@ export function capabilitiesOf(sheets: Sheets): Pick<App, 'actions' | 'triggers'
     lookup: async (context, values) =>
       (await fields.expand(context, values)).map(({ key }) => ({ id: key, label: key })),
   };
-  const givesRow = { outputFields: fields, output: (all: readonly Field[]): Json => ({ row: exampleRow(all) }) };
+  const rowOutput = { outputFields: fields, output: (all: readonly Field[]): Json => ({ row: exampleRow(all) }) };
 
   return {
     actions: {
@@ -64,7 +64,7 @@ export function capabilitiesOf(sheets: Sheets): Pick<App, 'actions' | 'triggers'
         async run(context, values) {
           const grid = await sheets.grid(context, values);
           const found = new RowList(grid.columns.map(({ name }) => name));
-          for (const { cells } of matching(grid, values).slice(0, countOf(values, 'limit'))) found.add(cells);
+          for (const { cells } of matchingRows(grid, values).slice(0, countOf(values, 'limit'))) found.add(cells);
           return { rows: found.rows };
         },
       },
@@ -72,12 +72,12 @@ export function capabilitiesOf(sheets: Sheets): Pick<App, 'actions' | 'triggers'
         title: 'Append a row',
         description: 'Adds one row under the last, and gives {row}. Text stays text, also when it starts with "=".',
         parameters: [...sheet, fields],
-        ...givesRow,
+        ...rowOutput,
         async run(context, values) {
-          const grid = await sheets.grid(context, values, FIRST_ROWS).catch(beforeWriting);
-          const entries = entriesOf(grid, values);
-          const place = await placeOfNewRow(sheets, context, values, grid, entries).catch(beforeWriting);
-          await sheets.change(context, values, appendRequests(values.sheet, grid, place, entries));
+          const grid = await sheets.grid(context, values, FIRST_ROWS).catch(rethrowAsNotWritten);
+          const entries = cellWritesOf(grid, values);
+          const position = await findAppendPosition(sheets, context, values, grid, entries).catch(rethrowAsNotWritten);
+          await sheets.change(context, values, appendRequests(values.sheet, grid, position, entries));
           return { row: { ...rowOf(grid, { index: 0, cells: [] }), ...(values.fields as JsonObject) } };
         },
       },
@@ -86,11 +86,11 @@ export function capabilitiesOf(sheets: Sheets): Pick<App, 'actions' | 'triggers'
         description:
           'Changes the given cells of the one row whose column equals the value, and gives {row}. Fails unless exactly one does. Null empties a cell.',
         parameters: [...sheet, { ...column, required: true }, { ...VALUE, required: true }, fields],
-        ...givesRow,
+        ...rowOutput,
         async run(context, values) {
-          const grid = await sheets.grid(context, values).catch(beforeWriting);
-          const row = onlyOf(matching(grid, values), values);
-          const requests = entriesOf(grid, values).map((entry) => updateRequest(values.sheet, row.index, entry));
+          const grid = await sheets.grid(context, values).catch(rethrowAsNotWritten);
+          const row = requireSingleRow(matchingRows(grid, values), values);
+          const requests = cellWritesOf(grid, values).map((entry) => updateRequest(values.sheet, row.index, entry));
           await sheets.change(context, values, requests);
           return { row: { ...rowOf(grid, row), ...(values.fields as JsonObject) } };
         },
@@ -112,13 +112,13 @@ export function capabilitiesOf(sheets: Sheets): Pick<App, 'actions' | 'triggers'
         ],
         outputFields: fields,
         output: exampleRow,
-        ...newRowsOf(sheets),
+        ...createNewRowHandlers(sheets),
       },
     },
   };
 }
 
-function matching(grid: Grid, { column, value }: JsonObject): Row[] {
+function matchingRows(grid: SheetGrid, { column, value }: JsonObject): SheetRow[] {
   if (column === undefined && value === undefined) return grid.rows;
   if (column === undefined || value === undefined) {
     throw new Fault('invalid_parameters', 'column and value go together. Give both, or neither for all rows.');
@@ -128,7 +128,7 @@ function matching(grid: Grid, { column, value }: JsonObject): Row[] {
   const number = readNumber(value);
   const boolean = readBoolean(value);
   const date = readIsoDate(value);
-  // Each cell is compared as what it holds: "7" finds the number 7, and 7 does not find the text "007".
+  // Compare by the cell's type: "7" matches the number 7, but 7 does not match the text "007".
   return grid.rows.filter(({ cells: { [position]: cell } }) => {
     if (typeof cell === 'number') return cell === number;
     if (typeof cell === 'boolean') return cell === boolean;
@@ -136,7 +136,7 @@ function matching(grid: Grid, { column, value }: JsonObject): Row[] {
   });
 }
 
-function onlyOf(rows: readonly Row[], { column, value }: JsonObject): Row {
+function requireSingleRow(rows: readonly SheetRow[], { column, value }: JsonObject): SheetRow {
   if (rows[0] && rows.length === 1) return rows[0];
   throw new Fault(
     rows.length === 0 ? 'not_found' : 'ambiguous',

@@ -10,8 +10,8 @@ const GOOGLE_URLS = {
   drive: 'https://www.googleapis.com',
 };
 
-/** The addresses are no settings, so that nobody can point a Google sign-in elsewhere. */
-export function googleSheets(urls = GOOGLE_URLS): App {
+/** The URLs are an argument rather than connection settings, so that no user can send a Google sign-in elsewhere. */
+export function createGoogleSheetsApp(urls = GOOGLE_URLS): App {
   const sheets = new Sheets(urls.sheets);
   return {
     key: 'google-sheets',
@@ -48,7 +48,8 @@ export function googleSheets(urls = GOOGLE_URLS): App {
       options: ({ clientId, apiKey }) => ({
         kind: 'google',
         developer_key: apiKey,
-        // The project's number, to which a pick grants the file. A client's id begins with it.
+        // The Google Cloud project number, to which picking a file grants access. It is the first part of the client
+        // id.
         app_id: String(clientId).split('-')[0],
         mime_types: 'application/vnd.google-apps.spreadsheet',
       }),

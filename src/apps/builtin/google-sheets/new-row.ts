@@ -1,36 +1,39 @@
 import { digest } from '../../../core/ids.ts';
 import { asText, type Json } from '../../../core/json.ts';
 import type { Trigger } from '../../app.ts';
-import { type Grid, positionOf, type Row, rowOf, type Sheets } from './sheets.ts';
+import { positionOf, rowOf, type SheetGrid, type SheetRow, type Sheets } from './sheets.ts';
 
-const EVENTS_A_POLL = 500;
-const SAMPLED = 3;
+const EVENTS_PER_POLL = 500;
+const SAMPLE_SIZE = 3;
 
-/** `given` counts the events so far, so that a value which is deleted and entered again makes a new event. */
+/**
+ * `given` counts the events so far. It is part of each event's id, so a value that is deleted and entered again is a
+ * new event.
+ */
 type Cursor = { keys: string[]; given: number };
 
 /**
- * Rows have no ids, and their numbers shift when rows are sorted, inserted or deleted, so a count of rows would miss
- * some and repeat others. A row is known by its value in one column instead.
+ * Detects new rows by their value in one column. Rows have no ids, and their numbers shift when rows are sorted,
+ * inserted or deleted, so counting rows would miss some and repeat others.
  */
-export function newRowsOf(sheets: Sheets): Pick<Trigger, 'sample' | 'poll'> {
+export function createNewRowHandlers(sheets: Sheets): Pick<Trigger, 'sample' | 'poll'> {
   return {
     async sample(context, values) {
       const grid = await sheets.grid(context, values);
-      return keyed(grid, values.column)
-        .slice(-SAMPLED)
+      return keyedRows(grid, values.column)
+        .slice(-SAMPLE_SIZE)
         .reverse()
         .map(({ row }) => rowOf(grid, row));
     },
 
     async poll(context, values, stored) {
       const grid = await sheets.grid(context, values);
-      const rows = keyed(grid, values.column);
+      const rows = keyedRows(grid, values.column);
       if (stored === undefined) return { events: [], cursor: { keys: rows.map(({ key }) => key), given: 0 } };
       const { keys, given } = stored as Cursor;
       const known = new Set(keys);
       const added = rows.filter(({ key }) => !known.has(key));
-      const taken = added.slice(0, EVENTS_A_POLL);
+      const taken = added.slice(0, EVENTS_PER_POLL);
       return {
         events: taken.map(({ key, row }, offset) => ({ id: `${key} ${given + offset}`, data: rowOf(grid, row) })),
         cursor: {
@@ -43,8 +46,10 @@ export function newRowsOf(sheets: Sheets): Pick<Trigger, 'sample' | 'poll'> {
   };
 }
 
-/** The rows that have a value in the column. The second row with a value has another key than the first. */
-function keyed(grid: Grid, column: Json | undefined): { key: string; row: Row }[] {
+/**
+ * Gives a key to each row that has a value in the column. Rows with the same value get different keys, by their order.
+ */
+function keyedRows(grid: SheetGrid, column: Json | undefined): { key: string; row: SheetRow }[] {
   const position = positionOf(grid, column);
   const counts = new Map<string, number>();
   return grid.rows.flatMap((row) => {

@@ -4,7 +4,7 @@ import type { AppContext, FieldType, Option } from '../../app.ts';
 import { columnLetters } from '../files/grid.ts';
 import { TESTING_ADVICE } from '../google-oauth.ts';
 import { type ApiRequest, callApi, type HostedApi } from '../hosted-api.ts';
-import { type Cell, type NumberFormat, readCell, typeOf } from './cells.ts';
+import { cellTypeOf, type NumberFormat, readCell, type SheetCell } from './cells.ts';
 
 export const GOOGLE: HostedApi = {
   name: 'Google',
@@ -14,28 +14,28 @@ export const GOOGLE: HostedApi = {
   signInAdvice: TESTING_ADVICE,
 };
 
-const SHEET_BYTES = 50 * 1024 * 1024;
+const MAX_SHEET_BYTES = 50 * 1024 * 1024;
 /** How many rows under the header decide a column's type. */
-export const TYPED_ROWS = 20;
+export const TYPE_SAMPLE_ROWS = 20;
 /** How many rows a title and the space around it may take. */
 const TITLE_ROWS = 5;
 const GRID_FIELDS =
   'properties.timeZone,sheets(properties.gridProperties.rowCount,data.rowData.values(effectiveValue,effectiveFormat.numberFormat,userEnteredValue.formulaValue))';
 
-export type Column = { name: string; index: number; type: FieldType; format?: NumberFormat };
+export type SheetColumn = { name: string; index: number; type: FieldType; format?: NumberFormat };
 /** `index` counts from 0, as the API does. */
-export type Row = { index: number; cells: Json[] };
-/** Some rows of a sheet, as they are. `rowCount` is that of the whole sheet, with its empty rows. */
-export type Lines = { timeZone: string; rowCount: number; lines: Cell[][] };
+export type SheetRow = { index: number; cells: Json[] };
+/** A range of a sheet's raw rows. `rowCount` is the size of the whole sheet, including empty rows. */
+export type SheetRange = { timeZone: string; rowCount: number; lines: SheetCell[][] };
 /** `lines` begin at the sheet's top, and `headerRow` counts from 1. */
-export type Grid = Lines & { headerRow: number; columns: Column[]; rows: Row[] };
+export type SheetGrid = SheetRange & { headerRow: number; columns: SheetColumn[]; rows: SheetRow[] };
 
 interface Spreadsheet {
   spreadsheetId: string;
   properties: { title: string; timeZone: string };
   sheets?: {
     properties: { sheetId?: number; title: string; sheetType?: string; gridProperties?: { rowCount: number } };
-    data?: { rowData?: { values?: Cell[] }[] }[];
+    data?: { rowData?: { values?: SheetCell[] }[] }[];
   }[];
 }
 
@@ -49,20 +49,20 @@ export class Sheets {
 
   /** Under the `drive.file` scope, Google answers this only for a file that was picked. */
   async file(context: AppContext, id: Json): Promise<Option> {
-    const { spreadsheetId, properties } = await this.#ask(context, id, '?fields=spreadsheetId,properties.title');
+    const { spreadsheetId, properties } = await this.#request(context, id, '?fields=spreadsheetId,properties.title');
     return { id: spreadsheetId, label: properties.title };
   }
 
   async tabs(context: AppContext, values: JsonObject): Promise<Option[]> {
     const query = '?fields=sheets.properties(sheetId,title,sheetType)';
-    const { sheets = [] } = await this.#ask(context, pickedOf(context, values), query);
+    const { sheets = [] } = await this.#request(context, requirePickedFile(context, values), query);
     return sheets
       .filter(({ properties }) => (properties.sheetType ?? 'GRID') === 'GRID')
       .map(({ properties }) => ({ id: properties.sheetId ?? 0, label: properties.title }));
   }
 
-  /** The header and the rows under it that hold anything: all of them, or at least the first `depth`. */
-  async grid(context: AppContext, values: JsonObject, depth?: number): Promise<Grid> {
+  /** Reads the header and the non-empty rows below it: all of them, or at least the first `depth`. */
+  async grid(context: AppContext, values: JsonObject, depth?: number): Promise<SheetGrid> {
     const given = values.headerRow === undefined ? undefined : Number(values.headerRow);
     if (given !== undefined && given < 1)
       throw new Fault('invalid_parameters', `headerRow is ${given}, and rows count from 1.`);
@@ -70,25 +70,25 @@ export class Sheets {
     const all = top.lines;
     const headerRow = given ?? findHeader(all);
     const [header = [], ...lines] = all.slice(headerRow - 1);
-    const columns = columnsOf(header, lines.slice(0, TYPED_ROWS));
+    const columns = columnsOf(header, lines.slice(0, TYPE_SAMPLE_ROWS));
     if (columns.length === 0) {
       throw new Fault('invalid_parameters', `Row ${headerRow} names no column. Set headerRow to the row that does.`);
     }
     const rows = lines
       .map((line, offset) => ({ index: headerRow + offset, cells: columns.map(({ index }) => readCell(line[index])) }))
-      // Unticked boxes are often laid out far below the last row.
+      // A row with only unticked checkboxes counts as empty. People often add those far below their data.
       .filter(({ cells }) => cells.some((cell) => cell !== null && cell !== false));
     return { ...top, headerRow, columns, rows };
   }
 
   /** The rows from `start` up to before `end`, counted from 0. Google leaves out empty rows at the end. */
-  async lines(context: AppContext, values: JsonObject, start: number, end?: number): Promise<Lines> {
+  async lines(context: AppContext, values: JsonObject, start: number, end?: number): Promise<SheetRange> {
     const gridRange = { sheetId: values.sheet, startRowIndex: start, endRowIndex: end };
-    const { properties, sheets: [sheet] = [] } = await this.#ask(
+    const { properties, sheets: [sheet] = [] } = await this.#request(
       context,
-      pickedOf(context, values),
+      requirePickedFile(context, values),
       `:getByDataFilter?prettyPrint=false&fields=${GRID_FIELDS}`,
-      { method: 'POST', body: { dataFilters: [{ gridRange }], includeGridData: true }, maxBytes: SHEET_BYTES },
+      { method: 'POST', body: { dataFilters: [{ gridRange }], includeGridData: true }, maxBytes: MAX_SHEET_BYTES },
     );
     return {
       timeZone: properties.timeZone,
@@ -97,28 +97,37 @@ export class Sheets {
     };
   }
 
-  /** Google applies the requests whole or not at all. */
+  /** Google applies the requests atomically. */
   async change(context: AppContext, values: JsonObject, requests: JsonObject[]): Promise<void> {
-    await this.#ask(context, pickedOf(context, values), ':batchUpdate', { method: 'POST', body: { requests } });
+    await this.#request(context, requirePickedFile(context, values), ':batchUpdate', {
+      method: 'POST',
+      body: { requests },
+    });
   }
 
-  async #ask(context: AppContext, id: Json, rest: string, request?: Omit<ApiRequest, 'url'>): Promise<Spreadsheet> {
+  async #request(context: AppContext, id: Json, rest: string, request?: Omit<ApiRequest, 'url'>): Promise<Spreadsheet> {
     if (!/^[\w-]+$/.test(String(id))) throw new Fault('not_found', `${quote(id)} is not a spreadsheet's id. Pick one.`);
     const url = `${this.#root}/v4/spreadsheets/${id}${rest}`;
     return (await callApi<Spreadsheet>(GOOGLE, context, { ...request, url })).body;
   }
 }
 
-/** Checked again at each request: a file may be withdrawn while an approved call waits, and Google's grant stays. */
-function pickedOf({ connection }: AppContext, { spreadsheet }: JsonObject): Json {
+/**
+ * Checked at every request, because the owner may unpick a file while an approved call is waiting, and Google's grant
+ * would remain.
+ */
+function requirePickedFile({ connection }: AppContext, { spreadsheet }: JsonObject): Json {
   const file = connection.picked.find(({ id }) => id === spreadsheet);
   if (file) return file.id;
   throw new Fault('invalid_parameters', `The spreadsheet ${quote(spreadsheet)} is not picked. Have the owner pick it.`);
 }
 
-/** The number of the first row that holds anything, unless that is a lone title over a row of several names. */
-function findHeader(lines: readonly Cell[][]): number {
-  const top = lines.slice(0, TITLE_ROWS + 1).map((line) => line.flatMap((cell) => typeOf(cell) ?? []));
+/**
+ * Returns the 1-based number of the header row: the first non-empty row, unless that is a single title above a row of
+ * several names.
+ */
+function findHeader(lines: readonly SheetCell[][]): number {
+  const top = lines.slice(0, TITLE_ROWS + 1).map((line) => line.flatMap((cell) => cellTypeOf(cell) ?? []));
   const wide = top.findIndex((types) => types.length > 1);
   if (top[wide]?.every((type) => type === 'text')) return wide + 1;
   return (
@@ -129,27 +138,27 @@ function findHeader(lines: readonly Cell[][]): number {
   );
 }
 
-/** A name that stands twice gets its column's letter the second time. */
-function columnsOf(header: readonly Cell[], lines: readonly Cell[][]): Column[] {
+/** A repeated name gets its column letter as a suffix. */
+function columnsOf(header: readonly SheetCell[], lines: readonly SheetCell[][]): SheetColumn[] {
   const names = new Set<string>();
   return header.flatMap((cell, index) => {
     const title = String(readCell(cell) ?? '').trim();
     if (title === '') return [];
     const name = names.has(title) ? `${title} (${columnLetters(index)})` : title;
     names.add(name);
-    const filled = lines.map((line) => line[index]).filter(typeOf);
-    const [type = 'reference', ...others] = new Set(filled.map(typeOf));
+    const filled = lines.map((line) => line[index]).filter(cellTypeOf);
+    const [type = 'reference', ...others] = new Set(filled.map(cellTypeOf));
     if (others.length > 0) return { name, index, type: 'reference' };
     return { name, index, type, format: filled.at(-1)?.effectiveFormat?.numberFormat };
   });
 }
 
-export function rowOf({ columns }: Grid, { cells }: Row): JsonObject {
+export function rowOf({ columns }: SheetGrid, { cells }: SheetRow): JsonObject {
   return Object.fromEntries(columns.map(({ name }, position) => [name, cells[position] ?? null]));
 }
 
-/** Where a column stands among `columns`, and so among a row's cells. */
-export function positionOf({ columns }: Grid, name: Json | undefined): number {
+/** The index of a column in `columns`, which is also its index in a row's cells. */
+export function positionOf({ columns }: SheetGrid, name: Json | undefined): number {
   const position = columns.findIndex((column) => column.name === name);
   if (position >= 0) return position;
   throw new Fault('invalid_parameters', `The sheet no longer has a column ${quote(name)}. Choose one that it has.`);

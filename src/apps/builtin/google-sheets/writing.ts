@@ -2,42 +2,44 @@
 import { Fault } from '../../../core/fault.ts';
 import type { Json, JsonObject } from '../../../core/json.ts';
 import type { AppContext } from '../../app.ts';
-import { type Cell, entryOf, type NumberFormat, readCell } from './cells.ts';
-import { type Column, type Grid, positionOf, type Sheets } from './sheets.ts';
+import { type NumberFormat, readCell, type SheetCell, toCellValue } from './cells.ts';
+import { positionOf, type SheetColumn, type SheetGrid, type Sheets } from './sheets.ts';
 
-/** How many rows under the header an append reads at first. A new sheet has no more, and so takes a single read. */
+/**
+ * How many rows below the header an append reads first. A new sheet has no more than this, so it needs only one read.
+ */
 export const FIRST_ROWS = 1_000;
 const VALUE_ONLY = 'userEnteredValue';
 const WITH_FORMAT = 'userEnteredValue,userEnteredFormat.numberFormat';
 
-/** A value for one column. `format` is what it needs to be shown as it is meant. */
-export type Entry = { column: Column; value?: JsonObject; format?: NumberFormat };
+/** A value to write to one column. `format` is the number format that it needs to display correctly. */
+export type CellWrite = { column: SheetColumn; value?: JsonObject; format?: NumberFormat };
 
-interface Place {
-  /** Of the row under the last one in use, from 0. */
+interface AppendPosition {
+  /** The 0-based index of the row below the last one in use. */
   index: number;
-  /** What stands in that row now. */
-  cells: readonly Cell[];
+  /** The current contents of that row. */
+  cells: readonly SheetCell[];
   /** Whether that row or one below it holds anything, such as an unticked box, a formula or a note beside the table. */
   hasMoreBelow: boolean;
 }
 
-export function entriesOf(grid: Grid, { fields }: JsonObject): Entry[] {
+export function cellWritesOf(grid: SheetGrid, { fields }: JsonObject): CellWrite[] {
   const given = Object.entries(fields as JsonObject);
   if (given.length === 0) throw new Fault('invalid_parameters', 'fields is empty. Give a value for some column.');
   return given.map(([name, value]) => {
-    const column = grid.columns[positionOf(grid, name)] as Column;
-    // A date is a number until a format says otherwise.
+    const column = grid.columns[positionOf(grid, name)] as SheetColumn;
+    // Without a date format, a date would display as a number.
     const format = column.type === 'date' ? column.format : undefined;
-    return { column, value: entryOf(value, column.type, grid.timeZone), format };
+    return { column, value: toCellValue(value, column.type, grid.timeZone), format };
   });
 }
 
-/** Google clears whatever `fields` names and the cell lacks, so the format is named only where one is given. */
+/** Google clears every property that `fields` lists and the cell lacks, so we list the format only if there is one. */
 export function updateRequest(
   sheetId: Json | undefined,
   rowIndex: number,
-  { column, value, format }: Entry,
+  { column, value, format }: CellWrite,
 ): JsonObject {
   const start = { sheetId, rowIndex, columnIndex: column.index };
   return {
@@ -50,23 +52,24 @@ function cellOf(userEnteredValue: JsonObject | undefined, numberFormat: NumberFo
 }
 
 /** Searches from the bottom of the sheet upwards, so that a long sheet is not read whole. */
-export async function placeOfNewRow(
+export async function findAppendPosition(
   sheets: Sheets,
   context: AppContext,
   values: JsonObject,
-  grid: Grid,
-  entries: readonly Entry[],
-): Promise<Place> {
+  grid: SheetGrid,
+  entries: readonly CellWrite[],
+): Promise<AppendPosition> {
   const written = new Set(entries.map(({ column }) => column));
-  // People lay out unticked boxes and formulas far below their last row. A formula counts only where we would write.
-  const isInUse = (line: readonly Cell[]): boolean =>
+  // People often fill in checkboxes and formulas far below their data. A formula counts as data only in a column that
+  // we would write.
+  const isInUse = (line: readonly SheetCell[]): boolean =>
     grid.columns.some((column) => {
       const cell = line[column.index];
       const value = readCell(cell);
       return value !== null && value !== false && (written.has(column) || !cell?.userEnteredValue?.formulaValue);
     });
   const firstUnread = Math.max(grid.lines.length, grid.headerRow + FIRST_ROWS);
-  let below: Omit<Place, 'index'> = { cells: [], hasMoreBelow: false };
+  let below: Omit<AppendPosition, 'index'> = { cells: [], hasMoreBelow: false };
   for (let end = grid.rowCount, size = FIRST_ROWS; ; size *= 2) {
     const isTop = end <= firstUnread;
     const start = isTop ? grid.headerRow : Math.max(end - size, firstUnread);
@@ -83,18 +86,18 @@ export async function placeOfNewRow(
 }
 
 /**
- * Neither way can overwrite a row that someone else adds at the same moment. `appendCells` goes under the last row that
- * holds anything at all, so where that is not the end of the table, a row is inserted there.
+ * Builds the requests that add a row. `appendCells` writes below the last row with any content, so if there is content
+ * below the table we insert a row instead. Neither can overwrite a row that someone else adds at the same moment.
  */
 export function appendRequests(
   sheetId: Json | undefined,
-  grid: Grid,
-  place: Place,
-  entries: readonly Entry[],
+  grid: SheetGrid,
+  position: AppendPosition,
+  entries: readonly CellWrite[],
 ): JsonObject[] {
-  const { index, cells, hasMoreBelow } = place;
+  const { index, cells, hasMoreBelow } = position;
   const presetOf = (at: number): NumberFormat | undefined => cells[at]?.effectiveFormat?.numberFormat;
-  // A format that was set beforehand stays, unless a date needs another. Without one, a cell takes that of its column.
+  // Keep a cell's existing format, unless a date needs another. A cell without one gets its column's format.
   const formatted = entries.map((entry) => ({
     ...entry,
     format: entry.format ?? (presetOf(entry.column.index) ? undefined : entry.column.format),
@@ -111,7 +114,7 @@ export function appendRequests(
       ...[...unticked, ...formatted].map((entry) => updateRequest(sheetId, index, entry)),
     ];
   }
-  // One mask serves the whole row, so each cell is given the format that it has already.
+  // One field mask applies to the whole row, so every cell must be sent with its existing format to keep it.
   const width = Math.max(cells.length, ...formatted.map(({ column }) => column.index + 1));
   const row = Array.from({ length: width }, (_, at) => cellOf(undefined, presetOf(at)));
   for (const { column, value, format } of formatted)

@@ -3,7 +3,7 @@ import type { JsonObject } from '../../../core/json.ts';
 import type { Setting } from '../../app.ts';
 
 /** The settings that each kind of `auth` needs. */
-const NEEDS = {
+const REQUIRED_SETTINGS = {
   none: [],
   bearer: ['token'],
   basic: ['username'],
@@ -11,14 +11,14 @@ const NEEDS = {
   query: ['tokenName', 'token'],
 } as const;
 
-type Auth = keyof typeof NEEDS;
+type Auth = keyof typeof REQUIRED_SETTINGS;
 
 export const AUTH_SETTINGS: Setting[] = [
   {
     key: 'auth',
     label: 'Authentication',
     type: 'text',
-    choices: Object.keys(NEEDS),
+    choices: Object.keys(REQUIRED_SETTINGS),
     description: 'When left out, it follows from the other settings.',
   },
   { key: 'token', label: 'Token or API key', type: 'text', secret: true, description: 'For bearer, header and query.' },
@@ -36,7 +36,7 @@ function authOf({ auth, token, tokenName, username, password }: JsonObject): Aut
 
 export function missingSettings(settings: JsonObject): string[] {
   const auth = authOf(settings);
-  return auth === 'none' ? [] : ['baseUrl', ...NEEDS[auth]].filter((key) => !settings[key]);
+  return auth === 'none' ? [] : ['baseUrl', ...REQUIRED_SETTINGS[auth]].filter((key) => !settings[key]);
 }
 
 export function credentialsOf(settings: JsonObject): Credentials | undefined {
@@ -58,7 +58,7 @@ export function credentialsOf(settings: JsonObject): Credentials | undefined {
 export function secretsOf(settings: JsonObject): string[] {
   const { token, password } = settings;
   const given = [token, password].filter((secret) => typeof secret === 'string');
-  // A query string spells a few characters in a way of its own.
+  // A query string encodes some characters differently, so mask that spelling too.
   const inQuery = given.map((secret) => String(new URLSearchParams({ '': secret })).slice(1));
   return [...given, ...inQuery, ...(authOf(settings) === 'basic' ? [basicToken(settings)] : [])];
 }

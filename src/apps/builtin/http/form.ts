@@ -13,14 +13,14 @@ export function formPairs(name: string, value: Json | undefined, charset?: strin
 }
 
 /**
- * As `formPairs`, but what is nested goes as JSON text. That is its meaning in versions of language 1, and a service that
- * reads such a filter would ignore one in brackets.
+ * Like `formPairs`, but sends nested values as JSON text. Workflows published in language 1 rely on this, since a
+ * service that expects a JSON filter would ignore one in brackets.
  */
 export function jsonPairs(name: string, value: Json | undefined, charset?: string): string[] {
   return [value].flat().flatMap((item) => bracketedPairs(name, asText(item ?? ''), charset));
 }
 
-/** As `formPairs`, but every list is written with indexes. */
+/** Like `formPairs`, but writes every list with indexes. */
 export function bracketedPairs(name: string, value: Json | undefined, charset?: string): string[] {
   if (!isNested(value)) return [`${percentEncode(name, charset)}=${percentEncode(asText(value ?? ''), charset)}`];
   return Object.entries(value).flatMap(([key, item]) => bracketedPairs(`${name}[${key}]`, item, charset));

@@ -5,7 +5,7 @@ import type { Json, JsonObject } from '../../../core/json.ts';
 import type { Action, ActionCall, App, AppContext, NotTested } from '../../app.ts';
 import { AUTH_SETTINGS, credentialsOf, missingSettings, secretsOf } from './auth.ts';
 import { outputOf } from './reply.ts';
-import { absoluteUrl, isRead, requestOf } from './request.ts';
+import { absoluteUrl, buildHttpRequest, isRead } from './request.ts';
 
 const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'];
 
@@ -41,12 +41,12 @@ const request: Action = {
     },
   ],
   output: { status: 200, headers: null, body: null },
-  run: exchange,
+  run: sendRequest,
 };
 
-async function exchange(context: AppContext, values: JsonObject, call?: ActionCall): Promise<Json> {
+async function sendRequest(context: AppContext, values: JsonObject, call?: ActionCall): Promise<Json> {
   const { settings } = context.connection;
-  const outbound = requestOf(values, settings.baseUrl, call?.language);
+  const outbound = buildHttpRequest(values, settings.baseUrl, call?.language);
   return outputOf(await context.send(outbound), outbound.url.origin, secretsOf(settings));
 }
 
@@ -60,9 +60,9 @@ async function check(context: AppContext): Promise<NotTested | undefined> {
   if (base.search || base.hash) {
     throw new Fault('invalid_settings', 'baseUrl takes no query. Give a key through auth, and the rest in each step.');
   }
-  if (settings.checkPath) return void (await exchange(context, { method: 'GET', url: settings.checkPath }));
+  if (settings.checkPath) return void (await sendRequest(context, { method: 'GET', url: settings.checkPath }));
 
-  // Any request might set something off, as it does at a webhook's address, so none is sent unasked.
+  // Only open a connection. Any request could have side effects, for example at a webhook's URL.
   const port = Number(base.port) || (base.protocol === 'https:' ? 443 : 80);
   const socket = new GuardedSocket(context.network).connect(port, withoutBrackets(base.hostname));
   try {

@@ -18,17 +18,23 @@ const DECOMPRESSORS = new Map([
   ['br', promisify(brotliDecompress)],
 ]);
 
-/** `{status, headers, body}`. A failing status is thrown. `secrets` are those that the request carried. */
+/**
+ * Converts a response to `{status, headers, body}`, or throws for an error status. `secrets` are those that the request
+ * contained.
+ */
 export async function outputOf(response: HttpResponse, origin: string, secrets: string[]): Promise<Json> {
   if (response.status >= 400) throw await faultOf(response, origin, secrets);
-  if (REDIRECT_STATUSES.includes(response.status) && response.status !== 303) throw deadEnd(response.status, origin);
-  // A cookie is a credential that we know nothing of, and so could not mask.
+  if (REDIRECT_STATUSES.includes(response.status) && response.status !== 303)
+    throw unfollowedRedirectFault(response.status, origin);
+  // Drop cookies. They are credentials that we do not know, and so could not mask elsewhere.
   const { 'set-cookie': _, ...headers } = response.headers;
   return { status: response.status, headers, body: await bodyOf(response) };
 }
 
-/** For a redirect that `send` could not follow. Only a 303 says that the request was carried out all the same. */
-function deadEnd(status: number, origin: string): Fault {
+/**
+ * The fault for a redirect that `send` could not follow. A 303 is exempt, because it means that the request succeeded.
+ */
+function unfollowedRedirectFault(status: number, origin: string): Fault {
   return new Fault(
     'redirected',
     `${origin} answered ${status}, a redirect that loops or leads to no web address. Check the address and its credentials.`,
@@ -39,9 +45,9 @@ function deadEnd(status: number, origin: string): Fault {
 async function faultOf(response: HttpResponse, origin: string, secrets: string[]): Promise<Fault> {
   const { status } = response;
   const body = await bodyOf(response).catch(() => null);
-  // Masked before it is cut, since half a secret would no longer be recognised.
-  const said = excerpt(mask(asText(body ?? ''), secretSpellings(secrets)));
-  const lead = `${origin} answered ${status}${said && `: ${said}`}.`;
+  // Mask before shortening, because half a secret would no longer be recognised.
+  const bodyExcerpt = excerpt(mask(asText(body ?? ''), secretSpellings(secrets)));
+  const lead = `${origin} answered ${status}${bodyExcerpt && `: ${bodyExcerpt}`}.`;
   if (status === 401 && secrets.length > 0) {
     return new Fault('reconnect_needed', `${lead} Have a person renew the connection's credentials.`, {
       details: { status },
@@ -53,7 +59,7 @@ async function faultOf(response: HttpResponse, origin: string, secrets: string[]
   return new Fault('app_error', `${lead} ${next}`, { details, uncertain: status >= 500 });
 }
 
-/** A reply's body as JSON where it is that, else as text where it is that, else as `{base64}`. */
+/** Decodes a response body as JSON if it is JSON, otherwise as text, and otherwise as `{base64}`. */
 async function bodyOf({ headers, body }: HttpResponse): Promise<Json> {
   if (body.length === 0) return null;
   const encoding = headers['content-encoding'];
@@ -64,7 +70,7 @@ async function bodyOf({ headers, body }: HttpResponse): Promise<Json> {
   try {
     return /[/+]json\b/.test(mediaType.type) ? readJson(text, 'The reply') : text;
   } catch {
-    // The request has been carried out, so a mislabelled reply must not make it look failed.
+    // The request has succeeded, so a wrong Content-Type must not make it look like a failure.
     return text;
   }
 }

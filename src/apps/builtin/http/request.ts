@@ -8,16 +8,16 @@ import { formPairs, jsonPairs } from './form.ts';
 import { defaultTypeOf, textBody } from './text-body.ts';
 
 const ABSOLUTE = /^[a-z][a-z\d+.-]*:\/\//i;
-// Some servers decode a slash, or drop what follows a semicolon, before they resolve dots.
-const HIDDEN_CLIMB = /(\/|%2f|%5c)(\.|%2e){2}(\/|%2f|%5c|;|$)/i;
+// Matches a disguised "..". Some servers decode slashes, or drop what follows a semicolon, before they resolve dots.
+const DISGUISED_TRAVERSAL = /(\/|%2f|%5c)(\.|%2e){2}(\/|%2f|%5c|;|$)/i;
 const METHOD_OVERRIDE = /^(x-(http-)?method(-override)?|_method)$/i;
 
-const BASES = new LRUCache<string, Readonly<URL>>({ max: 100, memoMethod: (text) => new URL(text) });
+const baseUrlCache = new LRUCache<string, Readonly<URL>>({ max: 100, memoMethod: (text) => new URL(text) });
 
 type Request = OutboundRequest & { url: URL; headers: Record<string, string> };
 
 /** `language` is that of the workflow's version, where a workflow makes the request. */
-export function requestOf(values: JsonObject, baseUrl: Json | undefined, language?: number): Request {
+export function buildHttpRequest(values: JsonObject, baseUrl: Json | undefined, language?: number): Request {
   const url = urlOf(String(values.url), baseUrl);
   if (values.query !== undefined) {
     const added = formText(values.query, 'query', language);
@@ -27,7 +27,8 @@ export function requestOf(values: JsonObject, baseUrl: Json | undefined, languag
   for (const [name, value] of entriesOf(values.headers ?? {}, 'headers')) {
     if (value !== null) headers[name.toLowerCase()] = asText(value);
   }
-  if (headers.host !== undefined) throw refusal('The Host header comes from the URL. Remove it from headers.');
+  if (headers.host !== undefined)
+    throw invalidRequestFault('The Host header comes from the URL. Remove it from headers.');
   const request: Request = { method: String(values.method), url, headers };
   if (values.body !== undefined) {
     headers['content-type'] ??= defaultTypeOf(values.body);
@@ -36,14 +37,17 @@ export function requestOf(values: JsonObject, baseUrl: Json | undefined, languag
   return request;
 }
 
-/** Only a person's `baseUrl` vouches that a GET changes nothing. Sent anywhere else, it can carry data out. */
+/**
+ * A request counts as a read only if it is a GET or HEAD under the `baseUrl` that a person configured. A GET to
+ * anywhere else could leak data in its URL.
+ */
 export function isRead(values: JsonObject, baseUrl: Json | undefined): boolean {
   if ((values.method !== 'GET' && values.method !== 'HEAD') || !baseUrl) return false;
   try {
-    const { url, headers } = requestOf(values, baseUrl);
+    const { url, headers } = buildHttpRequest(values, baseUrl);
     const names = [...Object.keys(headers), ...url.searchParams.keys()];
-    const isPlain = !HIDDEN_CLIMB.test(url.pathname) && !names.some((name) => METHOD_OVERRIDE.test(name));
-    return isPlain && isWithin(BASES.memo(String(baseUrl)), url);
+    const isPlain = !DISGUISED_TRAVERSAL.test(url.pathname) && !names.some((name) => METHOD_OVERRIDE.test(name));
+    return isPlain && isWithin(baseUrlCache.memo(String(baseUrl)), url);
   } catch {
     return false;
   }
@@ -63,7 +67,7 @@ function urlOf(given: string, baseUrl: Json | undefined): URL {
       `${quote(text)} is not a whole URL, and this connection has no baseUrl. Begin it with https://, written out.`,
     );
   }
-  const base = BASES.memo(String(baseUrl));
+  const base = baseUrlCache.memo(String(baseUrl));
   const isBase = text === '' || text.startsWith('?');
   const path = isBase ? base.pathname + text : `${base.pathname.replace(/\/$/, '')}/${text.replace(/^\//, '')}`;
   const url = new URL(base.origin + path);
@@ -84,15 +88,16 @@ export function absoluteUrl(text: string): URL {
 
 function bodyOf(body: Json, mediaType: MediaType, language?: number): string | Uint8Array {
   const { type, charset } = mediaType;
-  // Text is refused here, since a value inserted into it could add fields of its own.
+  // A form body must be an object. In text, an inserted value could add extra fields.
   if (type === URL_ENCODED) return formText(body, 'The body of a form', language, charset);
   if (type.includes('json')) return textBody(body, mediaType);
-  // A data URL is a file, as pieces give one, unless it goes as plain text. Language 1 sends it as text under any type.
+  // A data URL is sent as a file, which is how pieces produce files, unless the type is plain text. Language 1 always
+  // sends it as text.
   const isText = typeof body !== 'object' && (type === 'text/plain' || language === 1);
   const file = isText ? undefined : readFile(body);
   if (file) return file.bytes;
   if (typeof body !== 'object') return textBody(body, mediaType);
-  throw refusal(`A body of the type ${type} needs text, a file, or bytes written as {base64: …}.`);
+  throw invalidRequestFault(`A body of the type ${type} needs text, a file, or bytes written as {base64: …}.`);
 }
 
 function formText(fields: Json, what: string, language?: number, charset?: string): string {
@@ -104,9 +109,9 @@ function formText(fields: Json, what: string, language?: number, charset?: strin
 
 function entriesOf(value: Json, what: string): [string, Json][] {
   if (isObject(value)) return Object.entries(value) as [string, Json][];
-  throw refusal(`${what} needs an object of name → value.`);
+  throw invalidRequestFault(`${what} needs an object of name → value.`);
 }
 
-function refusal(message: string): Fault {
+function invalidRequestFault(message: string): Fault {
   return new Fault('invalid_request', message);
 }

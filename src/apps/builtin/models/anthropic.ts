@@ -24,6 +24,6 @@ export const THINKING_BLOCKS: ReasoningRules = {
     const prompt = call.prompt.map((message, index) => (index < firstKept ? withoutReasoning(message) : message));
     return withNote(await send({ ...call, prompt }), { prefix: prefix.digest('hex'), isFirst: !prompt.some(noteOf) });
   },
-  // The digest cannot see everything: the connection may now lead to another service, for one.
+  // The digest cannot detect every change. For example, the connection may now point to a different service.
   refusal: /`(redacted_)?thinking` block/,
 };

@@ -7,7 +7,7 @@ import type { MetadataExtractor } from '@ai-sdk/openai-compatible';
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
 import { noteOf, type ReasoningRules, withNote, withoutReasoning } from './reasoning.ts';
 
-/** The name under which the SDK files what it reads from these servers. */
+/** The provider name under which the SDK stores metadata from these servers. */
 export const COMPATIBLE = 'compatible';
 
 const FIELDS = ['reasoning_content', 'reasoning'] as const;
@@ -30,15 +30,16 @@ export const reasoningField: MetadataExtractor = {
 
 export const CHAT_REASONING: ReasoningRules = {
   async exchange(call, send) {
-    const answer = await send({ ...call, prompt: call.prompt.map(asItCame) });
+    const answer = await send({ ...call, prompt: call.prompt.map(restoreReasoningField) });
     return withNote(answer, { field: answer.metadata?.[COMPATIBLE]?.field });
   },
   refusal: /reasoning/,
 };
 
-function asItCame(message: LanguageModelV3Message): LanguageModelV3Message {
+function restoreReasoningField(message: LanguageModelV3Message): LanguageModelV3Message {
   if (message.role !== 'assistant') return message;
-  // Gemini requires each call's signature back. The SDK files it under our name, and looks for it under `google`.
+  // Gemini requires each tool call's signature to be sent back. The SDK stores it under our provider name, but reads it
+  // from `google`.
   const content = message.content.map((part) => {
     const thoughtSignature = part.providerOptions?.[COMPATIBLE]?.thoughtSignature;
     return thoughtSignature ? { ...part, providerOptions: { google: { thoughtSignature } } } : part;

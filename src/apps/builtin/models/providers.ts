@@ -8,7 +8,7 @@ export interface Provider {
   key: string;
   name: string;
   description: string;
-  /** Where there is none, the connection must name one, and may go without a key. */
+  /** The default base URL. If absent, the connection must supply one, and needs no API key. */
   baseUrl?: string;
   keyHeaders(key: string): Record<string, string>;
   /** The request that lists its models, under the base URL. */
@@ -21,7 +21,10 @@ export interface Provider {
 
 const bearer = (key: string): Record<string, string> => ({ authorization: `Bearer ${key}` });
 
-/** Gemini's schemas need one type on every value and properties on every object. Such a value travels as JSON text. */
+/**
+ * Gemini requires a single type for every value and properties for every object. Other values are declared as strings,
+ * and objects are written as JSON text.
+ */
 function closedSchema(schema: JSONSchema7): JSONSchema7 {
   const { type, properties, items, description = '' } = schema;
   if (properties) {
@@ -43,7 +46,7 @@ export const PROVIDERS: readonly Provider[] = [
     listing: { path: '/models' },
     model: async (name, options) => (await import('@ai-sdk/openai')).createOpenAI(options).responses(name),
     adapt: ({ tools }) => ({
-      // A turn may resume months later, so its history cannot refer to what the service has kept.
+      // A turn may resume months later, so its history must not depend on items stored at the service.
       providerOptions: { openai: { store: false } },
       // Strict schemas allow neither optional fields nor the columns of a table that is not yet chosen.
       tools: tools?.map((tool) => ({ ...tool, strict: false })),
@@ -57,7 +60,7 @@ export const PROVIDERS: readonly Provider[] = [
     keyHeaders: (key) => ({ 'x-api-key': key }),
     listing: { path: '/models?limit=1000', headers: { 'anthropic-version': '2023-06-01' } },
     model: async (name, options) => (await import('@ai-sdk/anthropic')).createAnthropic(options)(name),
-    // Each request repeats the one before it, and Anthropic caches only when asked.
+    // Each request starts with the previous one, which suits prompt caching. Anthropic caches only on request.
     adapt: () => ({ providerOptions: { anthropic: { cacheControl: { type: 'ephemeral' } } } }),
     reasoning: THINKING_BLOCKS,
   },

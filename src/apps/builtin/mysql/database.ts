@@ -4,16 +4,16 @@ import { Fault, messageOf } from '../../../core/fault.ts';
 import { LIMITS } from '../../../core/limits.ts';
 import type { AppContext } from '../../app.ts';
 import { Session } from './session.ts';
-import { type Address, optionsOf } from './url.ts';
+import { type MysqlAddress, optionsOf } from './url.ts';
 
 export interface Mode {
-  /** Without it, the database itself refuses any change. */
+  /** If false, the transaction is read-only. */
   writes?: boolean;
-  /** It also sees what other transactions have not committed. */
+  /** Read rows that other transactions have not committed yet. */
   uncommitted?: boolean;
-  /** It calls a procedure, which may commit by itself. */
+  /** The statement calls a procedure, which may commit by itself. */
   mayCommit?: boolean;
-  /** What becomes of the session after a user's own statement, which may have left something on it. */
+  /** How to clean up the session after a user's own statement, which may have changed its state. */
   afterwards?: 'reset' | 'close';
 }
 
@@ -27,9 +27,10 @@ const OPTIONS: PoolOptions = {
   connectTimeout: LIMITS.effectMs,
   // The server's limit on prepared statements is shared by all of its clients.
   maxPreparedStatements: 50,
-  // With this flag, a server may ask for any file of this machine.
+  // Disabled, because it would let a server read any file on this machine.
   flags: ['-LOCAL_FILES'],
-  // Without TLS, MySQL takes a password only when encrypted with its public key. No mode without TLS proves who answers.
+  // Without TLS, MySQL accepts a password only if it is encrypted with the server's public key. Fetching that key adds
+  // no risk, since the server is unauthenticated without TLS anyway.
   allowPublicKeyRetrieval: true,
   supportBigNumbers: true,
   bigNumberStrings: true,
@@ -40,14 +41,17 @@ const OPTIONS: PoolOptions = {
 };
 
 /**
- * Makes the session keep values as they are, whatever the server's defaults: it refuses what does not fit, and neither
- * replaces a key of 0 nor turns empty text into null. Only in UTC does each TIMESTAMP have one spelling of its own.
+ * Session settings that keep values exact, whatever the server's defaults. The session rejects values that do not fit,
+ * keeps a key of 0, and does not turn an empty string into null. It uses UTC, where no TIMESTAMP is ambiguous.
  */
 const SETTINGS = `NAMES utf8mb4, time_zone = '+00:00', sql_select_limit = 18446744073709551615, sql_mode = CONCAT(
   REPLACE(REPLACE(@@sql_mode, 'EMPTY_STRING_IS_NULL', ','), 'PAD_CHAR_TO_FULL_LENGTH', ','),
   ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')`;
-/** The server's own time limit comes this much sooner, since its word that it stopped leaves no doubt. */
-const HEAD_START_MS = 100;
+/**
+ * The server's time limit ends this much before ours, because its own timeout error proves that the statement was
+ * stopped.
+ */
+const SERVER_TIMEOUT_MARGIN_MS = 100;
 
 const ERRORS = {
   signIn: [1044, 1045, 1130, 1251, 1698, 1820, 1862, 3118, 4151],
@@ -69,7 +73,7 @@ export class Database {
   readonly #plainPool: Pool | undefined;
   #offersTls = true;
 
-  constructor(address: Address, network: Network) {
+  constructor(address: MysqlAddress, network: Network) {
     const { options, isTlsOptional } = optionsOf(address, network);
     this.#pool = createPool({ ...OPTIONS, ...options });
     this.#plainPool = isTlsOptional ? createPool({ ...OPTIONS, ...options, ssl: undefined }) : undefined;
@@ -90,8 +94,8 @@ export class Database {
     signal.addEventListener('abort', timeOut);
     let { afterwards } = mode;
     try {
-      const ms = Math.max(Math.floor(deadline - Date.now() - HEAD_START_MS), 1);
-      // Each of the two servers runs only the comment that is meant for it.
+      const ms = Math.max(Math.floor(deadline - Date.now() - SERVER_TIMEOUT_MARGIN_MS), 1);
+      // MariaDB executes only the first of these comments, and MySQL only the second.
       const limit = `/*M! , max_statement_time = ${ms / 1000} */ /*!50708 , max_execution_time = ${ms} */`;
       await session.command(`SET ${SETTINGS} ${limit}`);
       if (mode.uncommitted) await session.command('SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED');
@@ -105,7 +109,7 @@ export class Database {
       const isUndone = await rollBack(session, mode);
       throw faultOf(error, signal, mode.writes === true && session.hasSent && !isUndone);
     } finally {
-      // The outcome is settled by now, so a session that cannot be tidied is only kept out of the pool.
+      // The outcome is already known, so if the reset fails we just discard the connection.
       if (afterwards === 'reset') await session.reset().catch(end);
       if (afterwards === 'close') connection.destroy();
       signal.removeEventListener('abort', timeOut);
@@ -133,7 +137,10 @@ export class Database {
   }
 }
 
-/** Whether the server confirms that nothing was changed. It cannot undo a write to a table such as a MyISAM one. */
+/**
+ * Rolls back, and returns whether the server confirms that nothing was changed. It cannot undo a write to a
+ * non-transactional table such as MyISAM.
+ */
 async function rollBack(session: Session, { mayCommit }: Mode): Promise<boolean> {
   try {
     // This fails where a commit has removed the savepoint.
@@ -149,16 +156,22 @@ function faultOf(error: unknown, signal: AbortSignal, uncertain: boolean): Fault
   if (error instanceof Fault) return error.with({ uncertain });
   const { code, errno = 0, sqlState = '' } = error as MysqlError;
   const message = messageOf(error).replace(/\.$/, '');
-  const said = `MySQL says: ${message}.`;
+  const serverMessage = `MySQL says: ${message}.`;
   if (ERRORS.timedOut.includes(errno) || (!sqlState && signal.aborted)) {
     const advice = 'Check that it is up, ask for less, or allow it more time.';
     return new Fault('timed_out', `MySQL did not finish in time. ${advice}`, { uncertain });
   }
   if (ERRORS.signIn.includes(errno)) {
-    return new Fault('reconnect_needed', `${said} Check the user, password and database in the connection's url.`);
+    return new Fault(
+      'reconnect_needed',
+      `${serverMessage} Check the user, password and database in the connection's url.`,
+    );
   }
   if (errno === ERRORS.wrongArguments || message.startsWith('Too many bind parameters')) {
-    return new Fault('invalid_parameters', `${said} Nothing was changed. Give one of values for each ? in sql.`);
+    return new Fault(
+      'invalid_parameters',
+      `${serverMessage} Nothing was changed. Give one of values for each ? in sql.`,
+    );
   }
   const advice = tlsAdvice(code, errno);
   if (advice || !sqlState || ERRORS.unreachable.includes(errno)) {
@@ -166,14 +179,14 @@ function faultOf(error: unknown, signal: AbortSignal, uncertain: boolean): Fault
     return new Fault('unreachable', `MySQL cannot be reached: ${message}. ${next}`, { uncertain });
   }
   if (errno === ERRORS.readOnly)
-    return new Fault('invalid_sql', `${said} select is read-only: use execute to change data.`);
+    return new Fault('invalid_sql', `${serverMessage} select is read-only: use execute to change data.`);
   const outcome = uncertain ? 'Part of it could not be undone.' : 'Nothing was changed.';
   if (ERRORS.locked.includes(errno))
-    return new Fault('unavailable', `${said} ${outcome} Try again later.`, { uncertain });
+    return new Fault('unavailable', `${serverMessage} ${outcome} Try again later.`, { uncertain });
   const isConstraint = sqlState.startsWith('23') || ERRORS.constraint.includes(errno);
   const cause = isConstraint ? 'constraint_failed' : sqlState.startsWith('42') ? 'invalid_sql' : 'app_error';
   const details = { sqlstate: sqlState, errno };
-  return new Fault(cause, `${said} ${outcome} Correct the statement or its values.`, { details, uncertain });
+  return new Fault(cause, `${serverMessage} ${outcome} Correct the statement or its values.`, { details, uncertain });
 }
 
 function tlsAdvice(code: string | undefined, errno: number): string | undefined {

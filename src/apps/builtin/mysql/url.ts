@@ -12,7 +12,7 @@ export const FILE_PARAMETERS = ['ssl-ca', 'ssl-cert', 'ssl-key'];
 const PARAMETERS = ['ssl-mode', ...FILE_PARAMETERS, 'charset'];
 const DEFAULT_PORT = 3306;
 
-export interface Address {
+export interface MysqlAddress {
   host: string;
   port: number;
   user: string;
@@ -21,10 +21,10 @@ export interface Address {
   parameters: URLSearchParams;
 }
 
-export function addressOf({ url: text }: JsonObject): Address {
+export function addressOf({ url: text }: JsonObject): MysqlAddress {
   const url = URL.parse(String(text));
   if (!url || !/^(mysql|mariadb):$/.test(url.protocol) || !url.hostname || !url.username || url.pathname.length < 2) {
-    throw invalid(
+    throw invalidUrlFault(
       'needs the form mysql://user:password@host:3306/database. Percent-encode any / ? # or @ in the password.',
     );
   }
@@ -38,20 +38,27 @@ export function addressOf({ url: text }: JsonObject): Address {
   };
 }
 
-/** How to connect, with `ssl-mode` as MySQL's own client means it. `isTlsOptional` allows clear text to a server without TLS. */
+/**
+ * Builds the connection options, interpreting `ssl-mode` as MySQL's own client does. `isTlsOptional` allows plain text
+ * if the server has no TLS.
+ */
 export function optionsOf(
-  { parameters, ...address }: Address,
+  { parameters, ...address }: MysqlAddress,
   network: Network,
 ): { options: PoolOptions; isTlsOptional: boolean } {
-  // Other clients spell their TLS settings in many ways, and passing over one would connect with less than it asks for.
+  // Refuse unknown parameters. Other clients have many names for TLS settings, and ignoring one would connect less
+  // securely than the user asked.
   const unknown = [...parameters.keys()].find((name) => !PARAMETERS.includes(name));
   if (unknown !== undefined) {
-    throw invalid(`has the parameter "${unknown.slice(0, 40)}". Remove it: only ${PARAMETERS.join(', ')} are known.`);
+    throw invalidUrlFault(
+      `has the parameter "${unknown.slice(0, 40)}". Remove it: only ${PARAMETERS.join(', ')} are known.`,
+    );
   }
   const [ca, cert, key] = FILE_PARAMETERS.map((name) => fileOf(parameters, name));
   const mode = parameters.get('ssl-mode')?.toUpperCase() ?? (ca ? 'VERIFY_CA' : 'PREFERRED');
-  if (!SSL_MODES.includes(mode)) throw invalid(`needs an ssl-mode of ${SSL_MODES.join(', ')}.`);
-  // Anyone can get a certificate from a public authority, so without an authority of its own the name is checked too.
+  if (!SSL_MODES.includes(mode)) throw invalidUrlFault(`needs an ssl-mode of ${SSL_MODES.join(', ')}.`);
+  // Anyone can get a certificate from a public authority, so unless the URL names its own authority we verify the host
+  // name too.
   const verifyIdentity = mode === 'VERIFY_IDENTITY' || (mode === 'VERIFY_CA' && !ca);
   const ssl = { ca, cert, key, rejectUnauthorized: mode.startsWith('VERIFY'), verifyIdentity };
   return {
@@ -61,7 +68,7 @@ export function optionsOf(
 }
 
 /** mysql2 does not pass an IP address on to TLS. Node then takes the socket's `_host`, or else checks for "localhost". */
-function socketTo({ host, port }: Pick<Address, 'host' | 'port'>, network: Network): Socket {
+function socketTo({ host, port }: Pick<MysqlAddress, 'host' | 'port'>, network: Network): Socket {
   const socket = new GuardedSocket(network).connect({ host, port }).setNoDelay().setKeepAlive(true);
   return Object.assign(socket, { _host: host });
 }
@@ -71,10 +78,10 @@ function fileOf(parameters: URLSearchParams, name: string): string | undefined {
   try {
     return path ? readFileSync(path, 'utf8') : undefined;
   } catch (error) {
-    throw invalid(`has an ${name} that cannot be read: ${messageOf(error)}. Correct the path.`);
+    throw invalidUrlFault(`has an ${name} that cannot be read: ${messageOf(error)}. Correct the path.`);
   }
 }
 
-function invalid(problem: string): Fault {
+function invalidUrlFault(problem: string): Fault {
   return new Fault('invalid_settings', `url ${problem}`, { details: { fields: ['url'] } });
 }

@@ -1,6 +1,6 @@
 import type { Connection, PoolClient } from 'pg';
 
-/** A type with its domains taken off. For an array, `name` is that of its items. */
+/** A type with domains resolved to their base type. For an array, `name` is the item type. */
 export type PgType = { name: string; isArray: boolean };
 
 /** Goes from a domain to its base and from an array to its items, until neither is left. */
@@ -36,7 +36,7 @@ export class Types {
       const onDescription = ({ dataTypeIDs }: { dataTypeIDs: number[] }): void => {
         described = dataTypeIDs;
       };
-      // pg has no call for this, but takes any object that speaks the protocol in place of a query.
+      // pg has no API for this, but accepts a custom query object that speaks the wire protocol.
       client.query({
         submit(connection: Connection): void {
           connection.once('parameterDescription', onDescription);

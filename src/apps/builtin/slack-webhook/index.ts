@@ -1,6 +1,6 @@
 import { stringifyJson } from '../../../core/json.ts';
 import type { App } from '../../app.ts';
-import { originsOf, postJson, requireTaken } from '../webhook/post.ts';
+import { originsOf, postJson, requireSuccess } from '../webhook/post.ts';
 
 const SECTION_CHARACTERS = 3_000;
 
@@ -39,13 +39,13 @@ export const slackWebhook: App = {
   // An empty message posts nothing. A webhook that works refuses it with 400, and one that does not with 403, 404 or 410.
   async check(context) {
     const response = await postJson(context, '{}');
-    if (response.status !== 400) requireTaken('Slack', response);
+    if (response.status !== 400) requireSuccess('Slack', response);
   },
 
   async announce(context, { subject, text, url }) {
     const link = { type: 'section', text: { type: 'mrkdwn', text: `<${escaped(url)}|Open in Countersign>` } };
     const blocks = [...[subject, text].filter(Boolean).map(plainSection), link];
     const message = { text: escaped(subject), mrkdwn: false, blocks, unfurl_links: false, unfurl_media: false };
-    requireTaken('Slack', await postJson(context, stringifyJson(message)));
+    requireSuccess('Slack', await postJson(context, stringifyJson(message)));
   },
 };

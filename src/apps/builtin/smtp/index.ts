@@ -7,7 +7,7 @@ import { addressesOf, storedAddress } from './addresses.ts';
 import { GOOGLE_HOST, providerOf, SMTP_OAUTH_SETTINGS } from './oauth.ts';
 import { Session, TLS_MODES, tlsOf } from './session.ts';
 
-/** `id` makes the Message-ID, so that a mailbox can tell a second try from a second message. */
+/** The Message-ID is derived from `id`, so that a mailbox can recognise a retry as the same message. */
 async function deliver(context: AppContext, values: JsonObject, id: string, headers = {}): Promise<Json> {
   const [from] = addressesOf('from', storedAddress(context.connection.settings.from));
   const [to = [], cc, bcc, replyTo] = ['to', 'cc', 'bcc', 'replyTo'].map((key) => addressesOf(key, values[key]));

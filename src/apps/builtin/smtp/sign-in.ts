@@ -2,7 +2,10 @@ import type { JsonObject } from '../../../core/json.ts';
 
 export const USE_OAUTH = 'Sign in through OAuth: set clientId and clientSecret, and clear password.';
 
-/** What Microsoft and Google answer where the password is not the trouble, each with its cause and the next step. */
+/**
+ * Replies from Microsoft and Google that mean something other than a wrong password, each with its cause and the next
+ * step.
+ */
 const CAUSES: [RegExp, string, string][] = [
   [
     /SmtpClientAuthentication is disabled/i,
@@ -17,14 +20,17 @@ const CAUSES: [RegExp, string, string][] = [
   ],
 ];
 
-/** Why the server refused a sign-in or demands one. The text goes on from the server's name. */
+/**
+ * Explains why the server refused or requires a sign-in. The result is the rest of a sentence that begins with the
+ * server's name.
+ */
 export function refusedSignIn(reply: string, { username, clientId }: JsonObject): string {
-  const said = reply.replace(/\.$/, '');
+  const serverMessage = reply.replace(/\.$/, '');
   const known = CAUSES.find(([pattern]) => pattern.test(reply));
-  if (known) return `${known[1]}: ${said}. ${known[2]}`;
+  if (known) return `${known[1]}: ${serverMessage}. ${known[2]}`;
   if (clientId) {
-    return `refused the OAuth sign-in: ${said}. Check that username is the account that signed in, then connect it again.`;
+    return `refused the OAuth sign-in: ${serverMessage}. Check that username is the account that signed in, then connect it again.`;
   }
-  if (username) return `wants another sign-in: ${said}. Check username and password.`;
-  return `demands a sign-in: ${said}. Set username and password, or clientId and clientSecret for OAuth.`;
+  if (username) return `wants another sign-in: ${serverMessage}. Check username and password.`;
+  return `demands a sign-in: ${serverMessage}. Set username and password, or clientId and clientSecret for OAuth.`;
 }

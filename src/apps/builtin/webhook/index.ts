@@ -1,13 +1,17 @@
 import { createHmac } from 'node:crypto';
 import { stringifyJson } from '../../../core/json.ts';
 import type { App } from '../../app.ts';
-import { originsOf, postJson, requireTaken, urlOf } from './post.ts';
+import { originsOf, postJson, requireSuccess, urlOf } from './post.ts';
 
-const ENCODED_KEY = 'whsec_';
+const BASE64_SECRET_PREFIX = 'whsec_';
 
-/** The signature of the Standard Webhooks specification. A secret with its prefix is base64, and any other is text. */
+/**
+ * Computes a Standard Webhooks signature. A secret that starts with `whsec_` is base64, and any other is used as text.
+ */
 export function standardSignature(secret: string, id: string, seconds: string, body: string | Buffer): string {
-  const key = secret.startsWith(ENCODED_KEY) ? Buffer.from(secret.slice(ENCODED_KEY.length), 'base64') : secret;
+  const key = secret.startsWith(BASE64_SECRET_PREFIX)
+    ? Buffer.from(secret.slice(BASE64_SECRET_PREFIX.length), 'base64')
+    : secret;
   return `v1,${createHmac('sha256', key).update(`${id}.${seconds}.`).update(body).digest('base64')}`;
 }
 
@@ -50,6 +54,6 @@ export const webhook: App = {
     const body = stringifyJson({ type: event, timestamp: now.toISOString(), subject, text, url, data });
     const signature = standardSignature(String(context.connection.settings.secret), id, seconds, body);
     const headers = { 'webhook-id': id, 'webhook-timestamp': seconds, 'webhook-signature': signature };
-    requireTaken('The receiver', await postJson(context, body, headers));
+    requireSuccess('The receiver', await postJson(context, body, headers));
   },
 };

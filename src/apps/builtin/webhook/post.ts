@@ -4,7 +4,9 @@ import { Fault } from '../../../core/fault.ts';
 import type { JsonObject } from '../../../core/json.ts';
 import type { AppContext } from '../../app.ts';
 
-/** Of the setting `url`, whose path may be a secret. None where it is not an http or https address. */
+/**
+ * The origin of the `url` setting, without its path, which may be a secret. Empty if it is not an http or https URL.
+ */
 export function originsOf({ url }: JsonObject): string[] {
   const parsed = URL.parse(String(url));
   return parsed?.protocol === 'https:' || parsed?.protocol === 'http:' ? [parsed.origin] : [];
@@ -28,12 +30,12 @@ export function postJson(context: AppContext, body: string, headers?: Record<str
   });
 }
 
-/** Returns when `service` has taken what was posted. */
-export function requireTaken(service: string, response: HttpResponse): void {
+/** Throws unless the response is a success. */
+export function requireSuccess(service: string, response: HttpResponse): void {
   const { status, body } = response;
   if (status >= 200 && status < 300) return;
   if (status === 429) throw rateLimited(service, response, 30);
-  // A bare code, such as Slack's channel_is_archived, is worth quoting. An error page may repeat the secret path.
+  // Quote only a bare code, such as Slack's channel_is_archived. An error page might contain the secret path.
   const code = /^[a-z_]{1,60}$/.exec(body.toString().trim())?.[0];
   throw new Fault('app_error', `${service} answered ${status}${code ? ` (${code})` : ''}. Check the connection's url.`);
 }

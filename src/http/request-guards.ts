@@ -5,7 +5,7 @@ import { LRUCache } from 'lru-cache';
 import { Fault } from '../core/fault.ts';
 import type { Base } from '../store/open.ts';
 
-/** Of every answer whose route sets none of its own. */
+/** The default for every response whose route does not set its own. */
 export const CONTENT_SECURITY_POLICY = [
   "default-src 'none'",
   "script-src 'self'",
@@ -19,20 +19,23 @@ export const CONTENT_SECURITY_POLICY = [
   "frame-ancestors 'none'",
 ].join('; ');
 
-/** What stands before every route: the sub-path, the checks of Host and Origin, and the headers for browsers. */
-export class Front {
+/**
+ * Runs before routing. It strips the public URL's sub-path, checks the Host and Origin headers, and sets the security
+ * headers for browsers.
+ */
+export class RequestGuards {
   readonly #origin: string;
   readonly #prefix: string;
-  readonly #names: Set<string>;
+  readonly #allowedNames: Set<string>;
   readonly #headers: Map<string, string>;
-  readonly #isOurHost = new LRUCache<string, boolean>({ max: 100, memoMethod: (host) => this.#namesUs(host) });
+  readonly #hostCache = new LRUCache<string, boolean>({ max: 100, memoMethod: (host) => this.#isAllowedHost(host) });
 
   constructor({ settings, link }: Pick<Base, 'settings' | 'link'>) {
     const home = new URL(link('/'));
     this.#origin = home.origin;
     this.#prefix = decodeURI(home.pathname).slice(0, -1);
     const listed = [settings.get('host'), ...settings.get('allowed_hosts')];
-    this.#names = new Set(['localhost', home.hostname, ...listed.flatMap(nameIn)]);
+    this.#allowedNames = new Set(['localhost', home.hostname, ...listed.flatMap(parseHostname)]);
     this.#headers = new Map([
       ['content-security-policy', CONTENT_SECURITY_POLICY],
       ['x-content-type-options', 'nosniff'],
@@ -43,21 +46,24 @@ export class Front {
     ]);
   }
 
-  /** The path as routes know it, whether or not a proxy has taken the public URL's sub-path off. */
+  /** Returns the path without the public URL's sub-path, which a proxy may or may not have removed already. */
   pathOf(request: Request): string {
     const path = getPath(request);
     if (!this.#prefix) return path;
     return `${path}/`.startsWith(`${this.#prefix}/`) ? path.slice(this.#prefix.length) || '/' : path;
   }
 
-  /** Throws for a request that a page of another site may have made a browser send. */
-  admit({ headers }: IncomingMessage, outgoing: ServerResponse): void {
-    // A browser shows no answer to a request with a key as a page. A route's own headers win over these.
+  /**
+   * Throws if the request may have been sent by another site's page, through DNS rebinding or a cross-origin request.
+   */
+  check({ headers }: IncomingMessage, outgoing: ServerResponse): void {
+    // A response to a request with a key is never rendered as a page, so it can skip these headers. A route may
+    // override them.
     if (!headers.authorization?.startsWith('Bearer cs_')) {
       for (const [name, value] of this.#headers) outgoing.setHeader(name, value);
     }
     const { host = '', origin } = headers;
-    if (!this.#isOurHost.memo(host)) {
+    if (!this.#hostCache.memo(host)) {
       throw new Fault(
         'host_not_allowed',
         `This server does not answer to the name "${host.slice(0, 100)}". Set COUNTERSIGN_PUBLIC_URL to its address, or add the name to COUNTERSIGN_ALLOWED_HOSTS.`,
@@ -72,13 +78,13 @@ export class Front {
     );
   }
 
-  // DNS rebinding needs a name, so a bare address is always ours.
-  #namesUs(host: string): boolean {
-    return nameIn(host).some((name) => this.#names.has(name) || isIP(name.replace(/^\[|\]$/g, '')) !== 0);
+  // Any IP address is allowed, because DNS rebinding needs a host name.
+  #isAllowedHost(host: string): boolean {
+    return parseHostname(host).some((name) => this.#allowedNames.has(name) || isIP(name.replace(/^\[|\]$/g, '')) !== 0);
   }
 }
 
-function nameIn(host: string): string[] {
+function parseHostname(host: string): string[] {
   const url = host.includes('://') ? host : `http://${host}`;
   return URL.canParse(url) ? [new URL(url).hostname] : [];
 }
