@@ -5,8 +5,10 @@
  *
  * The rules are SQL conditions, so that a list and a single read cannot disagree.
  */
+
 import { type RawBuilder, sql } from 'kysely';
 import type { Principal } from '../identity/caller.ts';
+import type { RunRow } from '../store/schema/runs.ts';
 
 /** Whether this person may share and unshare the session. */
 export function ownsSession({ personId, scopes }: Principal, session: { created_by: string }): boolean {
@@ -20,23 +22,27 @@ export function readableSessions({ personId, scopes }: Principal): RawBuilder<bo
 }
 
 /**
- * The session that a row of `table` came from. Runs and asks outlive a deleted session, whose id anyone may then choose
+ * The session that a run or an ask came from. Runs and asks outlive a deleted session, whose id anyone may then choose
  * for a new one, so a session that is younger than the row is not its session.
  */
-function sessionOf(table: 'runs' | 'asks'): RawBuilder<unknown> {
-  const row = sql.table(table);
-  return sql`select 1 from sessions where sessions.id = ${row}.session_id and sessions.created_at <= ${row}.created_at`;
+function sessionOf(id: unknown, createdAt: unknown): RawBuilder<unknown> {
+  return sql`select 1 from sessions where sessions.id = ${id} and sessions.created_at <= ${createdAt}`;
 }
 
-/** A condition on the runs of turns. Once their session is deleted, each is left to the person who started it. */
-export function readableTurns(principal: Principal): RawBuilder<boolean> {
+/** Whether the run of a turn is readable. Once its session is deleted, it is left to the person who started it. */
+export function readableTurn(
+  principal: Principal,
+  { session_id, created_at, started_by }: RunRow,
+): RawBuilder<boolean> {
   if (principal.scopes.has('admin')) return sql`true`;
-  return sql`(exists (${sessionOf('runs')} and ${readableSessions(principal)})
-    or (runs.started_by = ${principal.personId} and not exists (${sessionOf('runs')})))`;
+  const session = sessionOf(session_id, created_at);
+  const isShared = sql<boolean>`exists (${session} and ${readableSessions(principal)})`;
+  return started_by === principal.personId ? sql`(${isShared} or not exists (${session}))` : isShared;
 }
 
 /** A condition on the table `asks`. The ask of a run without a session has the run's id in both columns. */
 export function readableAsks(principal: Principal): RawBuilder<boolean> {
   if (principal.scopes.has('admin') || principal.scopes.has('approve')) return sql`true`;
-  return sql`(asks.session_id = asks.run_id or exists (${sessionOf('asks')} and ${readableSessions(principal)}))`;
+  const session = sessionOf(sql.ref('asks.session_id'), sql.ref('asks.created_at'));
+  return sql`(asks.session_id = asks.run_id or exists (${session} and ${readableSessions(principal)}))`;
 }

@@ -4,7 +4,7 @@ import { findNamed, keyOf, slug } from '../core/ids.ts';
 import { parseJson, stringifyJson } from '../core/json.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Base } from '../store/open.ts';
-import type { Runs } from '../store/runs.ts';
+import type { Runs } from '../store/runs/runs.ts';
 import type { AgentRow } from '../store/schema/agents.ts';
 import { type Change, guard } from '../store/store.ts';
 import { Source } from '../workflows/source.ts';

@@ -10,7 +10,10 @@ import { LIMITS } from '../core/limits.ts';
 import { shorten } from '../core/shorten.ts';
 import { didYouMean } from '../core/suggest.ts';
 import { refusal } from '../effects/effects.ts';
+import { noteEntry } from '../effects/execution.ts';
 import { backoffMs } from '../engine/retry.ts';
+import { defineNote } from '../store/journal/entries.ts';
+import { Path } from '../store/journal/path.ts';
 import type { Change } from '../store/store.ts';
 import {
   type Attachment,
@@ -25,7 +28,7 @@ import {
   textOf,
   todayIs,
 } from './messages.ts';
-import { resultOf, resultPath } from './results.ts';
+import { resultOf } from './results.ts';
 import { withParsedObjects } from './tool-schemas.ts';
 import { askPerson, type Task, type Tool, type ToolParts, timeLeftMs, toolsOf } from './tools.ts';
 
@@ -34,8 +37,8 @@ export interface ConversationParts extends ToolParts {
 }
 
 export interface Opening {
-  /** What goes before its journal paths. */
-  prefix: string;
+  /** The step or root that its paths in the journal are under. */
+  parent: Path;
   /** It ends with the message to answer. */
   history: readonly Entry[];
   /** Earlier turns have been left out of `history`. */
@@ -46,6 +49,10 @@ export interface Opening {
   /** Takes a reply's text as it is written. */
   relay?(replyId: string): { write(delta: string): void; end(): Promise<void> };
 }
+
+/** The model's reply in full, and what the model was told of a call. A replay takes both from the journal. */
+const REPLY = defineNote<Reply>('reply');
+const RESULT = defineNote<ToolResult>('result');
 
 const MODEL_MS = 600_000;
 const MOST_CALLS = 100;
@@ -82,17 +89,17 @@ export class Conversation {
 
   async run(): Promise<{ text: string; result: Json }> {
     const { agent, result: wanted } = this.#task;
-    const { prefix } = this.#opening;
+    const { parent } = this.#opening;
     const { limits } = agent.definition;
     let used = { steps: 0, tokens: 0 };
     let reminders = 0;
     this.#tools = await toolsOf(this.#parts, this.#task);
     for (let step = 0; ; step++) {
       if (used.steps >= limits.steps || used.tokens >= limits.tokens) {
-        await this.#askToGoOn(`${prefix}limit[${step}]`, used);
+        await this.#askToGoOn(parent.step('limit').item(step), used);
         used = { steps: 0, tokens: 0 };
       }
-      const path = `${prefix}reply[${step}]`;
+      const path = parent.step('reply').item(step);
       const reply = await this.#reply(path);
       used.steps++;
       used.tokens += reply.usage.input_tokens + reply.usage.output_tokens;
@@ -114,14 +121,14 @@ export class Conversation {
   }
 
   /** A last reply that will not do is forgotten, so that a retry of the step asks the model for another. */
-  #refuse(path: string, fault: Fault): Fault {
+  #refuse(path: Path, fault: Fault): Fault {
     const { execution } = this.#task;
-    execution.record({ path: `${path}#reply`, status: 'forgotten' });
+    execution.append(noteEntry(path, REPLY, undefined));
     execution.record({ path, status: 'failed', error: fault.toJSON() });
     return fault;
   }
 
-  async #askToGoOn(path: string, used: { steps: number; tokens: number }): Promise<void> {
+  async #askToGoOn(path: Path, used: { steps: number; tokens: number }): Promise<void> {
     const { execution, agent } = this.#task;
     const answer = await askPerson(this.#task, path, {
       type: 'checkpoint',
@@ -131,27 +138,27 @@ export class Conversation {
     });
     const fault = answer.decision === 'accepted' ? undefined : refusal("Going on past the agent's limit", answer);
     if (execution.recall(path)?.status !== 'completed')
-      execution.record({ path, status: fault ? 'failed' : 'completed', error: fault?.toJSON() });
+      execution.record(fault ? { path, status: 'failed', error: fault.toJSON() } : { path, status: 'completed' });
     if (fault) throw fault;
   }
 
-  async #reply(path: string): Promise<Reply> {
+  async #reply(path: Path): Promise<Reply> {
     const { execution, deadline } = this.#task;
     const { clock } = this.#parts;
-    const known = execution.recall(`${path}#reply`);
-    if (known) return known.output as unknown as Reply;
+    const known = execution.records.note(path, REPLY);
+    if (known) return known;
     for (;;) {
       const { attempt = 1, until = 0 } = execution.recall(path) ?? {};
       await execution.sleep(until);
       // Nothing is spent on a run that has been cancelled.
       await execution.save();
-      await execution.turn();
+      await execution.yieldIfNeeded();
       if (deadline && clock.now() >= deadline.time)
         throw new Fault('timed_out', `The timeout of ${deadline.step} ran out. Allow it more time.`);
       try {
         execution.record({ path, status: 'begun' });
         const reply = await this.#request(path);
-        execution.record({ path: `${path}#reply`, status: 'completed', output: reply as unknown as Json });
+        execution.append(noteEntry(path, REPLY, reply));
         const output = { text: shorten(textOf(reply), LIMITS.resultCharacters), usage: reply.usage };
         execution.record({ path, status: 'completed', output }, this.#opening.keep?.(reply));
         await execution.save();
@@ -174,11 +181,11 @@ export class Conversation {
    * needs its thinking most while it waits for a call's result. A result that comes on a later day carries its own date.
    */
   #firstDay(): string {
-    const first = this.#task.execution.recall(`${this.#opening.prefix}reply[0]`);
+    const first = this.#task.execution.recall(this.#opening.parent.step('reply').item(0));
     return dayOf(first?.startedAt ?? this.#parts.clock.now());
   }
 
-  async #request(path: string): Promise<Reply> {
+  async #request(path: Path): Promise<Reply> {
     const { apps, appCaller, clock } = this.#parts;
     const { execution, agent } = this.#task;
     const { name = '', max_output_tokens: maxOutputTokens } = agent.definition.model ?? {};
@@ -234,10 +241,11 @@ export class Conversation {
 
   async #result(call: ToolCall, isCutOff: boolean): Promise<ToolResult> {
     const { execution } = this.#task;
-    const { path, name } = call;
-    const known = execution.recall(resultPath(call));
-    if (known) return known.output as ToolResult;
-    await execution.turn();
+    const { name } = call;
+    const path = Path.parse(call.path);
+    const known = execution.records.note(path, RESULT);
+    if (known) return known;
+    await execution.yieldIfNeeded();
     let outcome: Json | Fault;
     try {
       if (isCutOff)
@@ -256,7 +264,7 @@ export class Conversation {
     const result = resultOf(call, outcome, execution.records);
     const today = dayOf(this.#parts.clock.now());
     if (today !== this.#firstDay()) result.date = today;
-    execution.record({ path: resultPath(call), status: 'completed', output: result }, this.#opening.keep?.(result));
+    execution.append(noteEntry(path, RESULT, result), this.#opening.keep?.(result));
     void execution.save();
     return result;
   }

@@ -3,6 +3,7 @@ import type { ModelAnswer, Usage } from '../apps/builtin/models/request.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
 import { isObject, type Json, type JsonObject, readJson, stringifyJson } from '../core/json.ts';
+import type { Path } from '../store/journal/path.ts';
 
 type Extras = { providerOptions?: SharedV3ProviderMetadata };
 
@@ -66,7 +67,7 @@ export function shownArguments(call: ToolCall): JsonObject {
  */
 export function replyOf(
   { content, usage, isCutOff }: ModelAnswer,
-  { id, model, path }: { id: string; model: string; path: string },
+  { id, model, path }: { id: string; model: string; path: Path },
   history: readonly Entry[],
 ): Reply {
   const taken = new Set(history.flatMap((entry) => (entry.kind === 'result' ? entry.call : [])));
@@ -83,7 +84,7 @@ export function replyOf(
       id: callId,
       name,
       input: part.input,
-      path: `${path}/call[${count++}]`,
+      path: path.step('call').item(count++).text,
       providerOptions,
     };
   });

@@ -4,7 +4,9 @@ import type { Json, JsonObject } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { shorten } from '../core/shorten.ts';
 import { lastAnswerOf } from '../effects/effect.ts';
-import type { Records, StepRecord } from '../store/runs.ts';
+import { defineNote } from '../store/journal/entries.ts';
+import { Path } from '../store/journal/path.ts';
+import { Records, type RecordsView, type StepRecord } from '../store/journal/records.ts';
 import type { CallState, ToolCall, ToolResult } from './messages.ts';
 
 /** Why a turn ended while calls were open. */
@@ -17,20 +19,19 @@ const CAUSES: Record<Interruption, string> = {
 };
 const OWN_STATES: readonly string[] = ['rejected', 'expired', 'outcome_unknown'] satisfies CallState[];
 
-export function resultPath({ path }: ToolCall): string {
-  return `${path}#result`;
-}
+/** The arguments that the model asked for, kept so that it can be told when a person has changed them. */
+export const REQUESTED = defineNote<JsonObject>('requested');
 
 /** The writes that a call has sent: its own, or those of its workflow's steps. */
-function writesOf({ path }: ToolCall, records: Readonly<Records>): StepRecord[] {
-  return [...records.values()].filter((each) => each.sends && (each.path === path || each.path.startsWith(`${path}/`)));
+function writesOf({ path }: ToolCall, records: RecordsView): StepRecord[] {
+  return records.within(Path.parse(path)).flatMap(({ step }) => (step?.sends ? step : []));
 }
 
-function stoppedResult(call: ToolCall, state: CallState, error: string, records: Readonly<Records>): ToolResult {
+function stoppedResult(call: ToolCall, state: CallState, error: string, records: RecordsView): ToolResult {
   const writes = writesOf(call, records);
   const done = writes
     .filter(({ status }) => status === 'completed')
-    .map(({ path }) => path.slice(call.path.length + 1));
+    .map(({ path }) => path.relativeTo(Path.parse(call.path)));
   const isUnknown = writes.some(({ inDoubt }) => inDoubt);
   const output: JsonObject = {
     status: isUnknown ? 'outcome_unknown' : state,
@@ -47,13 +48,14 @@ function stoppedResult(call: ToolCall, state: CallState, error: string, records:
 }
 
 /** What the model is told of a call that has ended. */
-export function resultOf(call: ToolCall, outcome: Json | Fault, records: Readonly<Records>): ToolResult {
+export function resultOf(call: ToolCall, outcome: Json | Fault, records: RecordsView): ToolResult {
   if (outcome instanceof Fault) {
     const state = OWN_STATES.includes(outcome.code) ? (outcome.code as CallState) : 'failed';
     return stoppedResult(call, state, outcome.message, records);
   }
-  const approved = lastAnswerOf(records, call.path);
-  const asked = records.get(`${call.path}#asked`)?.input;
+  const path = Path.parse(call.path);
+  const approved = lastAnswerOf(records, path);
+  const asked = records.note(path, REQUESTED);
   const isEdited = asked !== undefined && approved && !isDeepStrictEqual(approved.arguments, asked);
   const output = isEdited ? { edited_by: approved.by, ran_with: approved.arguments, output: outcome } : outcome;
   return { kind: 'result', call: call.id, state: 'completed', output: shorten(output, LIMITS.resultCharacters) };
@@ -64,8 +66,8 @@ export function resultOf(call: ToolCall, outcome: Json | Fault, records: Readonl
  * without the journal, which retention may have removed, the outcome is unknown.
  */
 export function interruptedResult(call: ToolCall, cause: Interruption, records: Records | undefined): ToolResult {
-  if (!records) return stoppedResult(call, 'outcome_unknown', 'The record of this call is gone.', new Map());
-  const { status, output = null, error } = records.get(call.path) ?? {};
+  if (!records) return stoppedResult(call, 'outcome_unknown', 'The record of this call is gone.', new Records());
+  const { status, output = null, error } = records.step(Path.parse(call.path)) ?? {};
   if (status === 'completed') return resultOf(call, output, records);
   if (status === 'failed' && error) return resultOf(call, Fault.from(error), records);
   const progress = writesOf(call, records).length > 0 ? 'The call was stopped part-way' : 'The call was not run';

@@ -7,11 +7,13 @@ import type { Engine } from '../engine/engine.ts';
 import type { Principal } from '../identity/caller.ts';
 import { Conflict } from '../store/database.ts';
 import type { Base } from '../store/open.ts';
-import { isFinished, type Runs } from '../store/runs.ts';
+import type { Runs } from '../store/runs/runs.ts';
+import { isFinished } from '../store/runs/states.ts';
+import { stateOfRun } from '../store/runs/subqueries.ts';
 import type { AgentRow, SessionRow } from '../store/schema/agents.ts';
 import type { RunRow, RunState } from '../store/schema/runs.ts';
 import { type Change, guard } from '../store/store.ts';
-import { readableSessions, readableTurns } from './access.ts';
+import { readableSessions, readableTurn } from './access.ts';
 import type { Agents } from './agents.ts';
 import type { UserMessage } from './messages.ts';
 import { SESSION_CHANGED } from './transcripts.ts';
@@ -34,7 +36,7 @@ const NAME_CHARACTERS = 80;
 const CANCELLED = stringifyJson({ code: 'cancelled', message: 'The turn was cancelled. Send a message to go on.' });
 
 /** A decision changes only its run's row, so the state is read from there. */
-export const TURN_STATE = sql<Session['state']>`coalesce(runs.state, sessions.state)`;
+export const TURN_STATE = sql<Session['state']>`coalesce(${stateOfRun(sql.ref('sessions.run_id'))}, sessions.state)`;
 
 export function hasOpenTurn({ state }: Session): boolean {
   return state !== 'idle' && !isFinished(state);
@@ -65,7 +67,6 @@ export class Sessions {
   select() {
     return this.#base.store.db
       .selectFrom('sessions')
-      .leftJoin('runs', 'runs.id', 'sessions.run_id')
       .select(['sessions.id', 'sessions.space', 'sessions.created_at', 'sessions.error', TURN_STATE.as('state')])
       .select(['agent', 'name', 'type', 'run_id', 'changes', 'created_by', 'updated_at', 'usage', 'metadata'])
       .select('shared_at')
@@ -90,9 +91,9 @@ export class Sessions {
     );
   }
 
-  async isTurnReadable(reader: Principal, { id }: RunRow): Promise<boolean> {
-    const turn = this.#base.store.db.selectFrom('runs').select('id').where('id', '=', id);
-    return (await turn.where(readableTurns(reader)).executeTakeFirst()) !== undefined;
+  async isTurnReadable(reader: Principal, turn: RunRow): Promise<boolean> {
+    const query = this.#base.store.db.selectNoFrom(sql`1`.as('one')).where(readableTurn(reader, turn));
+    return (await query.executeTakeFirst()) !== undefined;
   }
 
   /** Calls `look` now and whenever the session changes, until it is done or `waitMs` is over. */
@@ -195,7 +196,7 @@ export class Sessions {
       input,
     });
     return [
-      ...(open ? [this.#unchanged(open), ...engine.cancel(open)] : []),
+      ...(open ? [this.#parts.runs.unchanged(open), ...engine.cancel(open)] : []),
       ...entries.flatMap((entry, index) => agents.transcripts.append(id, length + index + 1, entry)),
       ...this.update(session, { run_id: turn.id, name: session.name ?? nameOf(message.text) }),
       ...turn.changes,
@@ -244,12 +245,6 @@ export class Sessions {
       ...(isFinished(run.state) ? [this.#parts.agents.transcripts.dropPartial(id)] : []),
       ...dispatch.publish(SESSION_CHANGED, id),
     ];
-  }
-
-  /** "Not run" is true only while the run has neither been answered nor added to its journal since that was read. */
-  #unchanged({ id, commits, signals }: RunRow): Change {
-    const run = this.#base.store.db.updateTable('runs').set({ commits }).where('id', '=', id);
-    return guard(run.where('commits', '=', commits).where('signals', '=', signals));
   }
 }
 

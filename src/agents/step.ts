@@ -23,10 +23,6 @@ export function agentStep(parts: ConversationParts & { agents: Agents }): StepHa
     const begun = execution.recall(path)?.input as { version: number; text: string };
     const agent = await agents.version(version.space, key, begun.version);
     const history = [{ kind: 'user', id: '', by: '', text: begun.text } as const];
-    return new Conversation(
-      parts,
-      { execution, agent, result, depth, deadline },
-      { prefix: `${path}/`, history },
-    ).run();
+    return new Conversation(parts, { execution, agent, result, depth, deadline }, { parent: path, history }).run();
   };
 }

@@ -11,13 +11,17 @@ import { LIMITS } from '../core/limits.ts';
 import { didYouMean } from '../core/suggest.ts';
 import { type Approval, type Effects, refusal } from '../effects/effects.ts';
 import type { Execution } from '../effects/execution.ts';
+import { noteEntry } from '../effects/execution.ts';
 import type { Frame } from '../engine/frame.ts';
 import type { Interpreter } from '../engine/interpreter.ts';
 import { approvalOf, notifyOf } from '../engine/steps/asks.ts';
 import type { Caller } from '../identity/caller.ts';
+import { firstAsk } from '../store/journal/entries.ts';
+import type { Path } from '../store/journal/path.ts';
 import { inputsOf, triggerData } from '../workflows/trigger.ts';
 import type { Workflows } from '../workflows/workflows.ts';
 import { type AgentVersion, over, type ToolBinding } from './definition.ts';
+import { REQUESTED } from './results.ts';
 import { OPEN_INPUT, OWN_TOOLS, questionsSchema, type ToolSchema } from './tool-schemas.ts';
 
 export interface ToolParts {
@@ -40,7 +44,7 @@ export interface Task extends Pick<Frame, 'depth' | 'deadline'> {
 
 export interface Tool extends ToolSchema {
   /** It may be called again for the same `path` after a pause or a crash, and then goes on where it was. */
-  run(input: JsonObject, path: string): Promise<Json>;
+  run(input: JsonObject, path: Path): Promise<Json>;
 }
 
 type ActionBinding = Extract<ToolBinding, { action: string }>;
@@ -117,9 +121,8 @@ async function actionTool({ apps, effects, clock }: ToolParts, task: Task, bindi
         approval(values) {
           const isWrite = classOf(action, values, connected.connection) === 'write';
           const approval = approvalFor(task, binding, values, isWrite);
-          // Kept so that the model can be told when a person has changed what it asked for.
-          if (approval?.rules?.editable && !execution.recall(`${path}#asked`))
-            execution.record({ path: `${path}#asked`, status: 'completed', input: values });
+          if (approval?.rules?.editable && !execution.records.note(path, REQUESTED))
+            execution.append(noteEntry(path, REQUESTED, values));
           return approval;
         },
       });
@@ -142,7 +145,7 @@ async function workflowTool(
   }, unavailable);
 
   /** Settles the version, the input and the need for approval once, since all three may change during a pause. */
-  const begin = async (given: JsonObject, path: string): Promise<AskDraft | undefined> => {
+  const begin = async (given: JsonObject, path: Path): Promise<AskDraft | undefined> => {
     const { number, definition } = await workflows.bound(agent.space, binding.workflow);
     const inputs = inputsOf(definition.trigger);
     const isWrapped = !inputs && isObject(given.input) && Object.keys(given).length === 1;
@@ -158,7 +161,7 @@ async function workflowTool(
         type: 'tool_approval',
         title: approval.title ?? `Run the workflow "${definition.name}"`,
         reason: 'This call is set to need approval.',
-        step: path,
+        step: path.text,
         tool_name: binding.name,
         server_label: `Workflow: ${definition.name}, version ${number}`,
         arguments: values,
@@ -171,7 +174,7 @@ async function workflowTool(
     async run(input, path) {
       const draft = execution.recall(path) ? undefined : await begin(input, path);
       if (execution.recall(path)?.status === 'waiting') {
-        const answer = await execution.ask(`${path}#ask`, () => draft as AskDraft);
+        const answer = await execution.ask(firstAsk(path), () => draft as AskDraft);
         if (answer.decision !== 'accepted') throw refusal('The workflow was not run. It', answer);
         execution.record({ path, status: 'begun' });
       }
@@ -191,11 +194,11 @@ async function workflowTool(
 }
 
 /** Puts a question or a checkpoint to a person, under the agent's rules for asks. */
-export function askPerson({ execution, agent }: Task, path: string, draft: Omit<AskDraft, 'step'>): Promise<Answer> {
+export function askPerson({ execution, agent }: Task, path: Path, draft: Omit<AskDraft, 'step'>): Promise<Answer> {
   const { asks } = agent.definition;
-  return execution.ask(`${path}#ask`, () => {
+  return execution.ask(firstAsk(path), () => {
     execution.record({ path, status: 'waiting' });
-    return { ...draft, step: path, rules: asks && approvalOf(asks, {}, agent.bindings.connections).rules };
+    return { ...draft, step: path.text, rules: asks && approvalOf(asks, {}, agent.bindings.connections).rules };
   });
 }
 

@@ -1,6 +1,6 @@
 import { parseJson, stringifyJson } from '../core/json.ts';
 import type { Base } from '../store/open.ts';
-import type { Runs } from '../store/runs.ts';
+import type { Runs } from '../store/runs/runs.ts';
 import type { Change } from '../store/store.ts';
 import { callsOf, type Entry, type ToolResult } from './messages.ts';
 import { type Interruption, interruptedResult } from './results.ts';
@@ -80,8 +80,8 @@ export class Transcripts {
       }
       const open = entry.kind === 'reply' ? callsOf(entry).filter(({ id }) => !answered.has(id)) : [];
       if (open.length === 0) break;
-      const records = await this.#runs.records(runId);
-      return open.map((call) => interruptedResult(call, cause, records.size > 0 ? records : undefined));
+      const records = await this.#runs.journals.read(runId);
+      return open.map((call) => interruptedResult(call, cause, records.isEmpty ? undefined : records));
     }
     return [];
   }

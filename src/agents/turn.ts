@@ -2,6 +2,7 @@ import type { Usage } from '../apps/builtin/models/request.ts';
 import { Fault } from '../core/fault.ts';
 import { parseJson } from '../core/json.ts';
 import type { Program } from '../engine/engine.ts';
+import { Path } from '../store/journal/path.ts';
 import type { Agents } from './agents.ts';
 import { Conversation, type ConversationParts } from './conversation.ts';
 import type { Entry } from './messages.ts';
@@ -43,7 +44,7 @@ export function turnProgram(parts: ConversationParts & { agents: Agents }): Prog
         { execution, agent, depth: 0 },
         {
           ...earlier,
-          prefix: '',
+          parent: Path.ROOT,
           files: await files.read(id, filesOf(earlier.history)),
           relay: (replyId) => transcripts.relay(id, execution.run.id, replyId),
           keep(entry) {

@@ -4,7 +4,7 @@ import { stringifyJson } from '../core/json.ts';
 import type { Audit } from '../identity/audit.ts';
 import type { Statement } from '../store/database.ts';
 import type { Base } from '../store/open.ts';
-import { type Runs, subjectOf } from '../store/runs.ts';
+import { type Runs, subjectOf } from '../store/runs/runs.ts';
 import type { AskRow, RunRow } from '../store/schema/runs.ts';
 import { type Change, guard, type Query, retryOnConflict } from '../store/store.ts';
 import { type Ask, type AskContent, type AskDraft, askOf, isGuarding, isUnplanned, voidedOf } from './ask.ts';

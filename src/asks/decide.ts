@@ -8,7 +8,7 @@ import { actorOf, type Caller, reachableRouteOf } from '../identity/caller.ts';
 import type { Identity } from '../identity/identity.ts';
 import type { Resolver } from '../parameters/resolver.ts';
 import type { Base } from '../store/open.ts';
-import type { RecordedRun, Runs } from '../store/runs.ts';
+import type { Runs } from '../store/runs/runs.ts';
 import { type Change, retryOnConflict } from '../store/store.ts';
 import { type Ask, acceptancesOf, type Decision, decisionBy, nameOf } from './ask.ts';
 import type { Asks } from './asks.ts';
@@ -42,14 +42,7 @@ interface Verdict {
   next?: Ask;
 }
 
-interface Decided {
-  results: DecisionResult[];
-  /** The run, where it ended in the commit that stored the decisions. */
-  ended?: RecordedRun;
-}
-
 interface Parts {
-  engine: { resume(closed: readonly Ask[], changes: readonly Change[]): Promise<RecordedRun | undefined> };
   asks: Asks;
   apps: Apps;
   resolver: Resolver;
@@ -75,7 +68,7 @@ export class Decider {
     sessionId: string,
     responses: readonly AskResponse[],
     confirm: (summary: string, urls: string[]) => void,
-  ): Promise<Decided> {
+  ): Promise<DecisionResult[]> {
     const ids = responses.map((response) => response.action_request_id);
     const repeated = ids.find((id, index) => ids.indexOf(id) < index);
     if (repeated)
@@ -85,7 +78,7 @@ export class Decider {
       );
 
     return retryOnConflict(async () => {
-      const { asks, engine } = this.#parts;
+      const { asks, runs } = this.#parts;
       const results: DecisionResult[] = [];
       const changed: Ask[] = [];
       const changes: Change[] = [];
@@ -97,13 +90,15 @@ export class Decider {
         changed.push(next);
         changes.push(...asks.update(stored, next));
       }
-      if (changed.length === 0) return { results };
+      if (changed.length === 0) return results;
       confirm(
         changed.map(summaryOf).join('\n\n'),
         changed.map((ask) => askUrl(this.#base, ask)),
       );
-      const closed = changed.filter(({ state }) => state !== 'pending');
-      return { results, ended: await engine.resume(closed, changes) };
+      const woken = new Set(changed.flatMap(({ state, run_id }) => (state === 'pending' ? [] : run_id)));
+      // A run's row comes before its asks' rows in every commit, so that two processes cannot deadlock over them.
+      await this.#base.store.commit([...[...woken].flatMap((id) => runs.signal(id)), ...changes]);
+      return results;
     });
   }
 

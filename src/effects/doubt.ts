@@ -13,7 +13,7 @@ export async function askAboutDoubt(
 ): Promise<Answer> {
   const { path, action, connected } = effect;
   const record = execution.recall(path);
-  const answer = await execution.ask(`${path}#unknown${record?.sends}`, () => {
+  const answer = await execution.ask({ path, purpose: 'doubt', round: record?.sends ?? 1 }, () => {
     execution.record({ path, status: 'waiting' });
     // Sending again is as much a decision as sending was, so it is put to the same people. After an edit, `gate` may
     // no longer say who those were.

@@ -5,13 +5,14 @@ import type { Origin } from '../asks/policy.ts';
 import { Fault } from '../core/fault.ts';
 import type { JsonObject } from '../core/json.ts';
 import type { GivenValues } from '../parameters/given.ts';
-import type { Records } from '../store/runs.ts';
+import type { Path } from '../store/journal/path.ts';
+import type { RecordsView } from '../store/journal/records.ts';
 
 export type Approval = Pick<AskDraft, 'description'> & { title?: string; rules?: AskRules };
 
 export interface Effect {
   /** Where in the journal it is recorded. */
-  path: string;
+  path: Path;
   connected: Connected;
   /** The action's key. */
   name: string;
@@ -47,7 +48,7 @@ export function describe(
   values: JsonObject,
 ): Omit<AskDraft, 'type' | 'title'> {
   return {
-    step: path,
+    step: path.text,
     tool_name: name,
     server_label: `${app.name}: ${connection.name}`,
     arguments: values,
@@ -55,14 +56,9 @@ export function describe(
   };
 }
 
-/** Where in the journal an effect's approval is. There is a further round when an edit needs a stricter approval. */
-export function askPath(path: string, round: number): string {
-  return round === 1 ? `${path}#ask` : `${path}#ask${round}`;
-}
-
 /** The answer that let an effect run, if it was asked about. */
-export function lastAnswerOf(records: Readonly<Records>, path: string): Answer | undefined {
+export function lastAnswerOf(records: RecordsView, path: Path): Answer | undefined {
   let round = 1;
-  while (records.has(askPath(path, round + 1))) round++;
-  return records.get(askPath(path, round))?.output as Answer | undefined;
+  while (records.ask({ path, purpose: 'approval', round: round + 1 })) round++;
+  return records.ask({ path, purpose: 'approval', round })?.answer as Answer | undefined;
 }

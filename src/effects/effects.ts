@@ -10,13 +10,18 @@ import { Fault, isFault, toFault } from '../core/fault.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import type { Resolver } from '../parameters/resolver.ts';
+import { defineNote, firstAsk } from '../store/journal/entries.ts';
 import type { Base } from '../store/open.ts';
 import { askAboutDoubt } from './doubt.ts';
-import { type Approval, askPath, describe, type Effect, refusal } from './effect.ts';
-import type { Execution } from './execution.ts';
+import { type Approval, describe, type Effect, refusal } from './effect.ts';
+import { type Execution, noteEntry } from './execution.ts';
 import { Slots } from './slots.ts';
 
 export { type Approval, type Effect, refusal };
+
+/** An action may pause its call until a time or a callback. It is then called again, with the state that it left. */
+const PAUSED_UNTIL = defineNote<number>('paused_until');
+const PAUSE_STATE = defineNote<Json>('pause_state');
 
 const POLICY_REASONS: Partial<Record<Connection['policy'], string>> = {
   agent_writes: "This connection's policy asks before an agent writes.",
@@ -52,7 +57,7 @@ export class Effects {
       if (isFault(error)) execution.record({ path, status: 'failed', error: error.toJSON() });
       throw error;
     } finally {
-      // Not awaited: the result shares a commit with whatever the run does next in this turn of the event loop.
+      // Not awaited: the result shares a commit with whatever the run does next without waiting.
       void execution.save();
     }
   }
@@ -87,13 +92,14 @@ export class Effects {
     let effect = original;
     let values = (execution.recall(path)?.input as JsonObject | undefined) ?? (await this.values(effect));
     for (;;) {
-      if (execution.recall(`${path}#pause`)?.status === 'waiting') effect = await this.#waitOutPause(execution, effect);
+      const pausedUntil = execution.records.note(path, PAUSED_UNTIL);
+      if (pausedUntil !== undefined) effect = await this.#waitOutPause(execution, effect, pausedUntil);
       if (execution.recall(path)?.inDoubt && !mayRepeat(effect)) {
         const answer = await askAboutDoubt(execution, effect, values, this.gate(effect, values));
         if (answer.values.resolution === 'assume_done') return answer.values.output ?? null;
         effect = await this.#reconnected(effect);
       }
-      const asked = execution.recall(`${path}#ask`);
+      const asked = execution.records.ask(firstAsk(path));
       const gate = asked ? undefined : this.gate(effect, values);
       if (asked || gate) ({ effect, values } = await this.#approve(execution, effect, values, gate));
       const output = await this.#send(execution, effect, values);
@@ -111,22 +117,23 @@ export class Effects {
       const sends = (execution.recall(path)?.sends ?? 0) + 1;
       execution.record({ path, status: 'begun', input: values, ...(isWrite && { inDoubt: true, sends }) });
       if (isWrite) await execution.save();
-      let pause: { until: number; output: Json } | undefined;
+      let pause: { until: number; state: Json } | undefined;
       const call: ActionCall = {
         id: `${run.id}/${path}`,
         run: run.id,
         subject: `${run.program}:${run.subject}`,
         language: effect.language,
-        resumed: execution.recall(`${path}#pause`)?.output,
+        resumed: execution.records.note(path, PAUSE_STATE),
         pause: (until, state) => {
-          pause = { until, output: state };
+          pause = { until, state };
         },
       };
       try {
         const output = await this.#caller.call(connected, timeoutMs, (context) => action.run(context, values, call));
         if (!pause) return output ?? null;
         execution.record({ path, status: 'waiting', inDoubt: false });
-        execution.record({ path: `${path}#pause`, status: 'waiting', ...pause });
+        execution.append(noteEntry(path, PAUSED_UNTIL, pause.until));
+        execution.append(noteEntry(path, PAUSE_STATE, pause.state));
       } catch (error) {
         const fault = toFault(error);
         const inDoubt = isWrite && fault.uncertain;
@@ -139,11 +146,10 @@ export class Effects {
     }
   }
 
-  async #waitOutPause(execution: Execution, effect: Effect): Promise<Effect> {
-    const path = `${effect.path}#pause`;
-    const { until = 0, output: state = null } = execution.recall(path) ?? {};
+  async #waitOutPause(execution: Execution, effect: Effect, until: number): Promise<Effect> {
+    const state = execution.records.note(effect.path, PAUSE_STATE) ?? null;
     await execution.sleep(until, async () => (await effect.action.isCalledBack?.(state)) ?? false);
-    execution.record({ path, status: 'completed' });
+    execution.append(noteEntry(effect.path, PAUSED_UNTIL, undefined));
     return this.#reconnected(effect);
   }
 
@@ -157,10 +163,10 @@ export class Effects {
   async #slotFor(execution: Execution, { connected }: Effect): Promise<() => void> {
     for (;;) {
       const release = await this.#slots.take(connected.connection.id);
-      const turn = execution.turn();
-      if (!turn) return execution.hold(release);
+      const yielded = execution.yieldIfNeeded();
+      if (!yielded) return execution.hold(release);
       release();
-      await turn;
+      await yielded;
     }
   }
 
@@ -175,10 +181,10 @@ export class Effects {
     if (firstGate) execution.record({ path, status: 'waiting', input: asked });
     let [gate, values] = [firstGate, asked];
     for (let round = 1; ; round++) {
-      const answer = await execution.ask(askPath(path, round), () => gate as AskDraft);
+      const answer = await execution.ask({ path, purpose: 'approval', round }, () => gate as AskDraft);
       const effect = await this.#accepted(original, answer);
       const accepted = answer.arguments ?? values;
-      if (!execution.recall(askPath(path, round + 1))) {
+      if (!execution.records.ask({ path, purpose: 'approval', round: round + 1 })) {
         gate = this.#gateAfterEdit(effect, values, accepted);
         if (!gate) return { effect, values: accepted };
       }

@@ -1,11 +1,7 @@
-import { sql } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import { Fault } from '../core/fault.ts';
 import type { Base } from '../store/open.ts';
-import { inStates } from '../store/runs.ts';
-import type { RunRow } from '../store/schema/runs.ts';
-
-type Subject = Pick<RunRow, 'space' | 'program' | 'subject'>;
+import type { Runs, Subject } from '../store/runs/runs.ts';
 
 /** The runs of one workflow, agent or connection in this process. */
 interface Lane {
@@ -22,7 +18,7 @@ export function laneOf({ space, program, subject }: Subject): string {
  * turns, so that a flood on one workflow leaves room for the others.
  */
 export class Admission {
-  readonly #base: Base;
+  readonly #runs: Runs;
   readonly #most: number;
   readonly #mostPerLane: number;
   readonly #mostQueued: number;
@@ -33,16 +29,16 @@ export class Admission {
   readonly #roomWaiters: (() => void)[] = [];
   #active = 0;
 
-  /** `admit` is called for a run that waited, with its place already taken. */
-  constructor(base: Base, admit: (id: string, lane: string) => void) {
-    this.#base = base;
+  /** `admit` is called for a run that waited, with its slot already taken. */
+  constructor(base: Base, runs: Runs, admit: (id: string, lane: string) => void) {
+    this.#runs = runs;
     this.#most = base.settings.count('max_runs') || 2_000;
     this.#mostPerLane = base.settings.count('max_runs_per_workflow') || 250;
     this.#mostQueued = base.settings.count('max_backlog') ?? 10_000;
     this.#admit = admit;
   }
 
-  /** Takes a place, unless there is none or others of the lane are ahead. */
+  /** Takes a slot, unless there is none or others of the lane are ahead. */
   enter(name: string): boolean {
     const lane = this.#lanes.get(name) ?? { active: 0, waiting: new Set() };
     if (this.#active >= this.#most || lane.active >= this.#mostPerLane || lane.waiting.size > 0) return false;
@@ -79,7 +75,7 @@ export class Admission {
 
   /** Counts one more queued run, or refuses it when too many of its kind are waiting. */
   async joinBacklog(run: Subject): Promise<void> {
-    const counting = this.#queued.get(laneOf(run)) ?? this.#countQueued(run);
+    const counting = this.#queued.get(laneOf(run)) ?? this.#runs.countQueued(run).then((count) => ({ count }));
     this.#queued.set(laneOf(run), counting, { noUpdateTTL: true });
     if ((await counting).count++ < this.#mostQueued) return;
     const message = `${run.subject} has ${this.#mostQueued} runs waiting for their turn, which is the limit, so none was started. Try again shortly.`;
@@ -90,14 +86,5 @@ export class Admission {
     this.#lanes.set(name, lane);
     lane.active++;
     this.#active++;
-  }
-
-  #countQueued({ space, subject }: Subject): Promise<{ count: number }> {
-    return this.#base.store.db
-      .selectFrom('runs')
-      .select(sql<number>`count(*)`.as('count'))
-      .where(inStates(['queued']))
-      .where(sql<boolean>`space = ${space} and subject || '' = ${subject}`)
-      .executeTakeFirstOrThrow();
   }
 }

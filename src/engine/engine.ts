@@ -1,16 +1,17 @@
-import { sql } from 'kysely';
-import type { Ask } from '../asks/ask.ts';
 import type { Asks } from '../asks/asks.ts';
 import { Fault, type FaultBody } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
-import { type Json, parseJson, stringifyJson } from '../core/json.ts';
+import { type Json, parseJson } from '../core/json.ts';
 import { Conflict } from '../store/database.ts';
+import type { Entry } from '../store/journal/entries.ts';
 import type { Base } from '../store/open.ts';
-import { type Entry, INPUT, isAtWork, isFinished, type RecordedRun, type Runs } from '../store/runs.ts';
+import type { Runs } from '../store/runs/runs.ts';
+import { isAtWork } from '../store/runs/states.ts';
 import type { RunRow } from '../store/schema/runs.ts';
-import { type Change, guard } from '../store/store.ts';
+import type { Change } from '../store/store.ts';
 import { laneOf } from './admission.ts';
-import { type Program, RUN_NUDGED, RUN_SETTLED, Stepper } from './stepper.ts';
+import { Lifecycle, type Program, RUN_SETTLED } from './lifecycle.ts';
+import { Runner } from './runner.ts';
 import type { Snapshot } from './waiters.ts';
 
 export interface NewRun extends Pick<RunRow, 'space' | 'program' | 'subject' | 'version' | 'cause' | 'started_by'> {
@@ -26,48 +27,46 @@ export type Started = Snapshot & { isNew: boolean };
 
 export { type Program, RUN_SETTLED };
 
-/** Starts, resumes, cancels and reopens runs. */
+/** Starts, cancels and reopens runs. `lifecycle.ts` has the states that a run goes through. */
 export class Engine {
   readonly #base: Base;
   readonly #runs: Runs;
-  readonly #asks: Asks;
-  readonly #stepper: Stepper;
+  readonly #lifecycle: Lifecycle;
+  readonly #runner: Runner;
 
-  constructor(base: Base, parts: { runs: Runs; asks: Asks }) {
+  constructor(base: Base, { runs, asks }: { runs: Runs; asks: Asks }) {
     this.#base = base;
-    this.#runs = parts.runs;
-    this.#asks = parts.asks;
-    this.#stepper = new Stepper(base, parts);
+    this.#runs = runs;
+    this.#lifecycle = new Lifecycle(base, { runs, asks });
+    this.#runner = new Runner({ base, runs, lifecycle: this.#lifecycle }, asks);
   }
 
-  get ended(): Stepper['ended'] {
-    return this.#stepper.ended;
+  get ended(): Lifecycle['ended'] {
+    return this.#lifecycle.ended;
   }
 
   define(name: string, program: Program): void {
-    this.#stepper.programs.set(name, program);
+    this.#lifecycle.programs.set(name, program);
   }
 
   /** Resolves once the run is on disk and then has paused, ended, or used up `waitMs`. */
   async start(newRun: NewRun, waitMs = 0): Promise<Started> {
-    const { admission, isStopping } = this.#stepper;
+    const { admission, isStopping } = this.#runner;
     if (isStopping)
       throw new Fault('stopping', 'The server is stopping, and started nothing. Try again shortly.', {
-        status: 503,
         details: { retry_after_seconds: 5 },
       });
     const repeated = newRun.idempotency_key === undefined ? undefined : await this.#repeat(newRun, waitMs);
     if (repeated) return repeated;
     try {
       const stored = await (admission.enter(laneOf(newRun))
-        ? this.#stepper.begin(this.#rowOf(newRun), newRun.input, newRun.changes)
+        ? this.#runner.begin(this.#rowOf(newRun), newRun.input, newRun.changes)
         : this.#defer(newRun));
       const { run, records, pending } =
         waitMs > 0 && isAtWork(stored.run.state) ? await this.wait(stored.run.id, waitMs) : stored;
       return { run, records, pending, isNew: true };
     } catch (error) {
-      const winner =
-        error instanceof Conflict && newRun.idempotency_key !== undefined && (await this.#repeat(newRun, waitMs));
+      const winner = error instanceof Conflict && (await this.#repeat(newRun, waitMs));
       if (winner) return winner;
       throw error;
     }
@@ -75,77 +74,44 @@ export class Engine {
 
   /** The changes that store a run and have it started, for a caller that commits it with changes of its own. */
   queue(newRun: NewRun): { id: string; run: RunRow; changes: Change[] } {
-    const run = this.#rowOf(newRun);
-    const input: Entry & { at: number } = {
-      path: INPUT,
-      status: 'completed',
-      output: newRun.input,
-      at: run.created_at,
-    };
-    return {
-      id: run.id,
-      run,
-      changes: [
-        this.#runs.insert({ ...run, commits: 1 }),
-        this.#runs.append({ run_id: run.id, position: 0, entries: stringifyJson([input]) }),
-        ...(newRun.changes ?? []),
-        ...this.#changesFor(run),
-        ...this.#base.dispatch.wake(run.id),
-      ],
-    };
-  }
-
-  /**
-   * Commits `changes`, which close the asks in `closed`, and has their runs go on. Gives the run where it ended in that
-   * same commit.
-   */
-  async resume(closed: readonly Ask[], changes: readonly Change[]): Promise<RecordedRun | undefined> {
-    const ids = [...new Set(closed.map(({ run_id }) => run_id))];
-    const stored = ids.length === 1 ? await this.#stepper.runAhead(ids[0] as string, closed, changes) : undefined;
-    // The run's row comes before its asks' in every commit, so that two processes do not deadlock over them.
-    if (!stored) await this.#base.store.commit([...ids.flatMap((id) => this.#runs.signal(id)), ...changes]);
-    return stored && isFinished(stored.run.state) ? stored : undefined;
+    const input: Entry = { kind: 'input', value: newRun.input };
+    const { run, changes } = this.#queueWith(this.#rowOf(newRun), [input], newRun.changes);
+    return { id: run.id, run, changes };
   }
 
   /** The run once it has paused or ended, or as it is after `waitMs`. */
   wait(id: string, waitMs: number): Promise<Snapshot> {
-    return this.#stepper.waiters.wait(id, waitMs);
+    return this.#runner.waiters.wait(id, waitMs);
   }
 
   /** Conflicts when the run has ended. */
   cancel(run: RunRow): Change[] {
-    const { store, clock, dispatch } = this.#base;
-    const ending = { state: 'cancelled', owner: null, finished_at: clock.now() } as const;
-    return [
-      guard(store.db.updateTable('runs').set(ending).where('id', '=', run.id).where('finished_at', 'is', null)),
-      ...this.#asks.withdraw(run),
-      ...this.#changesFor({ ...run, ...ending }),
-      ...dispatch.tell(RUN_NUDGED, run.id),
-      ...dispatch.tell(RUN_SETTLED, run.id),
-      () => void this.ended.cancelled++,
-    ];
+    return this.#lifecycle.transition(run, { state: 'cancelled' }).changes;
   }
 
   /** Queues a failed run again, with `entries` added to its journal. Conflicts when it has changed since it was read. */
   reopen(run: RunRow, entries: readonly Entry[]): Change[] {
-    const { clock, dispatch } = this.#base;
-    const reopened: RunRow = { ...run, state: 'queued', error: null, finished_at: null };
-    const lines = stringifyJson(entries.map((entry) => ({ ...entry, at: clock.now() })));
-    return [
-      this.#runs.advance(reopened),
-      this.#runs.append({ run_id: run.id, position: run.commits, entries: lines }),
-      ...this.#changesFor(reopened),
-      ...dispatch.wake(run.id),
-    ];
+    return this.#queueWith(run, entries).changes;
   }
 
   /** Lets effects in flight end, for up to `graceMs`, and leaves their runs queued for the next start. */
   stop(graceMs: number): Promise<void> {
-    return this.#stepper.stop(graceMs);
+    return this.#runner.stop(graceMs);
+  }
+
+  #queueWith(
+    run: RunRow,
+    entries: readonly Entry[],
+    changes: readonly Change[] = [],
+  ): { run: RunRow; changes: Change[] } {
+    const at = this.#base.clock.now();
+    const timed = entries.map((entry) => Object.assign(entry, { at }));
+    const append = this.#runs.journals.append(run.id, run.commits, timed);
+    return this.#lifecycle.transition(run, { state: 'queued' }, [append, ...changes]);
   }
 
   async #defer(newRun: NewRun): Promise<Snapshot> {
-    await this.#stepper.admission.joinBacklog(newRun);
+    await this.#runner.admission.joinBacklog(newRun);
     const { run, changes } = this.queue(newRun);
     await this.#base.store.commit(changes);
     return { run };
@@ -172,19 +138,11 @@ export class Engine {
     };
   }
 
+  /** The run that already has this one's idempotency key, if any. */
   async #repeat({ space, program, subject, idempotency_key }: NewRun, waitMs: number): Promise<Started | undefined> {
-    const found = await this.#base.store.db
-      .selectFrom('runs')
-      .select('id')
-      .where(
-        sql<boolean>`space = ${space} and program = ${program} and subject = ${subject} and idempotency_key = ${idempotency_key}`,
-      )
-      .executeTakeFirst();
+    if (idempotency_key === undefined) return undefined;
+    const found = await this.#runs.withKey({ space, program, subject, idempotency_key });
     return found && { ...(await this.wait(found.id, waitMs)), isNew: false };
-  }
-
-  #changesFor(run: RunRow): Change[] {
-    return this.#stepper.programs.get(run.program)?.changesFor?.(run) ?? [];
   }
 }
 

@@ -2,6 +2,7 @@ import type { Origin } from '../asks/policy.ts';
 import type { FaultBody } from '../core/fault.ts';
 import { type Json, type JsonObject, own } from '../core/json.ts';
 import type { Execution } from '../effects/execution.ts';
+import type { Path } from '../store/journal/path.ts';
 import type { Step } from '../workflows/definition.ts';
 import type { StepKind } from '../workflows/schema.ts';
 import type { Version } from '../workflows/workflows.ts';
@@ -28,22 +29,22 @@ export type Mock = {
   examples: JsonObject;
 };
 
-/** What the caller gave for this step. With `#error`, it is the message that the step is to fail with. */
-export function mockedFor(
-  { outputs }: Mock,
-  { id }: Pick<Step, 'id'>,
-  path: string,
-  suffix: '' | '#error' = '',
-): Json | undefined {
-  return own(outputs, path + suffix) ?? own(outputs, id + suffix);
+/** The output that the caller gave for this step, by its path or its id. */
+export function mockedFor({ outputs }: Mock, { id }: Pick<Step, 'id'>, path: Path): Json | undefined {
+  return own(outputs, path.text) ?? own(outputs, id);
+}
+
+/** The message that the caller wants this step to fail with, which they give under the key `ID#error`. */
+export function mockedFailure({ outputs }: Mock, { id }: Pick<Step, 'id'>, path: Path): Json | undefined {
+  return own(outputs, `${path}#error`) ?? own(outputs, `${id}#error`);
 }
 
 /** Where in a run a list of steps is being run. */
 export interface Frame {
   readonly execution: Execution;
   readonly version: Version;
-  /** What goes before a step's id to make its path. */
-  readonly prefix: string;
+  /** The loop item, call or root that the steps' paths are under. */
+  readonly parent: Path;
   readonly variables: Variables;
   readonly origin: Origin;
   readonly mock?: Mock;
@@ -56,7 +57,7 @@ export interface Frame {
 }
 
 /** Runs one step of its kind, whose journal path is `path`, and gives its output. */
-export type StepHandler<Kind extends StepKind> = (step: Step<Kind>, frame: Frame, path: string) => Json | Promise<Json>;
+export type StepHandler<Kind extends StepKind> = (step: Step<Kind>, frame: Frame, path: Path) => Json | Promise<Json>;
 export type StepHandlers = { [Kind in StepKind]: StepHandler<Kind> };
 
 /** Thrown by a handler whose step did not happen, by a person's choice that the workflow allows for. */

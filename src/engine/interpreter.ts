@@ -3,15 +3,17 @@ import { type Clock, isoTime } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { asText, type Json } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
-import type { Execution } from '../effects/execution.ts';
+import { type Execution, noteEntry } from '../effects/execution.ts';
 import { fill } from '../parameters/given.ts';
-import type { StepRecord } from '../store/runs.ts';
+import { Path } from '../store/journal/path.ts';
+import type { PathRecord, StepRecord } from '../store/journal/records.ts';
 import { childrenOf, type Step } from '../workflows/definition.ts';
 import type { StepKind } from '../workflows/schema.ts';
 import type { Version } from '../workflows/workflows.ts';
 import {
   type Frame,
   type Mock,
+  mockedFailure,
   mockedFor,
   Skip,
   type StepHandler,
@@ -20,7 +22,7 @@ import {
   Stop,
 } from './frame.ts';
 import { backoffMs, holdsFinalFault, reopening } from './retry.ts';
-import { TimeLimited, timedOut } from './time-limit.ts';
+import { DEADLINE, TimeLimited, timedOut } from './time-limit.ts';
 
 export interface Invocation {
   execution: Execution;
@@ -30,23 +32,10 @@ export interface Invocation {
   origin: Origin;
   mock?: Mock;
   /** For a workflow that runs inside a step or a tool call: that one's path, and what bounds it. */
-  within?: { path: string; hasGuard?: boolean } & Pick<Frame, 'depth' | 'deadline'>;
+  within?: { path: Path; hasGuard?: boolean } & Pick<Frame, 'depth' | 'deadline'>;
 }
 
 const SKIPPED: StepResult = { status: 'skipped', output: null, error: null };
-
-/** The kinds of step that leave no trace but in their run's commits. */
-const PLAIN_KINDS: ReadonlySet<StepKind> = new Set<StepKind>([
-  'set',
-  'branches',
-  'parallel',
-  'for_each',
-  'delay',
-  'call',
-  'stop',
-  'checkpoint',
-  'human_input',
-]);
 
 /** Walks a workflow's steps. It does what all kinds share: conditions, replay, retries and what a failure means. */
 export class Interpreter {
@@ -76,7 +65,7 @@ export class Interpreter {
     const frame: Frame = {
       execution,
       version,
-      prefix: within ? `${within.path}/` : '',
+      parent: within?.path ?? Path.ROOT,
       variables,
       origin,
       mock,
@@ -98,9 +87,9 @@ export class Interpreter {
   async runSteps(steps: readonly Step[], frame: Frame): Promise<Json> {
     let output: Json = null;
     for (const step of steps) {
-      const turn = frame.execution.turn();
-      if (turn) await turn;
-      const result = await this.#runStep(step, frame, frame.prefix + step.id);
+      const yielded = frame.execution.yieldIfNeeded();
+      if (yielded) await yielded;
+      const result = await this.#runStep(step, frame, frame.parent.step(step.id));
       frame.variables.steps[step.id] = result;
       if (result.status !== 'skipped') output = result.output;
     }
@@ -111,7 +100,7 @@ export class Interpreter {
     if (version.definition.readsClock) variables.now = isoTime(this.#clock.now());
   }
 
-  async #runStep(step: Step, frame: Frame, path: string): Promise<StepResult> {
+  async #runStep(step: Step, frame: Frame, path: Path): Promise<StepResult> {
     const { execution } = frame;
     const known = execution.recall(path);
     recallInside(step, frame);
@@ -126,7 +115,6 @@ export class Interpreter {
         execution.record({ path, status: 'skipped' });
         return SKIPPED;
       }
-      if (execution.isAhead && !PLAIN_KINDS.has(step.kind)) await execution.save();
       const output = await (step.retry ? this.#withRetries(step, frame, path) : this.#attempt(step, frame, path));
       if (execution.recall(path)?.status !== 'completed') execution.record({ path, status: 'completed', output });
       return { status: 'completed', output, error: null };
@@ -144,7 +132,7 @@ export class Interpreter {
           stops: error.output === undefined ? 'bare' : 'with_output',
         });
       if (!isFault(error)) throw error;
-      execution.withdrawAsks(recordsInside(step, frame, path).values());
+      execution.withdrawAsks(recordsInside(step, frame, path));
       const fault = named(error, path);
       const handled = step.continuesOnError && !isOwnStop(fault, frame);
       execution.record({ path, status: 'failed', error: fault.toJSON(), handled });
@@ -154,9 +142,9 @@ export class Interpreter {
     }
   }
 
-  #attempt(step: Step, frame: Frame, path: string): Json | Promise<Json> {
+  #attempt(step: Step, frame: Frame, path: Path): Json | Promise<Json> {
     const { execution, mock, deadline } = frame;
-    const failure = mock && mockedFor(mock, step, path, '#error');
+    const failure = mock && mockedFailure(mock, step, path);
     if (failure !== undefined) throw new Fault('app_error', asText(failure));
     const pretended = mock && step.kind !== 'action' && !('ask' in step) ? mockedFor(mock, step, path) : undefined;
     if (pretended !== undefined) return pretended;
@@ -165,15 +153,17 @@ export class Interpreter {
     const handler = this.#handlers[step.kind] as StepHandler<StepKind>;
     if (step.timeoutMs === undefined || step.kind === 'action' || step.kind === 'code')
       return handler(step, frame, path);
-    if (!execution.recall(`${path}#deadline`))
-      execution.record({ path: `${path}#deadline`, status: 'completed', until: this.#clock.now() + step.timeoutMs });
-    const time = execution.recall(`${path}#deadline`)?.until ?? 0;
+    let time = execution.records.note(path, DEADLINE);
+    if (time === undefined) {
+      time = this.#clock.now() + step.timeoutMs;
+      execution.append(noteEntry(path, DEADLINE, time));
+    }
     if (deadline && deadline.time < time) return handler(step, frame, path);
     const own = { time, step: path };
     return handler(step, { ...frame, deadline: own, execution: new TimeLimited(execution, own, this.#clock) }, path);
   }
 
-  async #withRetries(step: Step, frame: Frame, path: string): Promise<Json> {
+  async #withRetries(step: Step, frame: Frame, path: Path): Promise<Json> {
     const { execution } = frame;
     for (;;) {
       const { attempt = 1, until = 0 } = execution.recall(path) ?? {};
@@ -184,10 +174,10 @@ export class Interpreter {
         const waitMs = isFault(error) ? backoffMs(step.retry, attempt, error) : undefined;
         if (waitMs === undefined) throw error;
         // The next attempt of an action goes on under the approval that it has.
-        const inside = step.kind === 'action' ? new Map() : recordsInside(step, frame, path);
+        const inside = step.kind === 'action' ? [] : recordsInside(step, frame, path);
         if (holdsFinalFault(inside)) throw error;
-        for (const entry of reopening(inside)) execution.record(entry);
-        if (execution.recall(`${path}#deadline`)) execution.record({ path: `${path}#deadline`, status: 'forgotten' });
+        for (const entry of reopening(inside)) execution.append(entry);
+        if (step.timeoutMs !== undefined) execution.append(noteEntry(path, DEADLINE, undefined));
         execution.record({
           path,
           status: 'retrying',
@@ -218,37 +208,45 @@ function resultOf({ status, output = null, error = null }: StepRecord): StepResu
 }
 
 /** The innermost step's name goes into a fault once. */
-function named(fault: Fault, path: string): Fault {
+function named(fault: Fault, path: Path): Fault {
   if (fault.details?.step !== undefined) return fault;
-  return new Fault(fault.code, `Step ${path}: ${fault.message}`, { details: { ...fault.details, step: path } });
+  return new Fault(fault.code, `Step ${path}: ${fault.message}`, { details: { ...fault.details, step: path.text } });
 }
 
 /** A `stop` with an error ends its own workflow whatever is around it. To a caller it is a failure like any other. */
-function isOwnStop({ code, details }: Fault, { prefix }: Frame): boolean {
-  // In a path, a slash follows each call, and a bracket and a slash each item of a loop.
-  return code === 'stopped' && !/[^\]]\//.test(String(details?.step).slice(prefix.length));
+function isOwnStop({ code, details }: Fault, { parent }: Frame): boolean {
+  if (code !== 'stopped') return false;
+  // A step lies directly under another step only where that one has called its workflow.
+  for (
+    let path = Path.parse(String(details?.step));
+    path.parent && path.parent.text !== parent.text;
+    path = path.parent
+  )
+    if (!path.isItem && !path.parent.isItem) return false;
+  return true;
 }
 
 /** Later steps may read those inside a branch. Any that has not run, as in a branch not taken, reads as skipped. */
 function recallInside(step: Step, frame: Frame): void {
   if (step.kind !== 'branches' && step.kind !== 'parallel') return;
   for (const child of childrenOf(step)) {
-    const known = frame.execution.recall(frame.prefix + child.id);
+    const known = frame.execution.recall(frame.parent.step(child.id));
     frame.variables.steps[child.id] = known && isSettled(known) ? resultOf(known) : SKIPPED;
     recallInside(child, frame);
   }
 }
 
-/** Branches share their parent's prefix, so those inside a step are found by id as well as by path. */
-function recordsInside(step: Step, { execution, prefix }: Frame, path: string): Map<string, StepRecord> {
-  const within = (inner: Step): string[] =>
-    (inner.kind === 'for_each' ? [] : childrenOf(inner)).flatMap((child) => [prefix + child.id, ...within(child)]);
-  const roots = [path, ...within(step)];
-  const isInside = (other: string): boolean =>
-    other !== path &&
-    roots.some((root) => other.startsWith(root) && /^($|[#[/])/.test(other.slice(root.length, root.length + 1)));
-  const inside = new Map<string, StepRecord>();
-  for (const other of execution.pathsNear(prefix))
-    if (other.startsWith(prefix) && isInside(other)) inside.set(other, execution.recall(other) as StepRecord);
-  return inside;
+/**
+ * The step's own asks, and the records of everything inside it. The steps of its branches have paths beside its own,
+ * so those are found by their ids.
+ */
+function recordsInside(step: Step, { execution, parent }: Frame, path: Path): PathRecord[] {
+  const inBranches = (outer: Step): Path[] =>
+    (outer.kind === 'for_each' ? [] : childrenOf(outer)).flatMap((child) => [
+      parent.step(child.id),
+      ...inBranches(child),
+    ]);
+  return execution.records
+    .within(path, ...inBranches(step))
+    .map((record) => (record.path.text === path.text ? { path, asks: record.asks } : record));
 }

@@ -1,104 +1,83 @@
-import type { Answer, Ask, AskDraft } from '../asks/ask.ts';
-import { answerOf } from '../asks/ask.ts';
+/**
+ * A run in memory. Its program starts as one task, and forks more for branches and loop items that run side by side.
+ * Each task is either at work or waiting for an answer or a time. When no task is at work, the run pauses: what it
+ * waits for is stored, and it is dropped from memory. So a paused run costs rows and no memory, at the price of a replay
+ * when it wakes.
+ */
+import { type Answer, type Ask, type AskDraft, answerOf } from '../asks/ask.ts';
 import type { Asks } from '../asks/asks.ts';
-import type { FaultBody } from '../core/fault.ts';
+import type { Clock } from '../core/clock.ts';
 import type { Execution } from '../effects/execution.ts';
-import type { Entry, Records, StepRecord } from '../store/runs.ts';
+import type { AskKey, Entry, StepChange } from '../store/journal/entries.ts';
+import type { Path } from '../store/journal/path.ts';
+import { type PathRecord, type Records, type StepRecord, unansweredAsks } from '../store/journal/records.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
-import type { Journal } from './journal.ts';
+import type { JournalWriter } from './journal-writer.ts';
+import { isTimeSliceOver } from './time-slice.ts';
 
-/** What a strand waits for: an ask's answer, a time, or the server's next start. */
+/** What a task waits for. */
+type Awaited =
+  { kind: 'answer'; ask: string } | { kind: 'time'; until: number; isOver?(): Promise<boolean> } | { kind: 'restart' };
+
 interface Wait {
-  ask?: string;
-  until?: number;
-  isOver?(): Promise<boolean>;
+  awaited: Awaited;
   resume(answer?: Answer): void;
   cancelTimer?(): void;
 }
 
 // A shorter sleep is waited out in memory, which spares a loop of short delays a replay for each.
 const SHORTEST_PAUSE_MS = 5_000;
-const LONGEST_TURN_MS = 10;
 const NEVER = (): Promise<never> => new Promise(() => {});
 
-let turnBegan: number | undefined;
-
-/** Whether steps have had the event loop for long, counted from the first that began in this turn of it. */
-function isTurnOver(): boolean {
-  if (turnBegan !== undefined) return performance.now() - turnBegan > LONGEST_TURN_MS;
-  turnBegan = performance.now();
-  setImmediate(() => {
-    turnBegan = undefined;
-  });
-  return false;
-}
-
-/**
- * A run in memory. It counts its strands that are at work, and when none is left it pauses: the wait is stored, and
- * the run is dropped. So a paused run costs rows and no memory.
- */
 export class LiveRun implements Execution {
-  readonly #journal: Journal;
+  readonly #writer: JournalWriter;
   readonly #asks: Asks;
+  readonly #clock: Clock;
   readonly #waits = new Set<Wait>();
   readonly #holdings = new Set<() => void>();
-  /** Made on first use, so that a retry in each item of a long loop does not read the whole journal. */
-  #pathsByItem: Map<string, Set<string>> | undefined;
-  /** The asks whose answers it was handed, and need not read. */
-  #closed: readonly Ask[] = [];
-  #strands = 1;
+  #tasksAtWork = 1;
   #isDraining = false;
   #abort: AbortController | undefined;
-  /** A signal has come that the run has not looked into since its last strand began to wait. */
+  /** A signal has come since the run last checked what its tasks wait for. */
   isSignalled = false;
   /** The asks that it has raised since it came into memory. */
   readonly raised: Ask[] = [];
 
-  constructor(journal: Journal, asks: Asks) {
-    this.#journal = journal;
+  constructor(writer: JournalWriter, asks: Asks, clock: Clock) {
+    this.#writer = writer;
     this.#asks = asks;
+    this.#clock = clock;
   }
 
   get run(): RunRow {
-    return this.#journal.run;
+    return this.#writer.run;
   }
 
   get records(): Records {
-    return this.#journal.records;
-  }
-
-  get isAhead(): boolean {
-    return this.#closed.length > 0 && this.#journal.isOpening;
+    return this.#writer.records;
   }
 
   get signal(): AbortSignal {
     this.#abort ??= new AbortController();
-    if (this.#journal.isClosed) this.#abort.abort();
+    if (!this.#writer.isOpen) this.#abort.abort();
     return this.#abort.signal;
   }
 
-  recall(path: string): StepRecord | undefined {
-    return this.#journal.records.get(path);
+  recall(path: Path): StepRecord | undefined {
+    return this.#writer.records.step(path);
   }
 
-  record(entry: Entry, changes?: readonly Change[]): void {
-    this.#journal.record(entry, changes);
-    this.#index(entry.path);
+  record(change: StepChange, changes?: readonly Change[]): void {
+    this.#writer.append(Object.assign(change, { kind: 'step' } as const), changes);
   }
 
-  pathsNear(prefix: string): Iterable<string> {
-    const item = prefix.slice(0, prefix.lastIndexOf(']') + 1);
-    if (!item) return this.records.keys();
-    if (!this.#pathsByItem) {
-      this.#pathsByItem = new Map();
-      for (const path of this.records.keys()) this.#index(path);
-    }
-    return [...(this.#pathsByItem.get(item) ?? [])].filter((path) => this.records.has(path));
+  append(entry: Entry, changes?: readonly Change[]): void {
+    this.#writer.append(entry, changes);
   }
 
   save(): Promise<void> {
-    return this.#journal.save();
+    return this.#writer.save();
   }
 
   hold(release: () => void): () => void {
@@ -109,74 +88,62 @@ export class LiveRun implements Execution {
     };
   }
 
-  turn(): Promise<void> | undefined {
-    if (this.#journal.isClosed) return NEVER();
-    if (this.#isDraining) return this.#wait({}).then(() => {});
-    if (!isTurnOver()) return undefined;
-    return new Promise(setImmediate).then(() => this.turn());
+  yieldIfNeeded(): Promise<void> | undefined {
+    if (!this.#writer.isOpen) return NEVER();
+    if (this.#isDraining) return this.#wait({ kind: 'restart' }).then(() => {});
+    if (!isTimeSliceOver()) return undefined;
+    return new Promise(setImmediate).then(() => this.yieldIfNeeded());
   }
 
-  async ask(path: string, draft: () => AskDraft): Promise<Answer> {
-    const known = this.recall(path);
-    if (known?.status === 'completed') return known.output as Answer;
-    let id = known?.ask;
+  async ask(key: AskKey, draft: () => AskDraft): Promise<Answer> {
+    const known = this.records.ask(key);
+    if (known?.answer !== undefined) return known.answer as Answer;
+    const { path, purpose, round } = key;
+    let id = known?.id;
     let answer = id === undefined ? undefined : await this.#answerTo(id);
     if (id === undefined) {
       const raised = this.#asks.raise(this.run, draft());
       id = raised.ask.id;
       this.raised.push(raised.ask);
-      this.record({ path, status: 'waiting', ask: id }, raised.changes);
+      this.append({ kind: 'ask_raised', path, purpose, round, id }, raised.changes);
       void this.save();
     }
-    answer ??= (await this.#wait({ ask: id })) as Answer;
-    this.record({ path, status: 'completed', output: answer });
+    answer ??= (await this.#wait({ kind: 'answer', ask: id })) as Answer;
+    this.append({ kind: 'ask_answered', path, purpose, round, value: answer });
     return answer;
   }
 
-  withdrawAsks(records: Iterable<StepRecord>): void {
-    const ids: string[] = [];
-    for (const { status, ask } of records) if (status === 'waiting' && ask !== undefined) ids.push(ask);
-    if (ids.length > 0) this.#journal.carry(this.#asks.withdraw(this.run, ids));
+  withdrawAsks(records: readonly PathRecord[]): void {
+    const ids = unansweredAsks(records);
+    if (ids.length > 0) this.#writer.carry(this.#asks.withdraw(this.run, ids));
   }
 
   async sleep(until: number, isOver?: () => Promise<boolean>): Promise<void> {
-    if (until <= this.#journal.base.clock.now() || (await isOver?.())) return;
+    if (until <= this.#clock.now() || (await isOver?.())) return;
     void this.save();
-    await this.#wait({ until, isOver });
+    await this.#wait({ kind: 'time', until, isOver });
   }
 
-  async together<T>(strands: readonly (() => Promise<T>)[]): Promise<PromiseSettledResult<T>[]> {
-    let left = strands.length;
-    this.#strands += Math.max(left - 1, 0);
-    // The last one to end hands its count back to the strand that forked them.
-    return Promise.allSettled(strands.map((strand) => strand().finally(() => --left > 0 && this.#leave())));
-  }
-
-  /** Takes answers that are stored by `changes`, with its first commit. */
-  runAhead(closed: readonly Ask[], changes: readonly Change[]): void {
-    this.#closed = closed;
-    this.#journal.carry(changes);
-  }
-
-  end(state: 'completed' | 'failed' | 'queued', error?: FaultBody): void {
-    // A run that has ended has no pending ask, whatever ended it.
-    if (state !== 'queued') this.withdrawAsks(this.records.values());
-    this.#journal.close({ state, error });
+  async together<T>(tasks: readonly (() => Promise<T>)[]): Promise<PromiseSettledResult<T>[]> {
+    let left = tasks.length;
+    this.#tasksAtWork += Math.max(left - 1, 0);
+    // The last one to end hands its count back to the task that forked them.
+    return Promise.allSettled(tasks.map((task) => task().finally(() => --left > 0 && this.#stopWorking())));
   }
 
   /** Something that the run waits for may have happened. */
   async nudge(): Promise<void> {
     this.isSignalled = true;
-    await this.#look();
+    await this.#checkWaits();
   }
 
   /** Lets what is in flight end, begins nothing new, and leaves the run queued. */
   drain(): void {
     this.#isDraining = true;
-    if (this.#strands === 0) void this.#pause();
+    if (this.#tasksAtWork === 0) void this.#pause();
   }
 
-  /** The run is no longer in this process's hands. */
+  /** Frees what the run holds, once it has left this process. */
   drop(): void {
     for (const wait of this.#waits) wait.cancelTimer?.();
     this.#waits.clear();
@@ -184,64 +151,58 @@ export class LiveRun implements Execution {
     for (const release of this.#holdings) release();
   }
 
-  #index(path: string): void {
-    if (!this.#pathsByItem) return;
-    for (const { index } of path.matchAll(/]/g)) {
-      const item = path.slice(0, index + 1);
-      this.#pathsByItem.set(item, (this.#pathsByItem.get(item) ?? new Set<string>()).add(path));
-    }
-  }
-
   async #answerTo(id: string): Promise<Answer | undefined> {
-    const ask = this.#closed.find((each) => each.id === id) ?? (await this.#asks.get(id));
+    const ask = await this.#asks.get(id);
     return ask && answerOf(ask);
   }
 
-  #wait(what: Pick<Wait, 'ask' | 'until' | 'isOver'>): Promise<Answer | undefined> {
-    if (this.#journal.isClosed) return NEVER();
+  #wait(awaited: Awaited): Promise<Answer | undefined> {
+    if (!this.#writer.isOpen) return NEVER();
     return new Promise((resolve) => {
       const wait: Wait = {
-        ...what,
+        awaited,
         resume: (answer) => {
-          if (this.#journal.isClosed || !this.#waits.delete(wait)) return;
+          if (!this.#writer.isOpen || !this.#waits.delete(wait)) return;
           wait.cancelTimer?.();
-          this.#strands++;
+          this.#tasksAtWork++;
           resolve(answer);
         },
       };
-      if (what.until !== undefined) wait.cancelTimer = this.#journal.base.clock.at(what.until, wait.resume);
+      if (awaited.kind === 'time') wait.cancelTimer = this.#clock.at(awaited.until, wait.resume);
       this.#waits.add(wait);
-      this.#leave();
+      this.#stopWorking();
     });
   }
 
-  #leave(): void {
-    if (--this.#strands === 0) void this.#pause();
+  #stopWorking(): void {
+    if (--this.#tasksAtWork === 0) void this.#pause();
   }
 
-  async #look(): Promise<void> {
-    if (!(await this.#journal.refresh())) return;
-    for (const wait of this.#waits) {
-      const answer = wait.ask === undefined ? undefined : await this.#answerTo(wait.ask);
-      if (answer || (await wait.isOver?.())) wait.resume(answer);
+  /** Resumes each task whose wait is over. */
+  async #checkWaits(): Promise<void> {
+    if (!(await this.#writer.refresh())) return;
+    for (const { awaited, resume } of this.#waits) {
+      const answer = awaited.kind === 'answer' ? await this.#answerTo(awaited.ask) : undefined;
+      if (answer || (awaited.kind === 'time' && (await awaited.isOver?.()))) resume(answer);
     }
   }
 
   async #pause(): Promise<void> {
-    let isBlind = false;
-    while (this.isSignalled && this.#strands === 0 && !this.#journal.isClosed) {
+    let readFailed = false;
+    while (this.isSignalled && this.#tasksAtWork === 0 && this.#writer.isOpen) {
       this.isSignalled = false;
-      await this.#look().catch(() => {
-        isBlind = true;
+      await this.#checkWaits().catch(() => {
+        readFailed = true;
       });
     }
-    if (this.#strands > 0 || this.#journal.isClosed) return;
-    const waits = [...this.#waits];
-    const wakeAt = waits.reduce((time, { until }) => Math.min(time, until ?? time), Number.POSITIVE_INFINITY);
-    if (!this.#isDraining && wakeAt - this.#journal.base.clock.now() < SHORTEST_PAUSE_MS) return;
-    const isHeld = isBlind || waits.some(({ ask, until }) => ask === undefined && until === undefined);
-    this.#journal.close({
-      state: isHeld ? 'queued' : waits.some(({ ask }) => ask) ? 'approval_required' : 'waiting',
+    if (this.#tasksAtWork > 0 || !this.#writer.isOpen) return;
+    const awaited = Array.from(this.#waits, (wait) => wait.awaited);
+    const wakeAt = awaited.reduce((time, each) => (each.kind === 'time' ? Math.min(time, each.until) : time), Infinity);
+    if (!this.#isDraining && wakeAt - this.#clock.now() < SHORTEST_PAUSE_MS) return;
+    // A signal that could not be checked may be an answer, so the run is left to be woken again.
+    if (readFailed || awaited.some(({ kind }) => kind === 'restart')) return this.#writer.close({ state: 'queued' });
+    this.#writer.close({
+      state: awaited.some(({ kind }) => kind === 'answer') ? 'approval_required' : 'waiting',
       wakeAt: Number.isFinite(wakeAt) ? wakeAt : undefined,
     });
   }

@@ -4,6 +4,7 @@ import type { Origin } from '../asks/policy.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { Effects } from '../effects/effects.ts';
 import type { Resolver } from '../parameters/resolver.ts';
+import { Path } from '../store/journal/path.ts';
 import type { Base } from '../store/open.ts';
 import type { Bindings } from '../workflows/definition.ts';
 import { bind, type Version, type Workflows } from '../workflows/workflows.ts';
@@ -25,7 +26,7 @@ export type WorkflowInput = { trigger: Json; mock?: Mock & { source: string; bin
 export type EffectInput = { kind: 'action' | 'trigger'; name: string; input: JsonObject };
 
 /** The path of an `effect` run's one step. */
-const EFFECT_PATH = 'call';
+const EFFECT_PATH = Path.ROOT.step('call');
 
 /** A run of a published version. `by` is left out for a trigger, which acts for whoever published it. */
 export function workflowRun(version: Version, cause: string, trigger: Json, by = version.publishedBy): NewRun {
@@ -68,7 +69,6 @@ export function definePrograms({ clock, dispatch }: Base, parts: Parts): Interpr
   const originOf = (cause: string, otherwise: Origin): Origin => (cause === 'gateway' ? 'gateway' : otherwise);
 
   engine.define('workflow', {
-    mayRunAhead: true,
     async run(execution, input) {
       const { space, subject: key, version: number, cause, started_by } = execution.run;
       const { trigger, mock } = input as WorkflowInput;

@@ -2,15 +2,20 @@ import type { Answer, AskDraft } from '../asks/ask.ts';
 import type { Clock } from '../core/clock.ts';
 import { Fault } from '../core/fault.ts';
 import type { Execution } from '../effects/execution.ts';
-import type { Entry, Records, StepRecord } from '../store/runs.ts';
+import { type AskKey, defineNote, type Entry, type StepChange } from '../store/journal/entries.ts';
+import type { Path } from '../store/journal/path.ts';
+import type { PathRecord, RecordsView, StepRecord } from '../store/journal/records.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
 
 /** When the `timeout` of a step with other steps inside it ends, and that step's path. */
 export interface Deadline {
   time: number;
-  step: string;
+  step: Path;
 }
+
+/** When a step's `timeout` ends. It is fixed when the step begins, so that a replay does not start it again. */
+export const DEADLINE = defineNote<number>('deadline');
 
 export function timedOut({ step }: Deadline): Fault {
   return new Fault('timed_out', `The timeout of ${step} ran out. Allow it more time.`);
@@ -31,9 +36,9 @@ export class TimeLimited implements Execution {
     this.#clock = clock;
   }
 
-  async ask(path: string, draft: () => AskDraft): Promise<Answer> {
+  async ask(key: AskKey, draft: () => AskDraft): Promise<Answer> {
     const { time } = this.#deadline;
-    const answer = await this.#inner.ask(path, () => {
+    const answer = await this.#inner.ask(key, () => {
       const asked = draft();
       return asked.reason === 'outcome_unknown'
         ? asked
@@ -53,7 +58,7 @@ export class TimeLimited implements Execution {
     return this.#inner.run;
   }
 
-  get records(): Readonly<Records> {
+  get records(): RecordsView {
     return this.#inner.records;
   }
 
@@ -61,39 +66,35 @@ export class TimeLimited implements Execution {
     return this.#inner.signal;
   }
 
-  get isAhead(): boolean {
-    return this.#inner.isAhead;
-  }
-
-  recall(path: string): StepRecord | undefined {
+  recall(path: Path): StepRecord | undefined {
     return this.#inner.recall(path);
   }
 
-  pathsNear(prefix: string): Iterable<string> {
-    return this.#inner.pathsNear(prefix);
+  record(change: StepChange, changes?: readonly Change[]): void {
+    this.#inner.record(change, changes);
   }
 
-  record(entry: Entry, changes?: readonly Change[]): void {
-    this.#inner.record(entry, changes);
+  append(entry: Entry, changes?: readonly Change[]): void {
+    this.#inner.append(entry, changes);
   }
 
   save(): Promise<void> {
     return this.#inner.save();
   }
 
-  turn(): Promise<void> | undefined {
-    return this.#inner.turn();
+  yieldIfNeeded(): Promise<void> | undefined {
+    return this.#inner.yieldIfNeeded();
   }
 
   hold(release: () => void): () => void {
     return this.#inner.hold(release);
   }
 
-  withdrawAsks(records: Iterable<StepRecord>): void {
+  withdrawAsks(records: readonly PathRecord[]): void {
     this.#inner.withdrawAsks(records);
   }
 
-  together<T>(strands: readonly (() => Promise<T>)[]): Promise<PromiseSettledResult<T>[]> {
-    return this.#inner.together(strands);
+  together<T>(tasks: readonly (() => Promise<T>)[]): Promise<PromiseSettledResult<T>[]> {
+    return this.#inner.together(tasks);
   }
 }

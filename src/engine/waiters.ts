@@ -1,6 +1,8 @@
 import type { Ask } from '../asks/ask.ts';
 import { Fault } from '../core/fault.ts';
-import { isAtWork, type Records, type Runs } from '../store/runs.ts';
+import type { Records } from '../store/journal/records.ts';
+import type { Runs } from '../store/runs/runs.ts';
+import { isAtWork } from '../store/runs/states.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 
 /** A run as it is on disk, with its journal where that is still at hand. */

@@ -1,7 +1,7 @@
 import { callbackName } from '../apps/added/values.ts';
 import { Fault } from '../core/fault.ts';
 import type { Services } from '../operations/services.ts';
-import { isFinished } from '../store/runs.ts';
+import { isFinished } from '../store/runs/states.ts';
 import { bodyOf } from '../triggers/body.ts';
 import { type Http, readBody, reply } from './context.ts';
 

@@ -15,7 +15,7 @@ import type { Interface } from '../identity/caller.ts';
 import type { Identity } from '../identity/identity.ts';
 import type { Resolver } from '../parameters/resolver.ts';
 import type { Base } from '../store/open.ts';
-import type { Runs } from '../store/runs.ts';
+import type { Runs } from '../store/runs/runs.ts';
 import type { Triggers } from '../triggers/triggers.ts';
 import type { Upkeep } from '../upkeep/upkeep.ts';
 import type { Checker } from '../workflows/check.ts';

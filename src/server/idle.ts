@@ -1,7 +1,7 @@
 import type { Server } from 'node:http';
 import type { Services } from '../operations/services.ts';
 import type { Settings } from '../settings/settings.ts';
-import { inStates, UNFINISHED_STATES } from '../store/runs.ts';
+import { hasUnfinishedRuns } from '../store/runs/lists.ts';
 
 const IDLE_SECONDS = 600;
 
@@ -27,12 +27,7 @@ export function watchIdle(server: Server, services: Services, stop: () => void):
   const hasWork = async (): Promise<boolean> =>
     (await services.triggers.hasLive()) ||
     (await services.identity.confirmations.hasPending()) ||
-    (await services.store.db
-      .selectFrom('runs')
-      .select('id')
-      .where(inStates(UNFINISHED_STATES))
-      .limit(1)
-      .executeTakeFirst()) !== undefined;
+    (await hasUnfinishedRuns(services.store));
   const timer = setInterval(async () => {
     if (open > 0 || (await hasWork().catch(() => true))) lastBusy = performance.now();
     else if (open === 0 && performance.now() - lastBusy >= idleMs) stop();

@@ -20,7 +20,7 @@ import type { Services } from '../operations/services.ts';
 import { Lookups } from '../parameters/lookups.ts';
 import { Resolver } from '../parameters/resolver.ts';
 import type { Base } from '../store/open.ts';
-import { Runs } from '../store/runs.ts';
+import { Runs } from '../store/runs/runs.ts';
 import { failureNotifyOfRun } from '../triggers/failures.ts';
 import { Triggers } from '../triggers/triggers.ts';
 import { Upkeep } from '../upkeep/upkeep.ts';
@@ -41,7 +41,7 @@ export function makeServices(base: Base, embeddedApps?: readonly App[]): Service
   const ground = { secrets, audit, identity, connections, apps, appCaller, resolver, runs, asks };
 
   const engine = new Engine(base, ground);
-  const decider = new Decider(base, { ...ground, engine });
+  const decider = new Decider(base, ground);
   const notices = new Notices(base, { ...ground, decider });
   const effects = new Effects(base, ground);
   const workflows = new Workflows(base);

@@ -1,5 +1,5 @@
 import { Dispatch } from './dispatch.ts';
-import { inStates } from './runs.ts';
+import { listRunsAtWork } from './runs/lists.ts';
 import { HELD } from './schema/upkeep.ts';
 import type { Change } from './store.ts';
 
@@ -23,12 +23,7 @@ export class LocalDispatch extends Dispatch {
     if (claimed.length > 0)
       await this.parts.store.commit([db.updateTable('timers').set({ owner: null }).where('owner', '<>', HELD)]);
     this.#isStarted = true;
-    const unfinished = await db
-      .selectFrom('runs')
-      .select('id')
-      .where(inStates(['queued', 'processing']))
-      .execute();
-    for (const id of unfinished.map((run) => run.id).sort()) this.#wake(id);
+    for (const id of await listRunsAtWork(this.parts.store)) this.#wake(id);
     this.timers.check();
   }
 

@@ -10,6 +10,7 @@ import type { Engine } from '../engine/engine.ts';
 import { workflowRun } from '../engine/programs.ts';
 import type { Resolver } from '../parameters/resolver.ts';
 import type { Base } from '../store/open.ts';
+import { findTakenKeys } from '../store/runs/lists.ts';
 import type { WatchRow } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
 import type { TriggerOf } from '../workflows/trigger.ts';
@@ -40,7 +41,6 @@ const DEFAULT_EVERY_MS = 60_000;
 const LONGEST_BACKOFF_MS = 30 * 60_000;
 /** One failure is often a passing one, and is only logged. */
 const FAILURES_BEFORE_NOTICE = 3;
-const KEYS_AT_ONCE = 500;
 
 export function everyOf({ definition, bindings }: Version): number {
   return (definition.trigger as TriggerOf<'app'>).every ?? bindings.steps.trigger?.everyMs ?? DEFAULT_EVERY_MS;
@@ -98,16 +98,8 @@ export class AppEvents {
   /** Starts a run for each event that has none. Ids count within `scope`. Conflicts when one gets its run meanwhile. */
   async runsFor(version: Version, scope: string, events: readonly TriggerEvent[]): Promise<Change[]> {
     const unseen = new Map(events.map(({ id, data }) => [`event:${digest(`${scope} ${id}`)}`, data]));
-    const keys = [...unseen.keys()];
-    for (let start = 0; start < keys.length; start += KEYS_AT_ONCE) {
-      const seen = await this.#base.store.db
-        .selectFrom('runs')
-        .select('idempotency_key')
-        .where((where) => where.and({ space: version.space, program: 'workflow', subject: version.key }))
-        .where('idempotency_key', 'in', keys.slice(start, start + KEYS_AT_ONCE))
-        .execute();
-      for (const { idempotency_key } of seen) unseen.delete(idempotency_key as string);
-    }
+    const subject = { space: version.space, program: 'workflow', subject: version.key };
+    for (const key of await findTakenKeys(this.#base.store, subject, [...unseen.keys()])) unseen.delete(key);
     return [...unseen].flatMap(
       ([idempotency_key, output]) =>
         this.#parts.engine.queue({ ...workflowRun(version, 'app', { output }), idempotency_key }).changes,

@@ -3,6 +3,7 @@ import type { FaultBody } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
 import { type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
 import type { Base } from '../store/open.ts';
+import { listRunsCausedBy } from '../store/runs/lists.ts';
 import type { DeliveryRow } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
 
@@ -70,19 +71,15 @@ export class Deliveries {
 
   async #accepted({ space, key }: Workflow, { outcome, before, limit }: DeliveryQuery): Promise<Listed[]> {
     if (outcome !== undefined && outcome !== 'accepted') return [];
-    let runs = this.#base.store.db
-      .selectFrom('runs')
-      .select(['id', 'created_at', 'state', 'cause'])
-      .where((where) => where.and({ space, subject: key }))
-      .where('cause', 'in', TRIGGER_CAUSES);
-    if (before) runs = runs.where('id', '<', `run_${timeIn(before)}`);
-    const rows = await runs.orderBy('id', 'desc').limit(limit).execute();
-    return rows.map(({ id, created_at, ...run }) => ({
+    const page = { before: before && `run_${timeIn(before)}`, limit };
+    const rows = await listRunsCausedBy(this.#base.store, { space, subject: key }, TRIGGER_CAUSES, page);
+    return rows.map(({ id, created_at, state, cause }) => ({
       id,
       at: isoTime(created_at),
       outcome: 'accepted',
       run_id: id,
-      ...run,
+      state,
+      cause,
     }));
   }
 

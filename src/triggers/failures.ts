@@ -7,7 +7,7 @@ import { shorten } from '../core/shorten.ts';
 import { errorOf } from '../engine/engine.ts';
 import { RUN_FAILED_TIMER } from '../engine/programs.ts';
 import type { Base } from '../store/open.ts';
-import type { Runs } from '../store/runs.ts';
+import type { Runs } from '../store/runs/runs.ts';
 import type { Change } from '../store/store.ts';
 import { failureNotifyOf, type Version, type Workflows } from '../workflows/workflows.ts';
 

@@ -12,7 +12,7 @@ import { workflowRun } from '../engine/programs.ts';
 import type { Identity } from '../identity/identity.ts';
 import type { Resolver } from '../parameters/resolver.ts';
 import type { Base } from '../store/open.ts';
-import type { Runs } from '../store/runs.ts';
+import type { Runs } from '../store/runs/runs.ts';
 import type { UrlKind, WatchRow } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
 import type { Finding } from '../workflows/source.ts';

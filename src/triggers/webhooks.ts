@@ -5,7 +5,7 @@ import { asText, isObject, type Json, own, quote } from '../core/json.ts';
 import type { Engine, Started } from '../engine/engine.ts';
 import { workflowRun } from '../engine/programs.ts';
 import type { Base } from '../store/open.ts';
-import { OUTPUT, type Runs } from '../store/runs.ts';
+import type { Runs } from '../store/runs/runs.ts';
 import type { SignatureRule, TriggerOf } from '../workflows/trigger.ts';
 import type { Version } from '../workflows/workflows.ts';
 import { bodyOf, fieldsOf } from './body.ts';
@@ -73,8 +73,8 @@ export class Webhooks {
     const headers = { 'countersign-run-id': run.id };
     const brief = { run_id: run.id, state: run.state };
     if (run.state !== 'completed') return { status: run.finished_at === null ? 202 : 500, headers, body: brief };
-    const record = (records ?? (await this.#parts.runs.records(run.id))).get(OUTPUT);
-    return { status: 200, headers, body: record ? (record.output ?? null) : brief };
+    const { output = brief } = records ?? (await this.#parts.runs.journals.read(run.id));
+    return { status: 200, headers, body: output };
   }
 }
 

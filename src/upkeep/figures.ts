@@ -1,7 +1,8 @@
 import { statfsSync, statSync } from 'node:fs';
 import { type RawBuilder, sql } from 'kysely';
 import type { Base } from '../store/open.ts';
-import { inStates, UNFINISHED_STATES } from '../store/runs.ts';
+import { countRuns } from '../store/runs/lists.ts';
+import { UNFINISHED_STATES } from '../store/runs/states.ts';
 import { SQLITE_FILE } from '../store/sqlite/database.ts';
 import type { HeldCounts, Holds } from './holds.ts';
 
@@ -28,7 +29,7 @@ export async function readStoreStats({ store, clock, settings }: Base, holds: Ho
   const fileBytes = (name: string): number => statSync(settings.file(name), { throwIfNoEntry: false })?.size ?? 0;
   const isPostgres = store.database.dialect === 'postgres';
   const runs: StoreStats['runs'] = {};
-  for (const state of UNFINISHED_STATES) runs[state] = await count(sql`runs where ${inStates([state])}`);
+  for (const state of UNFINISHED_STATES) runs[state] = await countRuns(store, state);
   const due = await read(sql`select time from timers where owner is null order by time limit 1`);
   const disk = statfsSync(settings.home);
   return {

@@ -7,11 +7,13 @@
 //
 // A hold survives restarts and ends only when an admin releases it. We accept that manual step to avoid duplicate
 // writes.
+
 import { sql } from 'kysely';
 import { Fault } from '../core/fault.ts';
 import { objectId } from '../core/ids.ts';
 import type { Base } from '../store/open.ts';
-import { inStates, type Runs, UNFINISHED_STATES } from '../store/runs.ts';
+import { countHeldRuns, listHeldRunsAfter, releaseRun } from '../store/runs/held.ts';
+import type { Runs } from '../store/runs/runs.ts';
 import type { RunRow, TimerRow } from '../store/schema/runs.ts';
 import { HELD, type UpkeepTables } from '../store/schema/upkeep.ts';
 import { type Change, retryOnConflict } from '../store/store.ts';
@@ -34,10 +36,6 @@ export class Holds {
     this.#parts = parts;
   }
 
-  runs() {
-    return this.#base.store.db.selectFrom('runs').where(inStates(UNFINISHED_STATES)).where('owner', '=', HELD);
-  }
-
   triggers(): Promise<HeldTrigger[]> {
     return this.#base.store.db.selectFrom('held_triggers').selectAll().orderBy('space').orderBy('workflow').execute();
   }
@@ -48,7 +46,7 @@ export class Holds {
     // Every restore holds the retention timer, and only `releaseAll` releases it, after the runs and triggers. So if no
     // timer is held, nothing is, and we can skip counting the runs.
     if (timers === 0) return { runs: 0, triggers: 0, timers };
-    const runs = (await this.runs().select(count).executeTakeFirstOrThrow()).count;
+    const runs = await countHeldRuns(this.#base.store);
     return { runs, triggers: (await this.triggers()).length, timers };
   }
 
@@ -84,7 +82,7 @@ export class Holds {
     const { store } = this.#base;
     for (const trigger of await this.triggers()) await this.#releaseTrigger(trigger, catchUp);
     for (let last = ''; ; ) {
-      const runs = await this.runs().selectAll().where('id', '>', last).orderBy('id').limit(BATCH_ROWS).execute();
+      const runs = await listHeldRunsAfter(store, last, BATCH_ROWS);
       if (runs.length === 0) break;
       await store.commit(runs.flatMap((run) => this.#releaseRun(run)));
       last = (runs.at(-1) as RunRow).id;
@@ -133,8 +131,7 @@ export class Holds {
   /** Also wakes a run that appears to be waiting, because its ask may be answered between our read and this commit. */
   #releaseRun({ id }: RunRow): Change[] {
     const { store, dispatch } = this.#base;
-    const release = store.db.updateTable('runs').set({ owner: null }).where('id', '=', id).where('owner', '=', HELD);
-    return [release, ...dispatch.wake(id)];
+    return [releaseRun(store, id), ...dispatch.wake(id)];
   }
 
   /** Setting the timer again makes this process notice it. */

@@ -1,4 +1,6 @@
 import { sql } from 'kysely';
+import { deleteFinishedRuns } from '../store/runs/history.ts';
+import { hasRuns, runExists } from '../store/runs/subqueries.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import type { Change, Store } from '../store/store.ts';
 
@@ -6,11 +8,12 @@ import type { Change, Store } from '../store/store.ts';
  * Returns the changes that delete finished runs with their journals, asks and notices. A run that was retried after the
  * caller read it is no longer finished, and keeps all of its rows.
  */
-export function deleteRuns({ db }: Store, runs: readonly Pick<RunRow, 'id' | 'session_id'>[]): Change[] {
+export function deleteRuns(store: Store, runs: readonly Pick<RunRow, 'id' | 'session_id'>[]): Change[] {
   if (runs.length === 0) return [];
+  const { db } = store;
   const ids = runs.map(({ id }) => id);
   const isRunDeleted = (column: string) =>
-    sql<boolean>`${sql.ref(column)} in (${sql.join(ids)}) and not exists (select 1 from runs where runs.id = ${sql.ref(column)})`;
+    sql<boolean>`${sql.ref(column)} in (${sql.join(ids)}) and not ${runExists(sql.ref(column))}`;
   const sessions = runs.map(({ id, session_id }) => session_id ?? id);
   const asks = db
     .selectFrom('asks')
@@ -18,8 +21,7 @@ export function deleteRuns({ db }: Store, runs: readonly Pick<RunRow, 'id' | 'se
     .where('session_id', 'in', sessions)
     .where(isRunDeleted('asks.run_id'));
   return [
-    db.deleteFrom('runs').where('id', 'in', ids).where('finished_at', 'is not', null),
-    db.deleteFrom('journal').where(isRunDeleted('journal.run_id')),
+    ...deleteFinishedRuns(store, ids),
     db.deleteFrom('ask_links').where('ask_id', 'in', asks),
     db.deleteFrom('notices').where('about', 'in', asks),
     db.deleteFrom('notices').where(isRunDeleted('notices.about')).where('state', '<>', 'pending'),
@@ -43,7 +45,7 @@ export async function* deleteUnusedVersions({ db }: Store): AsyncGenerator<Chang
     const { rows } = await sql<{ space: string; key: string }>`
       select space, ${key} as key from ${versions} first where version = 1
         and not exists (select 1 from ${sql.table(owners)} live where live.space = first.space and live.key = ${key})
-        and not exists (select 1 from runs where runs.space = first.space and subject = ${key})
+        and not ${hasRuns(sql.ref('first.space'), key)}
         and not exists (select 1 from sessions where sessions.space = first.space and sessions.agent = ${key})
         and source <> ''`.execute(db);
     for (const { space, key: name } of rows) {

@@ -4,6 +4,7 @@ import { Fault } from '../core/fault.ts';
 import type { Settings } from '../settings/settings.ts';
 import { FORMAT, readFormat } from '../store/migrate.ts';
 import { openMigratedStore } from '../store/open.ts';
+import { COUNT_HELD_RUNS, HOLD_UNFINISHED_RUNS } from '../store/runs/held.ts';
 import { HELD } from '../store/schema/upkeep.ts';
 import { openSqlite, SQLITE_FILE } from '../store/sqlite/database.ts';
 import { Store } from '../store/store.ts';
@@ -126,8 +127,7 @@ async function holdMovedStore(settings: Settings): Promise<void> {
 /** Work that was unfinished at the time of the backup may have continued since, and we cannot know what it sent. */
 async function holdUnfinishedWork(transaction: Transaction): Promise<RestoreResult['held']> {
   const statements = [
-    `update runs set owner = '${HELD}', state = case state when 'processing' then 'queued' else state end
-      where finished_at is null`,
+    HOLD_UNFINISHED_RUNS,
     `update timers set owner = '${HELD}'`,
     `insert into held_triggers (space, workflow) select space, key from workflows
       where live_version is not null
@@ -135,8 +135,6 @@ async function holdUnfinishedWork(transaction: Transaction): Promise<RestoreResu
       on conflict do nothing`,
   ];
   for (const statement of statements) await transaction.run(statement);
-  const [counts] = await transaction.all(
-    `select (select count(*) from runs where owner = '${HELD}'), (select count(*) from held_triggers)`,
-  );
+  const [counts] = await transaction.all(`select (${COUNT_HELD_RUNS}), (select count(*) from held_triggers)`);
   return { runs: Number(counts?.[0]), triggers: Number(counts?.[1]) };
 }

@@ -6,6 +6,7 @@
 //
 // The trade-off: a pass scans rows by id instead of using an index on finishing times. Cleaning reads more, but runs do
 // not pay to maintain another index.
+
 import { setTimeout as delay } from 'node:timers/promises';
 import { sql } from 'kysely';
 import type { Agents } from '../agents/agents.ts';
@@ -14,6 +15,7 @@ import type { Confirmations } from '../identity/confirmations.ts';
 import type { Identity } from '../identity/identity.ts';
 import { Conflict } from '../store/database.ts';
 import type { Base } from '../store/open.ts';
+import { findNextSubject, findNthNewestRun, listOldestRuns, listRunsOf } from '../store/runs/history.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import { SQLITE_FILE } from '../store/sqlite/database.ts';
 import type { Change } from '../store/store.ts';
@@ -33,19 +35,6 @@ const KEEP_IDEMPOTENT_RUN_MS = 7 * DAY_MS;
  */
 const KEEP_POLLED_RUNS = 200;
 const PAGE_SIZE = 100;
-
-const COLUMNS = [
-  'id',
-  'space',
-  'program',
-  'subject',
-  'session_id',
-  'idempotency_key',
-  'created_at',
-  'finished_at',
-] as const;
-type Subject = Pick<RunRow, 'space' | 'subject'>;
-type Run = Pick<RunRow, (typeof COLUMNS)[number]>;
 
 export class Retention {
   /** Zero keeps everything. */
@@ -107,18 +96,14 @@ export class Retention {
     if (store.database.dialect === 'sqlite') for (const _ of reclaimDiskSpace(settings.file(SQLITE_FILE))) yield [];
   }
 
-  #runs() {
-    return this.#base.store.db.selectFrom('runs').select(COLUMNS).limit(PAGE_SIZE);
-  }
-
   /**
    * Returns the changes that delete each run that ended at or before `endedBy(run)`, unless it must be kept for one of
    * the reasons at the top of this file.
    */
-  async #deleteExpiredRuns(runs: Run[], endedBy: (run: Run) => number): Promise<Change[]> {
+  async #deleteExpiredRuns(runs: RunRow[], endedBy: (run: RunRow) => number): Promise<Change[]> {
     const { store, clock } = this.#base;
     const oldestKeptIds = new Map<string, Promise<string | undefined>>();
-    const old: Run[] = [];
+    const old: RunRow[] = [];
     for (const run of runs) {
       const latest = clock.now() - (run.idempotency_key === null ? KEEP_ENDED_RUN_MS : KEEP_IDEMPOTENT_RUN_MS);
       if (run.finished_at === null || run.finished_at > Math.min(endedBy(run), latest)) continue;
@@ -131,38 +116,19 @@ export class Retention {
   }
 
   /** If the run's workflow polls, returns the id of its oldest run that must be kept. */
-  async #oldestPolled({ space, subject }: Run): Promise<string | undefined> {
+  async #oldestPolled({ space, subject }: RunRow): Promise<string | undefined> {
     const { db } = this.#base.store;
     const polls = db
       .selectFrom('watches')
       .select('kind')
       .where((where) => where.and({ space, workflow: subject, kind: 'poll' }));
     if (!(await polls.executeTakeFirst())) return undefined;
-    return (await this.#nthNewest({ space, subject }, KEEP_POLLED_RUNS)) ?? '';
-  }
-
-  /** Returns the id of the subject's nth newest run. The query is answered from an index alone. */
-  async #nthNewest(subject: Subject, position: number): Promise<string | undefined> {
-    const runs = this.#base.store.db
-      .selectFrom('runs')
-      .select('id')
-      .where((where) => where.and(subject));
-    return (
-      await runs
-        .orderBy('id', 'desc')
-        .limit(1)
-        .offset(position - 1)
-        .executeTakeFirst()
-    )?.id;
+    return (await findNthNewestRun(this.#base.store, { space, subject }, KEEP_POLLED_RUNS)) ?? '';
   }
 
   /** Ids sort by creation time, so we scan from the lowest id and stop at the first page that passes the cutoff. */
   async *#oldRuns(cutoff: number): AsyncGenerator<Change[]> {
-    const next = (last?: Run) =>
-      this.#runs()
-        .where('id', '>', last?.id ?? '')
-        .orderBy('id')
-        .execute();
+    const next = (last?: RunRow) => listOldestRuns(this.#base.store, last?.id ?? '', PAGE_SIZE);
     for await (const page of readPages(next, (run) => run.created_at > cutoff))
       yield this.#deleteExpiredRuns(page, () => cutoff);
   }
@@ -172,21 +138,11 @@ export class Retention {
    * pushes out the history of another.
    */
   async *#surplusRuns(maxRuns: number): AsyncGenerator<Change[]> {
-    const subjects = this.#base.store.db.selectFrom('runs').select(['space', 'subject']).limit(1);
-    const nextSubject = (last?: Subject) =>
-      subjects
-        // Written as ">= the next possible key" so that the database can seek in the index, past the last subject's
-        // runs.
-        .where(sql<boolean>`(space, subject) >= (${last?.space ?? ''}, ${last ? `${last.subject}\u0001` : ''})`)
-        .orderBy('space')
-        .orderBy('subject')
-        .execute();
-    for await (const found of readPages(nextSubject)) {
-      const subject = found[0] as Subject;
+    const { store } = this.#base;
+    for (let subject = await findNextSubject(store); subject; subject = await findNextSubject(store, subject)) {
       yield [];
-      if ((await this.#nthNewest(subject, maxRuns + 1)) === undefined) continue;
-      const runs = this.#runs().where((where) => where.and(subject));
-      const next = (last?: Run) => (last ? runs.where('id', '<', last.id) : runs).orderBy('id', 'desc').execute();
+      if ((await findNthNewestRun(store, subject, maxRuns + 1)) === undefined) continue;
+      const next = (last?: RunRow) => listRunsOf(store, subject, { before: last?.id, limit: PAGE_SIZE });
       const kept = new Map<string, { count: number; lastEnd: number }>();
       for await (const page of readPages(next)) {
         const surplus = page.filter(({ program, finished_at }) => {

@@ -5,7 +5,7 @@ import type { Secrets } from '../connections/secrets.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Identity } from '../identity/identity.ts';
 import type { Base } from '../store/open.ts';
-import type { Runs } from '../store/runs.ts';
+import type { Runs } from '../store/runs/runs.ts';
 import { retryOnConflict } from '../store/store.ts';
 import type { Triggers } from '../triggers/triggers.ts';
 import type { Workflows } from '../workflows/workflows.ts';

@@ -5,6 +5,8 @@ import { asText, isObject, type Json, type JsonObject, own, quote } from '../../
 import { shorten } from '../../core/shorten.ts';
 import { type Approval, refusal } from '../../effects/effects.ts';
 import { fill } from '../../parameters/given.ts';
+import { firstAsk } from '../../store/journal/entries.ts';
+import type { Path } from '../../store/journal/path.ts';
 import type { AskDefinition, Bindings, Step } from '../../workflows/definition.ts';
 import { type Frame, mockedFor, type StepHandlers } from '../frame.ts';
 
@@ -70,13 +72,13 @@ function withPlainOptions(question: Question): Question {
   );
 }
 
-async function askStep(step: Step<'checkpoint' | 'human_input'>, frame: Frame, path: string): Promise<Json> {
+async function askStep(step: Step<'checkpoint' | 'human_input'>, frame: Frame, path: Path): Promise<Json> {
   const { execution, variables, version, mock } = frame;
   const draft = (): AskDraft => {
     const { title = step.id, description, rules } = approvalOf(step.ask, variables, version.bindings.connections);
     const questions =
       step.kind === 'human_input' ? (fill(step.shown, variables) as Question[]).map(withPlainOptions) : undefined;
-    return { type: step.kind, title, description, rules, step: path, questions };
+    return { type: step.kind, title, description, rules, step: path.text, questions };
   };
   let answer: Answer;
   if (mock) {
@@ -88,8 +90,8 @@ async function askStep(step: Step<'checkpoint' | 'human_input'>, frame: Frame, p
     });
     answer = pretendAnswer(asked.questions ?? [], mockedFor(mock, step, path));
   } else {
-    if (!execution.recall(`${path}#ask`)) execution.record({ path, status: 'waiting' });
-    answer = await execution.ask(`${path}#ask`, draft);
+    if (!execution.records.ask(firstAsk(path))) execution.record({ path, status: 'waiting' });
+    answer = await execution.ask(firstAsk(path), draft);
   }
   if (answer.decision === 'accepted' || allows(step.ask, answer.decision)) return answer;
   throw refusal('It', answer);

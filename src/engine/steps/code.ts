@@ -16,6 +16,6 @@ export const codeStep: StepHandler<'code'> = async (step, { variables, execution
       key: `${version.space}:${execution.run.subject}`,
     });
   } finally {
-    await execution.turn();
+    await execution.yieldIfNeeded();
   }
 };

@@ -4,6 +4,7 @@ import { Fault } from '../../core/fault.ts';
 import { asText, isObject, type Json, type JsonObject, quote } from '../../core/json.ts';
 import { LIMITS } from '../../core/limits.ts';
 import { fill } from '../../parameters/given.ts';
+import type { Path } from '../../store/journal/path.ts';
 import { allSteps, type Step } from '../../workflows/definition.ts';
 import { triggerData } from '../../workflows/trigger.ts';
 import type { Workflows } from '../../workflows/workflows.ts';
@@ -19,7 +20,7 @@ interface Parts {
 type FlowKind = 'set' | 'branches' | 'parallel' | 'for_each' | 'delay' | 'call' | 'stop';
 
 /** What a step decided when it began. It is decided once, since the clock and the live versions move on. */
-function decided<T extends Json>({ execution }: Frame, path: string, decide: () => T): T {
+function decided<T extends Json>({ execution }: Frame, path: Path, decide: () => T): T {
   const known = execution.recall(path)?.input;
   if (known !== undefined) return known as T;
   const input = decide();
@@ -27,7 +28,7 @@ function decided<T extends Json>({ execution }: Frame, path: string, decide: () 
   return input;
 }
 
-/** Every strand has run to its end. Of several that failed, the first in the source speaks, as on any replay. */
+/** Every task has run to its end. Of several that failed, the first in the source speaks, as on any replay. */
 function outputsOf<T>(results: PromiseSettledResult<T>[]): T[] {
   const reasons = results.flatMap((result) => (result.status === 'rejected' ? [result.reason] : []));
   if (reasons.length > 0) throw reasons.find((reason) => !(reason instanceof Stop)) ?? reasons[0];
@@ -78,7 +79,7 @@ export function flowSteps(parts: Parts): Pick<StepHandlers, FlowKind> {
   };
 }
 
-async function loop(interpreter: Interpreter, step: Step<'for_each'>, frame: Frame, path: string): Promise<Json> {
+async function loop(interpreter: Interpreter, step: Step<'for_each'>, frame: Frame, path: Path): Promise<Json> {
   const { execution, variables } = frame;
   const items = decided(frame, path, () => {
     const value = fill(step.items, variables);
@@ -94,13 +95,13 @@ async function loop(interpreter: Interpreter, step: Step<'for_each'>, frame: Fra
   const inside = allSteps(step.steps);
   let next = 0;
   let isEnding = false;
-  // Each strand has a copy of what the steps above gave, so that an item costs nothing for each of them.
-  const strand = async (): Promise<void> => {
+  // Each task has a copy of what the steps above gave, so that an item costs nothing for each of them.
+  const task = async (): Promise<void> => {
     const steps = { ...variables.steps };
     for (let index = next++; index < items.length; index = next++) {
-      const prefix = `${path}[${index}]/`;
+      const parent = path.item(index);
       // After a failure no item begins, but one that began before a restart is still seen through.
-      if (isEnding && !execution.recall(prefix + step.steps[0]?.id)) continue;
+      if (isEnding && !execution.recall(parent.step(step.steps[0]?.id ?? ''))) continue;
       // Code can read any step, and must not see what an earlier item left behind.
       for (const { id } of inside) delete steps[id];
       const position = {
@@ -112,7 +113,7 @@ async function loop(interpreter: Interpreter, step: Step<'for_each'>, frame: Fra
       };
       const inner = { ...variables, steps, [step.as]: items[index], loop: position };
       try {
-        const last = await interpreter.runSteps(step.steps, { ...frame, prefix, variables: inner });
+        const last = await interpreter.runSteps(step.steps, { ...frame, parent, variables: inner });
         results[index] = { status: 'fulfilled', value: step.output === undefined ? last : fill(step.output, inner) };
       } catch (reason) {
         results[index] = { status: 'rejected', reason };
@@ -120,7 +121,7 @@ async function loop(interpreter: Interpreter, step: Step<'for_each'>, frame: Fra
       }
     }
   };
-  await execution.together(Array.from({ length: Math.min(step.concurrency, items.length) }, () => strand));
+  await execution.together(Array.from({ length: Math.min(step.concurrency, items.length) }, () => task));
   return outputsOf(results);
 }
 
@@ -141,7 +142,7 @@ async function call(
   { interpreter, workflows, clock }: Parts,
   step: Step<'call'>,
   frame: Frame,
-  path: string,
+  path: Path,
 ): Promise<Json> {
   const { execution, version: caller, origin, mock, hasGuard, depth, deadline } = frame;
   const key = caller.bindings.steps[step.id]?.target ?? '';

@@ -7,7 +7,7 @@ import { type Json, type JsonObject, sortedKeys, stringifyJson } from '../../cor
 import { shorten } from '../../core/shorten.ts';
 import { errorOf, type NewRun, RUN_SETTLED } from '../../engine/engine.ts';
 import { type EffectInput, workflowRun } from '../../engine/programs.ts';
-import { isAtWork, isFinished, OUTPUT } from '../../store/runs.ts';
+import { isAtWork, isFinished } from '../../store/runs/states.ts';
 import type { RunRow } from '../../store/schema/runs.ts';
 import { type Change, retryOnConflict } from '../../store/store.ts';
 import { triggerData } from '../../workflows/trigger.ts';
@@ -29,16 +29,13 @@ export type Outcome =
  * digest in its idempotency key until its result is collected, so the store's unique index makes it run once.
  */
 export async function gatewayCall(target: Target, values: JsonObject, call: Call): Promise<Outcome> {
-  const { store, engine, audit, clock, settings } = call.services;
+  const { store, runs, engine, audit, clock, settings } = call.services;
   const action = 'action' in target ? target.action : undefined;
   const idempotency_key = gatewayMark(call.principal) + digest(stringifyJson([action, sortedKeys(values)]));
   const newRun = { ...runOf(target, values, call), idempotency_key };
   const { space, program, subject } = newRun;
   const id = await retryOnConflict(async () => {
-    const runs = store.db.selectFrom('runs').selectAll();
-    const earlier = await runs
-      .where((where) => where.and({ space, program, subject, idempotency_key }))
-      .executeTakeFirst();
+    const earlier = await runs.withKey({ space, program, subject, idempotency_key });
     if (earlier && clock.now() - (earlier.finished_at ?? clock.now()) < UNCOLLECTED_MS) return earlier.id;
     const queued = engine.queue(newRun);
     const details = 'version' in target ? { workflow: subject } : { connection: target.connection.name, action };
@@ -71,7 +68,7 @@ export async function outcomeOf(id: string, waits: { workMs: number; personMs: n
     const next = `${lead} get_result with this run_id. Repeating this call does the same, and does not run it twice.`;
     return { status: run.state as 'waiting', run_id: id, pending_approvals, next };
   }
-  const output = (await runs.records(id)).get(OUTPUT)?.output ?? null;
+  const output = (await runs.journals.read(id)).output ?? null;
   // A caller that has given up will repeat its call, and must then find this result.
   if (!call.caller.hasLeft?.()) await store.commit([collected(run, call)]);
   if (run.state === 'completed') return { status: run.state, run_id: id, output };
@@ -93,8 +90,7 @@ function runOf(target: Target, values: JsonObject, { services, space, principal 
 }
 
 function collected({ id }: RunRow, { services, principal }: Call): Change {
-  const idempotency_key = gatewayMark(principal) + id;
-  return services.store.db.updateTable('runs').set({ idempotency_key }).where('id', '=', id);
+  return services.runs.setKey(id, gatewayMark(principal) + id);
 }
 
 /** Unlike the engine's wait, this one goes on through a pause, for up to `personMs`. */

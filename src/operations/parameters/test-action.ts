@@ -7,7 +7,6 @@ import { LIMITS } from '../../core/limits.ts';
 import { didYouMean } from '../../core/suggest.ts';
 import { errorOf } from '../../engine/engine.ts';
 import type { EffectInput } from '../../engine/programs.ts';
-import { OUTPUT } from '../../store/runs.ts';
 import { allSteps } from '../../workflows/definition.ts';
 import { type Call, requireScope } from '../call.ts';
 import { pendingOf, shortenedNotice } from '../runs/view.ts';
@@ -54,7 +53,7 @@ export async function testAction(
       next: `Do not repeat this call. fetch({id: "${run.id}"}) gives its result once it has one.`,
     };
   }
-  const output = (records ?? (await services.runs.records(run.id))).get(OUTPUT)?.output ?? null;
+  const output = (records ?? (await services.runs.journals.read(run.id))).output ?? null;
   const result = { status: 'success', data: output, run_id: run.id, example: await keep?.(output) };
   return shortenable(result, ['data'], shortenedNotice('data', `${run.id}#output`));
 }

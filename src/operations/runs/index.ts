@@ -5,7 +5,8 @@ import { type Json, type JsonObject, parseJson, stringifyJson } from '../../core
 import type { NewRun } from '../../engine/engine.ts';
 import { type WorkflowInput, workflowRun } from '../../engine/programs.ts';
 import { reopening } from '../../engine/retry.ts';
-import { INPUT, isFinished } from '../../store/runs.ts';
+import { Records } from '../../store/journal/records.ts';
+import { isFinished } from '../../store/runs/states.ts';
 import { retryOnConflict } from '../../store/store.ts';
 import { triggerData } from '../../workflows/trigger.ts';
 import { sessionOrAsksView } from '../agents/index.ts';
@@ -49,13 +50,11 @@ export const runHandlers: Handlers<typeof runOperations> = {
     if (key) newRun.idempotency_key = `${newRun.cause}:${key}`;
     const started = await engine.start(newRun, waitMsOf(wait_seconds));
     if (!started.isNew) {
-      started.records ??= await runs.records(started.run.id);
+      started.records ??= await runs.journals.read(started.run.id);
       // A schedule's time is the clock's unless it was given.
       const clockless = input && 'time' in input ? {} : { time: null };
       const given = (each: unknown): unknown => ({ ...((each as WorkflowInput).trigger as JsonObject), ...clockless });
-      if (
-        !isDeepStrictEqual(given(started.records.get(INPUT)?.output), given(parseJson(stringifyJson(newRun.input))))
-      ) {
+      if (!isDeepStrictEqual(given(started.records.input), given(parseJson(stringifyJson(newRun.input))))) {
         throw new Fault(
           'conflict',
           `The idempotency_key started ${started.run.id} with other input, so nothing was started. Use a new key for new input.`,
@@ -73,7 +72,7 @@ export const runHandlers: Handlers<typeof runOperations> = {
   async resolve_session_approvals({ session_id, approval_responses, wait_seconds }, call) {
     const { decider, engine } = call.services;
     const isRun = session_id.startsWith('run_');
-    const { results, ended } = await decider
+    const results = await decider
       .decide(call.caller, session_id, approval_responses, (summary, urls) =>
         call.confirm({ summary, byPerson: true, details: { urls } }),
       )
@@ -84,10 +83,10 @@ export const runHandlers: Handlers<typeof runOperations> = {
       });
     const waitMs = waitMsOf(wait_seconds);
     if (!isRun) return { ...(await sessionOrAsksView(session_id, { waitMs, hasAnswered: true }, call)), results };
-    const settled = ended ?? (await engine.wait(session_id, waitMs));
+    const settled = await engine.wait(session_id, waitMs);
     // Answering an ask of someone's test or session does not show what the run gave.
     const shown = (await isPrivate(settled.run, call))
-      ? { run: { ...settled.run, error: null }, records: new Map() }
+      ? { run: { ...settled.run, error: null }, records: new Records() }
       : settled;
     return { session: await runSessionView(shown, call), results, stream_cursor: null };
   },
@@ -111,7 +110,7 @@ export const runHandlers: Handlers<typeof runOperations> = {
       );
     }
     await store.commit([
-      ...engine.reopen(run, reopening(await runs.records(id))),
+      ...engine.reopen(run, reopening((await runs.journals.read(id)).all())),
       audit.entry(call.caller, 'run.retried', id),
     ]);
     return namedRunView(await engine.wait(id, waitMsOf(wait_seconds)), call);

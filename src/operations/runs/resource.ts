@@ -1,14 +1,13 @@
-import { sql } from 'kysely';
 import { Fault } from '../../core/fault.ts';
 import { keyOf } from '../../core/ids.ts';
 import { inFull, matches, offsetOf, pageAt, pageOfRows } from '../../core/page.ts';
 import { errorOf } from '../../engine/engine.ts';
 import type { WorkflowInput } from '../../engine/programs.ts';
 import type { Snapshot } from '../../engine/waiters.ts';
-import { INPUT, OUTPUT } from '../../store/runs.ts';
+import { listWorkflowRuns } from '../../store/runs/lists.ts';
 import { RUN_STATES, type RunRow } from '../../store/schema/runs.ts';
 import { type Call, pageSize, personNames, type Resource, stateOf, unknownView } from '../call.ts';
-import { findRun, runSummary, runView, stepsOf, stepView } from './view.ts';
+import { findRun, runSummary, runView, stepView } from './view.ts';
 
 const STEPS_PER_PAGE = 200;
 
@@ -48,36 +47,21 @@ async function workflowsMatching(search: string, { services, space }: Call): Pro
 export const runResource: Resource = {
   async list({ search, parent, state: given, cursor }, call) {
     const { services, space } = call;
-    const { db } = services.store;
     const state = stateOf(given, RUN_STATES);
-    let query = db.selectFrom('runs').selectAll().where('space', '=', space);
-    const isRare = state !== undefined && state !== 'completed';
-    // The index of the rarest condition must be the one used, so the others are written in a form that no index serves.
-    const subject = isRare ? sql`subject || ''` : sql`subject`;
+    let workflows = search ? await workflowsMatching(search, call) : undefined;
     if (parent !== undefined) {
       const key = await services.workflows.find(space, parent).then(
         (workflow) => workflow.key,
         (error) => (parent.includes(':workflow:') ? keyOf(parent, space, 'workflow') : Promise.reject(error)),
       );
-      if (search && !(await workflowsMatching(search, call)).includes(key)) return { items: [], next_cursor: null };
-      query = query.where(subject, '=', key);
-    } else if (search) {
-      const keys = await workflowsMatching(search, call);
-      if (keys.length === 0) return { items: [], next_cursor: null };
-      query = query.where(subject, 'in', keys);
+      workflows = !workflows || workflows.includes(key) ? [key] : [];
     }
-    query = query.where(isRare || parent !== undefined || search ? sql`program || ''` : sql`program`, '=', 'workflow');
-    if (state) query = query.where('state', '=', state);
-    if (isRare) query = query.where('state', '<>', sql.lit('completed'));
-    // Among all runs, a trial that failed would pass for a real failure.
-    const tried = parent === undefined ? sql`false` : sql`started_by = ${call.principal.personId}`;
-    query = query.where(sql<boolean>`(cause <> 'mock' or ${tried})`);
-    if (cursor) query = query.where('id', '<', cursor);
+    if (workflows?.length === 0) return { items: [], next_cursor: null };
+    // Among all workflows' runs, a mocked one that failed would pass for a real failure.
+    const mockedBy = parent === undefined ? undefined : call.principal.personId;
     const size = pageSize(call);
-    const rows = await query
-      .orderBy('id', 'desc')
-      .limit(size + 1)
-      .execute();
+    const filter = { space, workflows, state, mockedBy };
+    const rows = await listWorkflowRuns(services.store, filter, { before: cursor, limit: size + 1 });
     const views = rows.map((run) => ({ ...runSummary(run), error: errorOf(run)?.message.slice(0, 200) }));
     return pageOfRows(await withNames(views, rows, call), size);
   },
@@ -85,20 +69,20 @@ export const runResource: Resource = {
   async fetch({ id, view, detail, cursor }, call) {
     const run = await findRun(id, call);
     if (view === undefined) return namedRunView({ run }, call);
-    const records = await call.services.runs.records(id);
-    if (view === 'output') return inFull('output', records.get(OUTPUT)?.output ?? null, cursor);
+    const records = await call.services.runs.journals.read(id);
+    if (view === 'output') return inFull('output', records.output ?? null, cursor);
     if (view === 'input') {
-      const input = records.get(INPUT)?.output ?? null;
+      const { input } = records;
       return inFull('input', run.program === 'workflow' ? (input as WorkflowInput).trigger : input, cursor);
     }
     if (view === 'steps') {
-      const all = stepsOf(records);
+      const all = records.steps();
       const start = offsetOf(cursor);
       const views = all.slice(start, start + STEPS_PER_PAGE).map((record) => stepView(record, run));
       return { ...pageAt(views, start, all.length, { shortensItemsFirst: true }), total: all.length };
     }
     if (view !== 'step') throw unknownView(view, ['output', 'input', 'steps', 'step:ID']);
-    const record = stepsOf(records).find(({ path }) => path === detail);
+    const record = records.steps().find(({ path }) => path.text === detail);
     if (!record)
       throw new Fault('not_found', `The run has no step "${detail}". fetch({id: "${id}#steps"}) lists them.`);
     return inFull(

@@ -8,7 +8,9 @@ import { shorten } from '../../core/shorten.ts';
 import { errorOf } from '../../engine/engine.ts';
 import type { WorkflowInput } from '../../engine/programs.ts';
 import type { Snapshot } from '../../engine/waiters.ts';
-import { INPUT, isFinished, OUTPUT, type Records, type StepRecord, subjectOf } from '../../store/runs.ts';
+import { Records, type StepRecord } from '../../store/journal/records.ts';
+import { subjectOf } from '../../store/runs/runs.ts';
+import { isFinished } from '../../store/runs/states.ts';
 import type { RunRow, RunState } from '../../store/schema/runs.ts';
 import { HELD } from '../../store/schema/upkeep.ts';
 import type { Call } from '../call.ts';
@@ -51,10 +53,6 @@ export async function pendingOf(
   return divisible(views.length, take, { isCutLast: true, shortensItemsFirst: true });
 }
 
-export function stepsOf(records: Records): StepRecord[] {
-  return [...records.values()].filter(({ path }) => !path.includes('#'));
-}
-
 function statusOf({ status, inDoubt, mocked }: StepRecord, run: RunRow): string {
   if (inDoubt && status !== 'failed' && (status !== 'begun' || isFinished(run.state))) return 'outcome_unknown';
   if (status === 'completed' || status === 'failed' || status === 'skipped')
@@ -66,7 +64,7 @@ function statusOf({ status, inDoubt, mocked }: StepRecord, run: RunRow): string 
 export function stepView(record: StepRecord, run: RunRow, isBrief = false): JsonObject {
   const { path, status, input, output, error, mocked, attempt, startedAt, at } = record;
   const view = {
-    id: path,
+    id: path.text,
     status: statusOf(record, run),
     input: isBrief && !mocked ? undefined : input,
     output,
@@ -103,7 +101,7 @@ async function outcomeOf({ run, records, pending }: Snapshot & { records: Record
   const known = isFinished(run.state) ? [] : pending;
   const asks = await pendingOf(run.session_id ?? run.id, call, known);
   const output = shortenable(
-    { output: records.get(OUTPUT)?.output ?? null },
+    { output: records.output ?? null },
     ['output'],
     shortenedNotice('output', `${run.id}#output`),
     { isCutLast: true },
@@ -131,15 +129,14 @@ function latestSteps(run: RunRow, all: StepRecord[]): { steps: JsonObject[]; omi
 }
 
 export async function runView({ run, records, pending }: Snapshot, call: Call): Promise<JsonObject> {
-  records ??= await call.services.runs.records(run.id);
+  records ??= await call.services.runs.journals.read(run.id);
   // What a run was given is the first thing to look at when it has failed.
-  const given =
-    run.state === 'failed' && run.program === 'workflow' ? (records.get(INPUT)?.output as WorkflowInput) : undefined;
+  const given = run.state === 'failed' && run.program === 'workflow' ? (records.input as WorkflowInput) : undefined;
   return merge(
     runSummary(run),
     await outcomeOf({ run, records, pending }, call),
     shortenable({ trigger: given?.trigger }, ['trigger'], shortenedNotice('trigger', `${run.id}#input`)),
-    latestSteps(run, stepsOf(records)),
+    latestSteps(run, records.steps()),
   );
 }
 
@@ -152,7 +149,7 @@ export function sessionStateOf(state: RunState): string {
 
 /** A run in the shape of a session. */
 export async function runSessionView({ run, records }: Snapshot, call: Call): Promise<JsonObject> {
-  records ??= run.state === 'completed' ? await call.services.runs.records(run.id) : new Map();
+  records ??= run.state === 'completed' ? await call.services.runs.journals.read(run.id) : new Records();
   return {
     id: run.id,
     agent_id: subjectOf(run).id,

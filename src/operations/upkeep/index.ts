@@ -4,7 +4,8 @@ import { Fault } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
 import { pageOfRows } from '../../core/page.ts';
 import { FIRST_SPACE } from '../../identity/caller.ts';
-import { subjectOf } from '../../store/runs.ts';
+import { listHeldRuns } from '../../store/runs/held.ts';
+import { subjectOf } from '../../store/runs/runs.ts';
 import { type Check, checksOf } from '../../upkeep/checks.ts';
 import type { Upkeep } from '../../upkeep/upkeep.ts';
 import { type Call, type Handlers, pageSize } from '../call.ts';
@@ -32,16 +33,8 @@ export const upkeepHandlers: Handlers<typeof upkeepOperations> = {
   async list_held({ cursor }, call) {
     const { holds } = upkeepFor(call);
     const size = pageSize(call);
-    const held = cursor ? holds.runs().where('id', '<', cursor) : holds.runs();
     const counts = await holds.counts();
-    const rows =
-      counts.runs === 0
-        ? []
-        : await held
-            .selectAll()
-            .orderBy('id', 'desc')
-            .limit(size + 1)
-            .execute();
+    const rows = counts.runs === 0 ? [] : await listHeldRuns(call.services.store, { before: cursor, limit: size + 1 });
     const runs = rows.map((run) => ({
       id: run.id,
       of: subjectOf(run).id,

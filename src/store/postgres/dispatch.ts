@@ -4,7 +4,8 @@ import { sql } from 'kysely';
 import type pg from 'pg';
 import { messageOf } from '../../core/fault.ts';
 import { Dispatch, type DispatchParts } from '../dispatch.ts';
-import { inStates, LEASE_MS } from '../runs.ts';
+import { LEASE_MS } from '../runs/runs.ts';
+import { runsAtWork } from '../runs/subqueries.ts';
 import { HELD } from '../schema/upkeep.ts';
 import type { Change } from '../store.ts';
 import { clientConfig, quietPool } from './database.ts';
@@ -143,16 +144,14 @@ export class PostgresDispatch extends Dispatch {
     const alone = sql<boolean>`(select pg_try_advisory_xact_lock(${sql.lit(SWEEP_LOCK)}))`;
     const isOrphan = sql<boolean>`owner is distinct from ${sql.lit(HELD)} and not exists (select 1 from workers where workers.id = owner)`;
     const isStuck = sql<boolean>`locked_at < now() - ${sql.lit(`${LEASE_MS} ms`)}::interval`;
+    const hasJob = sql`exists (select 1 from graphile_worker.jobs where key = runs.id)`;
+    const due = runsAtWork(sql<boolean>`${alone} and ${isOrphan} and not ${hasJob}`, SWEPT_AT_ONCE);
     const steps = [
       sql`delete from workers where ${HAS_LAPSED}`,
       sql`update timers set owner = null where owner is not null and ${isOrphan}`,
       sql`select graphile_worker.force_unlock_workers(array_agg(distinct locked_by)) from graphile_worker.jobs where ${isStuck} having count(*) > 0`,
       sql`select count(*) from graphile_worker.complete_jobs(array(select id from graphile_worker.jobs where key is null and locked_at is null))`,
-      sql`select count(*) from (
-        select id from runs where ${alone} and ${inStates(['queued', 'processing'])} and ${isOrphan}
-          and not exists (select 1 from graphile_worker.jobs where key = runs.id)
-        order by state, id limit ${sql.lit(SWEPT_AT_ONCE)}
-      ) due, lateral ${addJob(sql`due.id`)} job`,
+      sql`select count(*) from (${due}) due, lateral ${addJob(sql`due.id`)} job`,
     ];
     for (const step of steps) await step.execute(db);
     await this.parts.store.commit([this.#pubsub.prune()]);

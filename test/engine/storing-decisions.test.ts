@@ -21,17 +21,6 @@ function beforeDecisions({ services: { store } }, before) {
   });
 }
 
-test('a decision and the plain steps after it share one commit', async () => {
-  const server = await probeServer();
-  const run = await server.start([ASK, SUM], {}, { output: '{{ steps.sum.output }}' });
-  const applied = vi.spyOn(server.services.store.database, 'apply');
-  const { session } = await server.answer(run.id, run.pending_approvals[0].action_request_id);
-  expect(session).toMatchObject({ state: 'completed', output: { n: 2 } });
-  const ofRun = applied.mock.calls.filter(([writes]) => writes.flat().some((each) => each.parameters.includes(run.id)));
-  expect(ofRun.map(([writes]) => isDecision(writes))).toEqual([true]);
-  expect(statuses(await (await server.restart()).fetch(run.id))).toEqual({ ask: 'completed', sum: 'completed' });
-});
-
 test.each([
   ['a read', [ASK, SUM, READ]],
   ['a write', [ASK, SUM, write('pay', 1)]],

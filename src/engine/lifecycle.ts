@@ -1,0 +1,120 @@
+/**
+ * A run's life. Every change of a run's state is made by `Lifecycle.transition`, with one exception: an answer or a
+ * timer queues a paused run through `Runs.signal`, which needs no read of it first.
+ *
+ *   queued              Stored, with work to do. No process has it.
+ *   processing          One process has it in memory, and is named as its owner.
+ *   waiting             Paused until a time. It takes no memory.
+ *   approval_required   Paused until a person answers. It takes no memory.
+ *   completed, failed, cancelled   Ended. Only a failed run can be queued again.
+ *
+ * A run that is taken up and quickly pauses or ends is never stored as `processing`, since both changes share a commit.
+ */
+import type { Asks } from '../asks/asks.ts';
+import type { FaultBody } from '../core/fault.ts';
+import { type Json, stringifyJson } from '../core/json.ts';
+import type { Execution } from '../effects/execution.ts';
+import { Conflict } from '../store/database.ts';
+import type { Base } from '../store/open.ts';
+import { RUN_DUE_TIMER, type Runs } from '../store/runs/runs.ts';
+import { isAtWork, isFinished } from '../store/runs/states.ts';
+import { RUN_STATES, type RunRow, type RunState } from '../store/schema/runs.ts';
+import type { Change } from '../store/store.ts';
+
+/** A kind of run: a workflow, one effect, or a session's turn. */
+export interface Program {
+  /** Gives the run's output, or throws its fault. See `Execution` for what it must allow for. */
+  run(execution: Execution, input: Json): Promise<Json | undefined>;
+  /** What to commit together with a change of the run's state, which `run` already has. */
+  changesFor?(run: RunRow): Change[];
+}
+
+/** The state that a run moves to, with what that state needs. */
+export type Transition =
+  { state: 'queued' | 'processing' } | { state: 'waiting' | 'approval_required'; wakeAt?: number } | Ending;
+
+/** `openAsks` are the asks that the run leaves unanswered. Where they are not known, the store is searched for them. */
+export type Ending = { openAsks?: readonly string[] } & (
+  | { state: 'completed' | 'cancelled' }
+  | { state: 'failed'; error: FaultBody }
+);
+
+const NEXT_STATES: Record<RunState, readonly RunState[]> = {
+  queued: RUN_STATES,
+  processing: RUN_STATES,
+  waiting: ['queued', 'cancelled'],
+  approval_required: ['queued', 'cancelled'],
+  completed: [],
+  failed: ['queued'],
+  cancelled: [],
+};
+
+/** The topic on which a stored run's id is published when it pauses or ends. */
+export const RUN_SETTLED = 'run-settled';
+/** The topic on which a run's id is published so that its owner reads its row again. */
+export const RUN_NUDGED = 'run-nudged';
+
+export class Lifecycle {
+  readonly programs = new Map<string, Program>();
+  /** The runs that this process has ended. */
+  readonly ended = { completed: 0, failed: 0, cancelled: 0 };
+  readonly #base: Base;
+  readonly #runs: Runs;
+  readonly #asks: Asks;
+
+  constructor(base: Base, parts: { runs: Runs; asks: Asks }) {
+    this.#base = base;
+    this.#runs = parts.runs;
+    this.#asks = parts.asks;
+  }
+
+  /**
+   * The changes that move `run` on, together with `carried`, and the row as it is once they are committed. They
+   * conflict if the stored run has been cancelled or has had another commit since `run` was read.
+   */
+  transition(run: RunRow, to: Transition, carried: readonly Change[] = []): { run: RunRow; changes: Change[] } {
+    if (!NEXT_STATES[run.state].includes(to.state)) throw new Conflict();
+    const { clock, dispatch } = this.#base;
+    const next: RunRow = {
+      ...run,
+      state: to.state,
+      commits: run.commits + 1,
+      owner: to.state === 'processing' ? dispatch.worker : null,
+      error: to.state === 'failed' ? stringifyJson(to.error) : null,
+      finished_at: isFinished(to.state) ? clock.now() : null,
+    };
+    const isNew = run.commits === 0;
+    // The run's row comes before its asks' rows in every commit, so that two processes cannot deadlock over them.
+    const changes: Change[] = [this.#runs.save(run, next), ...carried, ...this.#consequences(next, to)];
+    if (isNew || to.state !== 'processing' || run.state !== 'processing')
+      changes.push(...(this.programs.get(run.program)?.changesFor?.(next) ?? []));
+    // Nobody can be waiting for a run that was not stored before.
+    if (!isNew && !isAtWork(to.state)) changes.push(...dispatch.publish(RUN_SETTLED, run.id));
+    return { run: next, changes };
+  }
+
+  #consequences(run: RunRow, to: Transition): Change[] {
+    const { dispatch } = this.#base;
+    switch (to.state) {
+      case 'processing':
+        return [];
+      case 'queued':
+        return dispatch.wake(run.id);
+      case 'waiting':
+      case 'approval_required':
+        return to.wakeAt === undefined ? [] : dispatch.at(RUN_DUE_TIMER, run.id, to.wakeAt);
+      default:
+        return this.#end(run, to);
+    }
+  }
+
+  /** The one way in which a run ends, whatever ends it. */
+  #end(run: RunRow, { state, openAsks }: Ending): Change[] {
+    return [
+      ...(openAsks?.length === 0 ? [] : this.#asks.withdraw(run, openAsks)),
+      // Only a cancellation comes from outside the process that has the run.
+      ...(state === 'cancelled' ? this.#base.dispatch.publish(RUN_NUDGED, run.id) : []),
+      () => void this.ended[state]++,
+    ];
+  }
+}

@@ -1,0 +1,196 @@
+import type { Asks } from '../asks/asks.ts';
+import { Fault, Outage, toFault } from '../core/fault.ts';
+import type { Json } from '../core/json.ts';
+import { Conflict } from '../store/database.ts';
+import { Records, unansweredAsks } from '../store/journal/records.ts';
+import { RUN_DUE_TIMER } from '../store/runs/runs.ts';
+import { isAtWork, isFinished } from '../store/runs/states.ts';
+import type { RunRow } from '../store/schema/runs.ts';
+import { HELD } from '../store/schema/upkeep.ts';
+import type { Change } from '../store/store.ts';
+import { Admission, laneOf } from './admission.ts';
+import { JournalWriter, type WriterHooks, type WriterParts } from './journal-writer.ts';
+import { type Program, RUN_NUDGED, RUN_SETTLED, type Transition } from './lifecycle.ts';
+import { LiveRun } from './live-run.ts';
+import { type Snapshot, Waiters } from './waiters.ts';
+
+const OUTAGE_RETRY_MS = 2_000;
+const FAILURE_RETRY_MS = 30_000;
+
+/** A run that this process has taken. While it is read from the store, a signal for it can only be noted. */
+type Taken = { phase: 'loading'; isSignalled: boolean } | { phase: 'live'; live: LiveRun };
+
+/** Takes runs into memory, calls their programs, and lets them go when they pause or end. */
+export class Runner {
+  readonly admission: Admission;
+  readonly waiters: Waiters;
+  readonly #parts: WriterParts;
+  readonly #asks: Asks;
+  readonly #taken = new Map<string, Taken>();
+  /** Set once the server is stopping, and called when the last run has left. */
+  #onDrained: (() => void) | undefined;
+
+  constructor(parts: WriterParts, asks: Asks) {
+    const { base, runs } = parts;
+    const { dispatch, store } = base;
+    this.#parts = parts;
+    this.#asks = asks;
+    this.admission = new Admission(base, runs, (id, lane) => this.#wakeOrRetry(id, lane));
+    this.waiters = new Waiters(runs, (id) => this.#taken.has(id));
+    dispatch.handle('run', (id) => this.#wake(id));
+    dispatch.handle(RUN_DUE_TIMER, (id) => store.commit(runs.signal(id)));
+    dispatch.subscribe(RUN_NUDGED, (id) => void (this.#taken.has(id) && this.#wakeOrRetry(id)));
+    // A run in this process notifies its waiters itself, and can hand them its records.
+    dispatch.subscribe(RUN_SETTLED, (id) => void (this.#taken.has(id) || this.waiters.tell(id)));
+  }
+
+  get isStopping(): boolean {
+    return this.#onDrained !== undefined;
+  }
+
+  /** Executes a run that is not stored yet and has its slot. Resolves once its first commit is on disk. */
+  begin(newRun: RunRow, input: Json, changes?: readonly Change[]): Promise<Snapshot> {
+    return new Promise((resolve, reject) => {
+      const records = new Records();
+      const [live, writer] = this.#take(newRun, records, {
+        committed() {
+          const { run } = writer;
+          // Nobody can have answered an ask that was stored with the run itself.
+          resolve(isAtWork(run.state) ? { run } : { run, records, pending: live.raised });
+        },
+        closed: reject,
+      });
+      try {
+        live.append({ kind: 'input', value: input }, changes);
+      } catch (error) {
+        this.#release(newRun.id, laneOf(newRun));
+        throw error;
+      }
+      void this.#execute(live, writer);
+    });
+  }
+
+  /** Lets effects in flight end, for up to `graceMs`, and leaves their runs queued for the next start. */
+  async stop(graceMs: number): Promise<void> {
+    await new Promise<void>((resolve) => {
+      this.#onDrained = resolve;
+      setTimeout(resolve, graceMs).unref();
+      for (const taken of this.#taken.values()) if (taken.phase === 'live') taken.live.drain();
+      if (this.#taken.size === 0) resolve();
+    });
+    this.waiters.release();
+  }
+
+  #take(run: RunRow, records: Records, starter?: Required<WriterHooks>): [LiveRun, JournalWriter] {
+    const writer = new JournalWriter(this.#parts, run, records, {
+      committed: starter?.committed,
+      closed: (error) => {
+        if (error) starter?.closed(error);
+        this.#letGo(live, error);
+      },
+    });
+    const live = new LiveRun(writer, this.#asks, this.#parts.base.clock);
+    this.#taken.set(run.id, { phase: 'live', live });
+    return [live, writer];
+  }
+
+  async #execute(live: LiveRun, writer: JournalWriter): Promise<void> {
+    // Stores or claims the run. Where the rest of it is quick, that shares this commit.
+    void writer.save();
+    writer.close(await this.#callProgram(live));
+  }
+
+  /** Never resolves for a run that pauses. */
+  async #callProgram(live: LiveRun): Promise<Transition> {
+    const { base, lifecycle } = this.#parts;
+    const openAsks = (): string[] => unansweredAsks(live.records.all());
+    try {
+      const output = await (lifecycle.programs.get(live.run.program) as Program).run(live, live.records.input);
+      if (output !== undefined) live.append({ kind: 'output', value: output });
+      return { state: 'completed', openAsks: openAsks() };
+    } catch (error) {
+      if (error instanceof Outage) return { state: 'queued' };
+      if (!(error instanceof Fault)) base.log.error({ err: error, run: live.run.id }, 'A run failed unexpectedly');
+      return { state: 'failed', error: toFault(error).toJSON(), openAsks: openAsks() };
+    }
+  }
+
+  #letGo(live: LiveRun, error: unknown): void {
+    const { run, records } = live;
+    live.drop();
+    this.#release(run.id, laneOf(run));
+    // A signal that came while the run was pausing, or whatever took it from us, is in the store for a fresh look.
+    if (error) this.#wakeLater(run.id, error);
+    else if (run.state === 'queued' || (live.isSignalled && !isFinished(run.state))) this.#wakeOrRetry(run.id);
+    // Only an end is certain. A pause may have been stored as queued, because of a signal from another process.
+    this.waiters.tell(run.id, !error && isFinished(run.state) ? { run, records } : undefined);
+  }
+
+  #release(id: string, lane: string | undefined): void {
+    this.#taken.delete(id);
+    if (lane !== undefined && !this.isStopping) this.admission.leave(lane);
+    if (this.#taken.size === 0) this.#onDrained?.();
+  }
+
+  #wakeLater(id: string, cause: unknown): void {
+    const delayMs = cause instanceof Conflict ? 0 : cause instanceof Outage ? OUTAGE_RETRY_MS : FAILURE_RETRY_MS;
+    setTimeout(() => this.#wakeOrRetry(id), delayMs).unref();
+  }
+
+  #wakeOrRetry(id: string, lane?: string): void {
+    this.#wake(id, lane).catch((error) => {
+      if (!(error instanceof Outage))
+        this.#parts.base.log.error({ err: error, run: id }, 'A run could not be woken, and will be tried again');
+      this.#wakeLater(id, error);
+    });
+  }
+
+  /**
+   * Safe to call for any run at any time, since the stored state says whether there is anything to do. `slotIn` is the
+   * lane in which the run already has a slot, if it has one.
+   */
+  async #wake(id: string, slotIn?: string): Promise<void> {
+    if (this.isStopping) return;
+    const known = this.#taken.get(id);
+    if (known) {
+      if (slotIn !== undefined) queueMicrotask(() => this.admission.leave(slotIn));
+      if (known.phase === 'live') return known.live.nudge();
+      known.isSignalled = true;
+      return;
+    }
+    const loading: Taken = { phase: 'loading', isSignalled: false };
+    this.#taken.set(id, loading);
+    let lane = slotIn;
+    let deferral: Promise<void> | undefined;
+    try {
+      const run = await this.#readIfTakeable(id);
+      if (run && lane === undefined) {
+        if (this.admission.enter(laneOf(run))) lane = laneOf(run);
+        else deferral = this.admission.defer(laneOf(run), id);
+      }
+      if (run && !deferral) {
+        const [live, writer] = this.#take(run, await this.#parts.runs.journals.read(id));
+        live.isSignalled = loading.isSignalled;
+        if (this.isStopping) live.drain();
+        void this.#execute(live, writer);
+      }
+    } finally {
+      if (this.#taken.get(id) === loading) {
+        this.#release(id, lane);
+        this.waiters.tell(id);
+        if (loading.isSignalled && !deferral) this.#wakeOrRetry(id);
+      }
+    }
+    return deferral;
+  }
+
+  /** The run, if it has work to do and no living process is doing it. A process that is doing it gets a nudge. */
+  async #readIfTakeable(id: string): Promise<RunRow | undefined> {
+    const { dispatch, store } = this.#parts.base;
+    const run = await this.#parts.runs.get(id);
+    if (!run || !isAtWork(run.state) || run.owner === HELD) return undefined;
+    if (run.owner === null || run.owner === dispatch.worker || !(await dispatch.isAlive(run.owner))) return run;
+    await store.commit(dispatch.publish(RUN_NUDGED, id));
+    return undefined;
+  }
+}

@@ -1,0 +1,76 @@
+import type { FaultBody } from '../../core/fault.ts';
+import type { Json } from '../../core/json.ts';
+import type { Path } from './path.ts';
+
+/** All that the journal can say about a step. Each entry sets some of these fields, and leaves the others as they were. */
+export interface StepFields {
+  /** What the step decided or was called with when it began. */
+  input?: Json;
+  output?: Json;
+  error?: FaultBody | null;
+  /** `on_error` allowed the failure, so later steps have seen it and a retry must not undo it. */
+  handled?: boolean | null;
+  /** The step ended its workflow, with or without giving it an output. */
+  stops?: 'bare' | 'with_output';
+  /** A write was begun, and nothing says how it ended. */
+  inDoubt?: boolean;
+  /** How often the write has been sent. */
+  sends?: number;
+  /** The number of the attempt that is next or under way. The first is 1. */
+  attempt?: number;
+  /** When a delay or the wait before a retry ends. */
+  until?: number;
+  /** In a mocked run: what a real run would have done here. */
+  mocked?: Json;
+}
+
+/** A change of a step's status, with the fields that may come with it. */
+export type StepChange = { path: Path } & (
+  | ({ status: 'begun' } & Pick<StepFields, 'input' | 'error' | 'inDoubt' | 'sends' | 'mocked'>)
+  | ({ status: 'waiting' } & Pick<StepFields, 'input' | 'until' | 'inDoubt' | 'mocked'>)
+  | ({ status: 'retrying'; attempt: number; until: number } & Pick<StepFields, 'error' | 'handled'>)
+  | ({ status: 'completed' } & Pick<StepFields, 'output' | 'stops' | 'inDoubt'>)
+  | ({ status: 'failed'; error: FaultBody } & Pick<StepFields, 'handled'>)
+  | ({ status: 'skipped' } & Pick<StepFields, 'error'>)
+);
+
+/**
+ * Names one of a step's asks. An `approval` has a further round when an approver's edit needs a stricter approval. A
+ * `doubt`, about a write whose result was lost, has a round for each time that the write was sent.
+ */
+export interface AskKey {
+  path: Path;
+  purpose: 'approval' | 'doubt';
+  round: number;
+}
+
+/** A named value that a step keeps for its own next replay, such as its deadline. Users are not shown notes. */
+export interface Note<Value> {
+  /** It is stored, so it never changes. */
+  readonly name: string;
+  /** Never set. It carries the value's type. */
+  readonly value?: Value;
+}
+
+export function defineNote<Value>(name: string): Note<Value> {
+  return { name };
+}
+
+/** One line of a run's journal. */
+export type Entry =
+  | { kind: 'input'; value: Json }
+  | { kind: 'output'; value: Json }
+  | ({ kind: 'step' } & StepChange)
+  | ({ kind: 'ask_raised'; id: string } & AskKey)
+  | ({ kind: 'ask_answered'; value: Json } & AskKey)
+  // A retry drops an ask that was refused, so that it is put again.
+  | ({ kind: 'ask_dropped' } & AskKey)
+  | { kind: 'note'; path: Path; name: string; value: Json }
+  | { kind: 'note_dropped'; path: Path; name: string };
+
+export type TimedEntry = Entry & { at: number };
+
+/** The first ask of a step, which for most steps is the only one. */
+export function firstAsk(path: Path): AskKey {
+  return { path, purpose: 'approval', round: 1 };
+}

@@ -1,0 +1,89 @@
+import { sql } from 'kysely';
+import type { RunRow, RunState } from '../schema/runs.ts';
+import type { Store } from '../store.ts';
+import type { Subject } from './runs.ts';
+import { inStates, UNFINISHED_STATES } from './states.ts';
+
+const KEYS_AT_ONCE = 500;
+
+/** A page of runs, newest first. */
+export interface RunPage {
+  /** Only runs with a lower id. */
+  before?: string;
+  limit: number;
+}
+
+export interface WorkflowRunFilter {
+  space: string;
+  /** The keys of the workflows. Without them, the runs of all workflows are listed. */
+  workflows?: readonly string[];
+  state?: RunState;
+  /** The person whose mocked runs are listed too. */
+  mockedBy?: string;
+}
+
+export function listWorkflowRuns(
+  { db }: Store,
+  filter: WorkflowRunFilter,
+  { before, limit }: RunPage,
+): Promise<RunRow[]> {
+  const { space, workflows, state, mockedBy } = filter;
+  const isRareState = state !== undefined && state !== 'completed';
+  // The index of the rarest condition must be the one used, so the others are written in a form that no index serves.
+  const subject = isRareState ? sql`subject || ''` : sql`subject`;
+  const program = isRareState || workflows ? sql`program || ''` : sql`program`;
+  let query = db.selectFrom('runs').selectAll().where('space', '=', space).where(program, '=', 'workflow');
+  if (workflows) query = query.where(subject, 'in', workflows);
+  if (state) query = isRareState ? query.where(inStates([state])) : query.where('state', '=', state);
+  query = query.where(sql<boolean>`(cause <> 'mock' or started_by = ${mockedBy ?? ''})`);
+  if (before) query = query.where('id', '<', before);
+  return query.orderBy('id', 'desc').limit(limit).execute();
+}
+
+export function listRunsCausedBy(
+  { db }: Store,
+  { space, subject }: Omit<Subject, 'program'>,
+  causes: readonly string[],
+  { before, limit }: RunPage,
+): Promise<RunRow[]> {
+  const runs = db
+    .selectFrom('runs')
+    .selectAll()
+    .where((where) => where.and({ space, subject }))
+    .where('cause', 'in', causes);
+  return (before ? runs.where('id', '<', before) : runs).orderBy('id', 'desc').limit(limit).execute();
+}
+
+/** The runs that have work to do, oldest first. */
+export async function listRunsAtWork({ db }: Store): Promise<string[]> {
+  const runs = await db
+    .selectFrom('runs')
+    .select('id')
+    .where(inStates(['queued', 'processing']))
+    .execute();
+  return runs.map(({ id }) => id).sort();
+}
+
+export async function countRuns({ db }: Store, state: Exclude<RunState, 'completed'>): Promise<number> {
+  const counted = db.selectFrom('runs').select(sql<number>`count(*)`.as('count'));
+  return (await counted.where(inStates([state])).executeTakeFirstOrThrow()).count;
+}
+
+/** Those of `keys` that a run of this subject has as its idempotency key. */
+export async function findTakenKeys({ db }: Store, subject: Subject, keys: readonly string[]): Promise<string[]> {
+  const taken: string[] = [];
+  for (let start = 0; start < keys.length; start += KEYS_AT_ONCE) {
+    const rows = await db
+      .selectFrom('runs')
+      .select('idempotency_key')
+      .where((where) => where.and(subject))
+      .where('idempotency_key', 'in', keys.slice(start, start + KEYS_AT_ONCE))
+      .execute();
+    taken.push(...rows.map(({ idempotency_key }) => idempotency_key as string));
+  }
+  return taken;
+}
+
+export async function hasUnfinishedRuns({ db }: Store): Promise<boolean> {
+  return (await db.selectFrom('runs').select('id').where(inStates(UNFINISHED_STATES)).limit(1).execute()).length > 0;
+}

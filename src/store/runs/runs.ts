@@ -1,0 +1,162 @@
+import { sql } from 'kysely';
+import { type ObjectType, objectId } from '../../core/ids.ts';
+import type { Statement } from '../database.ts';
+import type { Dispatch } from '../dispatch.ts';
+import { Journals } from '../journal/journals.ts';
+import type { RunRow } from '../schema/runs.ts';
+import { type Change, guard, type Query, type Store } from '../store.ts';
+import { inStates, UNFINISHED_STATES } from './states.ts';
+
+/** How long a process may go unheard before another takes over its runs. */
+export const LEASE_MS = 8_000;
+
+/** The kind of timer that ends a paused run's sleep. */
+export const RUN_DUE_TIMER = 'run-due';
+
+/** The workflow, connection or agent that a run is of. */
+export function subjectOf({ space, program, subject }: RunRow): { type: ObjectType; id: string } {
+  const type = program === 'workflow' ? 'workflow' : program === 'effect' ? 'connection' : 'agent';
+  return { type, id: objectId(space, type, subject) };
+}
+
+/** The workflow, connection or agent that runs are of. */
+export type Subject = Pick<RunRow, 'space' | 'program' | 'subject'>;
+
+type Advance = Pick<RunRow, 'id' | 'commits' | 'state' | 'owner' | 'error' | 'finished_at' | 'signals'>;
+
+/**
+ * Reads and changes single runs. Only the files of this folder query the table `runs`. Most statements here are on the
+ * path of every run, so each is compiled once.
+ */
+export class Runs {
+  readonly journals: Journals;
+  readonly #store: Store;
+  readonly #dispatch: Dispatch;
+  readonly #insert: (run: RunRow) => Statement;
+  readonly #advance: (run: Advance) => Statement;
+  readonly #goOn: (run: Advance) => Statement;
+  readonly #pause: (run: Advance) => Statement;
+  readonly #signal: (run: { id: string }) => Statement;
+  readonly #get: (run: { id: string }) => Query<RunRow>;
+  readonly #withKey: (key: Subject & { idempotency_key: string }) => Query<RunRow>;
+
+  constructor(store: Store, dispatch: Dispatch) {
+    const { db } = store;
+    this.#store = store;
+    this.#dispatch = dispatch;
+    this.journals = new Journals(store);
+    this.#insert = store.prepare((run: RunRow) => {
+      const { id, space, program, subject, version, session_id, state, cause, started_by, idempotency_key } = run;
+      const { commits, signals, owner, error, created_at, finished_at } = run;
+      const fixed = {
+        id,
+        space,
+        program,
+        subject,
+        version,
+        session_id,
+        cause,
+        started_by,
+        idempotency_key,
+        created_at,
+      };
+      return db.insertInto('runs').values({ ...fixed, state, commits, signals, owner, error, finished_at });
+    });
+    const goOn = ({ id, commits }: Advance) =>
+      db
+        .updateTable('runs')
+        .set({ commits: sql`commits + 1` })
+        .where('id', '=', id)
+        .where('commits', '=', commits)
+        .where('state', '<>', 'cancelled');
+    const advance = (run: Advance) =>
+      goOn(run).set({ owner: run.owner, error: run.error, finished_at: run.finished_at });
+    this.#goOn = store.prepare(goOn);
+    this.#advance = store.prepare((run: Advance) => advance(run).set({ state: run.state }));
+    this.#pause = store.prepare((run: Advance) =>
+      advance(run).set({ state: sql`case when signals = ${run.signals} then ${run.state} else 'queued' end` }),
+    );
+    this.#signal = store.prepare(({ id }: { id: string }) =>
+      db
+        .updateTable('runs')
+        .set({
+          signals: sql`signals + 1`,
+          state: sql`case when state in ('waiting', 'approval_required') then 'queued' else state end`,
+        })
+        .where('id', '=', id),
+    );
+    this.#get = store.prepare(({ id }: { id: string }) => db.selectFrom('runs').selectAll().where('id', '=', id));
+    this.#withKey = store.prepare(
+      ({ space, program, subject, idempotency_key }: Subject & { idempotency_key: string }) =>
+        db
+          .selectFrom('runs')
+          .selectAll()
+          .where((where) => where.and({ space, program, subject, idempotency_key })),
+    );
+  }
+
+  /**
+   * Stores `next` in place of `run`. It conflicts if the stored run has been cancelled or has had another commit, which
+   * is what keeps a stale process from writing. A run that pauses is left queued instead if it was signalled after it last
+   * looked. Only `Lifecycle` calls this.
+   */
+  save(run: RunRow, next: RunRow): Statement {
+    if (run.commits === 0) return this.#insert(next);
+    const { id, state, owner, error, finished_at, signals } = next;
+    if (state === 'cancelled') {
+      // This takes no position in the journal. That is left for the result of a write that is still in flight.
+      const unfinished = this.#store.db.updateTable('runs').where('id', '=', id).where('finished_at', 'is', null);
+      return guard(unfinished.set({ state, owner, finished_at }));
+    }
+    const values = { id, state, owner, error, finished_at, signals, commits: run.commits };
+    if (state === 'waiting' || state === 'approval_required') return guard(this.#pause(values));
+    // While only the count of commits changes, no index is touched.
+    return guard(state === 'processing' && owner === run.owner ? this.#goOn(values) : this.#advance(values));
+  }
+
+  /** Has the run look again at what it waits for. */
+  signal(id: string): Change[] {
+    return [this.#signal({ id }), ...this.#dispatch.wake(id)];
+  }
+
+  /** Conflicts if the run has been signalled or has added to its journal since it was read. */
+  unchanged({ id, commits, signals }: RunRow): Change {
+    const run = this.#store.db.updateTable('runs').set({ commits }).where('id', '=', id);
+    return guard(run.where('commits', '=', commits).where('signals', '=', signals));
+  }
+
+  setKey(id: string, idempotency_key: string): Change {
+    return this.#store.db.updateTable('runs').set({ idempotency_key }).where('id', '=', id);
+  }
+
+  async get(id: string): Promise<RunRow | undefined> {
+    return (await this.#store.rows(this.#get({ id })))[0];
+  }
+
+  /** Some unfinished run of a workflow or an agent. Only the index of unfinished runs is searched. */
+  async unfinished({ space, program, subject }: Subject): Promise<RunRow | undefined> {
+    const found = await this.#store.db
+      .selectFrom('runs')
+      .select('id')
+      .where(inStates(UNFINISHED_STATES))
+      .where(sql<boolean>`space = ${space} and program || '' = ${program} and subject || '' = ${subject}`)
+      .limit(1)
+      .executeTakeFirst();
+    return found && this.get(found.id);
+  }
+
+  async withKey(key: Subject & { idempotency_key: string }): Promise<RunRow | undefined> {
+    const { space, program, subject, idempotency_key } = key;
+    return (await this.#store.rows(this.#withKey({ space, program, subject, idempotency_key })))[0];
+  }
+
+  async countQueued({ space, subject }: Subject): Promise<number> {
+    const { count } = await this.#store.db
+      .selectFrom('runs')
+      .select(sql<number>`count(*)`.as('count'))
+      .where(inStates(['queued']))
+      .where(sql<boolean>`space = ${space} and subject || '' = ${subject}`)
+      .executeTakeFirstOrThrow();
+    return count;
+  }
+}
