@@ -5,14 +5,14 @@ import type { Caller } from '../identity/caller.ts';
 
 export const LOCAL = 'local';
 
-/** What a client says of itself with each call: its interface, and how near its person is. */
+/** What a client states with each call: its interface, and whether it can ask a person to confirm. */
 export type CallerContext = Omit<Caller, 'principal' | 'via' | 'hasLeft'> & {
   readonly via: 'mcp' | 'cli';
   /** Aborts when the client cancels the call. */
   readonly signal?: AbortSignal;
 };
 
-/** A named place that operations are sent to. */
+/** A named server that operations are sent to: this machine's, another Countersign, or hosted Gumloop. */
 export interface Account {
   readonly name: string;
   readonly kind: 'countersign' | 'gumloop';
@@ -21,7 +21,7 @@ export interface Account {
   operation(name: string): Operation | undefined;
   /** The operations that it has beyond Countersign's own. */
   operations?(): readonly Operation[];
-  /** Only a download gives bytes. A write is sent at most once. */
+  /** Only a download returns bytes. A write is sent at most once. */
   call(operation: Operation, input: JsonObject, caller: CallerContext): Promise<JsonObject | Buffer>;
 }
 
@@ -33,19 +33,19 @@ export interface AccountEntry {
 
 /** The accounts that one client reaches. */
 export interface Accounts {
-  /** False where the client is at the far end of HTTP, so that this machine's files and accounts are not its own. */
+  /** False for a caller that reaches us over HTTP, which must not use this machine's files or accounts. */
   readonly isCallersMachine: boolean;
   readonly defaultName: string;
   entries(): readonly AccountEntry[];
   get(name?: string): Promise<Account>;
 }
 
-/** What an account wants confirmed before it acts. */
+/** What an account asks the caller to confirm before it acts: the details of a `confirmation_required` fault. */
 export interface ConfirmationRequest {
   summary: string;
   digest: string;
   by_person: boolean;
-  /** The pages of what it is about. */
+  /** The web pages of the things that the call affects. */
   urls?: string[];
   /** The page where the person can confirm this very call, for a client that said they are `absent`. */
   url?: string;

@@ -89,14 +89,14 @@ async function add(source: string, flags: AddFlags): Promise<void> {
   let { review: tools } = added;
   if (tools?.tools.some((tool) => tool.claims_read_only) && (acceptReads || isInteractive())) {
     if (!acceptReads) console.error(printable(reviewText(tools)));
-    const read_only = await readsOf(tools, acceptReads);
+    const read_only = await chooseReadOnly(tools, acceptReads);
     tools = await call<McpReview>('accept_app_tools', { app: key, digest: tools.digest, read_only });
   }
   const text = `Added ${title} as "${key}", with ${actions} actions and ${triggers} triggers. ${next}`;
   await print({ ...added, review: tools }, text);
 }
 
-/** The server has a working folder of its own, or is on another machine. */
+/** Makes paths absolute, since the server has another working folder. A remote server is sent the file's text. */
 async function sourceOf(source: string): Promise<{ source: string; text?: string }> {
   const [, kind, target = ''] = /^(\w+):(.*)$/s.exec(source) ?? [];
   if (/^https?:\/\//i.test(target)) return { source };
@@ -130,7 +130,7 @@ async function review(app: string, { connection, accept, acceptReads }: ReviewFl
   if (accept === undefined && !(await confirm(`${reviewText(shown)}\n\nAccept these tools as they are now.`))) {
     throw new Fault('declined', 'Nothing was accepted.');
   }
-  const read_only = await readsOf(shown, acceptReads);
+  const read_only = await chooseReadOnly(shown, acceptReads);
   const accepted = await call<McpReview>('accept_app_tools', {
     app,
     connection,
@@ -140,8 +140,8 @@ async function review(app: string, { connection, accept, acceptReads }: ReviewFl
   await print(accepted, `Accepted, with ${read_only.length} tools as reads.`);
 }
 
-/** The tools that are to be reads: all that claim it, those that the person picks, or those that are already. */
-async function readsOf({ tools }: McpReview, acceptsAll = false): Promise<string[]> {
+/** The tools to treat as read-only: all that claim to be, those that the person picks, or those accepted earlier. */
+async function chooseReadOnly({ tools }: McpReview, acceptsAll = false): Promise<string[]> {
   const claiming = tools.filter((tool) => tool.claims_read_only && tool.state !== 'removed');
   if (acceptsAll || claiming.length === 0) return claiming.map(({ name }) => name);
   if (!isInteractive()) return claiming.flatMap((tool) => (tool.class === 'read' ? tool.name : []));

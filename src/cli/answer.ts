@@ -23,7 +23,7 @@ export interface PendingAsk {
 }
 
 /**
- * Shows one ask on the terminal and sends the person's answer as their direct decision. Gives the reply of
+ * Shows one ask on the terminal and sends the person's answer as their direct decision. Returns the reply of
  * `resolve_session_approvals`, or nothing when they leave it for later.
  */
 export async function answerAsk(sessionId: string, ask: PendingAsk, waitSeconds = 0): Promise<JsonObject | undefined> {

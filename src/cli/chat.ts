@@ -42,19 +42,19 @@ class Chat {
     this.#cursor = cursor;
   }
 
-  async say(input: string): Promise<void> {
+  async send(input: string): Promise<void> {
     await call('send_message', { session_id: this.#id, input, wait_seconds: 0 }, { isDirect: isInteractive() });
-    const { state, error = '' } = await this.attend();
+    const { state, error = '' } = await this.followTurn();
     if (state !== 'failed') return;
     if (!isInteractive()) throw new Fault('turn_failed', error);
     note(error);
   }
 
-  /** Shows the turn and puts its asks to the person, until it ends or they leave the asks for later. */
-  async attend(): Promise<Events> {
-    const left = new Set<string>();
+  /** Shows the agent's turn and prompts for its asks, until the turn ends or the person leaves the asks for later. */
+  async followTurn(): Promise<Events> {
+    const postponed = new Set<string>();
     for (;;) {
-      const last = await this.#follow();
+      const last = await this.#streamEvents();
       if (last.state !== 'approval_required') return last;
       const { session } = await call<{ session: Session }>('retrieve_session', { session_id: this.#id });
       const asks = session.pending_approvals;
@@ -64,15 +64,15 @@ class Chat {
           details: { session_id: this.#id, urls },
         });
       }
-      const ask = asks.find(({ action_request_id }) => !left.has(action_request_id));
-      if (ask && !(await this.#answer(ask))) left.add(ask.action_request_id);
+      const ask = asks.find(({ action_request_id }) => !postponed.has(action_request_id));
+      if (ask && !(await this.#answer(ask))) postponed.add(ask.action_request_id);
       if (ask || asks.length === 0) continue;
       note('The agent waits. `countersign inbox` has its asks, and a new message withdraws them.');
       return last;
     }
   }
 
-  /** Whether the ask was answered. One that is for someone else, or has closed meanwhile, does not end the chat. */
+  /** Returns whether the ask was answered. An ask that is for someone else, or has closed meanwhile, does not end the chat. */
   async #answer(ask: PendingAsk): Promise<boolean> {
     try {
       return (await answerAsk(this.#id, ask)) !== undefined;
@@ -83,7 +83,7 @@ class Chat {
     }
   }
 
-  async #follow(): Promise<Events> {
+  async #streamEvents(): Promise<Events> {
     const cancel = (): void => {
       call('cancel_session', { session_id: this.#id }, { isDirect: true }).catch((error) => note(error.message));
     };
@@ -145,8 +145,8 @@ export function addChatCommands(program: Command): void {
     .option('--session <id>', 'go on with this session')
     .action(async (agent: string, { session }: { session?: string }) => {
       const chat = await open(agent, session);
-      await chat.attend();
+      await chat.followTurn();
       for await (const line of isInteractive() ? typedLines() : createInterface({ input: process.stdin }))
-        if (line.trim()) await chat.say(line);
+        if (line.trim()) await chat.send(line);
     });
 }

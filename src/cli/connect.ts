@@ -51,7 +51,7 @@ async function connect(app: string, flags: ConnectFlags): Promise<void> {
   const form = await call<Form>('get_connection_settings', { app });
   const settings = await givenSettings(flags);
   if (isInteractive()) await promptForRest(form, settings);
-  // Another machine's paths are its own.
+  // Paths are resolved here only for the local server, since a remote one has other files.
   const paths = accounts().defaultName === LOCAL ? form.settings.filter(({ type }) => type === 'path') : [];
   for (const { key } of paths) {
     const path = settings.get(key);
@@ -66,7 +66,7 @@ async function connect(app: string, flags: ConnectFlags): Promise<void> {
     ask_policy: flags.ask,
     shared: flags.shared,
   });
-  const connection = 'authorization_url' in made ? await signedIn(name, made.authorization_url) : made;
+  const connection = 'authorization_url' in made ? await waitForSignIn(name, made.authorization_url) : made;
   let picked: unknown;
   for (const file of flags.pick ?? []) ({ picked } = await call('pick_file', { connection: connection.id, file }));
   await print({ ...connection, ...(picked !== undefined && { picked }) }, summaryOf(connection));
@@ -80,7 +80,7 @@ function summaryOf({ title, destination, ask_policy, not_tested }: Connection): 
 
 async function givenSettings({ set = [], setFile = [], setStdin }: ConnectFlags): Promise<Map<string, string>> {
   const settings = new Map(set.map((pair) => split(pair, '--set')));
-  // Editors and `echo` end a value with a line break that is no part of it.
+  // Editors and `echo` add a final line break, which is not part of the value.
   const valueIn = (bytes: Buffer, what: string): string => textOf(bytes, what).replace(/[\r\n]+$/, '');
   for (const [key, path] of setFile.map((pair) => split(pair, '--set-file'))) {
     settings.set(key, valueIn(await readRegularFile(path, '--set-file', SETTING_FILE_BYTES), path));
@@ -97,7 +97,7 @@ function split(pair: string, flag: string): [string, string] {
   return [pair.slice(0, at), pair.slice(at + 1)];
 }
 
-/** Asks for each setting that is needed, and for optional secrets, which should never stand on a command line. */
+/** Asks for each setting that is needed, and for optional secrets, which should never be typed on a command line. */
 async function promptForRest({ settings: fields, redirect_url }: Form, settings: Map<string, string>): Promise<void> {
   const wanted = fields.filter(
     (field) => !settings.has(field.key) && field.default === undefined && (field.required || field.secret),
@@ -116,7 +116,7 @@ async function promptForRest({ settings: fields, redirect_url }: Form, settings:
   }
 }
 
-async function signedIn(name: string, url: string): Promise<Connection> {
+async function waitForSignIn(name: string, url: string): Promise<Connection> {
   console.error(`Open this in a browser that is signed in to Countersign (\`countersign open\` signs it in):\n${url}`);
   for (const deadline = Date.now() + SIGN_IN_MS; Date.now() < deadline; await delay(POLL_MS)) {
     const { items } = await call<{ items: Connection[] }>('list', { type: 'connection', search: name });

@@ -34,14 +34,14 @@ function flags(): CommonFlags {
   return program.opts<CommonFlags>();
 }
 
-let made: Accounts | undefined;
+let machineAccounts: Accounts | undefined;
 
 export function accounts(): Accounts {
-  made ??= new MachineAccounts(new Settings(), flags().account);
-  return made;
+  machineAccounts ??= new MachineAccounts(new Settings(), flags().account);
+  return machineAccounts;
 }
 
-/** For a command that acts on this machine's server or data, where another account must not pass for honoured. */
+/** For commands that act only on this machine. Naming another account is an error, rather than silently ignored. */
 export function localSettings(account: string | undefined = flags().account): Settings {
   if (account === undefined || account === LOCAL) return new Settings();
   throw new Fault(
@@ -55,7 +55,7 @@ export function isInteractive(): boolean {
   return Boolean(process.stdin.isTTY && process.stderr.isTTY) && flags().input && !flags().agent;
 }
 
-/** Whether output is for a person's eyes rather than JSON. */
+/** Whether to print text for a person rather than JSON. */
 export function isForPerson(stream: NodeJS.WriteStream = process.stdout): boolean {
   const { json, compact, agent } = flags();
   return Boolean(stream.isTTY) && !json && !compact && !agent;
@@ -70,7 +70,7 @@ export async function print(result: object, text?: string): Promise<void> {
   else console.log(text === undefined || fields ? await forTerminal(value) : printable(text));
 }
 
-/** On a list, `--select id` means each item's. */
+/** On a list, `--select id` selects the id of each item. */
 function withinItems(result: JsonObject, paths: string[][]): string[][] {
   return paths.map((path) => (Array.isArray(result.items) && !((path[0] ?? '') in result) ? ['items', ...path] : path));
 }

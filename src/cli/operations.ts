@@ -16,7 +16,7 @@ import { accounts, call, print } from './kit.ts';
 const kebab = (name: string): string => name.replaceAll('_', '-');
 const snake = (name: string): string => name.replaceAll('-', '_');
 
-const ADDED: Record<string, PropertySchema> = {
+const CLIENT_ARGUMENTS: Record<string, PropertySchema> = {
   payload: { type: 'object', description: 'The request body as JSON, instead of its flags.' },
   payload_file: { type: 'string', description: 'A file that holds that JSON, at most 5 MB.' },
   output_file: { type: 'string', description: 'Save the result in this new file.' },
@@ -28,7 +28,7 @@ export function addCatalogueCommands(program: Command): void {
     .argument('[words...]', 'show only operations that have these words')
     .description("list the account's operations, each of which is a command")
     .action(async (words: string[]) => {
-      const found = (await offered()).filter(({ name, title, description }) =>
+      const found = (await availableOperations()).filter(({ name, title, description }) =>
         matches(words.join(' '), name, title, description),
       );
       await print({ items: found.map(({ name, title, class: effect }) => ({ name, title, class: effect })) });
@@ -45,7 +45,7 @@ export function addCatalogueCommands(program: Command): void {
     });
 }
 
-async function offered(): Promise<Operation[]> {
+async function availableOperations(): Promise<Operation[]> {
   return [...((await accounts().get()).operations?.() ?? OPERATIONS), LIST_ACCOUNTS];
 }
 
@@ -59,7 +59,7 @@ export async function addOperationCommand(program: Command, typed: string): Prom
   if (operation) return addCommand(program, typed, operation);
   const names = [
     ...program.commands.map((command) => command.name()),
-    ...(await offered()).map(({ name }) => kebab(name)),
+    ...(await availableOperations()).map(({ name }) => kebab(name)),
   ];
   throw new Fault(
     'invalid_request',
@@ -71,9 +71,9 @@ function addCommand(program: Command, typed: string, operation: Operation): void
   const { properties, required = [] } = inputSchemaOf(operation);
   const command = program.command(typed).description(operation.description);
   const given = new Map<string, string[]>();
-  const fields = { ...properties, ...ADDED };
+  const fields = { ...properties, ...CLIENT_ARGUMENTS };
   for (const [key, schema] of Object.entries(fields)) {
-    // A flag that every command takes keeps its meaning; a field of that name goes in the payload.
+    // A global flag keeps its meaning. An argument with the same name has to be passed in the payload.
     if (program.options.some(({ long }) => long === `--${key}`)) continue;
     const [type = 'json'] = typesOf(schema);
     const placeholder = type === 'boolean' ? '[true|false]' : `<${schema.enum?.join('|') ?? type}>`;

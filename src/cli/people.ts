@@ -15,7 +15,7 @@ export function addPeopleCommands(program: Command): void {
       await print({ url, expires_at }, `This link signs the owner in, once and within ten minutes:\n${url}`);
       if (options.print || !isForPerson()) return;
       const { default: open } = await import('open');
-      // Where no browser starts, the printed link is the way in.
+      // If no browser starts, the user can still open the printed link.
       await open(url).catch(() => {});
     });
   addKeyCommands(program.command('keys').description('make, list and revoke keys'));

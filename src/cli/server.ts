@@ -43,7 +43,7 @@ async function serve({
     if (!background) console.log(welcome(server.services.link(''), settings));
     await server.stopped;
   } catch (error) {
-    // Of the servers that clients start at once, all but one give way.
+    // When several clients start a server at once, all but one exit here, and that is not an error.
     if (!background || !isFault(error, 'already_running')) throw error;
   }
   process.exit(0);

@@ -46,7 +46,7 @@ export async function fetchSource(id: string): Promise<{ text: string; revision:
   return { text: sourceIn(text).text, revision };
 }
 
-/** The paths of one type's files, relative to `folder`. Hidden ones are an editor's or the system's. */
+/** The paths of one type's files, relative to `folder`. Hidden files are skipped, since editors and the system leave them. */
 export async function listFiles(folder: string, type: SourceType): Promise<string[]> {
   const inner = join(folder, `${type}s`);
   if (!existsSync(inner)) return [];
@@ -83,7 +83,7 @@ export async function exportFolder(folder: string): Promise<Exported[]> {
   return exported;
 }
 
-/** Line ends are git's and the editor's affair, and the schema's line is the file's: neither is part of a source. */
+/** Normalises line endings and drops the editor's schema comment, since neither is part of the source. */
 function sourceIn(content: string): { text: string; linesAbove: number } {
   const whole = withPlainLineEnds(content);
   return { text: whole.replace(SCHEMA_LINE, ''), linesAbove: Number(SCHEMA_LINE.test(whole)) };

@@ -52,12 +52,12 @@ async function work(): Promise<void> {
   process.exit(0);
 }
 
-/** Not even a default account may differ, since a backup of the wrong data would pass for the right one. */
+/** Refuses any account but `local`, even a default one: a backup of the wrong data would look like a good one. */
 function dataSettings(): Settings {
   return localSettings(accounts().defaultName);
 }
 
-/** Keeps a server from starting on the data folder meanwhile. */
+/** Holds the data folder's lock while `work` runs, so that no server can start. */
 async function whileStopped<T>(work: (settings: Settings) => Promise<T>): Promise<T> {
   const { lockHome } = await import('../server/lock.ts');
   const settings = dataSettings();

@@ -35,7 +35,7 @@ export function widest(one: Network, other: Network): Network {
   return NETWORKS.indexOf(one) > NETWORKS.indexOf(other) ? one : other;
 }
 
-/** Nothing if `allowed` includes every one of the `addresses` that `host` stands for. */
+/** Returns a fault unless `allowed` includes every one of the `addresses` that `host` resolved to. */
 export function refusalOf(host: string, addresses: readonly string[], allowed: Network): Fault | undefined {
   return refusalFor(host, addresses.map(networkOf).reduce(widest, 'public'), allowed);
 }

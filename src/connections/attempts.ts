@@ -13,19 +13,20 @@ const LIFETIME_MS = 15 * 60_000;
 /** A sign-in that is under way. */
 export interface Attempt {
   challenge: Challenge;
-  /** As it will be saved once the person is back. */
+  /** The connection that will be saved when the person returns from the provider. */
   connection: Connection;
-  /** As it was stored when the sign-in began, unless it is new. */
+  /** The stored connection when the sign-in began. Absent for a new one. */
   before?: Connection;
 }
 
 type Person = { space: string; personId: string };
 
-/** The state begins with the app's key, so that the callback can send the browser to that app's page unread. */
+/** The state begins with the app's key, so that the callback can redirect to that app's page without reading the attempt. */
 export function appOfState(state: string): string {
   return state.slice(0, Math.max(state.lastIndexOf('.'), 0));
 }
 
+/** The OAuth sign-ins that have been started and not yet finished. */
 export class Attempts {
   readonly #base: Base;
   readonly #secrets: Secrets;
@@ -52,7 +53,7 @@ export class Attempts {
     return challenge;
   }
 
-  /** Once only, and only for who began it: nobody can be lured into signing in for another person's connection. */
+  /** An attempt can be taken once, and only by who began it, so nobody can be lured into signing in for another's connection. */
   take({ space, personId }: Person, state: string): Promise<Attempt> {
     const { store, clock } = this.#base;
     return retryOnConflict(async () => {

@@ -21,14 +21,14 @@ export interface Connection {
   readonly key: string;
   readonly app: string;
   readonly name: string;
-  /** Null for an app's standing connection. */
+  /** Null for a standing connection: the one that every space has for an app that needs no setup. */
   readonly ownerId: string | null;
   /** Whether people other than the owner may use it. */
   readonly shared: boolean;
   readonly policy: AskPolicy;
   /** Secrets included, so this never goes into a reply or a record. */
   readonly settings: JsonObject;
-  /** How far the addresses in its settings may lead. It follows the role of whoever last changed them. */
+  /** The widest network that its addresses may be on. It depends on the role of whoever last changed them. */
   readonly network: Network;
   /** What the owner has granted through a picker. */
   readonly picked: readonly Option[];
@@ -39,7 +39,7 @@ export type NewConnection = Omit<Connection, 'id' | 'revision'>;
 
 const CHANGED = 'connections';
 
-/** The stored connections, read from memory until one of a space changes. Its writes are changes to commit. */
+/** The stored connections, cached for each space until one changes. Methods that write return changes to commit. */
 export class Connections {
   readonly grants: Grants;
   readonly attempts: Attempts;
@@ -55,7 +55,7 @@ export class Connections {
     base.dispatch.invalidates(CHANGED, this.#bySpace);
   }
 
-  /** Never older than the call: a policy that another process has just tightened must hold here too. */
+  /** Reflects every change committed before the call, so a policy that another process has just tightened holds here too. */
   all(space: string): Promise<Connection[]> {
     return this.#base.dispatch.catchUp()?.then(() => this.#cached(space)) ?? this.#cached(space);
   }

@@ -10,16 +10,17 @@ import type { Connection } from './connections.ts';
 import { type OAuthClient, refresh, TOKEN_REQUEST_MS, type Tokens } from './oauth.ts';
 import type { Secrets } from './secrets.ts';
 
-const EARLY_MS = 60_000;
+const REFRESH_MARGIN_MS = 60_000;
 // Longer than a token request can take, so that a claim lapses only when its process has died.
 const CLAIM_MS = TOKEN_REQUEST_MS + 10_000;
-const LOOK_AGAIN_MS = 100;
+const CLAIM_POLL_MS = 100;
 
 /**
- * The tokens of OAuth connections. They stand apart from the connection, whose revision keys caches and guards edits.
+ * The tokens of OAuth connections. They are stored separately, so that a refresh does not change the connection's
+ * revision, which keys caches and guards edits.
  *
  * A provider that rotates refresh tokens revokes the grant when one is used twice. So callers in a process share one
- * refresh, processes take turns by a claim on the row, and a refresh is stored even if everyone has stopped waiting.
+ * refresh, a process must claim the row before it refreshes, and a refresh is stored even if everyone has stopped waiting.
  */
 export class Grants {
   readonly #base: Base;
@@ -31,19 +32,19 @@ export class Grants {
     this.#secrets = secrets;
   }
 
-  /** Tokens that are good now. `rejected` is an access token that the service has just refused. */
+  /** Returns valid tokens, refreshing them if needed. `rejected` is an access token that the service has just refused. */
   async tokens(connection: Connection, oauth: OAuthClient, rejected?: string): Promise<Tokens> {
     const { row, tokens } = await this.#read(connection);
     const now = this.#base.clock.now();
     const isGood = tokens.access !== rejected && now < (row.expires_at ?? Number.POSITIVE_INFINITY);
-    const early = tokens.refresh === undefined ? 0 : Math.min(EARLY_MS, (tokens.lifetimeMs ?? 0) / 2);
+    const early = tokens.refresh === undefined ? 0 : Math.min(REFRESH_MARGIN_MS, (tokens.lifetimeMs ?? 0) / 2);
     if (isGood && now + early < (row.expires_at ?? Number.POSITIVE_INFINITY)) return tokens;
 
-    const turn = `${connection.id} ${tokens.access}`;
-    let renewed = this.#refreshing.get(turn);
+    const key = `${connection.id} ${tokens.access}`;
+    let renewed = this.#refreshing.get(key);
     if (!renewed) {
-      renewed = this.#renew(connection, oauth, row.tokens).finally(() => this.#refreshing.delete(turn));
-      this.#refreshing.set(turn, renewed);
+      renewed = this.#renew(connection, oauth, row.tokens).finally(() => this.#refreshing.delete(key));
+      this.#refreshing.set(key, renewed);
     }
     return renewed.catch((error) => {
       if (isGood && !isFault(error, 'reconnect_needed')) return tokens;
@@ -67,14 +68,14 @@ export class Grants {
     return this.#base.store.db.deleteFrom('oauth_grants').where('space', '=', space).where('connection', '=', key);
   }
 
-  /** Gives the tokens that follow the sealed ones in `stale`, whoever fetches them. */
+  /** Returns the tokens that replace `stale` (which is sealed), whether this process or another fetches them. */
   async #renew(connection: Connection, oauth: OAuthClient, stale: string | null): Promise<Tokens> {
     const { clock } = this.#base;
     for (;;) {
       const { row, tokens } = await this.#read(connection);
       if (row.tokens !== stale) return tokens;
       if ((row.claimed_until ?? 0) > clock.now()) {
-        await delay(LOOK_AGAIN_MS);
+        await delay(CLAIM_POLL_MS);
         continue;
       }
       const claim = await this.#change(row, { claimed_until: clock.now() + CLAIM_MS });
@@ -88,12 +89,12 @@ export class Grants {
       const tokens = await refresh(oauth, old);
       outcome = tokens ? this.#columnsOf(tokens) : { tokens: null };
     } finally {
-      // It changes nothing where the owner has signed in anew meanwhile.
+      // If the owner has signed in again meanwhile, this conflicts and leaves the new tokens as they are.
       await this.#change(claim, { ...outcome, claimed_until: null });
     }
   }
 
-  /** The row after the change, or nothing where someone else changed it first. */
+  /** Returns the updated row, or undefined if someone else changed it first. */
   async #change(row: GrantRow, changes: Partial<GrantRow>): Promise<GrantRow | undefined> {
     const { store } = this.#base;
     const columns = { ...changes, mark: newId('grant') };
@@ -135,7 +136,7 @@ export class Grants {
 
   async #read(connection: Connection): Promise<{ row: GrantRow; tokens: Tokens }> {
     const row = await this.#row(connection);
-    // These tokens go with the present settings, and a call that began under others would take them elsewhere.
+    // The tokens belong to the current settings. A call that began with older settings could send them to another host.
     if (
       row &&
       row.revision !== connection.revision &&

@@ -29,7 +29,7 @@ export interface OAuthProvider {
   client?: { id: string; secret?: string };
 }
 
-/** A provider, with the client that one connection is to it. */
+/** A provider, together with the client credentials of one connection. */
 export interface OAuthClient extends OAuthProvider {
   client: { id: string; secret?: string };
   /** The origins that may be private addresses. */
@@ -100,7 +100,7 @@ export function clientTokens(oauth: OAuthClient): Promise<Tokens> {
   return requestTokens(oauth, { grant_type: 'client_credentials', ...(scope && { scope }) });
 }
 
-/** The tokens that follow `old`, or nothing where the grant is gone. It throws for whatever may pass. */
+/** Returns new tokens, or undefined if the grant has expired or was revoked. Throws for failures that may be temporary. */
 export async function refresh(oauth: OAuthClient, old: Tokens): Promise<Tokens | undefined> {
   if (oauth.grant === 'client_credentials') return clientTokens(oauth);
   const token = old.refresh;

@@ -5,7 +5,7 @@ import { parseMediaType } from '../core/media-types.ts';
 import { retryAfterSeconds } from '../core/retry-after.ts';
 import type { HttpResponse } from './http-client.ts';
 
-/** A reply's JSON, or nothing where it holds none, as an error page from a proxy does not. */
+/** A response's JSON, or undefined if it is not JSON, such as a proxy's error page. */
 export function jsonOf({ headers, body }: HttpResponse): Json | undefined {
   const { charset } = parseMediaType(String(headers['content-type'] ?? ''));
   try {
@@ -15,7 +15,7 @@ export function jsonOf({ headers, body }: HttpResponse): Json | undefined {
   }
 }
 
-/** The fault for a 429. `usualSeconds` is the wait where the reply names none. */
+/** The fault for a 429. `usualSeconds` is the wait to use if the response names none. */
 export function rateLimited(service: string, response: HttpResponse, usualSeconds: number): Fault {
   const seconds = retryAfterSeconds(response.headers['retry-after']) || usualSeconds;
   return new Fault('rate_limited', `${service} is limiting requests. Try again in ${seconds} s.`, {

@@ -23,18 +23,18 @@ interface Traits {
   check?: string;
 }
 
-/** Method and path, what it does, the fields of its query (for a GET) or body, and what else sets it apart. */
+/** Method and path, what it does, the fields of its query (for a GET) or body, and any special handling. */
 export type Row = [route: string, description: string, fields?: Fields, traits?: Traits];
 
 export interface HostedOperation extends Operation, Traits {
   readonly method: string;
   readonly path: string;
   readonly pathKeys: readonly string[];
-  /** The query's or the body's, without those that only this client reads. */
+  /** The fields of the query or the body. Arguments that only this client reads are left out. */
   readonly fields: Readonly<Record<string, { isRequired: boolean }>>;
 }
 
-/** Filled in from the account where a call leaves them out. */
+/** The fields that are filled in from the account's settings when a call omits them. */
 export const IDENTITY = { user_id: 'user_id', team_id: 'team_id', project_id: 'team_id' } as const;
 
 function shapeOf(fields: Fields, isOptional = (_key: string): boolean => false): Fields {
@@ -45,7 +45,7 @@ function shapeOf(fields: Fields, isOptional = (_key: string): boolean => false):
   return Object.fromEntries(entries);
 }
 
-/** A nested object. It lets through what it does not list, since Gumloop may have added to it. */
+/** A nested object. Unknown fields are allowed, since Gumloop may have added some. */
 export function object(fields: Fields): z.ZodObject {
   return z.looseObject(shapeOf(fields));
 }

@@ -31,7 +31,7 @@ const agent = {
   metadata: jsonObject.nullable(),
   team_id: text.nullable(),
 };
-// Closed, since Gumloop might ignore a field such as `response.arguments` and run what the user meant to change.
+// Unknown fields are refused, since Gumloop might ignore a field such as `response.arguments` and run what the user meant to change.
 const answers = z
   .array(
     closedObject({

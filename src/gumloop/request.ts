@@ -13,11 +13,11 @@ const BASE64_FILE_BYTES = 3 * 1024 * 1024;
 const MULTIPART_BYTES = 5 * 1024 * 1024;
 
 export interface GumloopRequest {
-  /** With its query. */
+  /** The path and the query. */
   path: string;
   body?: Buffer;
   contentType?: string;
-  /** The body for a person to read, where a file's bytes and cookies stand as their size and digest. */
+  /** The body as it is shown for confirmation. Files and cookies are replaced by their size and digest. */
   shown: JsonObject;
 }
 
@@ -31,8 +31,8 @@ export async function gumloopRequest(
   parseInput(operation, { ...flat, ...Object.fromEntries(known) });
 
   const filePath = operation.upload === 'base64' ? (flat.file_path as string | undefined) : undefined;
-  const ours = [...operation.pathKeys, 'confirm', operation.waits && 'wait_seconds', filePath && 'file_path'];
-  const sent = defined(Object.entries(flat).filter(([key]) => !ours.includes(key)));
+  const clientOnly = [...operation.pathKeys, 'confirm', operation.waits && 'wait_seconds', filePath && 'file_path'];
+  const sent = defined(Object.entries(flat).filter(([key]) => !clientOnly.includes(key)));
   const [beside] = Object.keys(sent);
   if (given.payload && beside !== undefined) throw conflictingArguments([beside, 'payload']);
   const fields: JsonObject = { ...identityFor(operation, config), ...sent, ...(payload as JsonObject) };
@@ -74,12 +74,12 @@ function identityFor({ fields, method }: HostedOperation, config: AccountConfig)
 
 function requireFields({ name, fields, needs = [] }: HostedOperation, given: JsonObject): void {
   const required = Object.keys(fields).filter((key) => fields[key]?.isRequired);
-  const lacking = [...required.map((key) => [key]), ...needs].find((keys) =>
+  const missing = [...required.map((key) => [key]), ...needs].find((keys) =>
     keys.every((key) => given[key] === undefined),
   );
-  if (!lacking) return;
-  const next = lacking.includes('user_id') ? "Pass it, or set the account's user_id." : 'Pass it.';
-  throw new Fault('invalid_request', `${name} needs ${lacking.join(' or ')}. ${next}`);
+  if (!missing) return;
+  const next = missing.includes('user_id') ? "Pass it, or set the account's user_id." : 'Pass it.';
+  throw new Fault('invalid_request', `${name} needs ${missing.join(' or ')}. ${next}`);
 }
 
 async function addFile(fields: JsonObject, path: string): Promise<void> {

@@ -31,13 +31,13 @@ export abstract class Dispatch {
     this.timers = new Timers({ ...parts, worker: this.worker, fire: (kind, id) => this.deliver(kind, id) });
   }
 
-  /** Whether the process that owns a run is still at work. */
+  /** Whether the process that owns a run is still running. */
   abstract isAlive(worker: string): Promise<boolean>;
-  /** Has some process call the handler of `run` now. The run's stored state is what survives a restart. */
+  /** Makes one process call the `run` handler now. The wake-up itself is not durable: the run's stored state is. */
   abstract wake(run: string): Change[];
-  /** Begins delivering, including runs that an earlier process left unfinished. */
+  /** Starts delivering, including runs that an earlier process left unfinished. */
   abstract start(): Promise<void>;
-  /** Ends delivering. `drained` resolves when this process has let go of its runs, which until then stay its own. */
+  /** Stops delivering. This process keeps owning its runs until `drained` resolves. */
   abstract stop(drained: Promise<void>): Promise<void>;
 
   /**
@@ -87,7 +87,7 @@ export abstract class Dispatch {
 
   /**
    * Resolves once the caches reflect every change that any process had committed before this call. Await it before reading
-   * a cache that says what is allowed. A single process is always up to date, and gives no promise.
+   * a cache that says what is allowed. A single process is always up to date, so it returns undefined.
    */
   catchUp(): Promise<void> | undefined {
     return undefined;

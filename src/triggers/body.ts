@@ -3,35 +3,35 @@ import { type Json, type JsonObject, quote, readJson } from '../core/json.ts';
 import { isJsonType, MULTIPART, parseMediaType, requireText, textOfBody, URL_ENCODED } from '../core/media-types.ts';
 import { type Part, partsOf, percentDecode } from './multipart.ts';
 
-const MOST_FIELDS = 10_000;
+const MAX_FIELDS = 10_000;
 /** The field in which an HTML form declares the charset of its other fields. */
 const CHARSET_FIELD = '_charset_';
 
 /**
- * A request's body as data. A file or other bytes come as their content, never as a path or a handle, so a body that
- * only looks like a file gives its sender nothing.
+ * A request's body as data. Files and other bytes are represented by their content, never by a path or a handle, so a
+ * sender gains nothing from JSON that merely looks like a file.
  */
 export async function bodyOf(bytes: Buffer, contentType = ''): Promise<Json> {
   if (bytes.length === 0) return null;
   const mediaType = parseMediaType(contentType);
   const { type, charset } = mediaType;
-  if (type === MULTIPART) return multipartFields(await partsOf(bytes, contentType, MOST_FIELDS), charset);
+  if (type === MULTIPART) return multipartFields(await partsOf(bytes, contentType, MAX_FIELDS), charset);
   if (isJsonType(type)) return readJson(requireText(bytes, charset, 'The request body'), 'The request body');
   const text = textOfBody(bytes, mediaType);
   if (text === undefined) return bytesOf(bytes, contentType);
-  // These are the types that curl and fetch put on JSON when nobody names one.
+  // These are the types that curl and fetch put on JSON when the sender sets none.
   const unlabelled = type === URL_ENCODED || type === 'text/plain' || type === '' ? jsonIn(text) : undefined;
   return unlabelled ?? (type === URL_ENCODED ? fieldsOf(bytes.toString('latin1'), charset) : text);
 }
 
 /**
  * The fields of a query or of a URL-encoded form. `encoded` has one character for each byte, as a request's URL does.
- * A name that is given several times has a list.
+ * A name that is given several times gets a list of its values.
  */
 export function fieldsOf(encoded: string, declaredCharset?: string): JsonObject {
   if (encoded === '') return {};
-  const pairs = encoded.split('&', MOST_FIELDS + 1);
-  if (pairs.length > MOST_FIELDS) throw tooManyFields();
+  const pairs = encoded.split('&', MAX_FIELDS + 1);
+  if (pairs.length > MAX_FIELDS) throw tooManyFields();
   const charset =
     declaredCharset ?? (pairs.find((pair) => pair.startsWith(`${CHARSET_FIELD}=`))?.split('=')[1] || undefined);
   const decode = (text: string, what: string): string =>
@@ -46,7 +46,7 @@ export function fieldsOf(encoded: string, declaredCharset?: string): JsonObject 
 }
 
 function multipartFields(parts: Part[], declaredCharset: string | undefined): JsonObject {
-  if (parts.length > MOST_FIELDS) throw tooManyFields();
+  if (parts.length > MAX_FIELDS) throw tooManyFields();
   const charset = parts.find(({ name }) => name === CHARSET_FIELD)?.bytes.toString('latin1') || declaredCharset;
   return grouped(
     parts.map((part): [string, Json] => {
@@ -86,5 +86,5 @@ function grouped(entries: Iterable<[string, Json]>): JsonObject {
 }
 
 function tooManyFields(): Fault {
-  return new Fault('too_large', `The request has more than ${MOST_FIELDS} fields. Send them as JSON.`);
+  return new Fault('too_large', `The request has more than ${MAX_FIELDS} fields. Send them as JSON.`);
 }

@@ -24,7 +24,7 @@ export function headerIn(headers: IncomingHttpHeaders, name: string): string | s
   return own(headers, name) ?? own(headers, name.replace(/^webhook-/, 'svix-'));
 }
 
-/** What the sender is told of a fault on this side. The cause is for the delivery log alone. */
+/** The reply to a sender when the fault is on our side. The cause goes only to the delivery log. */
 export function cannotReceive(cause: unknown): Fault {
   return new Fault('unavailable', "This webhook cannot take requests now. Its workflow's delivery log says why.", {
     cause,

@@ -5,15 +5,15 @@ import { Fault } from '../core/fault.ts';
 import type { SignatureRule } from '../workflows/trigger.ts';
 import { headerIn } from './request.ts';
 
-/** What a request claims, and what it would claim had the secret's holder signed it. */
-interface Claim {
+/** The signatures that a request carries, and the one that the secret yields for it. */
+interface Signatures {
   given: string[];
   expected: string;
   /** Seconds since 1970, where the scheme signs a time. */
   signedAt?: string;
 }
 
-type Scheme = (header: (name: string) => string, body: Buffer, secret: string) => Claim;
+type Scheme = (header: (name: string) => string, body: Buffer, secret: string) => Signatures;
 
 const TOLERANCE_SECONDS = 300;
 
@@ -50,7 +50,7 @@ const SCHEMES: Record<NonNullable<SignatureRule['scheme']>, Scheme> = {
   },
 };
 
-/** Returns when `body`, byte for byte, was signed with `secret` and not long ago. */
+/** Throws unless exactly these bytes were signed with `secret`, and recently. */
 export function checkSignature(
   rule: SignatureRule,
   secret: string,

@@ -5,12 +5,13 @@ import { Conflict, type Database, type Statement } from '../database.ts';
 import type { Tables } from '../schema/index.ts';
 import { tlsAdvice, withTls } from './tls.ts';
 
-const MOST_PREPARED = 300;
+const MAX_PREPARED = 300;
 const UNIQUE_VIOLATION = '23505';
-// Two processes that make the same table at once meet in the catalogue.
+// Raised when two processes create the same table or index at the same time.
 const DUPLICATE_DEFINITION = /^(42P07|42710)$/;
 const DEADLOCK = '40P01';
-// Connection, resources (a full disk), shutdown and I/O; a read-only standby; a transaction ended for idling.
+// The error classes that mean an outage: connection, resources (such as a full disk), shutdown, I/O, a read-only
+// standby, and a transaction that was ended for being idle.
 const OUTAGE = /^(08|53|57|58|25006|25P03)/;
 
 export function clientConfig(url: string): pg.PoolConfig & { Client: typeof pg.Client } {
@@ -28,13 +29,13 @@ export function clientConfig(url: string): pg.PoolConfig & { Client: typeof pg.C
   };
 }
 
-/** One connection outside any pool. `own` takes the place of the usual settings. */
+/** One connection outside any pool. `own` overrides the usual settings. */
 export function newClient(url: string, own: pg.ClientConfig): pg.Client {
   const config = { ...clientConfig(url), ...own };
   return new config.Client(config);
 }
 
-/** A lost connection is an event on its client as well as the error of its query, and only the second needs an answer. */
+/** A pool that ignores `error` events. A lost connection also fails its query, which is where we handle it. */
 export function quietPool(config: pg.PoolConfig): pg.Pool {
   const ignore = (): void => {};
   return new pg.Pool(config).on('error', ignore).on('connect', (client) => client.on('error', ignore));
@@ -63,11 +64,11 @@ export function openPostgres(url: string): Database {
   const names = new Map<string, string>();
 
   function query(client: pg.Pool | pg.PoolClient, { sql, parameters }: Statement): Promise<pg.QueryResult> {
-    if (!names.has(sql) && parameters.length > 0 && names.size < MOST_PREPARED) names.set(sql, `s${names.size}`);
+    if (!names.has(sql) && parameters.length > 0 && names.size < MAX_PREPARED) names.set(sql, `s${names.size}`);
     return client.query({ name: names.get(sql), text: sql, values: valuesOf(parameters) });
   }
 
-  /** All statements leave together, so a transaction costs two round trips however many runs share it. */
+  /** All statements are pipelined, so a transaction costs two round trips however many runs share it. */
   async function transact(statements: readonly Statement[]): Promise<void> {
     const client = await pool.connect();
     let isBroken = false;
@@ -88,7 +89,7 @@ export function openPostgres(url: string): Database {
     }
   }
 
-  /** A batch that fails is halved until the write at fault stands alone. */
+  /** A batch that fails is split in half repeatedly, so that only the write that caused the failure is rejected. */
   async function apply(writes: readonly (readonly Statement[])[], attempt = 1): Promise<(Error | undefined)[]> {
     const statements = writes.flat();
     try {

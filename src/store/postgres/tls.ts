@@ -20,7 +20,7 @@ const MODE_OF_SSL = new Map([
 ]);
 const NO_TLS = 'The server does not support SSL connections';
 /** The server's pg_hba.conf does not admit this kind of connection, or the two sides cannot agree on TLS. */
-const NOT_THIS_WAY = /^(28000|ERR_SSL_.*|EPROTO|ECONNRESET)$/;
+const TRY_OTHER_MODE = /^(28000|ERR_SSL_.*|EPROTO|ECONNRESET)$/;
 
 /** The part of a pool's or client's settings that says where and how to connect. Clients must be of the class given. */
 export function withTls(url: string): { connectionString: string; ssl: Tls; Client: typeof pg.Client } {
@@ -75,7 +75,7 @@ function choicesOf(parameters: URLSearchParams): [Tls, Tls?] {
   throw new Fault('invalid_settings', `sslmode in the URL needs one of ${[...modes.keys()].join(', ')}.`);
 }
 
-/** A pg client connects only once, so a spare one finds out which of the two the server takes. */
+/** A pg client connects only once, so a separate client probes which of the two modes the server accepts. */
 function withFallback(first: Tls, second: Tls): typeof pg.Client {
   let choice: Promise<Tls> | undefined;
   const choose = async (config: pg.ClientConfig, password?: string): Promise<Tls> => {
@@ -86,7 +86,7 @@ function withFallback(first: Tls, second: Tls): typeof pg.Client {
       await probe.on('error', () => {}).connect();
       return first;
     } catch (error) {
-      if (messageOf(error) === NO_TLS || NOT_THIS_WAY.test(String((error as pg.DatabaseError).code))) return second;
+      if (messageOf(error) === NO_TLS || TRY_OTHER_MODE.test(String((error as pg.DatabaseError).code))) return second;
       throw error;
     } finally {
       void probe.end();
@@ -108,7 +108,7 @@ function withFallback(first: Tls, second: Tls): typeof pg.Client {
         for (const holder of [this, this.connection]) Object.assign(holder, { ssl });
         return super.connect();
       });
-      // The server may have been set up anew, so it is asked again after any failure.
+      // The server may have been reconfigured, so it is probed again after any failure.
       connecting.catch(() => {
         choice = undefined;
       });
@@ -119,7 +119,7 @@ function withFallback(first: Tls, second: Tls): typeof pg.Client {
   };
 }
 
-/** The cause and the next step where connecting failed over TLS or a certificate, and otherwise nothing. */
+/** Explains a failure to connect that was caused by TLS or a certificate. Returns undefined for any other error. */
 export function tlsAdvice(error: unknown): string | undefined {
   const message = messageOf(error);
   if (message === NO_TLS) {
