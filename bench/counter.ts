@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { freePort } from '../test/support/postgres.ts';
 import { launch, until } from './processes.ts';
 
-/** Starts the plain server that steps post to. Gives its URL. */
+/** Starts a minimal HTTP server that counts the requests from workflow steps. Returns its URL. */
 export async function startCounter(): Promise<string> {
   const port = await freePort();
   launch(process.execPath, [fileURLToPath(new URL('peers/counter.js', import.meta.url))], { PORT: String(port) });

@@ -14,7 +14,7 @@ export interface Server {
   token: string;
   child: ChildProcess;
   call<Result = Record<string, unknown>>(name: string, input: object): Promise<Result>;
-  /** Gives the path of the workflow's webhook, where it has one. */
+  /** Publishes a workflow, and returns the path of its webhook if it has one. */
   publish(workflow: object): Promise<string>;
 }
 
@@ -22,7 +22,7 @@ export function newEnvironment(): Record<string, string> {
   return { COUNTERSIGN_HOME: join(scratch(), 'home'), COUNTERSIGN_PORT: '0' };
 }
 
-/** The built server, with default settings but for `environment`. */
+/** Starts the built server, with default settings except for `environment`. */
 export async function serve(environment: Record<string, string>): Promise<Server> {
   const flags = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : [];
   const child = launch(process.execPath, [...flags, CLI, 'serve'], environment);
@@ -86,7 +86,7 @@ const W3 = {
   output: '{{ steps.s5.output.body }}',
 };
 
-/** A webhook's caller is told of no ask, so the approval cycle goes through REST, with a key. */
+/** A webhook's response does not include the ask, so the approval cycle uses REST with a key. */
 function approvalCycle(url: string, key: string): Cycle {
   const start = { path: '/api/v1/operations/run_workflow', body: `{"id":"w2","confirm":true,"input":${BODY}}` };
   return {

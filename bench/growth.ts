@@ -50,7 +50,7 @@ const JOBS: [name: string, sizes: number[], job: Job][] = [
   ],
 ];
 
-/** Whether time and memory grow in a straight line with the size of a job. Each size has a new server. */
+/** Checks that time and memory grow linearly with the size of a job. Each size gets a new server. */
 export async function growth(): Promise<void> {
   const rows: (string | number)[][] = [];
   for (const [name, sizes, job] of JOBS) {

@@ -8,7 +8,7 @@ export interface Exchange {
   isFixed?: boolean;
 }
 
-/** What one run takes: a request, or two for an approval. */
+/** The requests that make up one run: one, or two for an approval. */
 export interface Cycle {
   url: string;
   headers?: Record<string, string>;
@@ -17,7 +17,7 @@ export interface Cycle {
 
 export interface Measurement {
   perSecond: number;
-  /** Of the cycle's last request. */
+  /** The median latency of the cycle's last request. */
   medianMs: number;
 }
 

@@ -24,7 +24,10 @@ export async function callTool<Result>(client: Client, name: string, input: obje
   return result.structuredContent as Result;
 }
 
-/** W8: from the names of things alone to a published workflow of three steps on two apps. Gives the calls made. */
+/**
+ * W8: builds and publishes a workflow of three steps on two apps, starting from names alone. Returns the number of
+ * calls.
+ */
 async function publishByNames(client: Client): Promise<number> {
   let calls = 0;
   const call = <Result>(name: string, input: object): Promise<Result> => {

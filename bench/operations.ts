@@ -13,13 +13,13 @@ import { end, scratch } from './processes.ts';
 import { table } from './report.ts';
 import { seed } from './seed.ts';
 import type { Options } from './throughput.ts';
-import { SIZES, tour, type Visit } from './tour.ts';
+import { SIZES, type TimedCall, tour } from './tour.ts';
 
 type Environment = Record<string, string>;
-type Caller = (name: string, input: object) => ReturnType<Visit>;
+type Caller = (name: string, input: object) => ReturnType<TimedCall>;
 
-// Linux takes no more in one argument.
-const LONGEST_ARGUMENT = 128 * 1024;
+// Linux's limit on the size of one command-line argument.
+const MAX_ARGUMENT_BYTES = 128 * 1024;
 const SLOWEST_SHOWN = 20;
 
 async function overMcp(environment: Environment): Promise<Caller> {
@@ -39,7 +39,7 @@ function overCli(env: Environment): Caller {
     const { confirm, ...rest } = input as { confirm?: boolean };
     const flags = Object.entries(rest).map(([key, value]) => `--${key.replaceAll('_', '-')}=${asText(value)}`);
     writeFileSync(file, JSON.stringify(rest));
-    const fits = flags.every((flag) => Buffer.byteLength(flag) < LONGEST_ARGUMENT);
+    const fits = flags.every((flag) => Buffer.byteLength(flag) < MAX_ARGUMENT_BYTES);
     const args = [CLI, name, ...(fits ? flags : ['--payload-file', file]), ...(confirm ? ['--confirm'] : [])];
     return JSON.parse((await promisify(execFile)(process.execPath, args, { env, maxBuffer: 2 ** 28 })).stdout);
   };
@@ -58,8 +58,8 @@ export async function startModel(): Promise<string> {
   return `${await mock.start()}/v1`;
 }
 
-/** A store with the benchmarks' workflows, which `isFull` fills with their runs. */
-export async function furnishedServer(isFull: boolean): Promise<{ server: Server; environment: Environment }> {
+/** Starts a server with the benchmarks' workflows. `isFull` also fills its store with their runs. */
+export async function startSeededServer(isFull: boolean): Promise<{ server: Server; environment: Environment }> {
   const environment = newEnvironment();
   await seed(countersign(environment), environment.COUNTERSIGN_HOME ?? '', await startCounter(), isFull);
   return { server: await serve(environment), environment };
@@ -73,18 +73,18 @@ export async function operations({ passes, only }: Options): Promise<void> {
   const visited = new Set<string>();
   let tours = 0;
   for (const store of ['empty', 'full']) {
-    const { server, environment } = await furnishedServer(store === 'full');
+    const { server, environment } = await startSeededServer(store === 'full');
     const callers: Record<string, Caller> = {
       REST: server.call,
       MCP: await overMcp(environment),
       CLI: overCli(environment),
     };
-    // The first use of a library loads it.
+    // Warm up first, because libraries load on first use.
     await tour((name, input = {}) => server.call(name, input), `tour${tours++}`, SIZES.small, modelUrl);
     for (const [inputs, size] of Object.entries(SIZES)) {
       for (const [via, call] of Object.entries(callers).filter(([name]) => only?.includes(name) ?? true)) {
         const times = new Map<string, number[]>();
-        const visit: Visit = async (name, input = {}, variant = undefined) => {
+        const visit: TimedCall = async (name, input = {}, variant = undefined) => {
           visited.add(name);
           if (via === 'MCP' && findOperation(name)?.forPeople) return server.call(name, input);
           const began = performance.now();

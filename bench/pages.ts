@@ -2,14 +2,14 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { chromium, type Page } from 'playwright-core';
 import type { Server } from './countersign.ts';
-import { furnishedServer, startModel } from './operations.ts';
+import { startModel, startSeededServer } from './operations.ts';
 import { end, scratch } from './processes.ts';
 import { table, timed } from './report.ts';
 
 declare const document: { querySelector(selector: string): unknown };
 
 /** A page is usable once it has its heading and nothing on it is loading. */
-async function usable(page: Page): Promise<void> {
+async function waitUntilUsable(page: Page): Promise<void> {
   await page.waitForFunction(() => document.querySelector('main h1') && !document.querySelector('.loading'));
   const [fault] = await page.getByRole('alert').allTextContents();
   if (fault) throw new Error(`${page.url()}: ${fault}`);
@@ -18,8 +18,8 @@ async function usable(page: Page): Promise<void> {
 const TURNS = 200;
 const FILES = 2_000;
 
-/** Makes an agent with a long session and a folder of many files, and gives the paths of their pages. */
-async function furnish({ call }: Server): Promise<string[]> {
+/** Creates an agent with a long session and a folder with many files, and returns the paths of their pages. */
+async function createLargeFixtures({ call }: Server): Promise<string[]> {
   const settings = { baseUrl: await startModel() };
   await call('create_connection', { app: 'openai-compatible', name: 'llm', settings });
   const source = JSON.stringify({
@@ -52,13 +52,13 @@ async function timePages(server: Server): Promise<Map<string, number>> {
     ...['steps', 'source', 'runs', 'runs&state=failed', 'trigger', 'versions'].map((tab) => `/workflows/w1?tab=${tab}`),
     ...['workflows', 'agents', 'connections', 'apps', 'people', 'keys', 'audit', 'profile'].map((name) => `/${name}`),
     ...['/apps/sqlite', '/connect/smtp', '/new/workflow', '/new/agent'],
-    ...(await furnish(server)),
+    ...(await createLargeFixtures(server)),
   ];
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? '/usr/bin/chromium' });
   const page = await browser.newPage();
   const timings = new Map<string, number>();
   const time = async (name: string, act: () => Promise<unknown>): Promise<void> =>
-    void timings.set(name, await timed(() => act().then(() => usable(page))));
+    void timings.set(name, await timed(() => act().then(() => waitUntilUsable(page))));
   try {
     const link = await call<{ url: string }>('create_sign_in_link', {});
     await time('The sign-in link, with nothing cached', () =>
@@ -80,7 +80,7 @@ async function timePages(server: Server): Promise<Map<string, number>> {
 export async function pages(): Promise<void> {
   const stores: Map<string, number>[] = [];
   for (const isFull of [false, true]) {
-    const { server } = await furnishedServer(isFull);
+    const { server } = await startSeededServer(isFull);
     stores.push(await timePages(server));
     await end(server.child);
   }

@@ -41,7 +41,7 @@ export async function end(...processes: ChildProcess[]): Promise<void> {
   }
 }
 
-/** The first result of `attempt` that does not throw. */
+/** Repeats `attempt` until it does not throw, and returns its result. */
 export async function until<T>(attempt: () => T | Promise<T>, limitMs = 120_000): Promise<T> {
   const deadline = Date.now() + limitMs;
   for (;;) {
@@ -65,7 +65,7 @@ export function residentMib(pids: (number | undefined)[]): number {
   );
 }
 
-/** The most memory that a process has held so far. Only Linux tells. */
+/** A process's peak resident memory. Works only on Linux. */
 export function peakMib(pid: number | undefined): number {
   return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
 }

@@ -7,7 +7,10 @@ import type { Contender } from './workloads.ts';
 const PAUSED = 100_000;
 const FINISHED = 1_000_000;
 
-/** Leaves one real finished run and one real paused run in a stopped server's store, and if `isFull`, copies of them. */
+/**
+ * Creates one real finished run and one real paused run, then stops the server. If `isFull`, it copies them many times
+ * in SQL.
+ */
 export async function seed(contender: Contender, home: string, counter: string, isFull = true): Promise<void> {
   const running = await contender.start(counter);
   await runOnce(running.cycles.W1);

@@ -11,7 +11,7 @@ const MINUTES = 10;
 const CLIENTS_EACH = 2;
 const PAUSE_MS = 10;
 
-/** Gives the runs so far and the server's memory, for each minute. */
+/** Returns one row for each minute, with the number of runs so far and the server's memory. */
 async function soakOne(environment: Record<string, string>): Promise<number[][]> {
   const running = await countersign(environment).start(await startCounter());
   const end = Date.now() + MINUTES * 60_000;

@@ -48,7 +48,7 @@ async function pass(
   return figures;
 }
 
-/** W1 to W4. Contenders take turns within each pass, and each figure is the median of the passes. */
+/** W1 to W4. The contenders alternate within each pass, and each figure is the median of the passes. */
 export async function throughput({ peers, n8n, seconds, passes, only }: Options): Promise<void> {
   const counter = await startCounter();
   const onPostgres = peers ? await dbos() : undefined;

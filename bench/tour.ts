@@ -9,8 +9,8 @@ import { scratch } from './processes.ts';
 // biome-ignore lint/suspicious/noExplicitAny: the tour reads a field or two from each of ninety kinds of result.
 type Result = Record<string, any>;
 
-/** Calls an operation. `variant` tells apart the calls of one operation that do different work. */
-export type Visit = (name: string, input?: object, variant?: string) => Promise<Result>;
+/** Calls an operation. `variant` labels calls of the same operation that do different work. */
+export type TimedCall = (name: string, input?: object, variant?: string) => Promise<Result>;
 
 export interface Size {
   steps: number;
@@ -30,8 +30,11 @@ const times = <Item>(length: number, item: (index: number) => Item): Item[] =>
   Array.from({ length }, (_, index) => item(index));
 const textOf = ({ characters }: Size): string => 'Zürich & <Oslo>, "so". '.repeat(characters).slice(0, characters);
 
-/** Calls every operation with real work to do. `name` is new for each tour, and names what the tour makes. */
-export async function tour(visit: Visit, name: string, size: Size, modelUrl: string): Promise<void> {
+/**
+ * Calls every operation with realistic input. `name` must be unique to each tour, and is used to name the objects that
+ * it creates.
+ */
+export async function tour(visit: TimedCall, name: string, size: Size, modelUrl: string): Promise<void> {
   await connections(visit, name, size);
   await workflows(visit, name, size);
   await agents(visit, name, size, modelUrl);
@@ -40,7 +43,7 @@ export async function tour(visit: Visit, name: string, size: Size, modelUrl: str
   await visit('delete_connection', { connection: name, confirm });
 }
 
-async function connections(visit: Visit, connection: string, size: Size): Promise<void> {
+async function connections(visit: TimedCall, connection: string, size: Size): Promise<void> {
   const folder = scratch();
   const path = join(folder, 'shop.db');
   const columns = times(size.columns, (index) => `c${index} text`);
@@ -72,7 +75,7 @@ async function connections(visit: Visit, connection: string, size: Size): Promis
   await visit('unpick_file', { ...files, file: 'rows.csv' });
 }
 
-async function workflows(visit: Visit, name: string, size: Size): Promise<void> {
+async function workflows(visit: TimedCall, name: string, size: Size): Promise<void> {
   const action = (index: number): object => ({
     id: `s${index}`,
     app: 'sqlite',
@@ -125,7 +128,7 @@ async function workflows(visit: Visit, name: string, size: Size): Promise<void> 
   await visit('delete_workflow', { id, confirm });
 }
 
-async function agents(visit: Visit, name: string, size: Size, baseUrl: string): Promise<void> {
+async function agents(visit: TimedCall, name: string, size: Size, baseUrl: string): Promise<void> {
   const connection = `${name}-llm`;
   const text = textOf(size);
   await visit('create_connection', { app: 'openai-compatible', name: connection, settings: { baseUrl } }, 'model');
@@ -179,7 +182,7 @@ async function agents(visit: Visit, name: string, size: Size, baseUrl: string): 
   await visit('delete_connection', { connection, confirm });
 }
 
-async function addedApps(visit: Visit, connection: string, size: Size): Promise<void> {
+async function addedApps(visit: TimedCall, connection: string, size: Size): Promise<void> {
   const app = `${connection}-notes`;
   const text = { text: textOf(size) };
   await visit('add_app', { source: `mcp:${process.execPath} ${peerFile('notes.js')}`, name: app });
@@ -213,7 +216,7 @@ async function addedApps(visit: Visit, connection: string, size: Size): Promise<
   await visit('withdraw_from_gateway', { connection });
 }
 
-async function people(visit: Visit, name: string): Promise<void> {
+async function people(visit: TimedCall, name: string): Promise<void> {
   await visit('whoami');
   await visit('update_profile', { name });
   await visit('create_sign_in_link');

@@ -11,7 +11,7 @@ const RUNS_PER_WORKER = 10;
 const SLOW_MS = 400;
 const BACKLOG = 4_000;
 
-/** Workers on one Postgres: how their runs a second add up, and how soon a killed one's runs go on. */
+/** Measures how throughput scales with workers on one Postgres, and how soon a killed worker's runs are taken over. */
 export async function workers({ seconds }: Options): Promise<void> {
   const counter = await startCounter();
   const postgres = await startPostgres({ durable: true });
@@ -26,7 +26,7 @@ export async function workers({ seconds }: Options): Promise<void> {
   const count = async (where: string): Promise<number> =>
     Number((await query(url, `select count(*) from runs where ${where}`))[0].count);
 
-  // A server takes the runs in and leaves, so that only the workers being counted step them.
+  // A server queues the runs and then stops, so that only the measured workers execute them.
   const server = await serve(environment);
   await server.call('create_connection', { app: 'http', name: 'slow', settings: { baseUrl: counter } });
   const step = {
@@ -54,7 +54,7 @@ export async function workers({ seconds }: Options): Promise<void> {
     rates.push(((await countOf(counter)) - before) / seconds);
   }
 
-  // The others are given room first, so that the time is that of the takeover and not of the backlog.
+  // Clear the backlog first, so that we time only the takeover.
   const [victim, ...others] = running;
   await end(...others);
   const [{ id: owner }] = await query(url, 'select id from workers');
@@ -63,13 +63,13 @@ export async function workers({ seconds }: Options): Promise<void> {
     url,
     "delete from graphile_worker._private_jobs; update runs set state = 'cancelled' where state = 'queued'",
   );
-  const heir = launch(process.execPath, [CLI, 'worker'], environment);
+  const successor = launch(process.execPath, [CLI, 'worker'], environment);
   const held = await count(`owner = '${owner}'`);
   victim?.kill('SIGKILL');
   const takeoverMs = await timed(async () => {
     while ((await count(`owner = '${owner}'`)) > 0) await delay(100);
   });
-  await end(heir);
+  await end(successor);
   const [one = 0, four = 0] = rates;
   table(
     ['One worker /s', 'Four workers /s', 'Ratio', `Takeover of ${held} runs, s`],

@@ -5,7 +5,9 @@ export type Workload = (typeof WORKLOADS)[number];
 
 /** 200 bytes. */
 export const BODY = JSON.stringify({ n: 1, note: 'x'.repeat(183) });
-/** From n = 1, after five steps of n = 2n + k, and after the two around a checkpoint. */
+/**
+ * The expected results from n = 1 with steps of n = 2n + k: after five steps, and after the two around a checkpoint.
+ */
 export const AFTER_FIVE = 89;
 export const AFTER_TWO = 8;
 
@@ -20,7 +22,7 @@ export interface Contender {
   name: string;
   /** A library has no server of its own, and stays out of the comparison of memory. */
   isLibrary?: boolean;
-  /** Starts on the data of its last start. `counter` is the URL that W3's steps post to. */
+  /** Starts it, keeping the data from its previous start. `counter` is the URL that W3's steps post to. */
   start(counter: string): Promise<Running>;
 }
 

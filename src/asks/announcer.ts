@@ -13,7 +13,7 @@ import type { Identity } from '../identity/identity.ts';
 import { MEMBERS_CHANGED_TIMER } from '../identity/members.ts';
 import type { Base } from '../store/open.ts';
 import { retryOnConflict } from '../store/store.ts';
-import { type Ask, acceptancesOf, decisionBy, isGuarding, isUnplanned, voidedOf } from './ask.ts';
+import { type Ask, acceptancesOf, decisionBy, isGuarding, isRaisedByServer, voidedOf } from './ask.ts';
 import { ASK_TIMERS, type Asks } from './asks.ts';
 import { canSendPersonalLinks, EMAIL_APP } from './links.ts';
 import { stalledMessage } from './notice-text.ts';
@@ -68,7 +68,7 @@ export class Announcer {
     const ask = await asks.get(id);
     if (ask?.state !== 'pending') return;
     const { space, content } = ask;
-    const keys = await this.#notifyConnectionKeys(ask, isUnplanned(content));
+    const keys = await this.#notifyConnectionKeys(ask, isRaisedByServer(content));
     const roster = await Roster.read(identity, space);
     const recipients = await this.#recipients(space, keys, peopleToNotify(ask, event, roster));
     const occasion = event === 'ask.changed' ? String(voidedOf(ask).length) : undefined;
@@ -125,7 +125,7 @@ export class Announcer {
   }
 
   async #findShortfall(ask: Ask, roster: Roster): Promise<string | undefined> {
-    const keys = await this.#notifyConnectionKeys(ask, isUnplanned(ask.content));
+    const keys = await this.#notifyConnectionKeys(ask, isRaisedByServer(ask.content));
     const canSendLinks = (connection: Connection): boolean =>
       keys.includes(connection.key) && canSendPersonalLinks(connection, roster);
     return roster.shortfallOf(ask.content, (await this.#parts.apps.connections(ask.space)).some(canSendLinks));

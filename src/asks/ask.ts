@@ -139,7 +139,7 @@ export function isEasierToSatisfy(rules: AskRules, other: AskRules): boolean {
  * Whether the server raised the ask by itself, because of an ask policy or a write with an unknown outcome, rather than
  * because a source asked for it.
  */
-export function isUnplanned({ by_policy, reason }: AskContent): boolean {
+export function isRaisedByServer({ by_policy, reason }: AskContent): boolean {
   return by_policy === true || reason === 'outcome_unknown';
 }
 
@@ -164,7 +164,7 @@ export function decisionBy(
   return decisions.find(({ by }) => by.id === who.personId || (by.email !== undefined && matchesPerson(who, by.email)));
 }
 
-export function nameOf(actor: Actor): string {
+export function actorLabel(actor: Actor): string {
   return actor.email ?? actor.name;
 }
 
@@ -173,7 +173,7 @@ export function answerOf(ask: Ask): Answer | undefined {
   const last = ask.state === 'accepted' || ask.state === 'rejected' ? ask.decisions.at(-1) : undefined;
   return {
     decision: ask.state,
-    by: last ? nameOf(last.by) : null,
+    by: last ? actorLabel(last.by) : null,
     reason: last?.reason ?? null,
     values: last?.values ?? {},
     ...(ask.type === 'tool_approval' && {

@@ -1,3 +1,10 @@
+// Stores asks. An ask starts as `pending` and moves once, to one of these final states:
+// - `accepted` or `rejected`, when people decide (see `decide.ts`).
+// - `expired`, when its timer fires.
+// - `withdrawn`, when its run no longer waits for it.
+//
+// Closing an ask only records the outcome and wakes the run, which then reads the outcome and acts on it. Most methods
+// return changes instead of committing them, so that an ask and its run always change in the same commit.
 import { sql } from 'kysely';
 import { newId } from '../core/ids.ts';
 import { stringifyJson } from '../core/json.ts';
@@ -7,13 +14,13 @@ import type { Base } from '../store/open.ts';
 import { type Runs, subjectOf } from '../store/runs/runs.ts';
 import type { AskRow, RunRow } from '../store/schema/runs.ts';
 import { type Change, guard, type Query, retryOnConflict } from '../store/store.ts';
-import { type Ask, type AskContent, type AskDraft, askOf, isGuarding, isUnplanned, voidedOf } from './ask.ts';
+import { type Ask, type AskContent, type AskDraft, askOf, isGuarding, isRaisedByServer, voidedOf } from './ask.ts';
 import { auditTrail } from './audit-trail.ts';
 import { DefaultNotify } from './default-notify.ts';
 
-/** The topic on which a space's id is told whenever one of its asks is raised or changes. */
+/** The pub/sub topic that receives a space's id whenever one of its asks is raised or changes. */
 export const ASKS_CHANGED = 'asks';
-/** Kinds of timer, each with an ask's id. */
+/** Timer kinds. The id of each such timer is the ask's id. */
 export const ASK_TIMERS = {
   expiry: 'ask-expiry',
   notice: 'ask-notice',
@@ -24,7 +31,6 @@ export const ASK_TIMERS = {
 
 type Update = Pick<AskRow, 'id' | 'state' | 'decisions' | 'changes' | 'closed_at'> & { content: string | null };
 
-/** The stored asks. Closing one only stores the answer: the run does the rest. */
 export class Asks {
   readonly defaultNotify: DefaultNotify;
   readonly #base: Base;
@@ -74,7 +80,10 @@ export class Asks {
     dispatch.handle(ASK_TIMERS.expiry, (id) => this.#expire(id));
   }
 
-  /** The changes that store an ask. They go in its run's commit, so it is announced only once it can be answered. */
+  /**
+   * Returns a new ask and the changes that store it. Add them to the run's commit, so that the ask is announced only
+   * once it can be answered.
+   */
   raise(
     run: RunRow,
     { type, title, rules = {}, guarded, deadline, ...draft }: AskDraft,
@@ -123,14 +132,14 @@ export class Asks {
     return row && askOf(row);
   }
 
-  /** Those of a session, or of a run that has none, oldest first. */
+  /** Returns the pending asks of a session, oldest first. For a run without a session, pass the run's id. */
   async pending(sessionId: string): Promise<Ask[]> {
     return (await this.#base.store.rows(this.#pending({ id: sessionId }))).map(askOf);
   }
 
   /**
-   * Stores `ask`, a changed copy of `stored`, with its audit entries. Conflicts when anyone else has changed it since.
-   * Whoever closes an ask must have its run go on in the same commit.
+   * Returns the changes that replace `stored` with `ask` and write the audit entries. They conflict if the ask has
+   * changed since `stored` was read. A caller that closes an ask must resume or wake its run in the same commit.
    */
   update(stored: Ask, ask: Ask): Change[] {
     const { clock, dispatch } = this.#base;
@@ -156,29 +165,29 @@ export class Asks {
     ];
   }
 
-  /** Closes the pending asks of a run that no longer waits for them: those in `ids`, or else all. */
+  /** Returns the changes that withdraw a run's pending asks: those in `ids`, or by default all of them. */
   withdraw(run: RunRow, ids?: readonly string[]): Change[] {
     const { store, clock, dispatch } = this.#base;
-    const isMeant = sql<boolean>`session_id = ${run.session_id ?? run.id} and run_id = ${run.id} and state = 'pending'
+    const isTarget = sql<boolean>`session_id = ${run.session_id ?? run.id} and run_id = ${run.id} and state = 'pending'
       ${ids ? sql`and id in (${sql.join(ids)})` : sql``}`;
     return [
-      this.#audit.entriesFor(store.db.selectFrom('asks').select('id').where(isMeant), run.space, 'ask.withdrawn', {
+      this.#audit.entriesFor(store.db.selectFrom('asks').select('id').where(isTarget), run.space, 'ask.withdrawn', {
         run: run.id,
       }),
       store.db
         .updateTable('asks')
         .set({ state: 'withdrawn', closed_at: clock.now(), changes: sql`changes + 1` })
-        .where(isMeant),
+        .where(isTarget),
       ...dispatch.publish(ASKS_CHANGED, run.space),
     ];
   }
 
-  /** Most asks have nobody to tell and nothing to check, and are spared the timers for that. */
+  /** Most asks have nobody to notify and no approvers to check, so we skip the notice timers for them. */
   #mayBeAnnounced({ space, content }: Ask): boolean {
     return (
       !!content.rules.notify?.length ||
       content.guarded ||
-      isUnplanned(content) ||
+      isRaisedByServer(content) ||
       !this.defaultNotify.isKnownEmpty(space)
     );
   }

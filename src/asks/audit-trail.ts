@@ -2,7 +2,7 @@ import type { JsonObject } from '../core/json.ts';
 import type { Audit } from '../identity/audit.ts';
 import { SERVER_ACTOR } from '../identity/caller.ts';
 import type { Statement } from '../store/database.ts';
-import { type Ask, acceptancesOf, type Decision, nameOf, voidedOf } from './ask.ts';
+import { type Ask, acceptancesOf, actorLabel, type Decision, voidedOf } from './ask.ts';
 
 /**
  * The audit entries for the change of an ask from `before` to `after`. The log outlives the ask and its run, so the entry
@@ -20,7 +20,12 @@ export function auditTrail(audit: Audit, before: Ask, after: Ask): Statement[] {
       const lapse = by.direct ? 'no_longer_entitled' : 'not_direct';
       const cause = revoked ? lapse : decision?.edited_from ? 'edited' : 'answered_differently';
       const actor = revoked || !decision ? SERVER_ACTOR : decision.by;
-      return audit.entryBy(actor, space, 'ask.acceptance_voided', id, { ...about, of: nameOf(by), revision, cause });
+      return audit.entryBy(actor, space, 'ask.acceptance_voided', id, {
+        ...about,
+        of: actorLabel(by),
+        revision,
+        cause,
+      });
     });
   if (state === 'expired') entries.push(audit.entryBy(SERVER_ACTOR, space, 'ask.expired', id, about));
   if (!decision) return entries;
@@ -48,6 +53,6 @@ function decided(ask: Ask, { action, reason, values, defaulted, edited_from, rev
     edited_from,
     revision,
     quorum: rules.quorum,
-    accepted_by: action === 'accept' ? acceptancesOf(ask).map(({ by }) => nameOf(by)) : undefined,
+    accepted_by: action === 'accept' ? acceptancesOf(ask).map(({ by }) => actorLabel(by)) : undefined,
   };
 }

@@ -10,13 +10,13 @@ import type { Resolver } from '../parameters/resolver.ts';
 import type { Base } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import { type Change, retryOnConflict } from '../store/store.ts';
-import { type Ask, acceptancesOf, type Decision, decisionBy, nameOf } from './ask.ts';
+import { type Ask, acceptancesOf, actorLabel, type Decision, decisionBy } from './ask.ts';
 import type { Asks } from './asks.ts';
 import { denialOf } from './authority.ts';
 import { editableFields, requireEditable, withEdits } from './editing.ts';
 import { isGatewayCaller } from './gateway-caller.ts';
 import { policyDemand } from './policy.ts';
-import { checkOwnAnswers } from './questions.ts';
+import { checkFormAnswers } from './questions.ts';
 import { Roster } from './roster.ts';
 import { argumentLines, askUrl } from './view.ts';
 
@@ -36,8 +36,10 @@ export type DecisionResult = {
   acceptances_needed?: number;
 };
 
-/** What one response comes to. `next` is absent where it repeats what is already stored. */
-interface Verdict {
+/**
+ * The result of one response. `next` is the updated ask, and is absent if the response only repeats a stored decision.
+ */
+interface Evaluation {
   result: DecisionResult;
   next?: Ask;
 }
@@ -50,7 +52,7 @@ interface Parts {
   runs: Runs;
 }
 
-const PAST = { accept: 'accepted', reject: 'rejected' } as const;
+const PAST_TENSE = { accept: 'accepted', reject: 'rejected' } as const;
 
 /** Applies people's answers to asks. */
 export class Decider {
@@ -62,7 +64,10 @@ export class Decider {
     this.#parts = parts;
   }
 
-  /** Validates the whole batch, has `confirm` look at what it would do, and stores it in one commit. */
+  /**
+   * Validates the whole batch, passes a summary to `confirm`, which throws to stop it, and stores all decisions in one
+   * commit.
+   */
   async decide(
     caller: Caller,
     sessionId: string,
@@ -84,7 +89,7 @@ export class Decider {
       const changes: Change[] = [];
       for (const response of responses) {
         const stored = await this.#find(caller.principal.space, sessionId, response.action_request_id);
-        const { result, next } = await this.#judge(caller, stored, response);
+        const { result, next } = await this.#evaluate(caller, stored, response);
         results.push(result);
         if (!next) continue;
         changed.push(next);
@@ -92,7 +97,7 @@ export class Decider {
       }
       if (changed.length === 0) return results;
       confirm(
-        changed.map(summaryOf).join('\n\n'),
+        changed.map(summarizeDecision).join('\n\n'),
         changed.map((ask) => askUrl(this.#base, ask)),
       );
       const woken = new Set(changed.flatMap(({ state, run_id }) => (state === 'pending' ? [] : run_id)));
@@ -121,25 +126,26 @@ export class Decider {
     );
   }
 
-  async #judge(caller: Caller, stored: Ask, response: AskResponse): Promise<Verdict> {
+  async #evaluate(caller: Caller, stored: Ask, response: AskResponse): Promise<Evaluation> {
     const { action, action_request_id } = response;
     requireOpenOrDecided(stored, this.#base.clock.now());
-    if (stored.state !== 'pending') return repeatOf(stored, stored.decisions.at(-1) as Decision, response);
+    if (stored.state !== 'pending') return evaluateRepeat(stored, stored.decisions.at(-1) as Decision, response);
 
-    const ask = await this.#asItStands(stored);
-    const standing = acceptancesOf(ask);
-    // This comes before any edit is looked at: someone whose acceptance stands has had their say.
-    const earlier = decisionBy(standing, caller.principal);
-    if (earlier) return repeatOf(ask, earlier, response);
+    const ask = await this.#withCurrentRules(stored);
+    const acceptances = acceptancesOf(ask);
+    // Check this before looking at edits: a person whose acceptance still counts cannot change it.
+    const earlier = decisionBy(acceptances, caller.principal);
+    if (earlier) return evaluateRepeat(ask, earlier, response);
     await this.#requireAuthority(caller, ask);
-    requireSeen(ask, response, caller);
+    requireCurrentRevision(ask, response, caller);
 
-    const answers = action === 'accept' ? answersOf(ask, response) : undefined;
-    const edited = action === 'accept' ? await this.#edited(ask, response.response?.arguments) : undefined;
-    // A quorum is so many people agreeing on the same thing, so whatever differs starts it afresh.
+    const answers = action === 'accept' ? validateResponseValues(ask, response) : undefined;
+    const edited = action === 'accept' ? await this.#applyEdits(ask, response.response?.arguments) : undefined;
+    // A quorum must agree on the same values. An edit or a different answer starts a new revision, which voids earlier
+    // acceptances.
     const differs =
       answers &&
-      standing.some(({ values }) => !isDeepStrictEqual(withoutBlanks(values), withoutBlanks(answers.values)));
+      acceptances.some(({ values }) => !isDeepStrictEqual(withoutBlanks(values), withoutBlanks(answers.values)));
     const content =
       edited || differs
         ? { ...ask.content, arguments: edited ?? ask.content.arguments, revision: ask.content.revision + 1 }
@@ -156,15 +162,15 @@ export class Decider {
     };
     const next: Ask = { ...ask, content, decisions: [...ask.decisions, decision] };
     const needed = action === 'accept' ? (content.rules.quorum ?? 1) - acceptancesOf(next).length : 0;
-    if (needed <= 0) next.state = PAST[action];
+    if (needed <= 0) next.state = PAST_TENSE[action];
     return {
-      result: { action_request_id, action, outcome: PAST[action], acceptances_needed: needed || undefined },
+      result: { action_request_id, action, outcome: PAST_TENSE[action], acceptances_needed: needed || undefined },
       next,
     };
   }
 
-  /** The ask under today's policy and roles. Either may have been tightened while it waited. */
-  async #asItStands(stored: Ask): Promise<Ask> {
+  /** Applies the current ask policy and roles to a stored ask. Either may have become stricter while it was pending. */
+  async #withCurrentRules(stored: Ask): Promise<Ask> {
     const { content, space } = stored;
     const isTightened = !(content.guarded && content.by_policy) && (await this.#isGuardedByPolicy(stored));
     const ask = isTightened ? { ...stored, content: { ...content, guarded: true, by_policy: true } } : stored;
@@ -176,12 +182,12 @@ export class Decider {
     if (!call) return false;
     try {
       const { app, connection } = await this.#parts.apps.bound(space, call.connection);
-      // A trigger's sample is asked about like an action, and is a read.
+      // If there is no such action, the ask is for a trigger's sample, which counts as a read.
       const action = app.actions[call.action];
       const effect = action ? classOf(action, values, connection) : 'read';
       return policyDemand(connection.policy, effect, 'workflow') === 'guarded_ask';
     } catch (error) {
-      // Its connection is gone, so accepting it sends nothing.
+      // The connection was deleted, so accepting the ask cannot send anything.
       if (isFault(error, 'connection_deleted')) return false;
       throw error;
     }
@@ -202,8 +208,11 @@ export class Decider {
     throw new Fault(denial.code, `${denial.reason} Nothing was decided. ${next}`, { status: 403, details: { url } });
   }
 
-  /** The arguments after `edits`, validated as the original ones were. Nothing where they come to the same. */
-  async #edited({ id, space, content }: Ask, edits: JsonObject | undefined): Promise<JsonObject | undefined> {
+  /**
+   * Returns the arguments with `edits` applied, validated like the original ones. Returns `undefined` if nothing
+   * changed.
+   */
+  async #applyEdits({ id, space, content }: Ask, edits: JsonObject | undefined): Promise<JsonObject | undefined> {
     if (!edits) return undefined;
     const { rules, call, arguments: before = {} } = content;
     if (!rules.editable || !call) {
@@ -215,7 +224,8 @@ export class Decider {
     const connected = await this.#parts.apps.bound(space, call.connection);
     const gated = actionOf(connected.app, call.action);
     const allowed = editableFields(gated, rules.editable);
-    // A new destination is refused before it is looked up, since the lookup's error would list the account's others.
+    // Refuse a changed destination before resolving it. The resolver's error would list the account's other
+    // destinations to the approver.
     const locked = gated.parameters.filter(({ key }) => !allowed.some((field) => field.split('.')[0] === key));
     const moved = locked.filter(({ key }) => Object.hasOwn(edits, key)).map(({ key }) => [key, edits[key]]);
     requireEditable(allowed, before, { ...before, ...Object.fromEntries(moved) });
@@ -240,10 +250,17 @@ function requireOpenOrDecided({ id, state, expires_at }: Ask, now: number): void
   }
 }
 
-/** Once the arguments have been edited, an acceptance must show that it is for the edited ones. */
-function requireSeen({ id, content, decisions }: Ask, { action, revision }: AskResponse, caller: Caller): void {
+/**
+ * Makes sure that the person saw the current revision. Once the arguments have been edited, an acceptance must name its
+ * revision.
+ */
+function requireCurrentRevision(
+  { id, content, decisions }: Ask,
+  { action, revision }: AskResponse,
+  caller: Caller,
+): void {
   if (revision === content.revision) return;
-  // A terminal shows the summary, and the answer is then bound to that.
+  // A client that prompts its user shows the current summary, and the answer is bound to that summary.
   const isShown = caller.presence === 'askable' || caller.confirmed !== undefined;
   if (revision === undefined && (action === 'reject' || isShown || !decisions.some(({ edited_from }) => edited_from)))
     return;
@@ -254,39 +271,47 @@ function requireSeen({ id, content, decisions }: Ask, { action, revision }: AskR
   throw new Fault('ask_changed', `${id} ${cause}. Nothing was decided: read it again, then answer.`, { status: 409 });
 }
 
-/** Forms differ in how they send a question that nobody answered. */
+/** Drops blank answers before a comparison, because forms differ in how they send an unanswered question. */
 function withoutBlanks(values: JsonObject = {}): JsonObject {
   const isBlank = (value: Json | undefined): boolean =>
     (value ?? '') === '' || (Array.isArray(value) && value.length === 0);
   return Object.fromEntries(Object.entries(values).filter(([, value]) => !isBlank(value)));
 }
 
-function answersOf({ id, content }: Ask, { response }: AskResponse): Pick<Decision, 'values' | 'defaulted'> {
-  const check = (given: JsonObject): ReturnType<typeof checkOwnAnswers> =>
-    checkOwnAnswers(content.questions ?? [], given, `The answers to ${id}`);
+function validateResponseValues(
+  { id, content }: Ask,
+  { response }: AskResponse,
+): Pick<Decision, 'values' | 'defaulted'> {
+  const check = (given: JsonObject): ReturnType<typeof checkFormAnswers> =>
+    checkFormAnswers(content.questions ?? [], given, `The answers to ${id}`);
   if (content.reason !== 'outcome_unknown') return check(response?.values ?? {});
-  // The output that a lost write is taken to have had may be any JSON, which no question type describes.
+  // For a write with an unknown outcome, the person may supply its output. That can be any JSON, so no question type
+  // validates it.
   const { output, ...rest } = response?.values ?? {};
   return { values: { ...check(rest).values, ...(output !== undefined && { output }) } };
 }
 
-function repeatOf(ask: Ask, stored: Decision, response: AskResponse): Verdict {
+/**
+ * Handles a response to an ask that is already decided, by anyone or by this person. An exact repeat succeeds, and
+ * anything else throws.
+ */
+function evaluateRepeat(ask: Ask, stored: Decision, response: AskResponse): Evaluation {
   const { action, action_request_id } = response;
   const given = action === 'accept' ? response.response : undefined;
   const accepted = new Map(argumentLines(ask.content.arguments).map(([key, value]) => [key, asText(value)]));
   const isSame =
     stored.action === action &&
-    (!given?.values || isDeepStrictEqual(answersOf(ask, response).values, stored.values)) &&
+    (!given?.values || isDeepStrictEqual(validateResponseValues(ask, response).values, stored.values)) &&
     argumentLines(given?.arguments).every(([key, value]) => accepted.get(key) === asText(value));
-  if (isSame) return { result: { action_request_id, action, outcome: `already_${PAST[action]}` } };
-  const manner = stored.action === action ? ' with other values' : '';
+  if (isSame) return { result: { action_request_id, action, outcome: `already_${PAST_TENSE[action]}` } };
+  const qualifier = stored.action === action ? ' with other values' : '';
   throw new Fault(
     'already_resolved',
-    `${ask.id} was ${PAST[stored.action]}${manner} by ${nameOf(stored.by)} at ${isoTime(stored.at)}, and that stands. Nothing was decided.`,
+    `${ask.id} was ${PAST_TENSE[stored.action]}${qualifier} by ${actorLabel(stored.by)} at ${isoTime(stored.at)}, and that stands. Nothing was decided.`,
   );
 }
 
-function summaryOf(ask: Ask): string {
+function summarizeDecision(ask: Ask): string {
   const { action, reason, values } = ask.decisions.at(-1) as Decision;
   const { content } = ask;
   return [

@@ -7,10 +7,10 @@ import type { RunRow } from '../store/schema/runs.ts';
  * The prefix of the idempotency key of every run that this credential starts through the gateway. It lets us tell later
  * who started a run.
  */
-export function gatewayMark({ personId, keyId }: Principal): string {
+export function gatewayKeyPrefix({ personId, keyId }: Principal): string {
   return `gateway:${digest(stringifyJson([personId, keyId])).slice(0, 32)}:`;
 }
 
 export function isGatewayCaller(principal: Principal, run: RunRow | undefined): boolean {
-  return run?.cause === 'gateway' && run.idempotency_key?.startsWith(gatewayMark(principal)) === true;
+  return run?.cause === 'gateway' && run.idempotency_key?.startsWith(gatewayKeyPrefix(principal)) === true;
 }

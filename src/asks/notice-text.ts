@@ -4,7 +4,7 @@ import { stringifyJson } from '../core/json.ts';
 import { shorten } from '../core/shorten.ts';
 import type { Base } from '../store/open.ts';
 import type { NoticeRow } from '../store/schema/triggers.ts';
-import { type Ask, nameOf, voidedOf } from './ask.ts';
+import { type Ask, actorLabel, voidedOf } from './ask.ts';
 import { argumentLines, argumentsPreview, askUrl, pendingView } from './view.ts';
 
 export type Message = Pick<Notice, 'subject' | 'text' | 'url' | 'data'>;
@@ -52,9 +52,9 @@ export function askMessage(base: Pick<Base, 'link'>, ask: Ask, event: NoticeRow[
 
 function changeOf(ask: Ask): string {
   const last = ask.decisions.at(-1);
-  const names = [...new Set(voidedOf(ask).map(({ by }) => nameOf(by)))].join(', ');
+  const names = [...new Set(voidedOf(ask).map(({ by }) => actorLabel(by)))].join(', ');
   const deed = last?.edited_from ? 'changed the arguments' : 'gave a different answer';
-  const cause = last && ask.content.revision > 1 ? `${nameOf(last.by)} ${deed}. ` : '';
+  const cause = last && ask.content.revision > 1 ? `${actorLabel(last.by)} ${deed}. ` : '';
   return `${cause}An earlier acceptance by ${names} no longer counts.`;
 }
 

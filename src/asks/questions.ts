@@ -102,7 +102,7 @@ export function checkAnswers(questions: readonly Question[], given: JsonObject, 
  * means that they deleted it, and the default is not applied. Only a question that is missing altogether gets its
  * default, and is then listed in `defaulted`.
  */
-export function checkOwnAnswers(
+export function checkFormAnswers(
   questions: readonly Question[],
   given: JsonObject,
   what: string,

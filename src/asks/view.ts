@@ -3,7 +3,7 @@ import { shortenable } from '../core/cuts.ts';
 import { asText, isObject, type Json, type JsonObject } from '../core/json.ts';
 import { shorten } from '../core/shorten.ts';
 import type { Base } from '../store/open.ts';
-import { type Ask, nameOf } from './ask.ts';
+import { type Ask, actorLabel } from './ask.ts';
 
 const MAX_DISPLAY_FIELDS = 8;
 const MAX_DISPLAY_CHARACTERS = 200;
@@ -88,7 +88,7 @@ export function askView(base: Pick<Base, 'link'>, ask: Ask): JsonObject & { id: 
       shortenable(
         {
           ...decision,
-          by: nameOf(by),
+          by: actorLabel(by),
           key: by.key,
           via: by.via,
           direct: by.direct,

@@ -7,7 +7,7 @@ const BOOLEANS = new Map([
   ['0', false],
 ]);
 
-/** A boolean, or a number or text that is plainly one. */
+/** Reads a boolean, or a number or string that clearly means one, such as 1 or "yes". */
 export function readBoolean(value: unknown): boolean | undefined {
   if (typeof value === 'boolean') return value;
   return typeof value === 'object' ? undefined : BOOLEANS.get(String(value).trim().toLowerCase());

@@ -15,26 +15,27 @@ const MULTI_BYTE = ['big5', 'euc-jp', 'euc-kr', 'gb18030', 'gbk', 'iso-2022-jp',
 // Unlike Buffer's own decoding, it drops a byte order mark.
 const utf8Decoder = new TextDecoder();
 
-/** The text that `bytes` hold in `charset`. Gives nothing if they are not valid in it, or if it is unknown. */
+/** Decodes `bytes`. Returns `undefined` if they are not valid in `charset`, or if the charset is unknown. */
 export function decodeText(bytes: Uint8Array, charset = 'utf-8'): string | undefined {
   if (UTF8.test(charset)) return isUtf8(bytes) ? utf8Decoder.decode(bytes) : undefined;
   const { TextDecoder: Decoder, getBOMEncoding } = library.encoding();
   try {
-    // The name "utf-16" leaves the byte order to the mark.
+    // A byte order mark takes precedence, since the name "utf-16" does not specify the byte order.
     return new Decoder(getBOMEncoding(bytes) ?? charset, { fatal: true }).decode(bytes);
   } catch {
     return undefined;
   }
 }
 
-/** `text` as bytes in `charset`. Gives nothing if the charset lacks one of its characters, or if it is unknown. */
+/** Encodes `text`. Returns `undefined` if `charset` lacks one of its characters, or if the charset is unknown. */
 export function encodeText(text: string, charset = 'utf-8'): Buffer | undefined {
   const name = UTF8.test(charset) ? 'utf-8' : library.encoding().normalizeEncoding(charset);
   if (name === 'utf-8') return Buffer.from(text);
   if (name === 'utf-16be') return Buffer.from(text, 'utf-16le').swap16();
   if (name === 'utf-16le') return Buffer.from(/^utf-16$/i.test(charset) ? `\ufeff${text}` : text, name);
   if (name === null) return undefined;
-  // Browsers read these two names as windows-1252, but other receivers do not know its additional characters.
+  // The library follows browsers in treating ASCII and ISO-8859-1 as windows-1252, but other receivers do not know its
+  // extra characters.
   if (/ascii/i.test(charset) && /[^\0-\x7f]/.test(text)) return undefined;
   const exactName = /^(iso-?8859-1|latin1)$/i.test(charset) ? 'iso-8859-1' : name;
   try {

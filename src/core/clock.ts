@@ -3,12 +3,12 @@ import ms from 'ms';
 /** All stored times come from here, so that a test can move time. */
 export interface Clock {
   now(): number;
-  /** Calls `fire` once `time` is reached. Returns the way to call it off. */
+  /** Calls `fire` when `time` is reached. Returns a function that cancels this. */
   at(time: number, fire: () => void): () => void;
 }
 
-// A timer counts running time, so a long one would be late after the machine sleeps or its clock is set.
-const LONGEST_TIMER_MS = 30_000;
+// Long waits are split up, because `setTimeout` would fire late after the machine sleeps or its clock is changed.
+const MAX_TIMER_MS = 30_000;
 
 export const systemClock: Clock = {
   now: () => Date.now(),
@@ -19,7 +19,7 @@ export const systemClock: Clock = {
           if (Date.now() >= time) fire();
           else timer = arm();
         },
-        Math.max(0, Math.min(time - Date.now(), LONGEST_TIMER_MS)),
+        Math.max(0, Math.min(time - Date.now(), MAX_TIMER_MS)),
       );
     let timer = arm();
     return () => clearTimeout(timer);
@@ -30,7 +30,7 @@ export function isoTime(time: number): string {
   return new Date(time).toISOString();
 }
 
-/** "90s", "3d" or "2 hours" in milliseconds. A bare number has no unit and is not a duration. */
+/** Parses "90s", "3d" or "2 hours" to milliseconds. A number without a unit is not a duration. */
 export function parseDuration(text: unknown): number | undefined {
   if (typeof text !== 'string' || text.length > 50 || !/[a-z]$/i.test(text.trim())) return undefined;
   const value: number | undefined = ms(text.trim() as ms.StringValue);

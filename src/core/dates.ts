@@ -6,7 +6,7 @@ export interface IsoDate {
   hasZone: boolean;
 }
 
-/** Reads an ISO 8601 date or date and time. Other spellings are ambiguous, and give nothing. */
+/** Parses an ISO 8601 date or date-time. Other formats are ambiguous, so they return `undefined`. */
 export function readIsoDate(value: unknown): IsoDate | undefined {
   const [, day, clock = '00:00', zone] = (typeof value === 'string' && ISO.exec(value.trim())) || [];
   if (!day) return undefined;

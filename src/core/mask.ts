@@ -2,13 +2,13 @@ import { Fault, messageOf } from './fault.ts';
 import { isObject } from './json.ts';
 
 const MASK = '[secret]';
-// Masking every "a" or "1" would wreck the data around it and give the secret away by doing so.
-const SHORTEST_SECRET = 4;
+// Shorter secrets are not masked. Masking every "a" or "1" would corrupt the data, and would also reveal the secret.
+const MIN_SECRET_LENGTH = 4;
 
 /** The spellings in which a service may echo each secret, longest first. */
 export function secretSpellings(secrets: Iterable<string>): string[] {
   const spellings = [...secrets]
-    .filter((secret) => secret.length >= SHORTEST_SECRET)
+    .filter((secret) => secret.length >= MIN_SECRET_LENGTH)
     .flatMap((secret) => [secret, encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1)]);
   return [...new Set(spellings)].sort((a, b) => b.length - a.length);
 }
@@ -21,7 +21,10 @@ export function mask<T>(value: T, spellings: readonly string[]): T {
   return Object.fromEntries(Object.entries(value).map((entry) => mask(entry, spellings))) as T;
 }
 
-/** An app's error as a fault without secrets. Where the app did not foresee it, nobody knows what was done. */
+/**
+ * Converts an app's error to a fault with secrets masked. An unexpected error is uncertain, because we cannot know what
+ * the app had done.
+ */
 export function maskFault(error: unknown, spellings: readonly string[]): Fault {
   const fault = error instanceof Fault ? error : new Fault('app_error', messageOf(error), { uncertain: true });
   return fault.with({

@@ -6,7 +6,8 @@ import { quote } from './json.ts';
 export const URL_ENCODED = 'application/x-www-form-urlencoded';
 export const MULTIPART = 'multipart/form-data';
 
-// Some servers put a charset on everything that they send, and in a one-byte charset any file would pass for text.
+// Types that are never decoded as text. Some servers add a charset to every response, and any bytes are valid in a
+// single-byte charset.
 const BINARY =
   /^(image\/(?!svg)|audio\/|video\/|font\/|application\/(pdf|zip|gzip|octet-stream|msword|vnd\.(ms-excel|ms-powerpoint|openxmlformats|oasis\.opendocument)))/;
 
@@ -33,7 +34,9 @@ export function isJsonType(type: string): boolean {
   return type.endsWith('/json') || type.endsWith('+json');
 }
 
-/** A body as text in its declared charset, or else in UTF-8. Gives nothing for a binary type or invalid text. */
+/**
+ * Decodes a body in its declared charset, or by default UTF-8. Returns `undefined` for a binary type or invalid text.
+ */
 export function textOfBody(bytes: Uint8Array, { type, charset }: MediaType): string | undefined {
   return BINARY.test(type) ? undefined : decodeText(bytes, charset);
 }

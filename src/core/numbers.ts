@@ -2,7 +2,10 @@ import { exactNumber } from './json.ts';
 
 const NUMERIC = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 
-/** A number, or text that is plainly one. "1,5" and "12 kg" are not: reading them would be a guess. */
+/**
+ * Reads a number, or a string that clearly is one. "1,5" and "12 kg" return `undefined`, because reading them would be
+ * a guess.
+ */
 export function readNumber(value: unknown): number | bigint | undefined {
   if (typeof value === 'bigint') return value;
   if (typeof value === 'number') return Number.isFinite(value) ? value : undefined;
@@ -10,7 +13,7 @@ export function readNumber(value: unknown): number | bigint | undefined {
   return readNumber(exactNumber(value.trim().replace(/^\+/, '')));
 }
 
-/** A number's size as `digits` × 10^`exponent`, where the digits neither begin nor end with a zero. */
+/** Splits a number's magnitude into `digits` × 10^`exponent`, where `digits` has no leading or trailing zeros. */
 export function decimalParts(text: string): { digits: string; exponent: number } {
   const [, whole = '', fraction = '', power = '0'] = /(\d*)\.?(\d*)(?:e([+-]?\d+))?$/i.exec(text.trim()) ?? [];
   const all = (whole + fraction).replace(/^0+/, '');

@@ -25,7 +25,7 @@ export function pageOf<T>(all: readonly T[], cursor: string | undefined, size = 
   return pageAt(all.slice(start, start + size), start, all.length);
 }
 
-/** The page of `items`, which stand from offset `start` in a list of `total`. */
+/** Builds the page for `items`, which begin at offset `start` in a list of `total` items. */
 export function pageAt<T>(items: readonly T[], start: number, total: number, options?: DivisionOptions): Page<T> {
   return divisible(
     items.length,
@@ -34,7 +34,10 @@ export function pageAt<T>(items: readonly T[], start: number, total: number, opt
   );
 }
 
-/** One page of stored rows, read newest first with a limit of `size + 1`. The cursor is the last id given. */
+/**
+ * Builds a page from stored rows that were read newest first with a limit of `size + 1`. The cursor is the id of the
+ * page's last row.
+ */
 export function pageOfRows<T extends { id: string }>(rows: T[], size: number, options?: DivisionOptions): Page<T> {
   return divisible(
     Math.min(rows.length, size),
@@ -96,7 +99,7 @@ export function inFull<Name extends string, Value extends Json>(
   return wholeOrPieces(value, cursor, whole, (piece, characters) => ({ ...piece, characters, note }));
 }
 
-/** Whether every word of `search` stands in one of `texts`, whatever its letter case and accents. */
+/** Whether every word of `search` occurs in one of `texts`, ignoring letter case and accents. */
 export function matches(search: string | undefined, ...texts: (string | undefined)[]): boolean {
   if (!search) return true;
   const haystack = fold(texts.join(' '));
@@ -108,12 +111,12 @@ export function searchWords(search: string): string[] {
   return fold(search).trim().split(/\s+/);
 }
 
-/** Unicode does not split a stroke from its letter, as it does an accent. */
+/** Unicode normalisation separates an accent from its letter, but not a stroke. */
 const STROKED: Record<string, string> = { Ł: 'L', Ø: 'O', Đ: 'D', Ħ: 'H' };
 
 /**
- * Going through both cases gives one form to letters that have several, such as ß, ẞ and SS, or σ and ς. Accents
- * are dropped because capitals often lack them, as in ΟΔΟΣ for οδός. The marks of other scripts are kept.
+ * Converting to lower and then to upper case unifies letters with several forms, such as ß, ẞ and SS, or σ and ς.
+ * Accents are dropped because capitals often lack them, as in ΟΔΟΣ for οδός. The marks of other scripts are kept.
  */
 function fold(text: string): string {
   return text

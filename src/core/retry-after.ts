@@ -1,4 +1,4 @@
-/** The wait that a Retry-After header names, as seconds or as a date, in whole seconds. */
+/** Parses a Retry-After header, which holds seconds or a date, into whole seconds from now. */
 export function retryAfterSeconds(header: string | string[] | undefined): number | undefined {
   const text = String(header).trim();
   const seconds = /^\d+(\.\d+)?$/.test(text) ? Number(text) : (Date.parse(text) - Date.now()) / 1000;

@@ -19,8 +19,8 @@ import type { Deliveries } from './deliveries.ts';
 import type { Failures } from './failures.ts';
 import type { Watches } from './watches.ts';
 
-/** An app's trigger, ready to be called. */
-export interface Feed {
+/** An app's trigger, with its connection and resolved parameters. */
+export interface ResolvedTrigger {
   connected: Connected;
   name: string;
   trigger: Trigger;
@@ -37,22 +37,26 @@ interface Parts {
   failures: Failures;
 }
 
-const DEFAULT_EVERY_MS = 60_000;
-const LONGEST_BACKOFF_MS = 30 * 60_000;
-/** One failure is often a passing one, and is only logged. */
+const DEFAULT_POLL_INTERVAL_MS = 60_000;
+const MAX_BACKOFF_MS = 30 * 60_000;
+/** Earlier failures are only logged, because they are often temporary. */
 const FAILURES_BEFORE_NOTICE = 3;
 
-export function everyOf({ definition, bindings }: Version): number {
-  return (definition.trigger as TriggerOf<'app'>).every ?? bindings.steps.trigger?.everyMs ?? DEFAULT_EVERY_MS;
+export function pollIntervalMs({ definition, bindings }: Version): number {
+  return (definition.trigger as TriggerOf<'app'>).every ?? bindings.steps.trigger?.everyMs ?? DEFAULT_POLL_INTERVAL_MS;
 }
 
-export function watchedBy({ connected, name, values }: Feed): string {
+/** A digest of what the trigger watches. If it is the same after a publish, the watch keeps its progress. */
+export function watchDigestOf({ connected, name, values }: ResolvedTrigger): string {
   const sorted = Object.entries(values).sort(([one], [other]) => (one < other ? -1 : 1));
   return digest(stringifyJson([connected.connection.key, name, sorted]));
 }
 
-/** A trigger works unattended and outside any run, so what the policy would ask about is not done at all. */
-export function refuseUnasked({ connection }: Connected, effect: EffectClass): void {
+/**
+ * Throws if the ask policy would require approval. A trigger works outside any run, so there is nothing to pause while
+ * a person decides.
+ */
+export function requireNoApprovalNeeded({ connection }: Connected, effect: EffectClass): void {
   if (policyDemand(connection.policy, effect, 'workflow') === 'nothing') return;
   throw new Fault(
     'policy_forbids',
@@ -60,7 +64,7 @@ export function refuseUnasked({ connection }: Connected, effect: EffectClass): v
   );
 }
 
-/** What the triggers of apps share, whether they are polled or call us. */
+/** The code shared by polled and subscribed app triggers. */
 export class AppEvents {
   readonly #base: Base;
   readonly #parts: Parts;
@@ -70,17 +74,20 @@ export class AppEvents {
     this.#parts = parts;
   }
 
-  /** `resolved` are values that an earlier call gave, which spare the lookups. */
-  async feedOf({ space, definition, bindings }: Version, resolved?: JsonObject): Promise<Feed> {
+  /** Pass the values from an earlier call as `resolved` to skip the lookups. */
+  async resolveTrigger({ space, definition, bindings }: Version, resolved?: JsonObject): Promise<ResolvedTrigger> {
     const { apps, resolver } = this.#parts;
     const { trigger: name, params } = definition.trigger as TriggerOf<'app'>;
     const connected = await apps.bound(space, bindings.steps.trigger?.target ?? '');
-    refuseUnasked(connected, 'read');
+    requireNoApprovalNeeded(connected, 'read');
     const trigger = triggerOf(connected.app, name);
     return { connected, name, trigger, values: resolved ?? (await resolver.values(connected, trigger, params ?? {})) };
   }
 
-  /** Calls the app. The result has its secrets masked, but for `kept`, which is stored sealed and goes back to the app. */
+  /**
+   * Calls the app. Secrets are masked in the result except in the field `kept`, which is stored sealed and only passed
+   * back to the app.
+   */
   async call<Result extends object>(
     connected: Connected,
     kept: keyof Result,
@@ -95,7 +102,10 @@ export class AppEvents {
     return { ...masked, [kept]: unmasked };
   }
 
-  /** Starts a run for each event that has none. Ids count within `scope`. Conflicts when one gets its run meanwhile. */
+  /**
+   * Returns the changes that start a run for each event that has none yet. Event ids are unique within `scope`. The
+   * commit conflicts if another process starts one of these runs first.
+   */
   async runsFor(version: Version, scope: string, events: readonly TriggerEvent[]): Promise<Change[]> {
     const unseen = new Map(events.map(({ id, data }) => [`event:${digest(`${scope} ${id}`)}`, data]));
     const subject = { space: version.space, program: 'workflow', subject: version.key };
@@ -106,14 +116,19 @@ export class AppEvents {
     );
   }
 
-  /** Leaves the progress as it is, makes the failure seen, and has the watch tried again later. */
+  /**
+   * Returns the changes that record a failure and schedule a retry with backoff, without changing the watch's progress.
+   */
   async failure(watch: WatchRow, version: Version, error: unknown): Promise<Change[]> {
     const { watches, deliveries, failures } = this.#parts;
     if (!isFault(error)) throw error;
     const { clock } = this.#base;
     const { code, message, details } = error;
     const count = watch.failures + 1;
-    const backoffMs = Math.min(Math.min(everyOf(version), DEFAULT_EVERY_MS) * 2 ** (count - 1), LONGEST_BACKOFF_MS);
+    const backoffMs = Math.min(
+      Math.min(pollIntervalMs(version), DEFAULT_POLL_INTERVAL_MS) * 2 ** (count - 1),
+      MAX_BACKOFF_MS,
+    );
     const due_at = clock.now() + Math.max(backoffMs, Math.ceil(Number(details?.retry_after_seconds) * 1000) || 0);
     return [
       ...watches.advance(watch, { due_at, failures: count, error: stringifyJson({ code, message }) }),

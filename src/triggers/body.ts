@@ -1,34 +1,34 @@
 import { Fault } from '../core/fault.ts';
 import { type Json, type JsonObject, quote, readJson } from '../core/json.ts';
 import { isJsonType, MULTIPART, parseMediaType, requireText, textOfBody, URL_ENCODED } from '../core/media-types.ts';
-import { type Part, partsOf, percentDecode } from './multipart.ts';
+import { type MultipartPart, percentDecode, splitMultipart } from './multipart.ts';
 
 const MAX_FIELDS = 10_000;
 /** The field in which an HTML form declares the charset of its other fields. */
 const CHARSET_FIELD = '_charset_';
 
 /**
- * A request's body as data. Files and other bytes are represented by their content, never by a path or a handle, so a
- * sender gains nothing from JSON that merely looks like a file.
+ * Parses a request body. Files and other bytes are represented by their content, never by a path or a handle, so a
+ * sender gains nothing by imitating a file.
  */
-export async function bodyOf(bytes: Buffer, contentType = ''): Promise<Json> {
+export async function parseBody(bytes: Buffer, contentType = ''): Promise<Json> {
   if (bytes.length === 0) return null;
   const mediaType = parseMediaType(contentType);
   const { type, charset } = mediaType;
-  if (type === MULTIPART) return multipartFields(await partsOf(bytes, contentType, MAX_FIELDS), charset);
+  if (type === MULTIPART) return multipartFields(await splitMultipart(bytes, contentType, MAX_FIELDS), charset);
   if (isJsonType(type)) return readJson(requireText(bytes, charset, 'The request body'), 'The request body');
   const text = textOfBody(bytes, mediaType);
   if (text === undefined) return bytesOf(bytes, contentType);
-  // These are the types that curl and fetch put on JSON when the sender sets none.
-  const unlabelled = type === URL_ENCODED || type === 'text/plain' || type === '' ? jsonIn(text) : undefined;
-  return unlabelled ?? (type === URL_ENCODED ? fieldsOf(bytes.toString('latin1'), charset) : text);
+  // curl and fetch send JSON with these types if the user sets none.
+  const unlabelled = type === URL_ENCODED || type === 'text/plain' || type === '' ? tryParseJson(text) : undefined;
+  return unlabelled ?? (type === URL_ENCODED ? parseUrlEncoded(bytes.toString('latin1'), charset) : text);
 }
 
 /**
- * The fields of a query or of a URL-encoded form. `encoded` has one character for each byte, as a request's URL does.
- * A name that is given several times gets a list of its values.
+ * Parses a query or a URL-encoded form. `encoded` has one character for each byte, as a request's URL does. A repeated
+ * name becomes a list.
  */
-export function fieldsOf(encoded: string, declaredCharset?: string): JsonObject {
+export function parseUrlEncoded(encoded: string, declaredCharset?: string): JsonObject {
   if (encoded === '') return {};
   const pairs = encoded.split('&', MAX_FIELDS + 1);
   if (pairs.length > MAX_FIELDS) throw tooManyFields();
@@ -36,7 +36,7 @@ export function fieldsOf(encoded: string, declaredCharset?: string): JsonObject 
     declaredCharset ?? (pairs.find((pair) => pair.startsWith(`${CHARSET_FIELD}=`))?.split('=')[1] || undefined);
   const decode = (text: string, what: string): string =>
     decodeField(percentDecode(text.replaceAll('+', ' ')), charset, what);
-  return grouped(
+  return groupByName(
     pairs.filter(Boolean).map((pair) => {
       const [encodedName = ''] = pair.split('=', 1);
       const name = decode(encodedName, "A field's name");
@@ -45,10 +45,10 @@ export function fieldsOf(encoded: string, declaredCharset?: string): JsonObject 
   );
 }
 
-function multipartFields(parts: Part[], declaredCharset: string | undefined): JsonObject {
+function multipartFields(parts: MultipartPart[], declaredCharset: string | undefined): JsonObject {
   if (parts.length > MAX_FIELDS) throw tooManyFields();
   const charset = parts.find(({ name }) => name === CHARSET_FIELD)?.bytes.toString('latin1') || declaredCharset;
-  return grouped(
+  return groupByName(
     parts.map((part): [string, Json] => {
       const { bytes, contentType = 'text/plain', filenameCharset = charset } = part;
       const name = decodeField(part.name, charset, "A field's name");
@@ -65,7 +65,7 @@ function decodeField(raw: string, charset: string | undefined, what: string): st
   return /[^ -~]/.test(raw) ? requireText(Buffer.from(raw, 'latin1'), charset, what) : raw;
 }
 
-function jsonIn(text: string): Json | undefined {
+function tryParseJson(text: string): Json | undefined {
   try {
     return /^\s*[{[]/.test(text) ? readJson(text, 'The request body') : undefined;
   } catch {
@@ -77,7 +77,7 @@ function bytesOf(bytes: Buffer, contentType: string): JsonObject {
   return { content_type: contentType, size: bytes.length, base64: bytes.toString('base64') };
 }
 
-function grouped(entries: Iterable<[string, Json]>): JsonObject {
+function groupByName(entries: Iterable<[string, Json]>): JsonObject {
   const groups = new Map<string, Json[]>();
   for (const [name, value] of entries) {
     if (!groups.get(name)?.push(value)) groups.set(name, [value]);

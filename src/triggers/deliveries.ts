@@ -9,7 +9,7 @@ import type { Change } from '../store/store.ts';
 
 type Workflow = { space: string; key: string };
 type Entry = { outcome: DeliveryRow['outcome']; reason?: FaultBody; run?: string };
-type Listed = JsonObject & { id: string };
+type ListedDelivery = JsonObject & { id: string };
 
 interface DeliveryQuery {
   outcome?: DeliveryRow['outcome'] | 'accepted';
@@ -18,10 +18,13 @@ interface DeliveryQuery {
   limit: number;
 }
 
-const KEPT = 200;
+const MAX_KEPT_ENTRIES = 200;
 const TRIGGER_CAUSES = ['webhook', 'form', 'schedule', 'app'];
 
-/** Each workflow's log of what reached its trigger: its runs, and the latest of what started none. */
+/**
+ * The log of what reached each workflow's trigger. Accepted deliveries are read from the runs table, which saves a
+ * write for each. Only the most recent of the others are kept.
+ */
 export class Deliveries {
   readonly #base: Base;
 
@@ -37,7 +40,7 @@ export class Deliveries {
       .where((where) => where.and({ space, workflow }))
       .orderBy('id', 'desc')
       .limit(1)
-      .offset(KEPT - 1);
+      .offset(MAX_KEPT_ENTRIES - 1);
     return [
       store.db.insertInto('deliveries').values({
         id: newId('dlv'),
@@ -64,14 +67,16 @@ export class Deliveries {
   }
 
   /** Newest first. */
-  async list(workflow: Workflow, query: DeliveryQuery): Promise<Listed[]> {
+  async list(workflow: Workflow, query: DeliveryQuery): Promise<ListedDelivery[]> {
     const entries = [...(await this.#accepted(workflow, query)), ...(await this.#others(workflow, query))];
-    return entries.sort((one, other) => (timeIn(one.id) < timeIn(other.id) ? 1 : -1)).slice(0, query.limit);
+    return entries
+      .sort((one, other) => (withoutPrefix(one.id) < withoutPrefix(other.id) ? 1 : -1))
+      .slice(0, query.limit);
   }
 
-  async #accepted({ space, key }: Workflow, { outcome, before, limit }: DeliveryQuery): Promise<Listed[]> {
+  async #accepted({ space, key }: Workflow, { outcome, before, limit }: DeliveryQuery): Promise<ListedDelivery[]> {
     if (outcome !== undefined && outcome !== 'accepted') return [];
-    const page = { before: before && `run_${timeIn(before)}`, limit };
+    const page = { before: before && `run_${withoutPrefix(before)}`, limit };
     const rows = await listRunsCausedBy(this.#base.store, { space, subject: key }, TRIGGER_CAUSES, page);
     return rows.map(({ id, created_at, state, cause }) => ({
       id,
@@ -83,13 +88,13 @@ export class Deliveries {
     }));
   }
 
-  async #others({ space, key }: Workflow, { outcome, before, limit }: DeliveryQuery): Promise<Listed[]> {
+  async #others({ space, key }: Workflow, { outcome, before, limit }: DeliveryQuery): Promise<ListedDelivery[]> {
     if (outcome === 'accepted') return [];
     let entries = this.#base.store.db
       .selectFrom('deliveries')
       .selectAll()
       .where((where) => where.and({ space, workflow: key, outcome }));
-    if (before) entries = entries.where('id', '<', `dlv_${timeIn(before)}`);
+    if (before) entries = entries.where('id', '<', `dlv_${withoutPrefix(before)}`);
     const rows = await entries.orderBy('id', 'desc').limit(limit).execute();
     return rows.map((row) => ({
       id: row.id,
@@ -101,7 +106,7 @@ export class Deliveries {
   }
 }
 
-/** The part of an id that sorts by time, whatever its prefix. */
-function timeIn(id: string): string {
+/** An id without its prefix, so that the ids of runs and deliveries sort together by time. */
+function withoutPrefix(id: string): string {
   return id.slice(id.indexOf('_') + 1);
 }

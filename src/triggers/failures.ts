@@ -24,7 +24,10 @@ export async function failureNotifyOfRun(
   return failureNotifyOf(await workflows.version(run.space, run.subject, run.version));
 }
 
-/** Sees that no workflow fails unseen: a failure goes to `on_failure`, else to the space's default, else to the log. */
+/**
+ * Reports failed runs and triggers: to the workflow's `on_failure`, otherwise to the space's default, and otherwise to
+ * the log.
+ */
 export class Failures {
   readonly #base: Base;
   readonly #parts: Parts;
@@ -35,7 +38,7 @@ export class Failures {
     base.dispatch.handle(RUN_FAILED_TIMER, (id) => this.#ofRun(id));
   }
 
-  /** `occasion` tells one spell of failures from the next. */
+  /** `occasion` distinguishes one series of consecutive failures from the next. */
   async ofTrigger(version: Version, occasion: string, error: FaultBody): Promise<Change[]> {
     const recipients = await this.#recipientsOf(version, { code: error.code }, 'A trigger keeps failing');
     return this.#parts.notices.queue(this.#triggerAnnouncement(version, occasion, error), recipients);
@@ -73,7 +76,7 @@ export class Failures {
       url: this.#base.link(`/runs/${id}`),
       data: { run_id: id, workflow: objectId(space, 'workflow', key), version: run.version, error },
     };
-    // Someone who retries a run wants to hear how that went, so a second failure is announced by itself.
+    // Never group a second failure with repeats: whoever retried the run wants to know the result.
     const isRetried = await notices.hasAny(id);
     const cause = isRetried ? undefined : [key, run.version, stepOfPath(fault.details?.step), fault.code];
     const announcement = {

@@ -3,7 +3,7 @@ import { quote } from '../core/json.ts';
 import { parametersOf } from '../core/media-types.ts';
 
 /** One part of a multipart/form-data body. Its names are as they were sent, with one character for each byte. */
-export interface Part {
+export interface MultipartPart {
   name: string;
   filename?: string;
   /** The charset of `filename`, where the part names one for it. */
@@ -20,10 +20,10 @@ interface RawPart {
 const CHUNK_BYTES = 64 * 1024;
 
 /**
- * Splits a body into its parts, and stops early once there are more than `most`. It uses busboy's splitter alone,
- * because busboy itself decodes fields, and gets most charsets wrong.
+ * Splits a body into its parts, and stops early once there are more than `maxParts`. It uses only busboy's splitter,
+ * because busboy's field decoding gets most charsets wrong.
  */
-export async function partsOf(body: Buffer, contentType: string, most: number): Promise<Part[]> {
+export async function splitMultipart(body: Buffer, contentType: string, maxParts: number): Promise<MultipartPart[]> {
   const boundary = parametersOf(contentType).get('boundary');
   if (!boundary) throw malformed('its Content-Type names no boundary');
   const { Dicer } = await import('@fastify/busboy');
@@ -45,14 +45,14 @@ export async function partsOf(body: Buffer, contentType: string, most: number): 
       isComplete,
       new Promise((done) => parser.write(body.subarray(start, start + CHUNK_BYTES), done)),
     ]);
-    if (parts.length > most) return parts.slice(0, most + 1).map(readPart);
+    if (parts.length > maxParts) return parts.slice(0, maxParts + 1).map(readPart);
   }
   parser.end();
   if (!(await isComplete)) throw malformed('it does not end with the boundary that its Content-Type names');
   return parts.map(readPart);
 }
 
-function readPart({ headers, chunks }: RawPart): Part {
+function readPart({ headers, chunks }: RawPart): MultipartPart {
   // Browsers and curl leave a backslash in a name as it is, so it is an escape only before a quote or another one.
   const disposition = (headers['content-disposition']?.[0] ?? '').replace(/\\(["\\])|\\/g, (all, escaped) =>
     escaped ? all : '\\\\',
@@ -60,10 +60,10 @@ function readPart({ headers, chunks }: RawPart): Part {
   const parameters = parametersOf(disposition);
   const name = parameters.get('name');
   if (name === null) throw malformed('a part has no Content-Disposition with a name');
-  const part: Part = {
+  const part: MultipartPart = {
     name: unescapeName(name),
     contentType: headers['content-type']?.[0],
-    bytes: contentOf(Buffer.concat(chunks), headers['content-transfer-encoding']?.[0]),
+    bytes: decodeTransferEncoding(Buffer.concat(chunks), headers['content-transfer-encoding']?.[0]),
   };
   // RFC 8187's form, filename*=UTF-8''na%C3%AFve.txt, is exact where the plain one beside it may not be.
   const [, charset, encoded] = /^([^']+)'[^']*'(.*)$/.exec(parameters.get('filename*') ?? '') ?? [];
@@ -79,11 +79,12 @@ function unescapeName(name: string): string {
 
 /** Turns each `%XX` into the character with that code, so that the result still has one character for each byte. */
 export function percentDecode(text: string): string {
-  // This is what the old global does, many times faster than a replacer. It would also read %uXXXX, which is no escape here.
+  // The deprecated `unescape` does this many times faster than a replacer function. It would also decode %uXXXX, which
+  // we prevent.
   return unescape(text.replaceAll('%u', '%25u'));
 }
 
-function contentOf(bytes: Buffer, transferEncoding = 'binary'): Buffer {
+function decodeTransferEncoding(bytes: Buffer, transferEncoding = 'binary'): Buffer {
   if (/^\s*(7bit|8bit|binary)\s*$/i.test(transferEncoding)) return bytes;
   if (/^\s*base64\s*$/i.test(transferEncoding)) return Buffer.from(bytes.toString('latin1'), 'base64');
   throw malformed(`a part has the Content-Transfer-Encoding ${quote(transferEncoding)}, which forms do not use`);

@@ -5,16 +5,22 @@ import type { Base } from '../store/open.ts';
 import type { WatchRow } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
 import type { Version } from '../workflows/workflows.ts';
-import { type AppEvents, everyOf, type Feed, watchedBy } from './app-events.ts';
+import { type AppEvents, pollIntervalMs, type ResolvedTrigger, watchDigestOf } from './app-events.ts';
 import type { Deliveries } from './deliveries.ts';
-import type { Wanted, Watches } from './watches.ts';
+import type { Watches, WatchSpec } from './watches.ts';
 
 type Parts = { appEvents: AppEvents; watches: Watches; deliveries: Deliveries };
 
-/** A cursor means something only at the place that gave it. `values` are kept for a metered trigger. */
+/**
+ * A cursor is valid only for the destination that issued it. `values` are stored for a metered trigger, to save
+ * lookups.
+ */
 type Position = { destination: string; cursor: Json; values?: JsonObject };
 
-/** Apps' triggers that are polled. The runs of a poll and the cursor after them are stored in one commit. */
+/**
+ * Polls app triggers. A poll's runs and its new cursor are stored in one commit, so a crash neither loses nor repeats
+ * an event.
+ */
 export class Polls {
   readonly #base: Base;
   readonly #parts: Parts;
@@ -28,28 +34,31 @@ export class Polls {
     });
   }
 
-  /** The first cursor is read before publishing returns, so that whatever comes after it is seen. */
-  wanted(version: Version, feed: Feed): Wanted {
-    const begin: Wanted['begin'] = async () => {
-      const { position } = await this.#poll(feed, undefined).catch((error) => {
+  /** The first cursor is read before the publish returns, so no later event is missed. */
+  watchSpec(version: Version, resolved: ResolvedTrigger): WatchSpec {
+    const begin: WatchSpec['begin'] = async () => {
+      const { position } = await this.#poll(resolved, undefined).catch((error) => {
         const fault = toFault(error);
         throw fault.with({
           message: `Nothing was published: the trigger could not find where to start. ${fault.message}`,
         });
       });
-      return { progress: position, due_at: this.#base.clock.now() + everyOf(version) };
+      return { progress: position, due_at: this.#base.clock.now() + pollIntervalMs(version) };
     };
-    return { kind: 'poll', watched: watchedBy(feed), begin };
+    return { kind: 'poll', watched: watchDigestOf(resolved), begin };
   }
 
   async #next(watch: WatchRow, version: Version): Promise<Change[]> {
     const { appEvents, watches, deliveries } = this.#parts;
     const began = this.#base.clock.now();
     const before = watches.progressOf<Position>(watch);
-    const { events, more, position } = await this.#poll(await appEvents.feedOf(version, before?.values), before);
+    const { events, more, position } = await this.#poll(
+      await appEvents.resolveTrigger(version, before?.values),
+      before,
+    );
     const message = `The connection now leads to ${position.destination}, so the trigger starts afresh from what is there now.`;
     return [
-      ...watches.advance(watch, { progress: position, due_at: more ? began : began + everyOf(version) }),
+      ...watches.advance(watch, { progress: position, due_at: more ? began : began + pollIntervalMs(version) }),
       ...(await appEvents.runsFor(version, `${watch.watched} ${position.destination}`, events)),
       ...(position.destination === before?.destination
         ? []
@@ -58,7 +67,7 @@ export class Polls {
   }
 
   async #poll(
-    { connected, trigger, values }: Feed,
+    { connected, trigger, values }: ResolvedTrigger,
     from: Position | undefined,
   ): Promise<{ events: TriggerEvent[]; more?: boolean; position: Position }> {
     const destination = connected.app.destination(connected.connection.settings);

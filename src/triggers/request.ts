@@ -19,13 +19,16 @@ export interface HookReply {
   isVerbatim?: boolean;
 }
 
-/** Svix, which sends for Resend, Clerk and others, has the Standard Webhooks headers under a prefix of its own. */
-export function headerIn(headers: IncomingHttpHeaders, name: string): string | string[] | undefined {
+/**
+ * Reads a header. Svix, which sends for Resend, Clerk and others, uses the Standard Webhooks headers with its own
+ * prefix.
+ */
+export function readHookHeader(headers: IncomingHttpHeaders, name: string): string | string[] | undefined {
   return own(headers, name) ?? own(headers, name.replace(/^webhook-/, 'svix-'));
 }
 
 /** The reply to a sender when the fault is on our side. The cause goes only to the delivery log. */
-export function cannotReceive(cause: unknown): Fault {
+export function cannotReceiveFault(cause: unknown): Fault {
   return new Fault('unavailable', "This webhook cannot take requests now. Its workflow's delivery log says why.", {
     cause,
   });

@@ -8,13 +8,13 @@ import type { WatchRow } from '../store/schema/triggers.ts';
 import type { TriggerOf } from '../workflows/trigger.ts';
 import type { Version } from '../workflows/workflows.ts';
 import type { Deliveries } from './deliveries.ts';
-import type { Wanted, Watches } from './watches.ts';
+import type { Watches, WatchSpec } from './watches.ts';
 
 type Parts = { engine: Engine; watches: Watches; deliveries: Deliveries };
 
 const DEFAULT_CATCH_UP = 10;
-/** A time that is reached within this long of it is on time. */
-const PUNCTUAL_MS = 60_000;
+/** A scheduled time that is at most this late counts as on time, and so does not count against `catch_up`. */
+const ON_TIME_MS = 60_000;
 
 export function scheduleOf({ definition }: Version): { cron: string; timezone: string; catch_up: number } {
   const {
@@ -25,7 +25,10 @@ export function scheduleOf({ definition }: Version): { cron: string; timezone: s
   return { cron, timezone, catch_up };
 }
 
-/** The `schedule` trigger. Its runs and its next time are stored in one commit, so each time has one run. */
+/**
+ * The `schedule` trigger. Its runs and its next due time are stored in one commit, so no scheduled time starts two
+ * runs.
+ */
 export class Schedules {
   readonly #base: Base;
   readonly #parts: Parts;
@@ -36,7 +39,7 @@ export class Schedules {
     parts.watches.handle('schedule', (watch, version) => this.#fire(watch, version));
   }
 
-  wanted(version: Version): Wanted {
+  watchSpec(version: Version): WatchSpec {
     const { cron, timezone } = scheduleOf(version);
     return {
       kind: 'schedule',
@@ -51,8 +54,8 @@ export class Schedules {
     const cron = new Cron(pattern, { timezone });
     const now = this.#base.clock.now();
     const first = watch.due_at as number;
-    const punctualFrom = Math.max(first, now - PUNCTUAL_MS);
-    const times = [...lastTimes(cron, first, punctualFrom, catch_up), ...timesBetween(cron, punctualFrom, now + 1)];
+    const onTimeFrom = Math.max(first, now - ON_TIME_MS);
+    const times = [...lastTimes(cron, first, onTimeFrom, catch_up), ...timesBetween(cron, onTimeFrom, now + 1)];
     const message = `The server was not running at the times from ${isoTime(first)} on. Only the last ${catch_up} of them were made up for; catch_up sets how many.`;
     await this.#base.store.commit([
       ...watches.advance(watch, { due_at: timeAfter(cron, now) }),
@@ -68,7 +71,7 @@ export function timeAfter(cron: Cron, time: number): number | null {
   return cron.nextRun(new Date(time))?.getTime() ?? null;
 }
 
-/** Including `from`, and not `until`. */
+/** The scheduled times from `from` (inclusive) to `until` (exclusive). */
 function timesBetween(cron: Cron, from: number, until: number): number[] {
   const times: number[] = [];
   for (let time = timeAfter(cron, from - 1); time !== null && time < until; time = timeAfter(cron, time))
@@ -76,7 +79,10 @@ function timesBetween(cron: Cron, from: number, until: number): number[] {
   return times;
 }
 
-/** It looks back over a growing span, so that a year's downtime costs no more than an hour's. */
+/**
+ * The last `count` scheduled times before `until`. It searches backwards in doubling windows, so a long downtime is not
+ * slow.
+ */
 function lastTimes(cron: Cron, from: number, until: number, count: number): number[] {
   let times: number[] = [];
   for (let end = until, span = 1000; end > from && times.length < count; end -= span, span *= 2) {

@@ -3,7 +3,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { standardSignature } from '../apps/builtin/webhook/index.ts';
 import { Fault } from '../core/fault.ts';
 import type { SignatureRule } from '../workflows/trigger.ts';
-import { headerIn } from './request.ts';
+import { readHookHeader } from './request.ts';
 
 /** The signatures that a request carries, and the one that the secret yields for it. */
 interface Signatures {
@@ -57,12 +57,12 @@ export function checkSignature(
   { headers, body, now }: { headers: IncomingHttpHeaders; body: Buffer; now: number },
 ): void {
   const header = (name: string): string => {
-    const value = headerIn(headers, name);
+    const value = readHookHeader(headers, name);
     if (typeof value === 'string') return value;
     throw new Fault('signature_missing', `The request has no ${name} header. Have its sender sign it.`);
   };
   const { given, expected, signedAt } = (rule.scheme ? SCHEMES[rule.scheme] : bodyScheme(rule))(header, body, secret);
-  if (!given.some((signature) => isSame(Buffer.from(signature), Buffer.from(expected)))) {
+  if (!given.some((signature) => constantTimeEquals(Buffer.from(signature), Buffer.from(expected)))) {
     throw new Fault(
       'signature_mismatch',
       'The signature does not match the body. Check that both sides hold the same secret, and that nothing changes the body on its way.',
@@ -76,6 +76,6 @@ export function checkSignature(
   }
 }
 
-function isSame(one: Buffer, other: Buffer): boolean {
+function constantTimeEquals(one: Buffer, other: Buffer): boolean {
   return one.length === other.length && timingSafeEqual(one, other);
 }

@@ -1,3 +1,10 @@
+// App triggers that receive webhooks from a service. A subscription goes through these states:
+// - Requested: a publish has stored its watch and its URL, but the service has not been called yet.
+// - Active: a timer has subscribed at the service, and renews the subscription if it expires.
+// - Ending: its watch is gone, and a timer tries a few times to unsubscribe.
+//
+// We subscribe after the publish has committed, because many services first send a handshake to the URL. The cost is
+// that a publish can succeed while its subscription fails. That failure is retried, and appears in the delivery log.
 import { Cron } from 'croner';
 import type { Trigger, WebhookRequest, WebhookResult } from '../apps/app.ts';
 import { type Apps, triggerOf } from '../apps/apps.ts';
@@ -12,13 +19,13 @@ import type { Base } from '../store/open.ts';
 import type { WatchRow } from '../store/schema/triggers.ts';
 import { type Change, retryOnConflict } from '../store/store.ts';
 import type { Version } from '../workflows/workflows.ts';
-import { type AppEvents, type Feed, refuseUnasked, watchedBy } from './app-events.ts';
-import { bodyOf, fieldsOf } from './body.ts';
+import { type AppEvents, type ResolvedTrigger, requireNoApprovalNeeded, watchDigestOf } from './app-events.ts';
+import { parseBody, parseUrlEncoded } from './body.ts';
 import type { Deliveries } from './deliveries.ts';
-import { cannotReceive, type HookReply, type HookRequest } from './request.ts';
+import { cannotReceiveFault, type HookReply, type HookRequest } from './request.ts';
 import { timeAfter } from './schedules.ts';
 import { noSuchUrl, type TriggerUrls } from './urls.ts';
-import type { Wanted, Watches } from './watches.ts';
+import type { Watches, WatchSpec } from './watches.ts';
 
 interface Parts {
   apps: Apps;
@@ -30,14 +37,13 @@ interface Parts {
   deliveries: Deliveries;
 }
 
-/** All that it takes to end a subscription once its version, or its workflow, is gone. */
+/** Everything needed to unsubscribe, even after the version or the workflow has been deleted. */
 type Subscription = { connection: string; name: string; values: JsonObject; state: Json };
 
-const ENDING_TIMER = 'subscription-ending';
-const ENDING_ATTEMPTS = 5;
-const ENDING_PAUSE_MS = 5 * 60_000;
+const UNSUBSCRIBE_TIMER = 'subscription-ending';
+const MAX_UNSUBSCRIBE_ATTEMPTS = 5;
+const UNSUBSCRIBE_RETRY_MS = 5 * 60_000;
 
-/** Apps' triggers that the service calls. It is asked to only once the address answers, since many shake hands first. */
 export class Subscriptions {
   readonly #base: Base;
   readonly #parts: Parts;
@@ -45,20 +51,20 @@ export class Subscriptions {
   constructor(base: Base, parts: Parts) {
     this.#base = base;
     this.#parts = parts;
-    parts.watches.handle('subscription', (watch, version) => this.#keepUp(watch, version));
-    base.dispatch.handle(ENDING_TIMER, (id) => this.#unsubscribe(id));
+    parts.watches.handle('subscription', (watch, version) => this.#subscribeOrRenew(watch, version));
+    base.dispatch.handle(UNSUBSCRIBE_TIMER, (id) => this.#unsubscribe(id));
   }
 
-  /** Each subscription has an address of its own, so one that could not be ended starts nothing. */
-  wanted({ space, key: workflow }: Version, feed: Feed): Wanted {
-    const begin: Wanted['begin'] = async () => {
-      refuseUnasked(feed.connected, 'write');
+  /** Each subscription gets a new URL, so an old one that we failed to end cannot start runs. */
+  watchSpec({ space, key: workflow }: Version, resolved: ResolvedTrigger): WatchSpec {
+    const begin: WatchSpec['begin'] = async () => {
+      requireNoApprovalNeeded(resolved.connected, 'write');
       return { due_at: this.#base.clock.now(), changes: this.#parts.urls.rotate({ space, workflow, kind: 'app' }) };
     };
-    return { kind: 'subscription', watched: watchedBy(feed), begin };
+    return { kind: 'subscription', watched: watchDigestOf(resolved), begin };
   }
 
-  /** Has the service told that the subscription of `watch`, if it was made, is over. */
+  /** Returns the changes that schedule unsubscribing, if the watch ever subscribed. */
   end(watch: WatchRow, subscription = this.#parts.watches.progressOf<Subscription>(watch)): Change[] {
     if (!subscription) return [];
     const { store, dispatch, clock } = this.#base;
@@ -67,7 +73,7 @@ export class Subscriptions {
     const sealed = this.#parts.secrets.seal(stringifyJson(subscription));
     return [
       store.db.insertInto('ended_subscriptions').values({ id, space, workflow, attempts: 0, subscription: sealed }),
-      ...dispatch.at(ENDING_TIMER, id, clock.now()),
+      ...dispatch.at(UNSUBSCRIBE_TIMER, id, clock.now()),
     ];
   }
 
@@ -76,33 +82,34 @@ export class Subscriptions {
     const delivery: WebhookRequest = {
       method: request.method,
       headers: textsOf(request.headers),
-      query: textsOf(fieldsOf(request.query)),
-      body: await bodyOf(rawBody, request.headers['content-type']),
+      query: textsOf(parseUrlEncoded(request.query)),
+      body: await parseBody(rawBody, request.headers['content-type']),
       rawBody,
     };
-    const reply = await retryOnConflict(() => this.#take(version, delivery));
+    const reply = await retryOnConflict(() => this.#handleRequest(version, delivery));
     if (!reply) return { status: 200, body: {} };
     const headers = Object.entries(reply.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]);
-    // The address is on our own origin, and a handshake echoes what it was sent.
-    const inert = { 'content-security-policy': 'sandbox', 'x-content-type-options': 'nosniff' };
-    return { ...reply, headers: { ...Object.fromEntries(headers), ...inert }, isVerbatim: true };
+    // A handshake may echo what it was sent, and this URL is on our own origin. These headers prevent cross-site
+    // scripting.
+    const securityHeaders = { 'content-security-policy': 'sandbox', 'x-content-type-options': 'nosniff' };
+    return { ...reply, headers: { ...Object.fromEntries(headers), ...securityHeaders }, isVerbatim: true };
   }
 
-  async #take(version: Version, delivery: WebhookRequest): Promise<WebhookResult['reply']> {
+  async #handleRequest(version: Version, delivery: WebhookRequest): Promise<WebhookResult['reply']> {
     const { appEvents, watches } = this.#parts;
     const watch = await watches.get(version.space, version.key);
     if (watch?.kind !== 'subscription') throw noSuchUrl();
     const subscription = watches.progressOf<Subscription>(watch);
-    let receipt: WebhookResult;
+    let result: WebhookResult;
     try {
-      const { connected, trigger, values } = await appEvents.feedOf(version);
-      receipt = await appEvents.call(connected, 'state', (context) =>
+      const { connected, trigger, values } = await appEvents.resolveTrigger(version);
+      result = await appEvents.call(connected, 'state', (context) =>
         webhookOf(trigger).receive(context, values, subscription?.state ?? null, delivery),
       );
     } catch (error) {
-      throw isFault(error) ? cannotReceive(error) : error;
+      throw isFault(error) ? cannotReceiveFault(error) : error;
     }
-    const { events, state, reply } = receipt;
+    const { events, state, reply } = result;
     const { due_at, failures, error } = watch;
     const progress = subscription && state !== undefined && { ...subscription, state };
     await this.#base.store.commit([
@@ -112,8 +119,8 @@ export class Subscriptions {
     return reply;
   }
 
-  /** Makes the subscription, or renews one that would lapse. */
-  async #keepUp(watch: WatchRow, version: Version): Promise<void> {
+  /** Creates the subscription, or renews one that is about to expire. */
+  async #subscribeOrRenew(watch: WatchRow, version: Version): Promise<void> {
     const { store } = this.#base;
     const { appEvents, watches, urls } = this.#parts;
     const { space, workflow } = watch;
@@ -127,7 +134,7 @@ export class Subscriptions {
       return store.commit(await appEvents.failure(watch, version, isFault(error) ? maskFault(error, [secret]) : error));
     }
     await retryOnConflict(async () => {
-      // The service took its time, and the workflow may have been unpublished or changed meanwhile.
+      // The workflow may have been changed or unpublished while we waited for the service.
       const current = await watches.get(space, workflow);
       const isWanted = current?.kind === 'subscription' && (await address()) === url;
       await store.commit(isWanted ? watches.advance(current, step) : this.end(watch, step.progress));
@@ -137,16 +144,16 @@ export class Subscriptions {
   async #subscribe(
     version: Version,
     url: string,
-    present?: Subscription,
+    existing?: Subscription,
   ): Promise<{ progress: Subscription; due_at: number | null }> {
     const { appEvents } = this.#parts;
-    const { connected, name, trigger, values } = await appEvents.feedOf(version);
-    refuseUnasked(connected, 'write');
+    const { connected, name, trigger, values } = await appEvents.resolveTrigger(version);
+    requireNoApprovalNeeded(connected, 'write');
     const webhook = webhookOf(trigger);
     const { renew } = webhook;
     const { state } = await appEvents.call(connected, 'state', async (context) => ({
-      state: await (present && renew
-        ? renew.run(context, values, present.state)
+      state: await (existing && renew
+        ? renew.run(context, values, existing.state)
         : webhook.subscribe(context, values, url)),
     }));
     return {
@@ -164,15 +171,15 @@ export class Subscriptions {
     try {
       const { connection, name, values, state } = parseJson<Subscription>(secrets.open(row.subscription));
       const connected = await apps.bound(row.space, connection);
-      refuseUnasked(connected, 'write');
+      requireNoApprovalNeeded(connected, 'write');
       const webhook = webhookOf(triggerOf(connected.app, name));
       await appCaller.call(connected, LIMITS.effectMs, (context) => webhook.unsubscribe(context, values, state));
     } catch (error) {
       const attempts = row.attempts + 1;
-      if (attempts < ENDING_ATTEMPTS) {
+      if (attempts < MAX_UNSUBSCRIBE_ATTEMPTS) {
         return store.commit([
           store.db.updateTable('ended_subscriptions').set({ attempts }).where('id', '=', id),
-          ...dispatch.at(ENDING_TIMER, id, clock.now() + ENDING_PAUSE_MS),
+          ...dispatch.at(UNSUBSCRIBE_TIMER, id, clock.now() + UNSUBSCRIBE_RETRY_MS),
         ]);
       }
       const { code, message } = toFault(error);

@@ -18,7 +18,7 @@ import type { Change } from '../store/store.ts';
 import type { Finding } from '../workflows/source.ts';
 import type { TriggerOf } from '../workflows/trigger.ts';
 import type { Version, Workflows } from '../workflows/workflows.ts';
-import { AppEvents, everyOf } from './app-events.ts';
+import { AppEvents, pollIntervalMs } from './app-events.ts';
 import { Deliveries } from './deliveries.ts';
 import { Failures } from './failures.ts';
 import { Polls } from './polls.ts';
@@ -27,7 +27,7 @@ import { Schedules, scheduleOf } from './schedules.ts';
 import { Subscriptions } from './subscriptions.ts';
 import { noSuchUrl, TriggerUrls } from './urls.ts';
 import { approverWarnings, reachWarnings, recipientWarnings, silenceWarnings } from './warnings.ts';
-import { type Wanted, Watches } from './watches.ts';
+import { Watches, type WatchSpec } from './watches.ts';
 import { Webhooks } from './webhooks.ts';
 
 interface Parts {
@@ -43,7 +43,7 @@ interface Parts {
   engine: Engine;
 }
 
-/** Everything that starts a run without a caller of `run_workflow`. */
+/** The entry point for everything that starts a run automatically: webhooks, forms, schedules and app triggers. */
 export class Triggers {
   readonly deliveries: Deliveries;
   readonly #base: Base;
@@ -72,7 +72,7 @@ export class Triggers {
     this.#subscriptions = new Subscriptions(base, { ...shared, appEvents });
   }
 
-  /** Takes a request to a `/hooks/` address. One that is refused is noted in its workflow's delivery log. */
+  /** Handles a request to a `/hooks/` URL. A refused request is recorded in its workflow's delivery log. */
   async receive(request: HookRequest): Promise<HookReply> {
     const version = await this.#urls.versionAt(request.secret);
     const { trigger } = version.definition;
@@ -82,7 +82,7 @@ export class Triggers {
       return await this.#subscriptions.receive(version, request);
     } catch (error) {
       const reason = isFault(error) ? (error.cause ?? error) : undefined;
-      // A server that is busy or stopping is not given one more thing to write for each request.
+      // Do not log refusals caused by overload or shutdown, which would add a write for every request.
       if (isFault(reason) && (reason !== error || ![429, 503].includes(reason.status)))
         await this.deliveries.note(version, { outcome: 'refused', reason });
       throw error;
@@ -96,13 +96,18 @@ export class Triggers {
     throw noSuchUrl();
   }
 
-  /** `page` names one showing of the form. Sent again with the same answers, it starts no second run. */
+  /**
+   * `page` identifies one rendering of the form. Submitting it again with the same answers does not start a second run.
+   */
   async submitForm(version: Version, page: string | undefined, input: JsonObject): Promise<void> {
     const idempotency_key = page ? `form:${digest(stringifyJson([page, input]))}` : undefined;
     await this.#parts.engine.start({ ...workflowRun(version, 'form', { input }), idempotency_key });
   }
 
-  /** What to commit together with making `version` the workflow's live one. Null unpublishes, and `deleted` deletes. */
+  /**
+   * Returns the trigger changes to commit when `version` becomes the workflow's live one. Pass null to unpublish, or
+   * `deleted` to delete.
+   */
   async changesFor(space: string, key: string, version: Version | null | 'deleted'): Promise<Change[]> {
     if (version === 'deleted')
       return [
@@ -110,19 +115,21 @@ export class Triggers {
         ...this.#urls.delete(space, key),
         this.deliveries.delete(space, key),
       ];
-    const wanted = version && (await this.#wantedBy(version));
+    const spec = version && (await this.#watchSpecOf(version));
     const watch = await this.#watches.get(space, key);
-    if (wanted && watch?.kind === wanted.kind && watch.watched === wanted.watched)
+    if (spec && watch?.kind === spec.kind && watch.watched === spec.watched)
       return this.#watches.carryOver(watch, version);
     const kind = version?.definition.trigger.type;
     return [
       ...this.#end(watch),
-      ...(wanted ? await this.#watches.begin(version, wanted) : []),
+      ...(spec ? await this.#watches.begin(version, spec) : []),
       ...(kind === 'webhook' || kind === 'form' ? [this.#urls.ensure({ space, workflow: key, kind })] : []),
     ];
   }
 
-  /** Gives a live version's trigger a new address, and ends the old one. An app's service is subscribed to afresh. */
+  /**
+   * Replaces a live version's trigger URL, and revokes the old one. An app trigger subscribes again with the new URL.
+   */
   async rotateUrl(version: Version): Promise<Change[]> {
     const { space, key: workflow, definition } = version;
     const watch = await this.#watches.get(space, workflow);
@@ -132,13 +139,15 @@ export class Triggers {
         'invalid_request',
         `The trigger of "${definition.name}" has no address, so there is none to rotate.`,
       );
-    const wanted = await this.#wantedBy(version);
-    return wanted
-      ? [...this.#end(watch), ...(await this.#watches.begin(version, wanted))]
+    const spec = await this.#watchSpecOf(version);
+    return spec
+      ? [...this.#end(watch), ...(await this.#watches.begin(version, spec))]
       : this.#urls.rotate({ space, workflow, kind });
   }
 
-  /** How a live version is set off. `withSecrets` allows a URL that lets its holder start runs. */
+  /**
+   * Describes a live version's trigger. The URL lets anyone start runs, so it is included only if `withSecrets` is set.
+   */
   async describe(version: Version, withSecrets: boolean): Promise<JsonObject[]> {
     const { space, key: workflow, definition } = version;
     const watch = await this.#watches.get(space, workflow);
@@ -178,19 +187,19 @@ export class Triggers {
     return [...this.#watches.end(watch), ...(watch.kind === 'subscription' ? this.#subscriptions.end(watch) : [])];
   }
 
-  async #wantedBy(version: Version): Promise<Wanted | undefined> {
+  async #watchSpecOf(version: Version): Promise<WatchSpec | undefined> {
     const { type } = version.definition.trigger;
-    if (type === 'schedule') return this.#schedules.wanted(version);
+    if (type === 'schedule') return this.#schedules.watchSpec(version);
     if (type !== 'app') return undefined;
-    const feed = await this.#appEvents.feedOf(version);
-    if (feed.trigger.poll) return this.#polls.wanted(version, feed);
-    if (!feed.trigger.webhook) {
+    const resolved = await this.#appEvents.resolveTrigger(version);
+    if (resolved.trigger.poll) return this.#polls.watchSpec(version, resolved);
+    if (!resolved.trigger.webhook) {
       throw new Fault(
         'unsupported_trigger',
-        `Nothing was published: ${feed.name} can be sampled, but neither polled nor subscribed to. Use a webhook or a schedule.`,
+        `Nothing was published: ${resolved.name} can be sampled, but neither polled nor subscribed to. Use a webhook or a schedule.`,
       );
     }
-    return this.#subscriptions.wanted(version, feed);
+    return this.#subscriptions.watchSpec(version, resolved);
   }
 }
 
@@ -211,7 +220,7 @@ function optionsOf(version: Version, watch: WatchRow | undefined): JsonObject {
         app: trigger.app,
         trigger: trigger.trigger,
         ...(watch?.kind === 'poll'
-          ? { every_seconds: everyOf(version) / 1000 }
+          ? { every_seconds: pollIntervalMs(version) / 1000 }
           : { subscribed: Boolean(watch?.progress) }),
       };
     default:

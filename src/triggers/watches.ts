@@ -1,3 +1,10 @@
+// A watch is the stored progress of a trigger that needs a timer: a schedule, a poll or a subscription.
+//
+// A publish calls `begin`, or `carryOver` if the new version watches the same thing. Each time the timer fires, the
+// handler for the watch's kind does its work and commits `advance`. Unpublishing calls `end`.
+//
+// Nothing is locked while a handler works. Instead, `advance` is guarded by the row's `mark` and version. So two
+// processes may both poll a service, but only one can store the result and start its runs.
 import type { Secrets } from '../connections/secrets.ts';
 import { newId } from '../core/ids.ts';
 import { parseJson, stringifyJson } from '../core/json.ts';
@@ -7,14 +14,15 @@ import { type Change, guard, retryOnConflict } from '../store/store.ts';
 import type { Version, Workflows } from '../workflows/workflows.ts';
 import type { Failures } from './failures.ts';
 
-/** What a version that is going live wants watched. */
-export interface Wanted extends Pick<WatchRow, 'kind' | 'watched'> {
-  /** Where to start from, when the same was not being watched already. */
+/** What a newly published version needs to have watched. */
+export interface WatchSpec extends Pick<WatchRow, 'kind' | 'watched'> {
+  /** Returns the initial state. Called only if there is no existing watch for the same thing. */
   begin(): Promise<Pick<WatchRow, 'due_at'> & { progress?: object; changes?: Change[] }>;
 }
 
-/** `progress` is sealed for the caller. */
-export type Step = Pick<WatchRow, 'due_at'> & Partial<Pick<WatchRow, 'failures' | 'error'>> & { progress?: object };
+/** `Watches` seals `progress` before it is stored. */
+export type WatchUpdate = Pick<WatchRow, 'due_at'> &
+  Partial<Pick<WatchRow, 'failures' | 'error'>> & { progress?: object };
 
 type Parts = { secrets: Secrets; workflows: Workflows; failures: Failures };
 type Handler = (watch: WatchRow, version: Version) => Promise<void>;
@@ -22,7 +30,6 @@ type Handler = (watch: WatchRow, version: Version) => Promise<void>;
 const UNREADABLE_RETRY_MS = 3_600_000;
 const WATCH_TIMER = 'watch';
 
-/** The stored progress of the triggers that have work of their own to do, each with one timer. */
 export class Watches {
   readonly #base: Base;
   readonly #parts: Parts;
@@ -51,9 +58,9 @@ export class Watches {
     return watch?.progress ? parseJson<Progress>(this.#parts.secrets.open(watch.progress)) : undefined;
   }
 
-  async begin({ space, key: workflow, number }: Version, wanted: Wanted): Promise<Change[]> {
-    const { kind, watched } = wanted;
-    const { due_at, progress, changes = [] } = await wanted.begin();
+  async begin({ space, key: workflow, number }: Version, spec: WatchSpec): Promise<Change[]> {
+    const { kind, watched } = spec;
+    const { due_at, progress, changes = [] } = await spec.begin();
     const fresh = { version: number as number, failures: 0, mark: newId('mark'), progress: this.#seal(progress) };
     return [
       this.#base.store.db.insertInto('watches').values({ space, workflow, kind, watched, due_at, ...fresh }),
@@ -62,19 +69,25 @@ export class Watches {
     ];
   }
 
-  /** Hands the watch to another version where it stands. A poll looks at once, since its interval may have changed. */
+  /**
+   * Moves the watch to a new version, keeping its progress. A poll becomes due immediately, because its interval may
+   * have changed.
+   */
   carryOver({ space, workflow, kind }: WatchRow, version: Version): Change[] {
     const { store, clock } = this.#base;
     const now = clock.now();
-    const looksNow = kind === 'poll';
+    const pollsNow = kind === 'poll';
     const update = store.db
       .updateTable('watches')
-      .set({ version: version.number as number, ...(looksNow && { due_at: now }) })
+      .set({ version: version.number as number, ...(pollsNow && { due_at: now }) })
       .where((where) => where.and({ space, workflow }));
-    return [guard(update), ...(looksNow ? this.#timer(space, workflow, now) : [])];
+    return [guard(update), ...(pollsNow ? this.#timer(space, workflow, now) : [])];
   }
 
-  /** A subscription that was made after `watch` was read would never be ended, so that conflicts. */
+  /**
+   * For a subscription, this conflicts if the row has changed since it was read. We could otherwise miss a new
+   * subscription and never end it.
+   */
   end({ space, workflow, kind, mark }: WatchRow): Change[] {
     const removal = this.#base.store.db.deleteFrom('watches').where((where) => where.and({ space, workflow }));
     return [
@@ -84,7 +97,7 @@ export class Watches {
   }
 
   /** Conflicts when another process has taken this step, or `watch.version` is no longer live. */
-  advance({ space, workflow, version, mark }: WatchRow, { progress, ...step }: Step): Change[] {
+  advance({ space, workflow, version, mark }: WatchRow, { progress, ...step }: WatchUpdate): Change[] {
     const { store, clock } = this.#base;
     const update = store.db
       .updateTable('watches')
@@ -115,11 +128,11 @@ export class Watches {
     const [space = '', workflow = ''] = id.split(':');
     const watch = await this.get(space, workflow);
     if (!watch || watch.due_at === null) return;
-    // A timer may come twice, or early by another process's clock.
+    // A timer may fire twice, or early if another process's clock is ahead.
     if (watch.due_at > clock.now()) return store.commit(this.#timer(space, workflow, watch.due_at));
     const version = await this.#parts.workflows.version(space, workflow, watch.version);
     if (!version.fault) return this.#handlers.get(watch.kind)?.(watch, version);
-    // Its progress stays as it is, so that a corrected version goes on from there.
+    // The version cannot be read. Keep the progress, so that a corrected version continues from it.
     await this.#parts.failures.ofUnreadable(version, version.fault);
     await store.commit(this.#timer(space, workflow, clock.now() + UNREADABLE_RETRY_MS));
   }

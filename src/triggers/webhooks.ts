@@ -8,16 +8,16 @@ import type { Base } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { SignatureRule, TriggerOf } from '../workflows/trigger.ts';
 import type { Version } from '../workflows/workflows.ts';
-import { bodyOf, fieldsOf } from './body.ts';
+import { parseBody, parseUrlEncoded } from './body.ts';
 import type { Deliveries } from './deliveries.ts';
-import { cannotReceive, type HookReply, type HookRequest, headerIn } from './request.ts';
+import { cannotReceiveFault, type HookReply, type HookRequest, readHookHeader } from './request.ts';
 import { checkSignature } from './signatures.ts';
 
 type Webhook = TriggerOf<'webhook'>;
 type IdSource = NonNullable<Webhook['deduplicate']>;
 type Parts = { engine: Engine; runs: Runs; apps: Apps; deliveries: Deliveries };
 
-/** A link scanner's GET or HEAD starts nothing unless the workflow asks for that. */
+/** Only POST by default, so that a link scanner's GET or HEAD does not start a run. */
 const DEFAULT_METHODS = ['POST'];
 const WAIT_MS = 30_000;
 const CREDENTIAL_HEADER =
@@ -35,19 +35,19 @@ export class Webhooks {
 
   async receive(version: Version, trigger: Webhook, request: HookRequest): Promise<HookReply> {
     const { engine, deliveries } = this.#parts;
-    refuseUnwanted(trigger, request);
+    requireAcceptableRequest(trigger, request);
     const bytes = await request.readBody();
     const { signature } = trigger;
     if (signature) {
       const signed = { headers: request.headers, body: bytes, now: this.#base.clock.now() };
       checkSignature(signature, await this.#secretOf(version, signature), signed);
     }
-    const body = await bodyOf(bytes, request.headers['content-type']);
-    // Slack sends no event to an address until it has had this echoed.
+    const body = await parseBody(bytes, request.headers['content-type']);
+    // Slack sends no events to a URL until it has echoed this challenge.
     if (signature?.scheme === 'slack' && isObject(body) && body.type === 'url_verification')
       return { status: 200, body: { challenge: body.challenge } };
 
-    const data = { body, headers: harmlessHeaders(request, signature), query: fieldsOf(request.query) };
+    const data = { body, headers: headersWithoutSecrets(request, signature), query: parseUrlEncoded(request.query) };
     const newRun = workflowRun(version, 'webhook', data);
     const { deduplicate } = trigger;
     if (deduplicate) newRun.idempotency_key = deliveryKey(deduplicate, request, body);
@@ -65,7 +65,7 @@ export class Webhooks {
       const { connection } = await this.#parts.apps.bound(space, own(bindings.connections, name) ?? name);
       return asText(connection.settings.secret);
     } catch (error) {
-      throw cannotReceive(error);
+      throw cannotReceiveFault(error);
     }
   }
 
@@ -78,7 +78,7 @@ export class Webhooks {
   }
 }
 
-function refuseUnwanted({ methods }: Webhook, { method, headers }: HookRequest): void {
+function requireAcceptableRequest({ methods }: Webhook, { method, headers }: HookRequest): void {
   const allow: string[] = methods ?? DEFAULT_METHODS;
   if (!allow.includes(method)) {
     throw new Fault('method_not_allowed', `This webhook takes ${allow.join(', ')}, so a ${method} starts nothing.`, {
@@ -90,8 +90,11 @@ function refuseUnwanted({ methods }: Webhook, { method, headers }: HookRequest):
     throw new Fault('invalid_request', 'The request body is compressed. Send it as it is.', { status: 415 });
 }
 
-/** A proxy may repeat the address, secret and all, in a header of any name. */
-function harmlessHeaders({ headers, secret }: HookRequest, signature?: SignatureRule): Record<string, string> {
+/**
+ * Drops headers that may hold credentials. That includes any header with the URL's secret, which a proxy may copy under
+ * any name.
+ */
+function headersWithoutSecrets({ headers, secret }: HookRequest, signature?: SignatureRule): Record<string, string> {
   const kept: Record<string, string> = {};
   for (const name in headers) {
     const value = headers[name];
@@ -102,7 +105,7 @@ function harmlessHeaders({ headers, secret }: HookRequest, signature?: Signature
 }
 
 function deliveryKey({ header, field = '' }: IdSource, { headers }: HookRequest, body: Json): string | undefined {
-  const id = header ? headerIn(headers, header) : fieldAt(body, field);
+  const id = header ? readHookHeader(headers, header) : fieldAt(body, field);
   return id === undefined || id === null || id === '' ? undefined : `delivery:${digest(asText(id))}`;
 }
 

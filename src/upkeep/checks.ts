@@ -12,7 +12,7 @@ function warnIf(isWrong: boolean, name: string, wrong: string, right: string): C
   return isWrong ? { name, status: 'warning', message: wrong } : { name, status: 'ok', message: right };
 }
 
-export function checksOf(stats: StoreStats, dialect: string): Check[] {
+export function evaluateHealth(stats: StoreStats, dialect: string): Check[] {
   const { held, failingTriggers, failedNotices, timerLagMs, freeBytes } = stats;
   const free = `${formatBytes(freeBytes)} are free on the data folder's disk.`;
   const disk = warnIf(freeBytes < LOW_DISK_BYTES, 'disk', `${free} Make room, or lower the retention settings.`, free);

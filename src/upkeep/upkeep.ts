@@ -73,7 +73,7 @@ export class Upkeep {
     this.metrics.stop();
   }
 
-  figures(): Promise<StoreStats> {
+  readStats(): Promise<StoreStats> {
     return readStoreStats(this.#base, this.holds);
   }
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { buildRequest } from '../../src/apps/openapi/request.ts';
-import { bodyOf } from '../../src/triggers/body.ts';
+import { parseBody } from '../../src/triggers/body.ts';
 import { serverInProcess } from '../support/server.ts';
 import { act, resolve, standIn } from './support.ts';
 
@@ -21,7 +21,7 @@ async function described(description, settings = {}) {
     await act(server, 'api', action, input, { connection: 'it' });
     const { target, headers, text: body } = service.requests.at(-1);
     const type = headers['content-type'];
-    return { target, headers, type, body, parts: () => bodyOf(Buffer.from(body), type) };
+    return { target, headers, type, body, parts: () => parseBody(Buffer.from(body), type) };
   };
   return { server, send };
 }
@@ -179,7 +179,7 @@ describe('a multipart body', () => {
       body: { mediaType: 'multipart/form-data', required: false },
     };
     const { headers, body } = await buildRequest(operation, { server: 'https://api.test' }, { body: FILE });
-    expect(await bodyOf(Buffer.from(body), headers['content-type'])).toEqual({ file: RECEIVED_FILE });
+    expect(await parseBody(Buffer.from(body), headers['content-type'])).toEqual({ file: RECEIVED_FILE });
   });
 });
 

@@ -129,7 +129,7 @@ function withoutEmpty(record) {
 
 const TOKENS = /'(?:[^'\\\n]|\\.)*'|\{(?:\\\}|[^}])*\}|-?[\d.]+|[A-Z_]+\(|!=|\S/g;
 
-/** Enough of the formula language to be fooled by a value that breaks out of its quotes. */
+/** Evaluates enough of the formula language that a value which escapes its quotes would change the result. */
 function evaluate(formula, record, columns) {
   const tokens = formula.match(TOKENS);
   const functions = {

@@ -17,8 +17,8 @@ let browser;
 afterAll(async () => (await browser)?.close());
 
 /**
- * A page with cookies of its own, in the one Chromium of this test file. The test fails if the page throws, logs an
- * error or breaks its content security policy. Answers with an error status are the test's own to judge.
+ * Opens a page with its own cookies, in this test file's shared Chromium. The test fails if the page throws, logs an
+ * error or violates its content security policy. HTTP error responses are left for the test to check.
  */
 export async function newPage(options = {}) {
   browser ??= chromium.launch({ executablePath: CHROMIUM });
@@ -51,7 +51,7 @@ export async function ownerPage(server, path = '/', options = {}) {
 
 export const PASSWORD = 'a long enough password';
 
-/** A page on which someone has taken up an invitation, and so is signed in with `PASSWORD`. */
+/** Opens a page for someone who has accepted an invitation and is signed in. Their password is `PASSWORD`. */
 export async function invitedPage(server, email, roles, options = {}) {
   const page = await newPage(options);
   await page.goto((await server.call('invite_person', { email, roles })).url);
@@ -69,9 +69,9 @@ export async function signIn(page, email, password = PASSWORD) {
   await page.getByRole('button', { name: 'Sign in' }).click();
 }
 
-/** What axe finds serious or critical on the page as it stands. */
+/** Returns the serious and critical accessibility violations that axe finds on the page. */
 export async function accessibilityFaults(page) {
-  // Unlike a script element, evaluating is not held to the page's content security policy.
+  // Unlike a script element, `evaluate` is not subject to the page's content security policy.
   if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(readFileSync(AXE, 'utf8'));
   const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ['violations'], preload: false }));
   return violations

@@ -17,7 +17,7 @@ async function spawnCli(environment, args, { stdin = '', cwd = undefined } = {})
   return { code, ...output };
 }
 
-/** Stops, when the test ends, a server that a client of this environment may start in the background. */
+/** If a client with this environment starts a background server, stops it when the test ends. */
 export function stopInBackgroundLater(environment) {
   if (WITH_STOP.has(environment)) return;
   WITH_STOP.add(environment);
@@ -28,7 +28,10 @@ export function stopInBackgroundLater(environment) {
   });
 }
 
-/** Runs the built CLI off a terminal. Gives `{code, stdout, stderr}`, with `json` and `error` parsed from those. */
+/**
+ * Runs the built CLI without a terminal. Returns `{code, stdout, stderr}`, with `json` and `error` parsed from the
+ * output.
+ */
 export async function runCli(environment, args, options = {}) {
   stopInBackgroundLater(environment);
   const result = await spawnCli(environment, args, options);

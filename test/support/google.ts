@@ -20,7 +20,7 @@ const holdsData = (row) => row.some((cell) => cell?.value || cell?.formula);
 /** A new sheet has 1,000 rows. */
 const rowCountOf = ({ rows }) => Math.max(rows.length, 1000);
 
-/** What the mask names is set, and is cleared where the request does not give it. */
+/** Sets each property that the mask lists, and clears it if the request has no value for it. */
 function enter(cell = {}, { userEnteredValue, userEnteredFormat }, mask) {
   return {
     value: userEnteredValue,

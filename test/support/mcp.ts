@@ -22,8 +22,8 @@ const SDKS = {
 };
 
 /**
- * With `elicit`, the client can ask its person: it is given each message, and gives accept, decline or cancel, or
- * the whole answer.
+ * With `elicit`, the client supports elicitation. `elicit` receives each message, and returns accept, decline, cancel
+ * or a whole response.
  */
 async function connect(makeTransport, { revision = 'current', elicit = undefined }) {
   const sdk = await SDKS[revision]();

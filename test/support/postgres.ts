@@ -41,8 +41,8 @@ export async function createDatabase(url: string) {
 }
 
 /**
- * A real PostgreSQL of its own, on a free loopback port. Unless `durable`, it spares the disk its fsyncs.
- * With `tls`, a key and a certificate, it offers TLS. `admits` takes the place of its pg_hba.conf.
+ * Starts a real PostgreSQL on a free loopback port. fsync is off unless `durable` is set. `tls` is a key and a
+ * certificate to offer TLS with. `admits` replaces the content of pg_hba.conf.
  */
 export async function startPostgres({ durable = false, tls, admits }: Options = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'countersign-pg-'));

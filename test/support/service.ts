@@ -4,8 +4,8 @@ import { text } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
 
 /**
- * A service of the test's own on loopback, which keeps its requests. `answer` gives `{status, headers, body}`, or
- * nothing to hang. While `service.interfere` is set it is asked first, and may answer in its place.
+ * Starts an HTTP service on loopback that records its requests. `answer` returns `{status, headers, body}`, or nothing
+ * to hang. If `interfere` is set on the result, it is called first and may answer instead.
  */
 export async function service(answer = () => ({ body: {} })) {
   const state = { url: '', requests: [], interfere: undefined };
@@ -33,7 +33,7 @@ export async function service(answer = () => ({ body: {} })) {
   return state;
 }
 
-/** The fault that a call ends in. */
+/** Returns the error that a call rejects with, and fails if the call succeeds. */
 export const faultOf = (calling) =>
   calling.then(
     (result) => Promise.reject(new Error(`The call went through: ${JSON.stringify(result)}`)),

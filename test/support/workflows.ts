@@ -18,7 +18,7 @@ export async function probeServer({ behave = undefined, probe = probeApp(behave)
     async start(steps, input = {}, rest = {}) {
       return server.run((await server.publish(source(steps, rest))).id, input);
     },
-    /** Answers one pending ask of a run or session as it was last seen, and gives the run afterwards. */
+    /** Answers one of the pending asks listed in `run`, and returns the updated run. */
     async decide(run, action = 'accept', rest = {}, index = 0) {
       await server.answer(run.id, run.pending_approvals[index].action_request_id, action, rest);
       return server.call('fetch', { id: run.id });

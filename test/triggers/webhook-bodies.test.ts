@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { bodyOf } from '../../src/triggers/body.ts';
+import { parseBody } from '../../src/triggers/body.ts';
 import { timedServer } from './support.ts';
 
 const FORM = 'application/x-www-form-urlencoded';
@@ -28,7 +28,7 @@ test.each([
     { content_type: 'image/png; charset=ISO-8859-1', size: 2, base64: 'iVA=' },
   ],
 ])('a body of the type %s is read in its charset', async (type, body, expected) => {
-  expect(await bodyOf(bytes(body), type)).toEqual(expected);
+  expect(await parseBody(bytes(body), type)).toEqual(expected);
 });
 
 test('each part is read in its own charset, or else in that of the form', async () => {
@@ -38,7 +38,7 @@ test('each part is read in its own charset, or else in that of the form', async 
     part('name="pr\xe9cis"', '5 \x80'),
     part('name="_charset_"', 'windows-1252'),
   );
-  expect(await bodyOf(bytes(body), MULTIPART)).toEqual({
+  expect(await parseBody(bytes(body), MULTIPART)).toEqual({
     latin: 'Jörg',
     japanese: 'テスト',
     précis: '5 €',
@@ -55,7 +55,7 @@ test('parts are named as their senders really spell them', async () => {
     part("name=dotnet; filename=naive.txt; filename*=utf-8''na%C3%AFve.txt", 'x'),
     part('filename="C:\\tmp\\100%25 \\"a\\".txt"; name="windows"', 'x'),
   );
-  expect(await bodyOf(bytes(`A preamble.\r\n${body}An epilogue.`), 'Multipart/Form-Data; boundary="b"')).toEqual({
+  expect(await parseBody(bytes(`A preamble.\r\n${body}An epilogue.`), 'Multipart/Form-Data; boundary="b"')).toEqual({
     text: 'plain',
     'a[0]': '',
     'say "hi"; ok': 'quoted',
@@ -75,13 +75,13 @@ test.each([
   [FORM, 'who=J%F6rg', 'The field "who" is not UTF-8'],
   ['application/json', '"J\xf6rg"', 'The request body is not UTF-8'],
 ])('what cannot be read is refused with the cause: %#', async (type, body, cause) => {
-  await expect(bodyOf(bytes(body), type)).rejects.toThrow(cause);
+  await expect(parseBody(bytes(body), type)).rejects.toThrow(cause);
 });
 
 test('a multipart body that is cut short anywhere is refused', async () => {
   const body = multipart(part('name=a', 'one'), part('name=b; filename=c', 'two')).trimEnd();
   for (let length = 1; length < body.length; length++) {
-    await expect(bodyOf(bytes(body.slice(0, length)), MULTIPART)).rejects.toMatchObject({ code: 'invalid_request' });
+    await expect(parseBody(bytes(body.slice(0, length)), MULTIPART)).rejects.toMatchObject({ code: 'invalid_request' });
   }
 });
 
@@ -94,11 +94,11 @@ test('whatever fetch sends as a form arrives as it was given', async () => {
     form.append('file', new Blob([content], { type: 'image/png' }), 'é.png');
     form.append('note', note);
     const request = new Response(form);
-    expect(await bodyOf(Buffer.from(await request.arrayBuffer()), request.headers.get('content-type'))).toEqual({
+    expect(await parseBody(Buffer.from(await request.arrayBuffer()), request.headers.get('content-type'))).toEqual({
       file: { filename: 'é.png', content_type: 'image/png', size, base64: content.toString('base64') },
       note,
     });
-    expect(await bodyOf(Buffer.from(String(new URLSearchParams({ note }))), FORM)).toEqual({ note });
+    expect(await parseBody(Buffer.from(String(new URLSearchParams({ note }))), FORM)).toEqual({ note });
   });
   await fc.assert(property, { seed: 7, numRuns: 150 });
 });

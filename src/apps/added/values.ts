@@ -64,6 +64,6 @@ export class AppValues {
 }
 
 /** The entry that holds a callback's payload until the paused call has resumed. */
-export function callbackName(space: string, token: string): AppValueKey {
+export function callbackValueKey(space: string, token: string): AppValueKey {
   return { space, app: '', scope: 'callback', key: digest(token) };
 }

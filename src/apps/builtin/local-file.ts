@@ -9,8 +9,8 @@ export interface LocalFile {
 }
 
 export function isInside(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way.split(sep)[0] !== '..' && !isAbsolute(way);
+  const relativePath = relative(folder, path);
+  return relativePath.split(sep)[0] !== '..' && !isAbsolute(relativePath);
 }
 
 /** Finds an existing file or folder. Refuses anything in Countersign's data folder, even if it is reached through a link. */

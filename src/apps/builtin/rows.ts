@@ -10,7 +10,7 @@ const EXAMPLES: Partial<Record<FieldType, Json>> = {
   date: '2000-01-01',
 };
 
-/** A row with a value of the right type for each field of a group, and null where any value may stand. */
+/** Builds an example row with a value of the right type for each field, and null for a field that can hold anything. */
 export function exampleRow(fields: readonly Field[]): JsonObject {
   return Object.fromEntries(
     fields.map(({ key, type, options }) => [
@@ -68,7 +68,7 @@ export class RowList {
   }
 }
 
-/** Bytes travel through JSON as `{base64}`, which no text can be mistaken for. */
+/** Bytes are represented in JSON as `{base64}`, so that they cannot be confused with text. */
 export function fromBytes(bytes: Buffer): JsonObject {
   return { base64: bytes.toString('base64') };
 }

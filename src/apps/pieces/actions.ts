@@ -1,6 +1,6 @@
 import { Fault } from '../../core/fault.ts';
 import type { AdapterHost } from '../added/adapter.ts';
-import { callbackName } from '../added/values.ts';
+import { callbackValueKey } from '../added/values.ts';
 import type { Action } from '../app.ts';
 import type { PieceClient } from './client.ts';
 import type { PieceCapability, PieceHttpRequest } from './protocol.ts';
@@ -12,7 +12,7 @@ const CALLBACK_DAYS = 30;
  * The stored state of a paused call. `callback` is the key under which the callback's payload will be stored. The
  * callback URL is a secret, so it is not kept in the journal.
  */
-type PausedState = { count: number; callback?: ReturnType<typeof callbackName> };
+type PausedState = { count: number; callback?: ReturnType<typeof callbackValueKey> };
 
 export function createActionHandlers(
   host: AdapterHost,
@@ -52,7 +52,7 @@ export function createActionHandlers(
       const { output = null, pause } = answer;
       if (pause?.until) call.pause(Date.parse(pause.until) || base.clock.now(), { count });
       else if (pause) {
-        const callback = callbackName(context.connection.space, token);
+        const callback = callbackValueKey(context.connection.space, token);
         call.pause(base.clock.now() + CALLBACK_DAYS * 86_400_000, { count, callback });
       }
       return output;

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { html } from 'hono/html';
-import { type Ask, acceptancesOf, type Decision, decisionBy, nameOf, voidedOf } from '../../asks/ask.ts';
+import { type Ask, acceptancesOf, actorLabel, type Decision, decisionBy, voidedOf } from '../../asks/ask.ts';
 import { withAcceptedAnswers } from '../../asks/ask-forms.ts';
 import type { AskResponse } from '../../asks/decide.ts';
 import { readableTime } from '../../asks/notice-text.ts';
@@ -86,7 +86,7 @@ function decisionNote({ action, by, at, reason, values, edited_from }: Decision,
   const replaced = argumentLines(edited_from).filter(([key, value]) => !isDeepStrictEqual(present.get(key), value));
   const isAccepted = action === 'accept';
   return html`<div class="note ${!isAccepted && 'bad'}" role="status">
-    <p><strong>${edited_from ? 'Edited and accepted' : isAccepted ? 'Accepted' : 'Rejected'}</strong> by ${nameOf(by)} at ${readableTime(at)}</p>
+    <p><strong>${edited_from ? 'Edited and accepted' : isAccepted ? 'Accepted' : 'Rejected'}</strong> by ${actorLabel(by)} at ${readableTime(at)}</p>
     ${reason && html`<p class="prose">${reason}</p>`}
     ${valueList(Object.entries(values ?? {}).map(([name, value]) => [name, value ?? null]))}
     ${replaced.length > 0 && html`<p>Before the edit:</p>${valueList(replaced)}`}

@@ -1,5 +1,5 @@
 import { html } from 'hono/html';
-import { checkOwnAnswers } from '../../asks/questions.ts';
+import { checkFormAnswers } from '../../asks/questions.ts';
 import { isFault } from '../../core/fault.ts';
 import { newSecret } from '../../core/ids.ts';
 import { asText } from '../../core/json.ts';
@@ -17,7 +17,7 @@ export async function formPage(c: HttpContext, { triggers }: Services): Promise<
   if (c.req.method === 'POST') {
     const fields = await postedFields(c);
     try {
-      const { values: input } = checkOwnAnswers(form.inputs, parseAnswers(form.inputs, fields), 'The answers');
+      const { values: input } = checkFormAnswers(form.inputs, parseAnswers(form.inputs, fields), 'The answers');
       await triggers.submitForm(version, asText(fields.page ?? ''), input);
       return c.redirect('?sent', 303);
     } catch (fault) {

@@ -4,7 +4,7 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { isForeseen, toFault } from '../../core/fault.ts';
 import type { JsonObject } from '../../core/json.ts';
 import { parseMediaType } from '../../core/media-types.ts';
-import { fieldsOf } from '../../triggers/body.ts';
+import { parseUrlEncoded } from '../../triggers/body.ts';
 import { type HttpContext, readBody } from '../context.ts';
 import { STYLE } from './style.ts';
 
@@ -59,5 +59,5 @@ export function withErrorPage(handler: (c: HttpContext) => Promise<Response>): (
 /** Reads a posted form. Browsers send every line break as CRLF, which is converted back to LF. */
 export async function postedFields(c: HttpContext): Promise<JsonObject> {
   const { charset } = parseMediaType(c.req.header('content-type'));
-  return fieldsOf((await readBody(c)).toString('latin1').replace(/%0D%0A/gi, '%0A'), charset);
+  return parseUrlEncoded((await readBody(c)).toString('latin1').replace(/%0D%0A/gi, '%0A'), charset);
 }

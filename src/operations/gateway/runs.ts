@@ -1,4 +1,4 @@
-import { gatewayMark } from '../../asks/gateway-caller.ts';
+import { gatewayKeyPrefix } from '../../asks/gateway-caller.ts';
 import { askUrl } from '../../asks/view.ts';
 import { isoTime } from '../../core/clock.ts';
 import { Fault } from '../../core/fault.ts';
@@ -31,7 +31,7 @@ export type Outcome =
 export async function gatewayCall(target: Target, values: JsonObject, call: Call): Promise<Outcome> {
   const { store, runs, engine, audit, clock, settings } = call.services;
   const action = 'action' in target ? target.action : undefined;
-  const idempotency_key = gatewayMark(call.principal) + digest(stringifyJson([action, sortedKeys(values)]));
+  const idempotency_key = gatewayKeyPrefix(call.principal) + digest(stringifyJson([action, sortedKeys(values)]));
   const newRun = { ...runOf(target, values, call), idempotency_key };
   const { space, program, subject } = newRun;
   const id = await retryOnConflict(async () => {
@@ -90,7 +90,7 @@ function runOf(target: Target, values: JsonObject, { services, space, principal 
 }
 
 function collected({ id }: RunRow, { services, principal }: Call): Change {
-  return services.runs.setKey(id, gatewayMark(principal) + id);
+  return services.runs.setKey(id, gatewayKeyPrefix(principal) + id);
 }
 
 /** Unlike the engine's wait, this one goes on through a pause, for up to `personMs`. */

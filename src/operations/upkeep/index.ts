@@ -6,7 +6,7 @@ import { pageOfRows } from '../../core/page.ts';
 import { FIRST_SPACE } from '../../identity/caller.ts';
 import { listHeldRuns } from '../../store/runs/held.ts';
 import { subjectOf } from '../../store/runs/runs.ts';
-import { type Check, checksOf } from '../../upkeep/checks.ts';
+import { type Check, evaluateHealth } from '../../upkeep/checks.ts';
 import type { Upkeep } from '../../upkeep/upkeep.ts';
 import { type Call, type Handlers, pageSize } from '../call.ts';
 
@@ -19,15 +19,15 @@ function upkeepFor({ space, services }: Call): Upkeep {
 export const upkeepHandlers: Handlers<typeof upkeepOperations> = {
   async read_metrics(_, call) {
     const upkeep = upkeepFor(call);
-    return { text: await upkeep.metrics.text(await upkeep.figures()) };
+    return { text: await upkeep.metrics.text(await upkeep.readStats()) };
   },
 
   async check_server(_, call) {
     const { store, workflows } = call.services;
-    const figures = await upkeepFor(call).figures();
+    const figures = await upkeepFor(call).readStats();
     const unreadable = (await workflows.allLive()).flatMap(({ fault }) => fault?.message ?? []);
     const versions = unreadable.slice(0, 10).map((message): Check => ({ name: 'versions', status: 'failed', message }));
-    return { checks: [...checksOf(figures, store.database.dialect), ...versions] };
+    return { checks: [...evaluateHealth(figures, store.database.dialect), ...versions] };
   },
 
   async list_held({ cursor }, call) {

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../../core/json.ts';
 import { bindingsOf, type Column, type ColumnKind, type Table } from '../sql/driver.ts';
-import type { Session } from './session.ts';
+import type { MysqlSession } from './session.ts';
 import { isJson } from './values.ts';
 
 export const TABLES = `
@@ -30,7 +30,7 @@ export function quote(name: string): string {
   return `\`${name.replaceAll('`', '``')}\``;
 }
 
-export async function describe(session: Session, id: string): Promise<Table | undefined> {
+export async function describe(session: MysqlSession, id: string): Promise<Table | undefined> {
   const { rows } = await session.run({ sql: COLUMNS, values: bindingsOf([id]) });
   if (rows.length === 0) return undefined;
   const sql = quote(id);

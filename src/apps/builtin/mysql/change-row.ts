@@ -1,13 +1,14 @@
 import { exactNumber, type JsonObject } from '../../../core/json.ts';
 import { type ColumnBinding, type Driver, notExactlyOneRow, type RowChange } from '../sql/driver.ts';
 import { changeStatement, findStatement } from '../sql/statements.ts';
-import type { Session } from './session.ts';
+import type { MysqlSession } from './session.ts';
 
 /**
- * Changes one row and gives it, without RETURNING, which MySQL lacks. The row is read and locked before an update or a
- * delete, so that even a table without transactions is left alone unless exactly one row matches.
+ * Changes one row and returns it. MySQL has no RETURNING, so the row is read again afterwards. For an update or a
+ * delete it is also read and locked first, so that even a non-transactional table is changed only if exactly one row
+ * matches.
  */
-export async function changeRow(driver: Driver, session: Session, change: RowChange): Promise<JsonObject> {
+export async function changeRow(driver: Driver, session: MysqlSession, change: RowChange): Promise<JsonObject> {
   const { kind, table, fields, conditions } = change;
   let before: JsonObject = {};
   if (kind !== 'insert') {
@@ -24,11 +25,14 @@ export async function changeRow(driver: Driver, session: Session, change: RowCha
   const numbered = kind === 'insert' && table.autoKey && insertId ? { [table.autoKey]: exactNumber(insertId) } : {};
   const known: JsonObject = { ...before, ...written, ...numbered };
   const { rows } = await session.run(findStatement(driver, table, identityOf(change, known), 2));
-  // Among rows that nothing tells apart, another one's defaults must not be passed off as this one's.
+  // If several identical rows match, return only what we know, rather than another row's defaults.
   return rows[0] && rows.length === 1 ? rows[0] : known;
 }
 
-/** What finds the row again: its primary key where all of that is known, and else the values that the step named. */
+/**
+ * The conditions that find the row again: its primary key if we know all of it, and otherwise the values that the step
+ * gave.
+ */
 function identityOf({ table, fields, conditions }: RowChange, known: JsonObject): ColumnBinding[] {
   const keys = table.columns.filter(({ key }) => key);
   const hasKey = keys.length > 0 && keys.every(({ name }) => Object.hasOwn(known, name));

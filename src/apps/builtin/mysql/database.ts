@@ -3,10 +3,10 @@ import type { Network } from '../../../connections/addresses.ts';
 import { Fault, messageOf } from '../../../core/fault.ts';
 import { LIMITS } from '../../../core/limits.ts';
 import type { AppContext } from '../../app.ts';
-import { Session } from './session.ts';
+import { MysqlSession } from './session.ts';
 import { type MysqlAddress, optionsOf } from './url.ts';
 
-export interface Mode {
+export interface TransactionMode {
   /** If false, the transaction is read-only. */
   writes?: boolean;
   /** Read rows that other transactions have not committed yet. */
@@ -67,7 +67,7 @@ const ERRORS = {
 };
 
 /** The pooled sessions of one URL. */
-export class Database {
+export class MysqlDatabase {
   readonly #pool: Pool;
   /** Where TLS is optional: the pool for a server that offers none. */
   readonly #plainPool: Pool | undefined;
@@ -83,11 +83,15 @@ export class Database {
     await Promise.allSettled([this.#pool, this.#plainPool].map((pool) => pool?.promise().end()));
   }
 
-  async transaction<T>(context: AppContext, mode: Mode, work: (session: Session) => Promise<T>): Promise<T> {
+  async transaction<T>(
+    context: AppContext,
+    mode: TransactionMode,
+    work: (session: MysqlSession) => Promise<T>,
+  ): Promise<T> {
     const { signal, timeoutMs } = context;
     const deadline = Date.now() + timeoutMs;
     const connection = await this.#connect(signal);
-    const session = new Session(connection);
+    const session = new MysqlSession(connection);
     const end = (error: unknown): void => session.destroy(error);
     const timeOut = (): void => end(new Error('the time is up'));
     connection.on('error', end);
@@ -141,7 +145,7 @@ export class Database {
  * Rolls back, and returns whether the server confirms that nothing was changed. It cannot undo a write to a
  * non-transactional table such as MyISAM.
  */
-async function rollBack(session: Session, { mayCommit }: Mode): Promise<boolean> {
+async function rollBack(session: MysqlSession, { mayCommit }: TransactionMode): Promise<boolean> {
   try {
     // This fails where a commit has removed the savepoint.
     if (mayCommit) await session.command('ROLLBACK TO countersign');

@@ -7,20 +7,24 @@ import { newRowTrigger } from '../sql/new-row.ts';
 import { Tables } from '../sql/tables.ts';
 import { describe, quote, TABLES } from './catalog.ts';
 import { changeRow } from './change-row.ts';
-import type { Mode } from './database.ts';
-import type { Session } from './session.ts';
-import { addressOf, FILE_PARAMETERS } from './url.ts';
+import type { TransactionMode } from './database.ts';
+import type { MysqlSession } from './session.ts';
+import { FILE_PARAMETERS, parseMysqlUrl } from './url.ts';
 import { runUserSql } from './users-sql.ts';
 
 /** How many of the newest rows a poll looks through for those that are not committed yet. */
 const NEWEST_ROWS = 5_000;
 
 const databases = new Databases(FILE_PARAMETERS, async ({ connection, network }) => {
-  const { Database } = await import('./database.ts');
-  return new Database(addressOf(connection.settings), network);
+  const { MysqlDatabase } = await import('./database.ts');
+  return new MysqlDatabase(parseMysqlUrl(connection.settings), network);
 });
 
-async function inTransaction<T>(context: AppContext, mode: Mode, work: (session: Session) => Promise<T>): Promise<T> {
+async function inTransaction<T>(
+  context: AppContext,
+  mode: TransactionMode,
+  work: (session: MysqlSession) => Promise<T>,
+): Promise<T> {
   return (await databases.of(context)).transaction(context, mode, work);
 }
 
@@ -34,7 +38,7 @@ const driver: Driver = {
   equals({ name, kind }, placeholder) {
     // MySQL compares JSON values by their meaning. MariaDB compares their text, so it first brings both into one form.
     const json = (sql: string): string => `JSON_EXTRACT(/*M!100700 JSON_NORMALIZE */(${sql}), '$')`;
-    // Unlike =, this finds a null, which a row that has just been written may be known by.
+    // Unlike =, this matches null, which we may need in order to find a row that was just written.
     return kind === 'json' ? `${json(quote(name))} <=> ${json(placeholder)}` : `${quote(name)} <=> ${placeholder}`;
   },
   async query(context, query) {
@@ -45,7 +49,7 @@ const driver: Driver = {
     inTransaction(context, { writes: true }, (session) => changeRow(driver, session, change)),
   tables: async (context) => (await driver.query(context, { sql: TABLES, values: [] })).rows.map(({ id }) => `${id}`),
   describe: (context, id) => inTransaction(context, {}, (session) => describe(session, id)),
-  // A poll by the automatic key compares the keys themselves, and so finds a row that commits late.
+  // A poll on the auto-increment key tracks the keys themselves, so it finds a row that commits late without our help.
   openWriters: async (context, table, column) => (table.autoKey === column ? [] : uncommitted(context, table, column)),
 };
 
@@ -54,14 +58,14 @@ const driver: Driver = {
  * privilege, whereas anyone who may read a table may also read its uncommitted rows.
  */
 async function uncommitted(context: AppContext, table: Table, column: string): Promise<string[]> {
-  const newest = (mode: Mode, limit: number): Promise<string[]> =>
+  const newest = (mode: TransactionMode, limit: number): Promise<string[]> =>
     inTransaction(context, mode, async (session) => {
       const sql = `SELECT ${quote(column)} FROM ${table.sql} ORDER BY 1 DESC LIMIT ${limit}`;
       return (await session.run({ sql, values: [] })).rows.map((row) => stringifyJson(row));
     });
   const counts = new Map<string, number>();
   for (const value of await newest({ uncommitted: true }, NEWEST_ROWS)) counts.set(value, (counts.get(value) ?? 0) + 1);
-  // It reads further, since rows that were added meanwhile push the others down.
+  // Read twice as many committed rows, because rows added since the first query push the others down.
   for (const value of await newest({}, 2 * NEWEST_ROWS)) counts.set(value, (counts.get(value) ?? 0) - 1);
   return [...counts].flatMap(([value, count]) => (count > 0 ? [value] : []));
 }
@@ -78,10 +82,10 @@ export const mysql: App = {
     ),
   ],
   destination(settings) {
-    const { host, port, database, user } = addressOf(settings);
+    const { host, port, database, user } = parseMysqlUrl(settings);
     return `${host}:${port}/${database} as ${user}`;
   },
-  secrets: (settings) => [addressOf(settings).password],
+  secrets: (settings) => [parseMysqlUrl(settings).password],
   check: async (context) => void (await driver.query(context, { sql: 'SELECT 1', values: [] })),
   actions: sqlActions(tables),
   triggers: { newRow: newRowTrigger(tables) },

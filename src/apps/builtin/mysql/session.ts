@@ -14,12 +14,12 @@ export interface MysqlResult extends QueryResult {
 
 type Warning = { Level: string; Code: number; Message: string };
 
-/** The warnings that a value was cut or misread, as `id = '1abc'` is when it matches the row 1. */
+/** The codes of warnings that a value was truncated or misread, such as when `id = '1abc'` matches row 1. */
 const CHANGED_VALUE = new Set([1264, 1265, 1292, 1366, 1406]);
 
 /** One connection, for the length of a transaction. */
-export class Session {
-  /** A statement that is not the transaction's own housekeeping has left. */
+export class MysqlSession {
+  /** True once a statement other than transaction set-up has been sent. */
   hasSent = false;
   readonly #connection: PoolConnection;
   readonly #ended: Promise<never>;
@@ -33,7 +33,7 @@ export class Session {
     this.#ended.catch(() => {});
   }
 
-  /** Hangs up, and fails with `error` whatever is under way or is asked for later. */
+  /** Closes the connection, and rejects all current and future commands with `error`. */
   destroy(error: unknown): void {
     this.#end(error);
     // `destroy` alone would go on reading the rest of a large result.
@@ -52,14 +52,14 @@ export class Session {
     return this.command<Warning>('SHOW WARNINGS');
   }
 
-  /** Forgets the variables, locks, temporary tables and warnings that statements have left. */
+  /** Clears the session's variables, locks, temporary tables and warnings. */
   reset(): Promise<void> {
     return this.#unlessEnded((resolve, reject) =>
       this.#connection.reset((error) => (error ? reject(error) : resolve())),
     );
   }
 
-  /** Runs one prepared statement. It fails where MySQL only warns that it has changed a value. */
+  /** Runs one prepared statement. Throws if MySQL changed a value, which it reports only as a warning. */
   async run(query: Query): Promise<MysqlResult> {
     const result = await this.#execute(query);
     const warnings = query.values.length > 0 && result.warningCount !== 0 ? await this.warnings() : [];
@@ -88,7 +88,7 @@ export class Session {
           warningCount: row.warningStatus,
         });
     };
-    // mysql2 calls these while it reads from the socket, where an error would have nowhere to go.
+    // mysql2 calls these listeners from its socket handler, where a thrown error would be uncaught.
     const guarded =
       <T>(listener: (value: T) => void) =>
       (value: T): void => {

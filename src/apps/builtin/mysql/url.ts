@@ -21,7 +21,7 @@ export interface MysqlAddress {
   parameters: URLSearchParams;
 }
 
-export function addressOf({ url: text }: JsonObject): MysqlAddress {
+export function parseMysqlUrl({ url: text }: JsonObject): MysqlAddress {
   const url = URL.parse(String(text));
   if (!url || !/^(mysql|mariadb):$/.test(url.protocol) || !url.hostname || !url.username || url.pathname.length < 2) {
     throw invalidUrlFault(

@@ -3,25 +3,27 @@ import { Fault, isFault } from '../../../core/fault.ts';
 import type { AppContext } from '../../app.ts';
 import { type Binding, firstKeyword, type Query, type QueryResult } from '../sql/driver.ts';
 import { invalidValue, toUtcTimestamp } from '../sql/values.ts';
-import type { Database, Mode } from './database.ts';
+import type { MysqlDatabase, TransactionMode } from './database.ts';
 
 const WRITE_VERBS = ['INSERT', 'UPDATE', 'DELETE', 'REPLACE'];
-/** After any other statement, such as USE or SET ROLE, not even a reset makes the session as it was. */
+/** After any other statement, such as USE or SET ROLE, even a reset does not restore the session. */
 const DATA_VERBS = ['SELECT', 'WITH', ...WRITE_VERBS];
-/** The errors that a value was cut, and that it is not of its type. */
+/** The error codes for a truncated value and for a value of the wrong type. */
 const REFUSED_VALUE = [1265, 1292];
-/** Each time costs two more tries of the statement, and a try that is undone still uses up automatic keys. */
-const MOST_TIMES = 20;
+/**
+ * Each timestamp costs two more attempts of the statement, and even a rolled-back attempt uses up auto-increment keys.
+ */
+const MAX_ZONED_TIMESTAMPS = 20;
 const REFUSED_MARK = /incorrect (?:datetime|timestamp) value: 'value (\d+)'/i;
 
 /**
  * Runs a statement that a user wrote.
  *
- * MariaDB takes no zone in a time, and does not say which values it will read as times. The same text may be meant for
- * a text column, where it must stay as it is. So a value is put on the UTC clock only once the server has refused it as
- * a time, and the statement, which was rolled back, is then sent again.
+ * MariaDB rejects timestamps with a time zone, and does not tell us which parameters it will read as timestamps. The
+ * same string might be meant for a text column, where it must stay unchanged. So we convert a value to UTC only after
+ * the server has rejected it as a timestamp, and then retry the statement, which was rolled back.
  */
-export async function runUserSql(database: Database, context: AppContext, query: Query): Promise<QueryResult> {
+export async function runUserSql(database: MysqlDatabase, context: AppContext, query: Query): Promise<QueryResult> {
   const { sql, writes } = query;
   // A read-only transaction still lets a query write its result to a file on the server.
   if (!writes && /(OUT|DUMP)FILE\b/i.test(sql)) {
@@ -29,7 +31,11 @@ export async function runUserSql(database: Database, context: AppContext, query:
   }
   const verb = firstKeyword(sql);
   const isData = DATA_VERBS.includes(verb);
-  const mode: Mode = { writes, mayCommit: verb === 'CALL', afterwards: isData || !writes ? 'reset' : 'close' };
+  const mode: TransactionMode = {
+    writes,
+    mayCommit: verb === 'CALL',
+    afterwards: isData || !writes ? 'reset' : 'close',
+  };
   for (let { values } = query; ; ) {
     try {
       return await database.transaction(context, mode, async (session) => {
@@ -40,13 +46,15 @@ export async function runUserSql(database: Database, context: AppContext, query:
       // Any other statement may have committed some of its work before it failed, so it is never sent again.
       const mayBeTime =
         isData && isFault(error) && !error.uncertain && REFUSED_VALUE.includes(Number(error.details?.errno));
-      const place = mayBeTime ? await placeOfTime(database, context, mode, { ...query, values }) : undefined;
-      const time = place === undefined ? undefined : values[place];
+      const position = mayBeTime
+        ? await findRejectedTimestamp(database, context, mode, { ...query, values })
+        : undefined;
+      const time = position === undefined ? undefined : values[position];
       if (!time || !hasZone(time)) throw error;
-      if (values.filter(hasZone).length > MOST_TIMES) {
+      if (values.filter(hasZone).length > MAX_ZONED_TIMESTAMPS) {
         throw invalidValue(
           time,
-          `is one of over ${MOST_TIMES} times with a zone. Give that many in UTC, and without a zone.`,
+          `is one of over ${MAX_ZONED_TIMESTAMPS} times with a zone. Give that many in UTC, and without a zone.`,
         );
       }
       values = values.map((each) => (each === time ? { ...time, value: toUtcTimestamp(String(time.value)) } : each));
@@ -59,13 +67,14 @@ function hasZone({ value }: Binding): boolean {
 }
 
 /**
- * Finds a value with a zone that the server reads as a time. Its error does not always say which it refused, so the
- * statement is tried with a numbered mark in place of each such value. The server quotes the mark, and all is undone.
+ * Returns the index of a value with a time zone that the server reads as a timestamp. The server's error does not
+ * always identify the value, so we run the statement with a numbered marker in place of each candidate. The error then
+ * quotes the marker, and the transaction is rolled back.
  */
-async function placeOfTime(
-  database: Database,
+async function findRejectedTimestamp(
+  database: MysqlDatabase,
   context: AppContext,
-  mode: Mode,
+  mode: TransactionMode,
   query: Query,
 ): Promise<number | undefined> {
   if (!query.values.some(hasZone)) return undefined;
@@ -77,6 +86,6 @@ async function placeOfTime(
     })
     .catch((fault: Fault) => fault);
   if (refusal.uncertain) throw refusal;
-  const [, place] = REFUSED_MARK.exec(refusal.message) ?? [];
-  return place === undefined ? undefined : Number(place);
+  const [, position] = REFUSED_MARK.exec(refusal.message) ?? [];
+  return position === undefined ? undefined : Number(position);
 }

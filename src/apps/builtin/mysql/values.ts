@@ -15,16 +15,16 @@ import {
   trimFloatError,
 } from '../sql/values.ts';
 
-export type Parameter = string | number | boolean | Buffer | null;
+export type MysqlParameter = string | number | boolean | Buffer | null;
 
 /** The ids that the protocol gives to types. */
 const TYPES = { tiny: 1, float: 4, timestamp: 7, bigint: 8, time: 11, datetime: 12, bit: 16, json: 245, decimal: 246 };
 
 /**
- * Numbers go as text. MySQL converts text to the type of a numeric column exactly, but compares a text column with a
- * number as floats, so that 1.1 would match "1.10".
+ * Numbers are sent as strings. MySQL converts a string exactly for a numeric column, whereas it compares a text column
+ * with a number as floats, so 1.1 would match "1.10".
  */
-export function encode(binding: Binding): Parameter {
+export function encode(binding: Binding): MysqlParameter {
   const { value, column } = binding;
   if (value === null) return null;
   if (column?.kind === 'bytes') return bytesFor(binding, column.type);
@@ -57,7 +57,10 @@ export function encode(binding: Binding): Parameter {
   }
 }
 
-/** Two types take digits for something else than they say: "1030" is 00:10:30, and "1" is the first member of a set. */
+/**
+ * Refuses bare digits for the two types that would misread them: TIME reads "1030" as 00:10:30, and SET reads "1" as
+ * its first member.
+ */
 function textFor(binding: Binding, type: string): string {
   const text = String(binding.value);
   if (!/^\s*-?[\d.]+\s*$/.test(text)) return text;
@@ -74,14 +77,17 @@ function bytesFor(binding: Binding, type: string): Buffer {
   throw invalidValue(binding, `has ${bytes.length} bytes, and its column holds exactly ${size}. Give that many.`);
 }
 
-/** MariaDB cuts a fraction of a second that MySQL rounds, and both compare with all of it, so it is cut here. */
+/**
+ * Truncates fractional seconds to the column's precision. MariaDB truncates them and MySQL rounds them, and both
+ * compare with the full value.
+ */
 function datetimeOf(text: string, type: string): string {
   const digits = Number(/\((\d)\)/.exec(type)?.[1] ?? 0);
   if (!readIsoDate(text)) return text;
   return toUtcTimestamp(text).replace(/\.\d+/, (fraction) => (digits > 0 ? fraction.slice(0, digits + 1) : ''));
 }
 
-/** MariaDB's JSON is text with a check on it, which it mentions only beside the type. */
+/** MariaDB's JSON type is text with a constraint, and is reported only in `extendedFormat`. */
 export function isJson({ columnType, extendedFormat }: FieldPacket): boolean {
   return columnType === TYPES.json || extendedFormat === 'json';
 }
@@ -91,7 +97,7 @@ export function decode(cell: unknown, field: FieldPacket): Json {
   if (isJson(field)) return readJson(String(cell), 'A JSON value');
   switch (field.columnType) {
     case TYPES.tiny:
-      // BOOLEAN is another name for TINYINT(1). A template takes 0 for true, so a flag must not arrive as a number.
+      // BOOLEAN is an alias for TINYINT(1). Templates treat 0 as true, so a flag must be decoded as a boolean.
       return field.columnLength === 1 && (cell === 0 || cell === 1) ? cell === 1 : (cell as number);
     case TYPES.bit: {
       const bits = BigInt(`0x${(cell as Buffer).toString('hex')}`);

@@ -12,7 +12,7 @@ export const TABLES = `
   WHERE has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT, INSERT, UPDATE')
   ORDER BY n.nspname <> 'public', n.nspname, c.relname`;
 
-/** `t` is a column's type, and `b` the type under it where that is a domain. */
+/** `t` is a column's type, and `b` is its base type if `t` is a domain. */
 export const COLUMNS = `
   WITH chosen AS (
     SELECT c.oid, format('%I.%I', n.nspname, c.relname) AS sql FROM ${USERS_TABLES}
@@ -34,13 +34,19 @@ export const COLUMNS = `
     LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
   ORDER BY a.attnum`;
 
-/** An insert locks its table before it draws a number, and holds the lock until it ends. */
+/**
+ * Lists the transactions that are writing to a table. An insert locks the table before it takes a sequence number, and
+ * keeps the lock until it ends.
+ */
 export const TABLE_WRITERS = `
   SELECT DISTINCT virtualtransaction AS id FROM pg_locks
   WHERE mode = 'RowExclusiveLock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
     AND (relation = $1::regclass OR relation IN (SELECT relid FROM pg_partition_tree($1::regclass)))`;
 
-/** `now()` is when a transaction began, which may be long before it touches the table. */
+/**
+ * Lists all open transactions. A timestamp from `now()` is the start of its transaction, which may be long before that
+ * touches the table.
+ */
 export const ALL_WRITERS = `
   SELECT l.virtualtransaction AS id FROM pg_locks l JOIN pg_stat_activity a USING (pid)
   WHERE l.locktype = 'virtualxid' AND a.datname = current_database() AND a.usesysid IS NOT NULL

@@ -6,22 +6,22 @@ import { tlsAdvice, withTls } from '../../../store/postgres/tls.ts';
 import type { AppContext } from '../../app.ts';
 import { RowList, tooManyRows } from '../rows.ts';
 import { notExactlyOneRow, positionalValues, type Query, type QueryResult } from '../sql/driver.ts';
-import { Types } from './types.ts';
+import { PgTypeCache } from './types.ts';
 import { decode, encode } from './values.ts';
 
-// A store of ours is known by its tables, since a database has no one address.
-const OWN_STORE = `
+// Recognises a Countersign store by its tables, because one database can be reached under many addresses.
+const IS_COUNTERSIGN_STORE = `
   SELECT 1 FROM pg_class WHERE relkind = 'r' AND relname IN ('formats', 'connections', 'journal', 'asks')
   GROUP BY relnamespace HAVING count(*) = 4`;
 const TEXT_ARRAY = 1009;
-/** The server's own time limit comes this much sooner, since its word that it rolled back leaves no doubt. */
-const HEAD_START_MS = 100;
+/** The server's time limit ends this much before ours, because its own timeout error proves that it rolled back. */
+const SERVER_TIMEOUT_MARGIN_MS = 100;
 
 /** The pooled sessions of one URL. */
-export class Database {
+export class PostgresDatabase {
   readonly #pool: pg.Pool;
-  readonly #types = new Types();
-  readonly #vetted = new WeakSet<PoolClient>();
+  readonly #types = new PgTypeCache();
+  readonly #checkedClients = new WeakSet<PoolClient>();
 
   constructor(url: string, password: string, network: Network) {
     const { Client, ...address } = withTls(url);
@@ -35,7 +35,8 @@ export class Database {
       keepAlive: true,
       fallback_application_name: 'countersign',
       types: { getTypeParser: () => (text: string) => text },
-      // Without a password, pg would offer this host the one in the server's environment or its .pgpass.
+      // Force this password, even if it is empty. Otherwise pg would send one from our environment or .pgpass to this
+      // host.
       Client: class extends Client {
         constructor(config?: ClientConfig) {
           super(config);
@@ -66,22 +67,22 @@ export class Database {
     signal.addEventListener('abort', timeOut);
     let isSent = false;
     try {
-      if (!this.#vetted.has(client)) await this.#vet(client);
+      if (!this.#checkedClients.has(client)) await this.#rejectOwnStore(client);
       await client.query(`
         BEGIN ${query.writes ? '' : 'READ ONLY'};
-        SET LOCAL statement_timeout = ${Math.max(Math.floor(deadline - Date.now() - HEAD_START_MS), 1)};
+        SET LOCAL statement_timeout = ${Math.max(Math.floor(deadline - Date.now() - SERVER_TIMEOUT_MARGIN_MS), 1)};
         SET LOCAL DateStyle = ISO; SET LOCAL bytea_output = hex; SET LOCAL extra_float_digits = 3`);
       const values = await this.#valuesOf(client, query);
-      // The extended protocol takes one statement, so none can end the transaction and go on outside it.
+      // The extended protocol allows only one statement, so the SQL cannot end our transaction and continue outside it.
       const statement = { text: query.sql, values, rowMode: 'array' as const, queryMode: 'extended' };
       isSent = true;
       const result = await this.#resultOf(client, await client.query(statement));
       if (query.single && result.changes !== 1) throw notExactlyOneRow(result.changes);
       await client.query(query.writes ? 'COMMIT' : 'ROLLBACK');
-      await tidy(client, query.isUserSql ? ['DISCARD ALL'] : []);
+      await cleanUp(client, query.isUserSql ? ['DISCARD ALL'] : []);
       return result;
     } catch (error) {
-      await tidy(client, ['ROLLBACK', 'DISCARD ALL']);
+      await cleanUp(client, ['ROLLBACK', 'DISCARD ALL']);
       throw this.#faultOf(error, signal, isSent && query.writes === true);
     } finally {
       socket.off('data', count);
@@ -102,14 +103,14 @@ export class Database {
     });
   }
 
-  async #vet(client: PoolClient): Promise<void> {
-    if ((await client.query(OWN_STORE)).rowCount) {
+  async #rejectOwnStore(client: PoolClient): Promise<void> {
+    if ((await client.query(IS_COUNTERSIGN_STORE)).rowCount) {
       throw new Fault(
         'forbidden',
         "This is Countersign's own database, which no connection may reach. Keep your data in another database.",
       );
     }
-    this.#vetted.add(client);
+    this.#checkedClients.add(client);
   }
 
   /** Encodes each value for the type that PostgreSQL will read it as, so that one rule serves every action. */
@@ -140,7 +141,9 @@ export class Database {
     if (error instanceof Fault) return error;
     const refusal = error instanceof pg.DatabaseError ? error : undefined;
     const code = refusal?.code ?? '';
-    const said = ['PostgreSQL says:', `${messageOf(error)}.`, refusal?.detail, refusal?.hint].filter(Boolean).join(' ');
+    const serverMessage = ['PostgreSQL says:', `${messageOf(error)}.`, refusal?.detail, refusal?.hint]
+      .filter(Boolean)
+      .join(' ');
     if (code === '57014' || (!refusal && signal.aborted)) {
       const message = 'PostgreSQL did not finish in time. Check that it is up, ask for less, or allow it more time.';
       return new Fault('timed_out', message, { uncertain: uncertain && !refusal });
@@ -148,22 +151,23 @@ export class Database {
     const advice = tlsAdvice(error);
     if (advice) return new Fault('unreachable', `PostgreSQL cannot be reached. ${advice}`, { uncertain });
     if (code.startsWith('28') || messageOf(error).startsWith('SASL:')) {
-      return new Fault('reconnect_needed', `${said} Check the user and password in the connection's url.`);
+      return new Fault('reconnect_needed', `${serverMessage} Check the user and password in the connection's url.`);
     }
-    // These end the session, perhaps after a commit.
+    // These errors end the session, possibly after the commit.
     if (!refusal || /^(08(?!P01)|57P|58|XX|3D|53300)/.test(code)) {
       const message = `PostgreSQL cannot be reached: ${messageOf(error)}. Check the url, and that it is up.`;
       return new Fault('unreachable', message, { uncertain });
     }
-    if (code === '25006') return new Fault('invalid_sql', `${said} select is read-only: use execute to change data.`);
+    if (code === '25006')
+      return new Fault('invalid_sql', `${serverMessage} select is read-only: use execute to change data.`);
     const cause = code.startsWith('23') ? 'constraint_failed' : code.startsWith('42') ? 'invalid_sql' : 'app_error';
     const details = { sqlstate: code };
-    return new Fault(cause, `${said} Nothing was changed. Correct the statement or its values.`, { details });
+    return new Fault(cause, `${serverMessage} Nothing was changed. Correct the statement or its values.`, { details });
   }
 }
 
-/** The query's outcome is settled by now, so a session that cannot be tidied is only kept out of the pool. */
-async function tidy(client: PoolClient, statements: string[]): Promise<void> {
+/** The query's outcome is already known, so if the clean-up fails we just discard the connection. */
+async function cleanUp(client: PoolClient, statements: string[]): Promise<void> {
   try {
     for (const statement of statements) await client.query(statement);
   } catch {

@@ -10,8 +10,8 @@ import { Tables } from '../sql/tables.ts';
 import { ALL_WRITERS, COLUMNS, columnFrom, TABLE_WRITERS, TABLES } from './catalog.ts';
 
 const databases = new Databases(['sslrootcert', 'sslcert', 'sslkey'], async ({ connection: { settings }, network }) => {
-  const { Database } = await import('./database.ts');
-  return new Database(String(settings.url), passwordOf(urlOf(settings)), network);
+  const { PostgresDatabase } = await import('./database.ts');
+  return new PostgresDatabase(String(settings.url), passwordOf(urlOf(settings)), network);
 });
 
 function urlOf({ url: text }: JsonObject): URL {
@@ -37,7 +37,7 @@ const driver: Driver = {
   allowedKeywords: { select: ['SELECT', 'WITH', 'VALUES', 'TABLE', 'SHOW', 'EXPLAIN'] },
   placeholder: (position) => `$${position}`,
   quote: quoteName,
-  // The type json has no equality, and jsonb has.
+  // The `json` type has no equality operator, but `jsonb` does.
   equals: ({ name, type }, placeholder) => (type === 'json' ? `${quoteName(name)}::jsonb = ${placeholder}` : undefined),
   query: async (context, query) => (await databases.of(context)).query(context, query),
   tables: (context) => ids(context, TABLES),

@@ -17,7 +17,7 @@ const BASE_TYPES = `
 const TEXT: PgType = { name: 'text', isArray: false };
 
 /** The types of one database. Each is looked up when it is first met, so one that was just created is known too. */
-export class Types {
+export class PgTypeCache {
   readonly #known = new Map<number, PgType>();
 
   async byId(client: PoolClient, ids: readonly number[]): Promise<PgType[]> {

@@ -16,7 +16,8 @@ function number(text: string): Json {
 
 function timestamp(text: string): Json {
   const iso = text.replace(/^([\d-]+) /, '$1T').replace(/(:[\d.]+[+-]\d\d)$/, '$1:00');
-  // Before a place had a standard time, its offset has seconds, which ISO 8601 cannot write.
+  // Dates from before standard time zones have offsets with seconds, which ISO 8601 cannot express, so convert those to
+  // UTC.
   const [, time, fraction = '', zone, sign, seconds] = /^(.{19})(\.\d+)?(([+-])\d\d:\d\d):(\d\d)$/.exec(iso) ?? [];
   const date = readIsoDate(`${time}${zone}`);
   if (!date) return iso;
@@ -27,7 +28,10 @@ function json(text: string): Json {
   return readJson(text, 'A JSON value');
 }
 
-/** By the type's name. Any other type, dates among them, stays the text that PostgreSQL gives, and so loses nothing. */
+/**
+ * Decoders by type name. Other types, including dates, are left as the text that PostgreSQL returns, which loses
+ * nothing.
+ */
 const DECODERS = new Map<string, (text: string) => Json>([
   ['bool', (text) => text === 't'],
   // char(n) is padded with spaces, which PostgreSQL itself ignores in comparisons and drops in a cast to text.
@@ -53,7 +57,7 @@ export function decode(cell: unknown, type: string): Json {
   return decoder ? decoder(cell) : cell;
 }
 
-/** `type` is absent for a value that the statement has no mark for, which PostgreSQL then refuses. */
+/** `type` is absent if the statement has no placeholder for the value. PostgreSQL then rejects the statement. */
 export function encode(binding: Binding, type: PgType | undefined, writes: boolean): unknown {
   const { value } = binding;
   if (value === null || !type) return null;
@@ -66,19 +70,20 @@ export function encode(binding: Binding, type: PgType | undefined, writes: boole
     if (name === 'bytea') return typeof item === 'string' && HEX_BYTES.test(item) ? item : requireBytes(binding, item);
     if (typeof item === 'object') return (name === 'text' && toBytes(item)) || stringifyJson(item);
     if (name === 'date' && writes && !binding.allowsLoss) requireDay(binding, String(item));
-    return withZoneSettled(String(item), name, binding);
+    return withExplicitZone(String(item), name, binding);
   };
   const each = (item: Json): unknown => (Array.isArray(item) && !isJson ? item.map(each) : one(item));
   if (!isArray) return one(value);
   if (isObject(value)) throw invalidValue(binding, 'goes into an array. Give a list.');
-  return Array.isArray(value) ? value.map(each) : withZoneSettled(String(value), name, binding);
+  return Array.isArray(value) ? value.map(each) : withExplicitZone(String(value), name, binding);
 }
 
 /**
- * A time without a zone is UTC. PostgreSQL would read it in its own zone, and would drop the offset of a time that goes
- * into a type without zones. The session's zone is left as it is, since the database's defaults and triggers rely on it.
+ * Makes the time zone explicit, treating a time without one as UTC. PostgreSQL would otherwise use the session's zone,
+ * and would drop the offset for a type without zones. We do not change the session's zone, because the database's
+ * defaults and triggers may rely on it.
  */
-function withZoneSettled(text: string, type: string, binding: Binding): string {
+function withExplicitZone(text: string, type: string, binding: Binding): string {
   if (/^(timestamp|ts(multi)?range)$/.test(type)) return text.replace(ITEMS, toUtcTimestamp);
   if (/^(timestamptz|timetz|tstz(multi)?range)$/.test(type)) {
     const hasNoZone = (item: string): boolean => TIME_WITHOUT_ZONE.test(type === 'timetz' ? `0 ${item}` : item);
