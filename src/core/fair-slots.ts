@@ -6,11 +6,8 @@
  *
  * That order alone would still make a newcomer wait until some long job ends, so the last free slots are reserved:
  *
- * | A key that                           | may take a slot while        |
- * |--------------------------------------|------------------------------|
- * | holds some                           | more than `reserved` are free |
- * | holds none, and was slow last time   | more than one is free        |
- * | holds none                           | any is free                  |
+ * - A key that holds none may take any free slot, except that a key known to be slow does not get the very last one.
+ * - A key that holds some must leave two free for each that it holds, up to `reserved`.
  *
  * The trade-off is that reserved slots stay unused while a single key has work waiting.
  */
@@ -19,9 +16,9 @@ import { LRUCache } from 'lru-cache';
 
 export interface SlotLimits {
   total: number;
-  /** How many of `total` are kept for keys that hold none. Must be less than `total`. */
+  /** How many of `total` a busy key must leave to the others. Must be less than `total`. */
   reserved: number;
-  /** The most that one key may hold. Default: all that are not reserved. */
+  /** The most that one key may hold. */
   perKey?: number;
 }
 
@@ -71,7 +68,7 @@ export class FairSlots {
   #mayTake(key: string): boolean {
     const { reserved, perKey } = this.#limits;
     const held = this.#held.get(key) ?? 0;
-    if (held > 0) return held < perKey && this.#free > reserved;
+    if (held > 0) return held < perKey && this.#free > Math.min(2 * held, reserved);
     return this.#free > (reserved > 0 && this.#slowKeys?.has(key) ? 1 : 0);
   }
 
@@ -124,5 +121,26 @@ export class FairSlots {
       [next, fewest] = [key, held];
     }
     return next;
+  }
+}
+
+/** The slots of one shared thing, such as a connection or a file. A name must always come with the same limits. */
+export interface Queue extends SlotLimits {
+  name: string;
+}
+
+/** `FairSlots` for any number of things. Those of a thing exist only while they are in use. */
+export class Queues {
+  readonly #byName = new Map<string, FairSlots>();
+
+  async take(queue: Queue, key: string, signal?: AbortSignal): Promise<Release> {
+    signal?.throwIfAborted();
+    const slots = this.#byName.get(queue.name) ?? new FairSlots(queue);
+    this.#byName.set(queue.name, slots);
+    const release = await slots.take(key, signal);
+    return () => {
+      release();
+      if (slots.isUnused && this.#byName.get(queue.name) === slots) this.#byName.delete(queue.name);
+    };
   }
 }

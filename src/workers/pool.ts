@@ -81,6 +81,7 @@ interface PendingJob {
 }
 
 const CORES = availableParallelism();
+const CORES_PER_KEY = Math.min(Math.max(CORES, 2), 4);
 const START_MS = 60_000;
 const IDLE_MS = 60_000;
 const MOST_IDLE = 8;
@@ -88,7 +89,7 @@ const MOST_IDLE = 8;
 const SLOW_MS = 50;
 
 /** For work that only computes: one key can use the cores, and four more keys can still start at once. */
-export const CPU_SLOTS: SlotLimits = { total: Math.min(Math.max(CORES, 2), 4) + 4, reserved: 4 };
+export const CPU_SLOTS: SlotLimits = { total: CORES_PER_KEY + 4, reserved: 4, perKey: CORES_PER_KEY };
 
 export class WorkerPool<Job, Result> {
   readonly #options: PoolOptions;

@@ -1,12 +1,16 @@
 import { appendFileSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { crc32 } from 'node:zlib';
 import { parse } from 'csv-parse/sync';
 import { stringify } from 'csv-stringify/sync';
 import ExcelJS from 'exceljs';
 import fc from 'fast-check';
+import { strFromU8, unzipSync } from 'fflate';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { JOBS } from '../../src/apps/builtin/files/jobs.ts';
+import { closeFile } from '../../src/apps/builtin/files/open-tables.ts';
 import { TrackedFile } from '../../src/apps/builtin/files/tracked-file.ts';
+import { Workbook } from '../../src/apps/builtin/files/xlsx.ts';
 import { scratch } from '../support/server.ts';
 
 const SEED = 20270102;
@@ -168,6 +172,22 @@ function expectAsGiven(read, given, kind, mayLoseType) {
   expect(spelled[kind]?.(), `${JSON.stringify(given)} came back as ${read} from a column of ${kind}`).toBe(true);
 }
 
+function appendOne(request, fields) {
+  const [{ row, fault }] = JOBS.append({ ...request, rows: [fields] });
+  if (fault) throw Object.assign(new Error(fault.message), fault);
+  return { row };
+}
+
+/** Reads what is on the disk, and checks that the table that is kept in memory says the same. */
+function readAnew(request) {
+  const copy = { ...request, path: `${request.path}.copy` };
+  writeFileSync(copy.path, readFileSync(request.path));
+  closeFile(copy);
+  const result = JOBS.read(copy);
+  expect(JOBS.read(request)).toEqual(result);
+  return result;
+}
+
 /** Appends each row, and gives those that were added. */
 function appendAll(request, { names, appended }, { mayLoseType = false, tally }) {
   return appended.flatMap((values) => {
@@ -177,14 +197,14 @@ function appendAll(request, { names, appended }, { mayLoseType = false, tally })
     tally.tried++;
     let row;
     try {
-      ({ row } = JOBS.append({ ...request, fields }));
+      ({ row } = appendOne(request, fields));
     } catch (error) {
       expect(error.message).toMatch(/would be misread/);
       expect(readFileSync(request.path)).toEqual(bytes);
       tally.refused.push(fields);
       return [];
     }
-    expect(JOBS.read(request)).toEqual({ ...before, rows: [...before.rows, row], total: before.total + 1 });
+    expect(readAnew(request)).toEqual({ ...before, rows: [...before.rows, row], total: before.total + 1 });
     for (const { name, kind } of columns) expectAsGiven(row[name], fields[name], kind, mayLoseType);
     return [fields];
   });
@@ -289,12 +309,12 @@ test('a series of appends does what each would do to a file that is read anew, w
         const copy = { ...request, path: join(folder, `${copies++}.csv`) };
         writeFileSync(copy.path, readFileSync(request.path));
         const before = outcomeOf(() => JOBS.read(copy));
-        const outcome = outcomeOf(() => JOBS.append({ ...request, fields }));
-        expect(outcome).toEqual(outcomeOf(() => JOBS.append({ ...copy, fields })));
+        const outcome = outcomeOf(() => appendOne(request, fields));
+        expect(outcome).toEqual(outcomeOf(() => appendOne(copy, fields)));
         expect(readFileSync(request.path, 'utf8')).toBe(readFileSync(copy.path, 'utf8'));
         if (!outcome.row || !before.rows) continue;
         added++;
-        expect(JOBS.read(request)).toEqual({ ...before, rows: [...before.rows, outcome.row], total: before.total + 1 });
+        expect(readAnew(request)).toEqual({ ...before, rows: [...before.rows, outcome.row], total: before.total + 1 });
       }
     },
   );
@@ -307,8 +327,7 @@ test('appends to long files read each of them once, and again only after somethi
   onTestFinished(() => reads.mockRestore());
   const content = `name,zip\n${'Ann Lee of Oslo,10115\n'.repeat(5_000)}`;
   const paths = ['a.csv', 'b.csv'].map((name) => join(scratch(), name));
-  const append = (path, zip) =>
-    JOBS.append({ path, isWorkbook: false, options: {}, fields: { name: 'Bo', zip } }).row.zip;
+  const append = (path, zip) => appendOne({ path, isWorkbook: false, options: {} }, { name: 'Bo', zip }).row.zip;
   for (const path of paths) writeFileSync(path, content);
   for (const path of [...paths, ...paths])
     expect([append(path, '80331'), append(path, '01234')]).toEqual([80331, '01234']);
@@ -345,3 +364,56 @@ test('whatever is appended to a workbook reads back as given, and changes no oth
   await fc.assert(property, { seed: SEED, numRuns: 100 });
   expect(tally.refused).toEqual([]);
 }, 120_000);
+
+test('pages of a CSV file are read from one parse, until the file changes', () => {
+  const reads = vi.spyOn(TrackedFile, 'read');
+  onTestFinished(() => reads.mockRestore());
+  const request = { path: join(scratch(), 'a.csv'), isWorkbook: false, options: { language: 2 } };
+  const content = `n\n${Array.from({ length: 20_000 }, (_, n) => `${n}\n`).join('')}`;
+  writeFileSync(request.path, content);
+  for (const n of [0, 7_000, 19_999]) expect(JOBS.read({ ...request, offset: n, limit: 1 }).rows).toEqual([{ n }]);
+  appendOne({ ...request, options: {} }, { n: 5 });
+  expect(JOBS.read({ ...request, offset: 20_000 }).rows).toEqual([{ n: 5 }]);
+  expect(reads).toHaveBeenCalledTimes(1);
+  for (const n of [11_111, 22_222]) {
+    writeFileSync(request.path, content.replace('19999', n));
+    expect(JOBS.read({ ...request, offset: 19_999 }).rows).toEqual([{ n }]);
+  }
+});
+
+test('appends and pages on two long sheets parse each once, and leave a sound archive', async () => {
+  const book = new ExcelJS.Workbook();
+  const rows = Array.from({ length: 1_000 }, (_, n) => [n, `née ${n} 😀`]);
+  for (const name of ['A', 'B']) book.addWorksheet(name).addRows([['n', 'name'], ...rows]);
+  book.getWorksheet('A').autoFilter = 'A1:B1001';
+  // The new rows of B replace these, and then pass them.
+  for (let row = 1_002; row < 1_500; row += 2) book.getWorksheet('B').getCell(row, 1).font = { bold: true };
+  const path = join(scratch(), 'a.xlsx');
+  await book.xlsx.writeFile(path);
+  const parses = vi.spyOn(Workbook.prototype, 'grid');
+  onTestFinished(() => parses.mockRestore());
+  const [a, b] = ['A', 'B'].map((sheet) => ({ path, isWorkbook: true, options: { sheet } }));
+  for (let start = 1_000; start < 1_600; start += 100) {
+    const added = Array.from({ length: 100 }, (_, at) => ({ n: start + at, name: `née ${start + at} 😀` }));
+    for (const request of [a, b]) {
+      const [refused, ...outcomes] = JOBS.append({ ...request, rows: [{ unknown: 1 }, ...added] });
+      expect([refused.fault.code, outcomes]).toEqual(['invalid_parameters', added.map((row) => ({ row }))]);
+      expect(JOBS.read({ ...request, offset: start }).rows).toEqual(added);
+    }
+  }
+  expect(parses).toHaveBeenCalledTimes(2);
+
+  // Another way of reading a sheet sees the rows that are added through this one, and the other way round.
+  const other = { ...a, options: { sheet: 'A', headerRow: 1 } };
+  for (const request of [a, other]) expect(() => appendOne(request, { name: 'x'.repeat(40_000) })).toThrow('Shorten');
+  for (const [at, request] of [a, other, a].entries()) appendOne(request, { n: 1_600 + at });
+  expect([readAnew(other).total, readAnew(b).total]).toEqual([1_603, 1_600]);
+
+  const bytes = readFileSync(path);
+  const parts = unzipSync(bytes);
+  expect(strFromU8(parts['xl/worksheets/sheet1.xml']).match(/ref="A1:B1604"/g)).toHaveLength(2);
+  for (const part of Object.values(parts))
+    expect(bytes.includes(Buffer.from(Uint32Array.of(crc32(part)).buffer))).toBe(true);
+  const sheet = (await new ExcelJS.Workbook().xlsx.readFile(path)).getWorksheet('B');
+  expect(sheet.getColumn(1).values.slice(2)).toEqual(Array.from({ length: 1_600 }, (_, n) => n));
+});

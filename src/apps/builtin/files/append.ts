@@ -1,9 +1,9 @@
 /**
  * What a cell reads as depends on its column and on the rest of the file, so a new row could be misread, or could
  * change how the others are read: one "01234" makes a whole column text. A row is therefore drafted and read back
- * before it is saved. Each value is first written plainly, and is marked as text only where that fails.
+ * before it is added. Each value is first written plainly, and is marked as text only where that fails.
  *
- * This needs the table of the whole file. An append gives the table with its new row, from which the next one can go on.
+ * This needs the table of the whole file. An append returns the table with its new row, for the next one to use.
  */
 import { Fault } from '../../../core/fault.ts';
 import { asText, type JsonObject, quote } from '../../../core/json.ts';
@@ -25,10 +25,11 @@ export interface NewCell {
 export interface RowDraft {
   /** The new row as it would be read. Undefined if it would not be one line, or would change how the others are split. */
   line: Line | undefined;
-  save(): void;
+  /** Adds the row to the file in memory. If it throws a `Fault`, nothing has changed. */
+  add(): void;
 }
 
-/** Saves the row, and gives it as it now reads. `table` is then out of date, and the one that is returned replaces it. */
+/** Adds the row, and returns it as it now reads. `table` is then out of date, and the one that is returned replaces it. */
 export function appendRow(
   table: DataTable,
   fields: JsonObject,
@@ -38,11 +39,11 @@ export function appendRow(
   if (footer) throw footerFault(footer);
   const cells = newCells(table, fields);
   for (;;) {
-    const { line, save } = draftOf(cells);
+    const { line, add } = draftOf(cells);
     const after = line && unlessAmbiguous(() => table.withRow(line));
     const faulty = after ? misreadCells(cells, line, table, after) : cellsToMark(cells);
     if (after && faulty.length === 0) {
-      save();
+      add();
       after.layout.add(line);
       const row = Object.fromEntries(after.columns.map((column) => [column.name, after.valueAt(line, column)]));
       return { row, table: after };

@@ -26,6 +26,7 @@ export class CsvFile implements Grid {
   /** The start of the text, which decides the dialect. */
   #head: string;
   #parsed: ParsedCsv;
+  readonly #unsaved: Uint8Array[] = [];
 
   /** Reads no more than `most` rows. */
   constructor(path: string, options: ReadOptions, most?: number) {
@@ -57,13 +58,17 @@ export class CsvFile implements Grid {
     const [line, ...others] = parsed.list.lines;
     return {
       line: others.length === 0 && isDeepStrictEqual(dialect, this.#dialect) ? line : undefined,
-      save: () => {
-        this.onDisk.append(bytes);
+      add: () => {
+        this.#unsaved.push(bytes);
         this.#missingEnd = '';
         this.#head = head;
         this.#parsed = parsed;
       },
     };
+  }
+
+  save(): void {
+    this.onDisk.append(Buffer.concat(this.#unsaved.splice(0)));
   }
 
   #fieldOf(cell: NewCell, table: DataTable, width: number): string {

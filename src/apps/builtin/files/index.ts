@@ -1,27 +1,12 @@
 import type { JsonObject } from '../../../core/json.ts';
-import { inProcess } from '../../../workers/launch.ts';
-import { WorkerPool } from '../../../workers/pool.ts';
 import type { Action, App, AppContext, Field, FieldGroup, Option } from '../../app.ts';
 import { countOf, exampleRow, LIMIT_FIELD } from '../rows.ts';
+import { appendInBatch } from './append-batches.ts';
 import { folderOf, listFiles, pickedPath } from './folder.ts';
 import { type ReadOptions, unreadable } from './grid.ts';
-import type { FileJobs, FileRequest } from './jobs.ts';
-import { withFileLock } from './lock.ts';
-
-// One job at a time for each file, so that it returns to the process that has the file's table in memory.
-const pool = new WorkerPool<object, unknown>({
-  subject: 'The work on the file',
-  slots: { total: 5, reserved: 1, perKey: 1 },
-  launch: inProcess('files.worker.js', { heapMb: 2048 }),
-});
-
-function run<Job extends keyof FileJobs>(
-  job: Job,
-  request: Parameters<FileJobs[Job]>[0],
-  { budget }: AppContext,
-): Promise<ReturnType<FileJobs[Job]>> {
-  return pool.run({ job, request }, { key: request.path, timeLimit: budget }) as Promise<ReturnType<FileJobs[Job]>>;
-}
+import type { FileJobs } from './jobs.ts';
+import type { FileRequest } from './open-tables.ts';
+import { filePool, runFileJob } from './pool.ts';
 
 function requestOf(context: AppContext, values: JsonObject): FileRequest {
   const path = pickedPath(context, values.file);
@@ -48,7 +33,7 @@ const READ_OPTION_FIELDS: Field[] = [
     dependsOn: ['file'],
     async lookup(context, values) {
       const request = requestOf(context, values);
-      return request.isWorkbook ? (await run('sheets', request, context)).map(option) : [];
+      return request.isWorkbook ? (await runFileJob('sheets', request, context.budget)).map(option) : [];
     },
   },
   {
@@ -68,7 +53,8 @@ function columnGroup(fieldOf: (column: ReturnType<FileJobs['columns']>[number]) 
   return {
     key: 'fields',
     dependsOn: ['file', 'sheet', 'headerRow', 'separator', 'encoding'],
-    expand: async (context, values) => (await run('columns', requestOf(context, values), context)).map(fieldOf),
+    expand: async (context, values) =>
+      (await runFileJob('columns', requestOf(context, values), context.budget)).map(fieldOf),
   };
 }
 
@@ -110,7 +96,7 @@ const readRows: Action = {
     const request = requestOf(context, values);
     request.options.language = call?.language;
     const range = { offset: countOf(values, 'offset'), limit: countOf(values, 'limit') };
-    return run('read', { ...request, ...range, raw: values.raw === true }, context);
+    return runFileJob('read', { ...request, ...range, raw: values.raw === true }, context.budget);
   },
 };
 
@@ -120,10 +106,7 @@ const appendRow: Action = {
   parameters: [FILE, ...READ_OPTION_FIELDS, requiringColumns(NEW_VALUES)],
   outputFields: COLUMNS,
   output: (fields) => ({ row: exampleRow(fields) }),
-  async run(context, values) {
-    const request = { ...requestOf(context, values), fields: values.fields as JsonObject };
-    return withFileLock(request.path, context.signal, () => run('append', request, context));
-  },
+  run: (context, values) => appendInBatch(requestOf(context, values), values.fields as JsonObject, context.budget),
 };
 
 export const files: App = {
@@ -135,5 +118,5 @@ export const files: App = {
   check: async (context) => void folderOf(context),
   pickable: listFiles,
   actions: { readRows, appendRow },
-  close: async () => pool.close(),
+  close: async () => filePool.close(),
 };

@@ -2,12 +2,14 @@ import { existsSync } from 'node:fs';
 import { rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { Queues } from '../../../core/fair-slots.ts';
 import { Fault, messageOf } from '../../../core/fault.ts';
 
 const RENEW_MS = 2_000;
 const STALE_MS = 20_000;
+const LONGEST_WAIT_MS = 120_000;
 
-const queues = new Map<string, Promise<unknown>>();
+const queues = new Queues();
 
 /** A hidden file of ours next to `path`. */
 export function siblingPath(path: string, purpose: string): string {
@@ -15,27 +17,22 @@ export function siblingPath(path: string, purpose: string): string {
 }
 
 /** Does `work` while nobody else appends to the file: a queue orders this process, and a lock file the others. */
-export async function withFileLock<T>(path: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-  const before = queues.get(path);
-  let release = (): void => {};
-  const done = new Promise<void>((resolve) => {
-    release = resolve;
-  });
-  const tail = Promise.all([before, done]);
-  queues.set(path, tail);
-  void tail.then(() => queues.get(path) === tail && queues.delete(path));
+export async function withFileLock<T>(path: string, work: () => Promise<T>): Promise<T> {
+  const release = await queues.take({ name: path, total: 1, reserved: 0 }, path);
   try {
-    await Promise.race([before, new Promise((resolve) => signal.addEventListener('abort', resolve))]);
     refuseIfOpen(path);
-    return await locked(siblingPath(path, 'lock'), signal, work);
+    return await withLockFile(siblingPath(path, 'lock'), work);
   } finally {
     release();
   }
 }
 
-async function locked<T>(lock: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-  while (signal.aborted || !(await take(lock))) {
-    if (signal.aborted) throw new Fault('timed_out', 'Other appends kept the file busy. Nothing was added. Try again.');
+async function withLockFile<T>(lock: string, work: () => Promise<T>): Promise<T> {
+  const deadline = performance.now() + LONGEST_WAIT_MS;
+  while (!(await take(lock))) {
+    if (performance.now() > deadline) {
+      throw new Fault('timed_out', "Another server's appends kept the file busy. Nothing was added. Try again.");
+    }
     await delay(25);
   }
   const renewal = setInterval(() => utimes(lock, new Date(), new Date()).catch(() => {}), RENEW_MS);
@@ -57,7 +54,7 @@ async function take(lock: string): Promise<boolean> {
     }
   }
   const held = await stat(lock).catch(() => undefined);
-  // Its holder has died.
+  // A live holder renews the lock, so this one's holder has died.
   if (held && Date.now() - held.mtimeMs > STALE_MS) await rm(lock, { force: true });
   return false;
 }

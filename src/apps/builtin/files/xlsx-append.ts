@@ -1,98 +1,78 @@
-import {
-  accessSync,
-  chmodSync,
-  chownSync,
-  closeSync,
-  constants,
-  fsyncSync,
-  openSync,
-  renameSync,
-  rmSync,
-  type Stats,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
-import { dirname } from 'node:path';
 import { type Document, type Element, XMLSerializer } from '@xmldom/xmldom';
 import { readIsoDate } from '../../../core/dates.ts';
 import { cannotAppend, footerFault, type NewCell, type RowDraft } from './append.ts';
-import { columnLetters, type Grid, LineList } from './grid.ts';
-import { siblingPath } from './lock.ts';
+import { columnLetters, LineList } from './grid.ts';
 import type { DataTable } from './table.ts';
-import { DAY_MS, type Workbook } from './xlsx.ts';
+import { DAY_MS, type SheetGrid, type Workbook } from './xlsx.ts';
 import { applyMerges, firstFreeRow } from './xlsx-merges.ts';
 import { attribute, cellsOf, children, columnIndex, parseFragment } from './xlsx-parts.ts';
+import { growRanges, SheetXml } from './xlsx-sheet-xml.ts';
 
 const LAST_ROW = 1_048_576;
 const LONGEST_TEXT = 32_767;
-const ROW = /<((?:\w+:)?)row\b([^>]*?)(?:\/>|>.*?<\/\1row>)/gs;
 
-/** Drafts the row under a sheet's last line. Saving leaves the rest of the sheet as it is, but for the ranges that grow. */
-export function draftRow(
-  workbook: Workbook,
-  grid: Grid & { part: string },
-  table: DataTable,
-  cells: NewCell[],
-): RowDraft {
-  const xml = workbook.parts.text(grid.part);
-  const number = firstFreeRow(xml, grid.lines.at(-1)?.number ?? 0);
-  if (number > LAST_ROW) throw cannotAppend('The sheet is full.', 'Start another one.');
-  const { 1: prefix, index: end } = /<\/((?:\w+:)?)sheetData>/.exec(xml) as RegExpExecArray;
-  const modelNumber = table.layout.rows.at(-1)?.number;
-  let place = { from: end, to: end };
-  let model = '';
-  let at = 0;
-  for (const { 0: text, 2: attributes = '', index } of xml.matchAll(ROW)) {
-    at = Number(/\sr=["'](\d+)/.exec(attributes)?.[1] ?? at + 1);
-    if (at === modelNumber) model = text;
-    if (at < number) continue;
+/** Adds rows under a sheet's last line, in memory. The rest of the sheet stays as it is, except that ranges grow. */
+export class SheetAppender {
+  readonly #workbook: Workbook;
+  readonly #grid: SheetGrid;
+  readonly #xml: SheetXml;
+  /** The parts that define the sheet's tables. */
+  readonly #tableParts: string[];
+  /** The cells of the last data row, whose styles a new row takes. */
+  #model: Map<number, Element>;
+
+  constructor(workbook: Workbook, grid: SheetGrid, { layout }: DataTable) {
+    const { parts } = workbook;
+    this.#workbook = workbook;
+    this.#grid = grid;
+    this.#xml = new SheetXml(parts.text(grid.part));
+    this.#tableParts = parts.relationships(grid.part).flatMap(({ type, part }) => (type === 'table' ? part : []));
+    this.#model = cellsOf(this.#rowAt(layout.rows.at(-1)?.number ?? 0));
+  }
+
+  draftRow(cells: NewCell[]): RowDraft {
+    const { lines, merges } = this.#grid;
+    const number = firstFreeRow(merges, lines.at(-1)?.number ?? 0);
+    if (number > LAST_ROW) throw cannotAppend('The sheet is full.', 'Start another one.');
     // Rows under the data often exist already, formatted or with formulas that give nothing yet.
-    place = { from: index, to: at === number ? index + text.length : index };
-    break;
-  }
-  const rowOf = (text: string): Element => children(parseFragment(xml, text || `<${prefix}row/>`), 'row')[0] as Element;
-  const row = rowOf(xml.slice(place.from, place.to));
-  row.setAttribute('r', String(number));
-  row.removeAttribute('spans');
-  fillRow(workbook, row, cells, cellsOf(rowOf(model)));
+    const row = this.#rowAt(number);
+    row.setAttribute('r', String(number));
+    row.removeAttribute('spans');
+    fillRow(this.#workbook, row, cells, this.#model);
 
-  const added = new LineList();
-  added.add(number, workbook.cellsIn(row));
-  applyMerges(xml, added);
-  return {
-    line: added.lines[0],
-    save() {
-      const written = xml.slice(0, place.from) + new XMLSerializer().serializeToString(row) + xml.slice(place.to);
-      workbook.parts.set(grid.part, growRanges(written, number));
-      includeRow(workbook, grid.part, number, cells);
-      replaceFile(workbook.path, workbook.stats, workbook.parts.pack());
-    },
-  };
+    const added = new LineList();
+    added.add(number, this.#workbook.cellsIn(row));
+    applyMerges(merges, added);
+    return { line: added.lines[0], add: () => this.#add(number, row, cells) };
+  }
+
+  #add(number: number, row: Element, cells: NewCell[]): void {
+    const { parts, mainPart } = this.#workbook;
+    const growing = this.#tableParts.filter((part) => takesInRow(parts.text(part), number, cells));
+    for (const part of growing) parts.set(part, growRanges(parts.text(part), number));
+    this.#xml.writeRow(number, new XMLSerializer().serializeToString(row));
+    parts.setSegments(this.#grid.part, this.#xml.segments);
+    this.#model = cellsOf(row);
+    // Formulas that take in the new row keep their old results, so a spreadsheet is told to recalculate on opening.
+    const main = parts.text(mainPart);
+    const marked = main.replace(/<(\w+:)?calcPr\b(?![^>]*fullCalcOnLoad)/, '$& fullCalcOnLoad="1"');
+    if (marked !== main) parts.set(mainPart, marked);
+  }
+
+  /** An empty element if the sheet has no such row. */
+  #rowAt(number: number): Element {
+    const text = this.#xml.rowAt(number) || `<${this.#xml.prefix}row/>`;
+    return children(parseFragment(this.#xml.head, text), 'row')[0] as Element;
+  }
 }
 
-/** Makes the sheet's tables and the workbook's formulas take in a new row. */
-function includeRow({ parts, mainPart }: Workbook, part: string, number: number, cells: NewCell[]): void {
-  for (const table of parts.relationships(part).filter(({ type }) => type === 'table')) {
-    const text = parts.text(table.part);
-    const [, left = '', right = '', last] = /\sref="([A-Z]+)\d+:([A-Z]+)(\d+)"/.exec(text) ?? [];
-    const isInside = cells.some(
-      ({ column }) => column.index >= columnIndex(left) && column.index <= columnIndex(right),
-    );
-    if (Number(last) !== number - 1 || !isInside) continue;
-    if (/\stotalsRowCount="1"/.test(text)) throw footerFault({ row: number - 1, reason: 'totals' });
-    parts.set(table.part, growRanges(text, number));
-  }
-  // Formulas that take in the new row hold their old results until a spreadsheet works them out again.
-  const main = parts.text(mainPart);
-  parts.set(mainPart, main.replace(/<(\w+:)?calcPr\b(?![^>]*fullCalcOnLoad)/, '$& fullCalcOnLoad="1"'));
-}
-
-function growRanges(xml: string, row: number): string {
-  const range = new RegExp(
-    `(<(?:\\w+:)?(?:dimension|autoFilter|table)\\s(?:[^>]*?\\s)?ref="[A-Z]+\\d+:[A-Z]+)${row - 1}"`,
-    'g',
-  );
-  return xml.replace(range, (_, start) => `${start}${row}"`);
+/** Whether a table ends directly above the new row's cells. Throws if it ends there with its totals. */
+function takesInRow(tableXml: string, number: number, cells: NewCell[]): boolean {
+  const [, left = '', right = '', last] = /\sref="([A-Z]+)\d+:([A-Z]+)(\d+)"/.exec(tableXml) ?? [];
+  const isInside = cells.some(({ column }) => column.index >= columnIndex(left) && column.index <= columnIndex(right));
+  if (Number(last) !== number - 1 || !isInside) return false;
+  if (/\stotalsRowCount="1"/.test(tableXml)) throw footerFault({ row: number - 1, reason: 'totals' });
+  return true;
 }
 
 function fillRow(workbook: Workbook, row: Element, added: NewCell[], models: Map<number, Element>): void {
@@ -160,27 +140,4 @@ function cellOf(row: Element, value: NewCell['given']): Element {
     (character) => `_x${character.charCodeAt(0).toString(16).padStart(4, '0').toUpperCase()}_`,
   );
   return cell;
-}
-
-/** Puts `bytes` in the file's place all at once, unless the file has changed since `stats` were taken. */
-function replaceFile(path: string, stats: Stats, bytes: Uint8Array): void {
-  accessSync(path, constants.W_OK);
-  const temporary = siblingPath(path, 'new');
-  rmSync(temporary, { force: true });
-  try {
-    writeFileSync(temporary, bytes, { flag: 'wx', mode: 0o600, flush: true });
-    chmodSync(temporary, stats.mode);
-    if (process.getuid?.() === 0) chownSync(temporary, stats.uid, stats.gid);
-    if (statSync(path).mtimeMs !== stats.mtimeMs) throw cannotAppend('Another program changed the file.', 'Try again.');
-    renameSync(temporary, path);
-  } finally {
-    rmSync(temporary, { force: true });
-  }
-  if (process.platform === 'win32') return;
-  const folder = openSync(dirname(path), 'r');
-  try {
-    fsyncSync(folder);
-  } finally {
-    closeSync(folder);
-  }
 }

@@ -1,7 +1,7 @@
 import { isFilled, type Line, type LineList } from './grid.ts';
 import { columnIndex } from './xlsx-parts.ts';
 
-interface Merge {
+export interface Merge {
   top: number;
   bottom: number;
   left: number;
@@ -10,19 +10,23 @@ interface Merge {
 
 const MERGE = /<(?:\w+:)?mergeCell\s[^<>]*?\bref=["']([A-Z]{1,3})(\d+):([A-Z]{1,3})(\d+)["']/g;
 
-function* mergesIn(xml: string): Generator<Merge> {
-  for (const [, left = '', top, right = '', bottom] of xml.matchAll(MERGE))
-    yield { top: Number(top), bottom: Number(bottom), left: columnIndex(left), right: columnIndex(right) };
+export function mergesIn(xml: string): Merge[] {
+  return Array.from(xml.matchAll(MERGE), ([, left = '', top, right = '', bottom]) => ({
+    top: Number(top),
+    bottom: Number(bottom),
+    left: columnIndex(left),
+    right: columnIndex(right),
+  }));
 }
 
 /**
  * A sheet stores a merged cell's value at its top left only. Each line that it reaches gets the value here, in that
  * first column. Whether the other columns get it too depends on whether the line turns out to be data or a title.
  */
-export function applyMerges(xml: string, list: LineList): void {
+export function applyMerges(merges: readonly Merge[], list: LineList): void {
   const { lines } = list;
   const positions = new Map(lines.map(({ number }, position) => [number, position]));
-  for (const { top, bottom, left, right } of mergesIn(xml)) {
+  for (const { top, bottom, left, right } of merges) {
     const start = positions.get(top) ?? lines.length;
     const value = lines[start]?.cells[left];
     if (!isFilled(value)) continue;
@@ -40,8 +44,8 @@ export function applyMerges(xml: string, list: LineList): void {
 }
 
 /** The row under `lastRow`, or under the merged cells that reach down from it. */
-export function firstFreeRow(xml: string, lastRow: number): number {
+export function firstFreeRow(merges: readonly Merge[], lastRow: number): number {
   let last = lastRow;
-  for (const { top, bottom } of mergesIn(xml)) if (top <= lastRow) last = Math.max(last, bottom);
+  for (const { top, bottom } of merges) if (top <= lastRow) last = Math.max(last, bottom);
   return last + 1;
 }

@@ -1,11 +1,11 @@
-import { readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import { unescape as unescapeUrl } from 'node:querystring';
 import { DOMParser, type Element } from '@xmldom/xmldom';
-import { unzipSync, zipSync } from 'fflate';
+import { unzipSync } from 'fflate';
 import { Fault, messageOf } from '../../../core/fault.ts';
 import { megabytes } from '../../../core/limits.ts';
 import { unreadable } from './grid.ts';
+import { Segment, zipOf } from './zip.ts';
 
 const MOST_UNPACKED_BYTES = 250 * 1024 * 1024;
 const BATCH_CHARACTERS = 100_000;
@@ -19,12 +19,12 @@ export interface Relationship {
 
 /** The files inside a workbook's zip archive, which the format calls parts. Any that is not `set` is kept byte for byte. */
 export class WorkbookParts {
-  readonly #files: Record<string, Uint8Array>;
+  readonly unpackedBytes: number;
+  readonly #files: Map<string, readonly Segment[]>;
   /** Maps a normalised name (`keyOf`) to the name in the archive. */
   readonly #names: Map<string, string>;
 
-  constructor(path: string) {
-    const bytes = readFileSync(path);
+  constructor(bytes: Uint8Array) {
     let size = 0;
     const filter = ({ originalSize }: { originalSize: number }): boolean => {
       size += originalSize;
@@ -32,11 +32,13 @@ export class WorkbookParts {
       throw new Fault('too_large', `The workbook unpacks to over ${megabytes(MOST_UNPACKED_BYTES)}. Split it.`);
     };
     try {
-      this.#files = unzipSync(bytes, { filter });
+      const files = Object.entries(unzipSync(bytes, { filter }));
+      this.#files = new Map(files.map(([name, content]) => [name, [new Segment(content)]]));
     } catch (error) {
       throw error instanceof Fault ? error : notWorkbook(bytes.length === 0 ? 'it is empty' : messageOf(error));
     }
-    this.#names = new Map(Object.keys(this.#files).map((name) => [keyOf(name), name]));
+    this.unpackedBytes = size;
+    this.#names = new Map([...this.#files.keys()].map((name) => [keyOf(name), name]));
   }
 
   has(part: string): boolean {
@@ -44,15 +46,19 @@ export class WorkbookParts {
   }
 
   text(part: string): string {
-    const bytes = this.#files[this.#names.get(keyOf(part)) ?? part];
-    if (!bytes) throw notWorkbook(`it lacks ${part}`);
-    return new TextDecoder().decode(bytes);
+    const segments = this.#files.get(this.#names.get(keyOf(part)) ?? part);
+    if (!segments) throw notWorkbook(`it lacks ${part}`);
+    return segments.map(({ text }) => text).join('');
   }
 
   set(part: string, text: string): void {
+    this.setSegments(part, [new Segment(text)]);
+  }
+
+  setSegments(part: string, segments: readonly Segment[]): void {
     const name = this.#names.get(keyOf(part)) ?? part;
     this.#names.set(keyOf(part), name);
-    this.#files[name] = Buffer.from(text);
+    this.#files.set(name, segments);
   }
 
   /** What `part` refers to. Empty text stands for the workbook file itself. */
@@ -66,8 +72,8 @@ export class WorkbookParts {
     }));
   }
 
-  pack(): Uint8Array {
-    return zipSync(this.#files);
+  pack(): Buffer {
+    return zipOf(this.#files);
   }
 }
 

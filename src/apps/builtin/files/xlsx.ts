@@ -1,4 +1,3 @@
-import { type Stats, statSync } from 'node:fs';
 import type { Element } from '@xmldom/xmldom';
 import { Fault } from '../../../core/fault.ts';
 import { exactNumber } from '../../../core/json.ts';
@@ -13,8 +12,9 @@ import {
   TextCell,
   widthOf,
 } from './grid.ts';
+import { TrackedFile } from './tracked-file.ts';
 import { type CellFormat, showCode } from './xlsx-formats.ts';
-import { applyMerges } from './xlsx-merges.ts';
+import { applyMerges, type Merge, mergesIn } from './xlsx-merges.ts';
 import {
   attribute,
   cellsOf,
@@ -31,29 +31,33 @@ export const DAY_MS = 86_400_000;
 const EPOCH_1900 = Date.parse('1899-12-30');
 const NOTES = /^(read[ _-]?me|notes?|about|info(rmation)?|instructions?|cover( sheet| page)?|(table of )?contents)$/i;
 
+export interface SheetGrid extends Grid {
+  part: string;
+  merges: Merge[];
+}
+
+type Sheet = { name: string; part: string; isHidden: boolean };
+
 /**
  * Reads the values of a workbook. It works on the parts themselves, as appending must: a library that models a
  * workbook drops what it does not model, such as charts, when it writes one back.
  */
 export class Workbook {
-  readonly path: string;
-  /** Taken before the file was read, so that a later change by another program shows. */
-  readonly stats: Stats;
+  readonly onDisk: TrackedFile;
   readonly parts: WorkbookParts;
   readonly mainPart: string;
-  readonly sheets: { name: string; part: string; isHidden: boolean }[];
+  readonly sheets: Sheet[];
   /** The time of day number 0. */
   readonly epoch: number;
   readonly styles: Styles;
   readonly #stringsPart: string;
-  readonly #stylesMarkText: boolean;
   #strings: string[] | undefined;
+  #defaultSheet: Sheet | undefined;
 
-  constructor(path: string, { language }: ReadOptions = {}) {
-    this.#stylesMarkText = language !== 1;
-    this.path = path;
-    this.stats = statSync(path);
-    this.parts = new WorkbookParts(path);
+  constructor(path: string) {
+    const { file, bytes } = TrackedFile.read(path);
+    this.onDisk = file;
+    this.parts = new WorkbookParts(bytes);
     const main = this.parts.relationships('').find(({ type }) => type === 'officeDocument');
     if (!main) throw notWorkbook('it is another kind of archive');
     this.mainPart = main.part;
@@ -72,27 +76,45 @@ export class Workbook {
     this.#stringsPart = related.find(({ type }) => type === 'sharedStrings')?.part ?? 'xl/sharedStrings.xml';
   }
 
-  /** The named sheet, or else the one that holds the data. Reads no more than `most` rows. */
-  grid(name: string | undefined, most?: number): Grid & { part: string } {
-    const sheet = name === undefined ? this.#dataSheet() : this.sheets.find((each) => each.name === name);
-    if (!sheet) throw new Fault('not_found', `There is no such sheet. The sheets are ${namesOf(this.sheets)}.`);
-    return { sheet: sheet.name, part: sheet.part, lines: this.#lines(sheet.part, most) };
+  /** The named sheet, or else the one that holds the data. */
+  sheet({ sheet: name }: ReadOptions): Sheet {
+    if (name === undefined) this.#defaultSheet ??= this.#dataSheet();
+    const sheet = name === undefined ? this.#defaultSheet : this.sheets.find((each) => each.name === name);
+    if (sheet) return sheet;
+    throw new Fault('not_found', `There is no such sheet. The sheets are ${namesOf(this.sheets)}.`);
+  }
+
+  /** Reads no more than `most` rows. */
+  grid(options: ReadOptions, most = Number.POSITIVE_INFINITY): SheetGrid {
+    const { name, part } = this.sheet(options);
+    const list = new LineList();
+    const xml = this.parts.text(part);
+    let number = 0;
+    for (const row of streamElements(xml, 'row')) {
+      number = Number(attribute(row, 'r')) || number + 1;
+      list.add(number, this.cellsIn(row, options));
+      if (list.lines.length >= most) break;
+    }
+    const merges = mergesIn(xml);
+    applyMerges(merges, list);
+    return { sheet: name, part, merges, lines: list.lines };
   }
 
   /** The cells of a `row` element, by the index of their column. */
-  cellsIn(row: Element): Cell[] {
+  cellsIn(row: Element, { language }: ReadOptions = {}): Cell[] {
     const cells: Cell[] = [];
     for (const [index, cell] of cellsOf(row)) {
-      const value = this.#cellOf(cell);
+      const value = this.#cellOf(cell, language !== 1);
       if (value !== null) cells[index] = value;
     }
     return cells;
   }
 
   /** The first sheet, unless that is a cover or notes. */
-  #dataSheet(): Workbook['sheets'][number] | undefined {
+  #dataSheet(): Sheet | undefined {
     const visible = this.sheets.filter(({ isHidden }) => !isHidden);
-    const hasTable = ({ part }: { part: string }): boolean => this.#lines(part, 50).some((line) => widthOf(line) > 1);
+    const topOf = ({ name }: Sheet): Grid['lines'] => this.grid({ sheet: name }, 50).lines;
+    const hasTable = (sheet: Sheet): boolean => topOf(sheet).some((line) => widthOf(line) > 1);
     const [first, ...others] = visible;
     if (!first || others.length === 0) return first;
     const isTable = hasTable(first);
@@ -101,29 +123,16 @@ export class Workbook {
     const tables = others.filter(hasTable);
     if (tables.length === 0) return first;
     // A single column may be a list as well as notes, but notes are named so or written in sentences.
-    const cells = this.#lines(first.part, 50).map(({ cells }) => String(cells.find(Boolean)));
+    const cells = topOf(first).map(({ cells }) => String(cells.find(Boolean)));
     const isNotes = isNamedNotes || cells.length === 0 || cells.some((cell) => cell.split(' ').length > 4);
     if (tables.length === 1 && isNotes && !isTable) return tables[0];
     throw ambiguous(`The data could be on any of the sheets ${namesOf(visible)}. Set sheet.`);
   }
 
-  #lines(part: string, most = Number.POSITIVE_INFINITY): Grid['lines'] {
-    const list = new LineList();
-    const xml = this.parts.text(part);
-    let number = 0;
-    for (const row of streamElements(xml, 'row')) {
-      number = Number(attribute(row, 'r')) || number + 1;
-      list.add(number, this.cellsIn(row));
-      if (list.lines.length >= most) break;
-    }
-    applyMerges(xml, list);
-    return list.lines;
-  }
-
-  #cellOf(cell: Element): Cell {
+  #cellOf(cell: Element, stylesMarkText: boolean): Cell {
     const { format, isQuoted } = this.styles.get(attribute(cell, 's'));
     const value = this.#valueOf(cell, format);
-    if (!this.#stylesMarkText || value instanceof TextCell || value === null || value === '') return value;
+    if (!stylesMarkText || value instanceof TextCell || value === null || value === '') return value;
     if (isQuoted && typeof value === 'string') return new TextCell(value);
     if (format !== 'text' || typeof value === 'boolean') return value;
     // Words need no protection, and must still be recognised as the label of totals or as units.
@@ -169,7 +178,7 @@ export class Workbook {
   }
 }
 
-function namesOf(sheets: Workbook['sheets']): string {
+function namesOf(sheets: Sheet[]): string {
   return sheets.map(({ name }) => `"${name}"`).join(', ');
 }
 
