@@ -40,6 +40,7 @@ export function isProcessAlive(pid: number): boolean {
 
 /** Any number of clients may do this at once: the folder's lock lets one server live, and the others end quietly. */
 export async function startInBackground(settings: Settings): Promise<ServerFile> {
+  settings.check();
   const deadline = Date.now() + START_MS;
   let attempt = await spawnServer(settings);
   while (Date.now() < deadline) {
@@ -63,7 +64,8 @@ export async function startInBackground(settings: Settings): Promise<ServerFile>
   }
   throw new Fault(
     'unavailable',
-    `No server answered on ${settings.home} within ${START_MS / 1000} s. See ${settings.file('server.log')}, or run \`countersign serve\` to watch it start.`,
+    `No server answered on ${settings.home} within ${START_MS / 1000} s. See ${settings.file('server.log')}.`,
+    { next: [{ to: 'watch it start', command: 'serve' }] },
   );
 }
 

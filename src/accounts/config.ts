@@ -31,7 +31,7 @@ export type AccountConfig = z.output<typeof entrySchema>;
 export function readAccountConfigs(settings: Settings): AccountConfig[] {
   const { environment } = settings;
   const file = settings.file('accounts.json');
-  const ours = settings.text('accounts');
+  const ours = settings.get('accounts');
   const configs = [
     ...(ours ? entriesIn(ours, 'COUNTERSIGN_ACCOUNTS') : []),
     ...(existsSync(file) ? entriesIn(textOf(readFileSync(file), file), file) : []).map((entry) => ({

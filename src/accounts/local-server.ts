@@ -29,7 +29,7 @@ export class LocalServer implements ServerClient {
 
   constructor(settings: Settings) {
     this.#settings = settings;
-    this.#space = settings.text('space');
+    this.#space = settings.get('space');
   }
 
   async send(name: string, input: string, caller: CallerContext): Promise<JsonObject> {
@@ -65,8 +65,8 @@ export class LocalServer implements ServerClient {
     if (server.version !== VERSION) {
       throw new Fault(
         'version_mismatch',
-        `This client is version ${VERSION} and the running server is ${server.version}. Restart the older one; \`countersign stop\` ends the server, and its runs go on at the next start.`,
-        { status: 409 },
+        `This client is version ${VERSION} and the running server is ${server.version}. Restart the older one. Runs go on at the server's next start.`,
+        { next: [{ to: 'end the server', command: 'stop' }] },
       );
     }
     if (server.idleMs !== undefined) {

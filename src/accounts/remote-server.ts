@@ -1,3 +1,4 @@
+import { ConnectionFailed } from '../connections/http-client.ts';
 import { isFault } from '../core/fault.ts';
 import type { JsonObject } from '../core/json.ts';
 import { mask, maskFault, secretSpellings } from '../core/mask.ts';
@@ -27,7 +28,8 @@ export class RemoteServer implements ServerClient {
     try {
       return mask(await postOperation(endpoint, name, input, caller), secrets);
     } catch (error) {
-      throw isFault(error) ? maskFault(error, secrets) : error;
+      // A failed connection holds nothing of a reply, and `retryRead` knows it by its class, which a copy would lose.
+      throw isFault(error) && !(error instanceof ConnectionFailed) ? maskFault(error, secrets) : error;
     }
   }
 }

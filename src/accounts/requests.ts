@@ -1,9 +1,11 @@
 // The rules that requests to every kind of account share: a read may be retried, and a write never is.
+
 import { setTimeout as delay } from 'node:timers/promises';
 import { ConnectionFailed, HttpClient, type HttpResponse } from '../connections/http-client.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { isObject, type JsonObject, parseJson } from '../core/json.ts';
 import { retryAfterSeconds } from '../core/retry-after.ts';
+import { LOCAL } from './account.ts';
 
 const LONGEST_RETRY_WAIT_SECONDS = 10;
 const RECONNECT_WAIT_SECONDS = 0.2;
@@ -45,16 +47,24 @@ export function refuseRedirect({ status }: HttpResponse, account: string): void 
     'redirect_refused',
     `The account "${account}" answered with a redirect (${status}), which a key is never sent after. Set its base_url to the final address.`,
     // A 303 points to the result of a request that was carried out.
-    { status: 502, uncertain: status === 303 },
+    { uncertain: status === 303 },
   );
 }
 
-/** The fault for a write that may or may not have happened. `check` names the read that will show which. */
-export function outcomeUnknown(operation: string, account: string, cause: Fault, check: string): Fault {
+/** What shows whether a write took effect: a read to call, or a description of where to look. */
+export type WriteCheck = { call: string; input?: JsonObject } | string;
+
+/** The fault for a write that may or may not have happened. */
+export function outcomeUnknown(operation: string, account: string, cause: Fault, check: WriteCheck): Fault {
   // The cause's own message is left out, since it may advise trying again.
-  return new Fault(
-    'outcome_unknown',
-    `${operation} was sent to the account "${account}", and whether it took effect is unknown (${cause.code}). It was not sent again. Before you repeat it, check with ${check}.`,
-    { details: { ...cause.details, check } },
-  );
+  const message = `${operation} was sent to the account "${account}", and whether it took effect is unknown (${cause.code}). It was not sent again.`;
+  const { details } = cause;
+  if (typeof check === 'string') {
+    return new Fault('outcome_unknown', `${message} Before you repeat it, check ${check}.`, { details });
+  }
+  const input = account === LOCAL ? check.input : { ...check.input, account };
+  return new Fault('outcome_unknown', message, {
+    details,
+    next: [{ to: 'check before you repeat it', call: check.call, input }],
+  });
 }

@@ -55,16 +55,16 @@ function resultOf(response: HttpResponse, account: string): JsonObject {
       : new Fault(
           status === 429 ? 'rate_limited' : 'unexpected_reply',
           `The account "${account}" answered ${status}, and not as Countersign does. Check its base_url and any proxy before it.`,
-          { status: status === 429 ? 429 : 502, uncertain: status >= 500 || status < 300 },
+          { uncertain: status >= 500 || status < 300 },
         );
   const retry_after_seconds = busySeconds(response);
   if (retry_after_seconds === undefined) throw fault;
-  throw new Fault(fault.code, fault.message, { ...fault, details: { ...fault.details, retry_after_seconds } });
+  throw fault.with({ details: { ...fault.details, retry_after_seconds } });
 }
 
-function reportedFault({ code, message, details }: FaultBody, status: number): Fault {
+function reportedFault(body: FaultBody, status: number): Fault {
   // A 502 or 504 reports an app's failure, so the server knows what became of the call. After a 500, or after it lost
   // its store during a commit, the server does not know either.
-  const uncertain = status === 500 || (code === 'unavailable' && details?.retry_after_seconds !== undefined);
-  return new Fault(code, message, { details, status, uncertain });
+  const uncertain = status === 500 || (body.code === 'unavailable' && body.details?.retry_after_seconds !== undefined);
+  return Fault.from(body, status).with({ uncertain });
 }

@@ -4,7 +4,7 @@ import { Fault, isFault } from '../core/fault.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
 import { LIMITS, megabytes } from '../core/limits.ts';
 import type { Account, CallerContext } from './account.ts';
-import { outcomeUnknown, retryRead } from './requests.ts';
+import { outcomeUnknown, retryRead, type WriteCheck } from './requests.ts';
 
 /** Reaches one Countersign server. */
 export interface ServerClient {
@@ -42,12 +42,11 @@ export class ServerAccount implements Account {
 }
 
 /** The call that shows whether a write whose reply was lost took effect. */
-function checkFor({ name }: Operation, { id, session_id, agent_id, type }: JsonObject): string {
-  const call = (tool: string, input: JsonObject): string => `${tool}(${stringifyJson(input)})`;
-  if (name === 'run_workflow') return call('list', { type: 'run', parent: id });
-  if (name === 'test_action') return `a read in the app, and ${call('list', { type: 'ask' })}`;
-  if (name === 'create') return call('list', { type });
-  if (agent_id) return call('list', { type: 'session', parent: agent_id });
-  if (session_id) return call('retrieve_session', { session_id });
-  return id ? call('fetch', { id }) : 'list or fetch on what it changes';
+function checkFor({ name }: Operation, { id, session_id, agent_id, type }: JsonObject): WriteCheck {
+  if (name === 'run_workflow') return { call: 'list', input: { type: 'run', parent: id } };
+  if (name === 'test_action') return 'the data in the app, and the pending asks';
+  if (name === 'create') return { call: 'list', input: { type } };
+  if (agent_id) return { call: 'list', input: { type: 'session', parent: agent_id } };
+  if (session_id) return { call: 'retrieve_session', input: { session_id } };
+  return id ? { call: 'fetch', input: { id } } : 'the thing that it changes';
 }

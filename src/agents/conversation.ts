@@ -3,6 +3,7 @@ import type { Provider } from '../apps/builtin/models/providers.ts';
 import { requestModel } from '../apps/builtin/models/request.ts';
 import type { AppCaller } from '../apps/caller.ts';
 import { isoTime } from '../core/clock.ts';
+import { errorKind } from '../core/error-codes.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
 import type { Json } from '../core/json.ts';
@@ -58,7 +59,6 @@ const MODEL_MS = 600_000;
 const MOST_CALLS = 100;
 const MOST_REMINDERS = 2;
 const RETRY = { attempts: 3, backoffMs: 1_000, maxBackoffMs: 60_000 };
-const PASSING_FAULTS = ['rate_limited', 'app_error', 'unreachable'];
 
 const CUT_OFF =
   "The model's reply was cut off by its limit of output or by a filter. Ask for less, or raise max_output_tokens.";
@@ -165,7 +165,9 @@ export class Conversation {
         return reply;
       } catch (error) {
         if (!isFault(error)) throw error;
-        const waitMs = PASSING_FAULTS.includes(error.code) ? backoffMs(RETRY, attempt, error) : undefined;
+        // A request that has used up its whole time is not repeated unasked, since it may have been paid for.
+        const isTransient = errorKind(error.code).retry === 'later' && error.code !== 'timed_out';
+        const waitMs = isTransient ? backoffMs(RETRY, attempt, error) : undefined;
         if (waitMs === undefined || waitMs > RETRY.maxBackoffMs) {
           execution.record({ path, status: 'failed', error: error.toJSON() });
           throw error;

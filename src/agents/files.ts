@@ -73,7 +73,7 @@ export class SessionFiles {
     const sizes = await this.#sizes(session, names);
     const stray = names.find((name) => !sizes.has(name));
     if (stray !== undefined) {
-      const message = `This session has no file "${stray.slice(0, 300)}". Pass the file_name that upload_session_file gave.`;
+      const message = `This session has no file "${stray.slice(0, 300)}". Pass the file_name that its upload gave.`;
       throw new Fault('invalid_attachment', message);
     }
     if (names.reduce((total, name) => total + (sizes.get(name) ?? 0), 0) > SHOWN_BYTES)

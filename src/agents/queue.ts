@@ -32,10 +32,9 @@ export class Queue {
   async find(session: Session, id: string): Promise<QueuedMessage> {
     const message = (await this.all(session)).find((each) => each.id === id);
     if (message) return message;
-    throw new Fault(
-      'not_found',
-      `No message "${id.slice(0, 80)}" waits in this session: it may have been sent. list_queued_messages shows those that wait.`,
-    );
+    throw new Fault('not_found', `No message "${id.slice(0, 80)}" waits in this session: it may have been sent.`, {
+      next: [{ to: 'see those that wait', call: 'list_queued_messages', input: { session_id: session } }],
+    });
   }
 
   add(session: Session, text: string, by: string): { message: QueuedMessage; changes: Change[] } {

@@ -47,11 +47,16 @@ function stoppedResult(call: ToolCall, state: CallState, error: string, records:
   };
 }
 
+/** An agent has only its own tools, so a next step that takes an operation or a command is left to its user. */
+function wordedForAgent({ message, next = [] }: Fault): string {
+  return [message, ...next.map(({ to }) => `To ${to}, ask the user: you have no tool for that.`)].join(' ');
+}
+
 /** What the model is told of a call that has ended. */
 export function resultOf(call: ToolCall, outcome: Json | Fault, records: RecordsView): ToolResult {
   if (outcome instanceof Fault) {
     const state = OWN_STATES.includes(outcome.code) ? (outcome.code as CallState) : 'failed';
-    return stoppedResult(call, state, outcome.message, records);
+    return stoppedResult(call, state, wordedForAgent(outcome), records);
   }
   const path = Path.parse(call.path);
   const approved = lastAnswerOf(records, path);

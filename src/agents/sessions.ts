@@ -85,10 +85,9 @@ export class Sessions {
   async find(reader: Principal, id: string): Promise<Session> {
     const session = await this.readableBy(reader).where('sessions.id', '=', id).executeTakeFirst();
     if (session) return session;
-    throw new Fault(
-      'not_found',
-      `There is no session "${id.slice(0, 100)}", or its creator has not shared it. list({type: "session"}) shows those that you can read.`,
-    );
+    throw new Fault('not_found', `There is no session "${id.slice(0, 100)}", or its creator has not shared it.`, {
+      next: [{ to: 'see those that you can read', call: 'list', input: { type: 'session' } }],
+    });
   }
 
   async isTurnReadable(reader: Principal, turn: RunRow): Promise<boolean> {

@@ -1,5 +1,6 @@
 import { type Connection, type Connections, mayUse } from '../connections/connections.ts';
 import type { Secrets } from '../connections/secrets.ts';
+import type { ErrorCode } from '../core/error-codes.ts';
 import { Fault } from '../core/fault.ts';
 import { findNamed, keyOf } from '../core/ids.ts';
 import { own } from '../core/json.ts';
@@ -94,24 +95,23 @@ export class Apps {
     const app = await this.find(by.space, appReference);
     const usable = (await this.connections(by.space)).filter((connection) => mayUse(connection, by.personId));
     const ofApp = usable.filter((connection) => connection.app === app.key);
-    const choices = (): string =>
+    const missing = (code: ErrorCode, cause: string): Fault =>
       ofApp.length > 0
-        ? `The connections to ${app.key} are ${ofApp.map(({ name }) => name).join(', ')}.`
-        : `There is no connection to ${app.key} yet: connect_app gives a link where a person can make one.`;
+        ? new Fault(code, `${cause} The connections to ${app.key} are ${ofApp.map(({ name }) => name).join(', ')}.`)
+        : new Fault(code, `${cause} There is no connection to ${app.key} yet.`, {
+            next: [{ to: 'have a person make one', call: 'connect_app', input: { app: app.key } }],
+          });
     if (reference === undefined) {
       if (ofApp[0] && ofApp.length === 1) return { app, connection: ofApp[0] };
-      throw new Fault('connection_needed', `Name a connection. ${choices()}`);
+      throw missing('connection_needed', 'Name a connection.');
     }
     const wanted = keyOf(reference, by.space, 'connection').toLowerCase();
     if (!usable.some(({ key, name }) => key === wanted || name.toLowerCase() === wanted)) {
-      throw new Fault('not_found', `There is no connection "${reference}". ${choices()}`);
+      throw missing('not_found', `There is no connection "${reference}".`);
     }
     const connection = findNamed(usable, reference, by.space, 'connection');
     if (connection.app === app.key) return { app, connection };
-    throw new Fault(
-      'wrong_connection',
-      `"${connection.name}" is a connection to ${connection.app}, not to ${app.key}. ${choices()}`,
-    );
+    throw missing('wrong_connection', `"${connection.name}" is a connection to ${connection.app}, not to ${app.key}.`);
   }
 
   /**
@@ -144,5 +144,7 @@ function requireCapability<T>(app: App, kind: string, table: Readonly<Record<str
   const found = own(table, key);
   if (found) return found;
   const hint = didYouMean(key, Object.keys(table));
-  throw new Fault('not_found', `${app.key} has no ${kind} "${key}".${hint} fetch on the app lists them.`);
+  throw new Fault('not_found', `${app.key} has no ${kind} "${key}".${hint}`, {
+    next: [{ to: `see its ${kind}s`, call: 'fetch', input: { id: app.key } }],
+  });
 }

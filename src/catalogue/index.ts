@@ -45,5 +45,7 @@ export function operationNamed(name: string): OwnOperation {
   const operation = BY_NAME.get(name);
   if (operation) return operation;
   const hint = didYouMean(name, BY_NAME.keys());
-  throw new Fault('not_found', `There is no operation "${name}".${hint} list({type: "operation"}) shows them all.`);
+  throw new Fault('not_found', `There is no operation "${name}".${hint}`, {
+    next: [{ to: 'see them all', call: 'list', input: { type: 'operation' } }],
+  });
 }

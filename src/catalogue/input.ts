@@ -10,7 +10,8 @@ export function parseInput(operation: Operation, given: unknown): Record<string,
   // Passing any option makes zod slower, so `reportInput` is used only in a second parse, after a failure.
   const issues = operation.input.safeParse(given, { reportInput: true }).error?.issues ?? [];
   const faults = issues.slice(0, 10).map((issue) => describe(issue, operation));
-  throw new Fault('invalid_request', `${faults.join(' ')} get_help with topic "${operation.name}" gives the schema.`, {
+  throw new Fault('invalid_request', faults.join(' '), {
+    next: [{ to: 'see the schema', read: operation.name }],
     details: { fields: issues.slice(0, 10).map((issue) => issue.path.join('.')) },
   });
 }

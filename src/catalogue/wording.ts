@@ -23,8 +23,9 @@ const MCP: Wording = {
   call(name, input) {
     const operation = findOperation(name);
     if (operation?.forPeople) return MCP.command(commandLine(name, input));
-    if (!operation || operation.tool) return `call ${name}${input ? `(${objectLiteral(input)})` : ''}`;
-    const tool = operation.class === 'read' ? 'read_operation' : 'write_operation';
+    if (operation?.tool) return `call ${name}${input ? `(${objectLiteral(input)})` : ''}`;
+    // An operation that is not ours is a read of a Gumloop account.
+    const tool = !operation || operation.class === 'read' ? 'read_operation' : 'write_operation';
     return `call ${tool}(${objectLiteral({ name, arguments: input })})`;
   },
   schema: (topic) => MCP.call('get_help', { topic }),

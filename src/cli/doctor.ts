@@ -1,17 +1,17 @@
 import { statSync } from 'node:fs';
 import { type AccountEntry, LOCAL } from '../accounts/account.ts';
 import { prepareCall, sendCall } from '../client/call.ts';
-import { messageOf } from '../core/fault.ts';
 import { Settings } from '../settings/settings.ts';
 import type { Check } from '../upkeep/checks.ts';
 import { accounts, call, print } from './kit.ts';
+import { explanationOf } from './output.ts';
 
 /** A check that throws has failed, and the others still run. */
 async function attempt(name: string, check: () => Promise<Check[]>): Promise<Check[]> {
   try {
     return await check();
   } catch (error) {
-    return [{ name, status: 'failed', message: messageOf(error) }];
+    return [{ name, status: 'failed', message: explanationOf(error) }];
   }
 }
 

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { isFault } from '../core/fault.ts';
 import { answerAsk, type PendingAsk } from './answer.ts';
 import { call, isForPerson, isInteractive, print } from './kit.ts';
-import { printable } from './output.ts';
+import { explanationOf, printable } from './output.ts';
 
 type Listed = PendingAsk & { id: string; session_id: string };
 
@@ -42,7 +42,7 @@ async function answer(listed: Listed): Promise<void> {
     console.log(printable(`It is ${result.outcome.replace('_', ' ')}.${more}`));
   } catch (error) {
     if (!isFault(error) || error.status >= 500) throw error;
-    console.error(printable(error.message));
+    console.error(printable(explanationOf(error)));
     process.exitCode = 2;
   }
 }

@@ -1,3 +1,4 @@
+import { errorFor } from '../catalogue/wording.ts';
 import { errorKind } from '../core/error-codes.ts';
 import { type FaultBody, isFault, messageOf } from '../core/fault.ts';
 import { asText, isObject, type Json, own, stringifyJson } from '../core/json.ts';
@@ -52,19 +53,19 @@ async function tableOf(rows: Record<string, Json | undefined>[]): Promise<string
 }
 
 export function errorText(error: unknown, isForPerson: boolean): string {
-  const body: FaultBody = isFault(error) ? error.toJSON() : { code: 'internal_error', message: messageOf(error) };
+  const body: FaultBody = isFault(error)
+    ? errorFor(error.toJSON(), 'cli')
+    : { code: 'internal_error', message: messageOf(error) };
   if (!isForPerson) return stringifyJson({ error: body });
   // The message names the fields already.
   const { fields: _, ...rest } = body.details ?? {};
   const details = Object.keys(rest).length > 0 ? `\n${stringifyJson(rest, 2)}` : '';
-  return printable(`${withCommands(body.message)} (${body.code})${details}`);
+  return printable(`${body.message} (${body.code})${details}`);
 }
 
-/** Messages name their next step as a tool call, which a person would type as a command. */
-function withCommands(message: string): string {
-  return message
-    .replace(/\blist\(\{type: "(\w+)"\}\)/g, '`countersign list --type $1`')
-    .replace(/\bget_help with topic "(\w+)" gives the schema/g, '`countersign schema $1` gives the schema');
+/** An error's message with its next steps, for a command that prints it and goes on. */
+export function explanationOf(error: unknown): string {
+  return isFault(error) ? errorFor(error.toJSON(), 'cli').message : messageOf(error);
 }
 
 export function exitCodeOf(error: unknown): number {

@@ -90,5 +90,5 @@ function withOtherAccounts(fault: Fault, accounts: Accounts, account: Account): 
   const others = knownEntries(accounts).flatMap(({ name }) => (name === account.name ? [] : name));
   if (others.length === 0) return fault;
   const message = `${fault.message} This was the account "${account.name}"; pass account to look in ${others.join(' or ')}.`;
-  return new Fault(fault.code, message, fault);
+  return fault.with({ message });
 }

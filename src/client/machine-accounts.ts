@@ -17,8 +17,7 @@ export class MachineAccounts implements Accounts {
 
   constructor(settings: Settings, defaultName?: string) {
     this.#settings = settings;
-    this.defaultName =
-      defaultName ?? settings.text('account') ?? (settings.environment.GUMLOOP_DEFAULT_ACCOUNT || LOCAL);
+    this.defaultName = defaultName ?? settings.get('account') ?? settings.get('GUMLOOP_DEFAULT_ACCOUNT') ?? LOCAL;
     this.#made.set(LOCAL, Promise.resolve(new ServerAccount(LOCAL, new LocalServer(settings))));
   }
 
@@ -51,7 +50,7 @@ export class MachineAccounts implements Accounts {
   async #make(config: AccountConfig): Promise<Account> {
     if (config.kind === 'gumloop') {
       const { GumloopAccount } = await import('../gumloop/account.ts');
-      return new GumloopAccount(config, gumloopPolicy(this.#settings.environment));
+      return new GumloopAccount(config, gumloopPolicy(this.#settings));
     }
     return new ServerAccount(config.name, new RemoteServer(config));
   }

@@ -41,20 +41,20 @@ export function knownEntries(accounts: Accounts): readonly AccountEntry[] {
 export async function noSuchOperation(name: string): Promise<Fault> {
   const names = [...OPERATIONS.map((operation) => operation.name), ...(await hostedOperations()).keys()];
   const hint = didYouMean(name, new Set(names));
-  return new Fault(
-    'not_found',
-    `There is no operation "${name.slice(0, 80)}".${hint} list({type: "operation"}) shows them all.`,
-  );
+  return new Fault('not_found', `There is no operation "${name.slice(0, 80)}".${hint}`, {
+    next: [{ to: 'see them all', call: 'list', input: { type: 'operation' } }],
+  });
 }
 
 export async function lackingOperation(accounts: Accounts, account: Account, name: string): Promise<Fault> {
   if (!(await anyOperation(name))) return noSuchOperation(name);
   const having = knownEntries(accounts).flatMap((entry) => (entry.kind === account.kind ? [] : entry.name));
-  const next =
+  const advice =
     having.length > 0
       ? `The accounts that have it: ${having.join(', ')}. Name one as the account.`
-      : 'Gumloop accounts have it, and none is set up here. get_help with topic "accounts" says how.';
-  return new Fault('unsupported', `The account "${account.name}" has no ${name}. ${next}`, {
+      : 'Gumloop accounts have it, and none is set up here.';
+  return new Fault('unsupported', `The account "${account.name}" has no ${name}. ${advice}`, {
+    next: having.length > 0 ? undefined : [{ to: 'see how to set one up', read: 'accounts' }],
     details: { accounts: having },
   });
 }

@@ -71,8 +71,7 @@ export async function send(
     } catch (error) {
       if (redirects === 0) throw error;
       // The first request arrived and may have had an effect, even if the request that followed its redirect was not sent.
-      const { code, message, status } = error as Fault;
-      throw new Fault(code, message, { status, uncertain: true });
+      throw (error as Fault).with({ uncertain: true });
     }
   }
 }

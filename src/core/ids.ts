@@ -1,6 +1,6 @@
 import { hash, randomBytes, randomInt } from 'node:crypto';
 import { Fault } from './fault.ts';
-import { didYouMean } from './suggest.ts';
+import { didYouMean, likelyMeant } from './suggest.ts';
 
 export type ObjectType = 'app' | 'connection' | 'workflow' | 'agent';
 
@@ -56,6 +56,19 @@ export function keyOf(reference: string, space: string, type: ObjectType): strin
   return id?.space === space && id.type === type ? id.key : reference;
 }
 
+/** Nothing of the type has this name. */
+export class UnknownName extends Fault {
+  /** Whether the message suggests a name that is close to the one given. */
+  readonly isNearMiss: boolean;
+
+  constructor(type: ObjectType, reference: string, key: string, names: string[]) {
+    super('not_found', `There is no ${type} "${reference}".${didYouMean(key, names)}`, {
+      next: [{ to: 'see them all', call: 'list', input: { type } }],
+    });
+    this.isNearMiss = likelyMeant(key, names) !== undefined;
+  }
+}
+
 /** Finds the one thing that a full id, a bare key or a name means. */
 export function findNamed<T extends { key: string; name: string }>(
   items: readonly T[],
@@ -74,9 +87,10 @@ export function findNamed<T extends { key: string; name: string }>(
     });
   }
   if (named[0]) return named[0];
-  const hint = didYouMean(
+  throw new UnknownName(
+    type,
+    reference,
     key,
     items.map((item) => item.name),
   );
-  throw new Fault('not_found', `There is no ${type} "${reference}".${hint} list({type: "${type}"}) shows them all.`);
 }

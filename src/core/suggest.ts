@@ -14,11 +14,18 @@ function gap(wanted: string, name: string): number {
   return name.includes(wanted) || wanted.includes(name) ? edits / 3 : edits;
 }
 
+/** The name that `given` is probably a misspelling of. */
+export function likelyMeant(given: string, names: Iterable<string>): string | undefined {
+  const [name] = nearest(given, names, 1);
+  return name !== undefined && gap(given.toLowerCase().slice(0, 100), name.toLowerCase()) <= 0.5 ? name : undefined;
+}
+
 /** A sentence to append to a message, with its leading space: the likely name, or else the choices. */
 export function didYouMean(given: string, names: Iterable<string>): string {
   const all = [...names];
   const near = nearest(given, all, 12);
-  if (near[0] === undefined) return '';
-  if (gap(given.toLowerCase().slice(0, 100), near[0].toLowerCase()) <= 0.5) return ` Did you mean "${near[0]}"?`;
+  if (near.length === 0) return '';
+  const likely = likelyMeant(given, near);
+  if (likely !== undefined) return ` Did you mean "${likely}"?`;
   return ` The choices ${all.length > near.length ? 'include' : 'are'} ${near.join(', ')}.`;
 }

@@ -40,7 +40,7 @@ export class Effects {
     this.#apps = parts.apps;
     this.#caller = parts.appCaller;
     this.#resolver = parts.resolver;
-    this.#slots = new Slots(settings.count('max_calls_per_connection') || 100);
+    this.#slots = new Slots(settings.get('max_calls_per_connection'));
   }
 
   /** Gives the action's output or throws its fault, and records either, so that a replay gives the same. */

@@ -58,7 +58,9 @@ export class Waiters {
   async #read(id: string): Promise<Snapshot> {
     const run = await this.#runs.get(id);
     if (run) return { run };
-    throw new Fault('not_found', `There is no run "${id}". list({type: "run"}) shows the runs.`);
+    throw new Fault('not_found', `There is no run "${id}".`, {
+      next: [{ to: 'see the runs', call: 'list', input: { type: 'run' } }],
+    });
   }
 
   #listen(id: string, waitMs: number): { told: Promise<Snapshot | undefined>; stop(): void } {

@@ -1,7 +1,15 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Account, CallerContext } from '../accounts/account.ts';
 import { type AccountConfig, keyOf } from '../accounts/config.ts';
-import { busySeconds, http, objectIn, outcomeUnknown, refuseRedirect, retryRead } from '../accounts/requests.ts';
+import {
+  busySeconds,
+  http,
+  objectIn,
+  outcomeUnknown,
+  refuseRedirect,
+  retryRead,
+  type WriteCheck,
+} from '../accounts/requests.ts';
 import { findOperation } from '../catalogue/index.ts';
 import { parseInput } from '../catalogue/input.ts';
 import { describeOperation } from '../catalogue/input-schema.ts';
@@ -141,7 +149,7 @@ export class GumloopAccount implements Account {
       if (!isFault(error)) throw error;
       const fault = maskFault(error, secretSpellings([key]));
       if (isRead || !fault.uncertain) throw fault;
-      throw outcomeUnknown(operation.name, this.name, fault, operation.check ?? "the account's credit use on Gumloop");
+      throw outcomeUnknown(operation.name, this.name, fault, checkFor(operation));
     }
   }
 
@@ -162,7 +170,7 @@ export class GumloopAccount implements Account {
       throw new Fault(
         'unexpected_reply',
         `The reply of the account "${this.name}" is not a JSON object. Check its base_url.`,
-        { status: 502, uncertain: true },
+        { uncertain: true },
       );
     }
     // Most routes nest their error, and some give only its code.
@@ -171,11 +179,12 @@ export class GumloopAccount implements Account {
     const seconds = busySeconds(reply);
     const next = status === 401 ? "Check the account's key and user_id." : seconds ? `Try again in ${seconds} s.` : '';
     const said = asText(error.message ?? error.code ?? 'no reason given').slice(0, 1_000);
-    throw new Fault(code ?? CODES[status] ?? `http_${status}`, `Gumloop answered ${status}: ${said} ${next}`.trim(), {
-      status: status >= 500 ? 502 : status,
+    const fault = {
+      code: code ?? CODES[status] ?? `http_${status}`,
+      message: `Gumloop answered ${status}: ${said} ${next}`.trim(),
       details: { status, reply: body, retry_after_seconds: seconds },
-      uncertain: status >= 500 || status === 408,
-    });
+    };
+    throw Fault.from(fault, status >= 500 ? 502 : status).with({ uncertain: status >= 500 || status === 408 });
   }
 
   /** Looks again while the session is at work. The call itself has succeeded, so a failed look only ends the wait. */
@@ -193,4 +202,10 @@ export class GumloopAccount implements Account {
     }
     return { ...result, session };
   }
+}
+
+function checkFor({ check }: HostedOperation): WriteCheck {
+  if (check === undefined) return "the account's credit use on Gumloop";
+  // A few have a description in place of an operation's name.
+  return check.includes(' ') ? `with ${check}` : { call: check };
 }

@@ -1,7 +1,10 @@
+import type { IncomingMessage } from 'node:http';
 import type { HttpBindings } from '@hono/node-server';
 import { Hono } from 'hono';
+import { errorFor } from '../catalogue/wording.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { stringifyJson } from '../core/json.ts';
+import type { Interface } from '../identity/caller.ts';
 import { invoke } from '../operations/invoke.ts';
 import type { Services } from '../operations/services.ts';
 import { mountCallbacks } from './callbacks.ts';
@@ -29,11 +32,12 @@ export function createHttpApp(services: Services): {
   fetch(request: Request, bindings: object): Response | Promise<Response>;
 } {
   const requestGuards = new RequestGuards(services);
-  const trustedProxies = services.settings.count('trusted_proxies') ?? 0;
+  const trustedProxies = services.settings.get('trusted_proxies');
   const http: Http = new Hono({ getPath: (request) => requestGuards.pathOf(request) });
-  const fail = (error: unknown, path: string): Response => faultResponse(reportedFault(error, services), path);
-  http.onError((error, c) => fail(error, c.req.path));
-  http.notFound((c) => fail(noRouteFault(c.req.method, c.req.path), c.req.path));
+  const fail = (error: unknown, path: string, incoming: IncomingMessage): Response =>
+    faultResponse(reportedFault(error, services), path, incoming);
+  http.onError((error, c) => fail(error, c.req.path, c.env.incoming));
+  http.notFound((c) => fail(noRouteFault(c.req.method, c.req.path), c.req.path, c.env.incoming));
   mountRoutes(http, services);
 
   return {
@@ -44,7 +48,7 @@ export function createHttpApp(services: Services): {
       try {
         if (!UNGUARDED_PATHS.test(path)) requestGuards.check(incoming, outgoing);
       } catch (error) {
-        return fail(error, path);
+        return fail(error, path, incoming);
       }
       return http.fetch(request, { incoming, outgoing, trustedProxies });
     },
@@ -67,7 +71,7 @@ function mountRoutes(http: Http, services: Services): void {
       c.set('caller', await mcpCaller(c, services.identity));
     } catch (error) {
       if (!isFault(error, 'unauthenticated')) throw error;
-      return faultResponse(error, c.req.path, challengeOf(c, services));
+      return faultResponse(error, c.req.path, c.env.incoming, challengeOf(c, services));
     }
     return next();
   });
@@ -87,13 +91,21 @@ function mountRoutes(http: Http, services: Services): void {
   mountWeb(http, services);
 }
 
-function faultResponse(fault: Fault, path: string, challenge = 'Bearer'): Response {
+function faultResponse(fault: Fault, path: string, incoming: IncomingMessage, challenge = 'Bearer'): Response {
   const headers: Record<string, string> = { 'content-type': 'application/json' };
   const wait = fault.details?.retry_after_seconds;
   if (typeof wait === 'number') headers['retry-after'] = String(Math.ceil(wait));
   if (fault.code === 'unauthenticated') headers['www-authenticate'] = challenge;
-  const body = GUMLOOP_ROUTES.test(path) ? errorBody(fault) : { error: fault };
+  const error = errorFor(fault.toJSON(), readerOf(path, incoming));
+  const body = GUMLOOP_ROUTES.test(path) ? errorBody(error, fault.status) : { error };
   return new Response(stringifyJson(body), { status: fault.status, headers });
+}
+
+/** The interface that will show the error. It is read from the request, since a refused one has no caller. */
+function readerOf(path: string, { headers }: IncomingMessage): Interface {
+  if (path.startsWith('/mcp')) return 'mcp';
+  const via = headers['countersign-via'];
+  return via === 'mcp' || via === 'cli' || via === 'web' ? via : 'rest';
 }
 
 function noRouteFault(method: string, path: string): Fault {

@@ -66,16 +66,15 @@ async function bearerPrincipal(c: HttpContext, identity: Identity): Promise<Prin
   const principal = await identity.principalOf(token, space);
   if (principal && (space === undefined || principal.space === space)) return principal;
   if (space && (await identity.principalOf(token))) throw notInSpace(space);
-  throw new Fault(
-    'unauthenticated',
-    'This needs a valid key in "Authorization: Bearer". `countersign keys create` makes one.',
-  );
+  throw new Fault('unauthenticated', 'This needs a valid key in "Authorization: Bearer".', {
+    next: [{ to: 'make one', command: 'keys create' }],
+  });
 }
 
 function notInSpace(space: string): Fault {
   return new Fault(
     'not_in_space',
-    `This credential does not reach a space "${space.slice(0, 50)}". Name no space, and whoami lists those that it reaches.`,
-    { status: 403 },
+    `This credential does not reach a space "${space.slice(0, 50)}". Name no space, or one that it reaches.`,
+    { next: [{ to: 'see those, with no space named', call: 'whoami' }] },
   );
 }

@@ -58,7 +58,7 @@ function resourceOf(address: string): string {
  * `localhost` instead of 127.0.0.1.
  */
 function requestedBaseUrl(c: HttpContext, { link, settings }: Services): string {
-  return settings.text('public_url') ? link('') : new URL(`http://${headerOf(c, 'host')}`).origin;
+  return settings.get('public_url') ? link('') : new URL(`http://${headerOf(c, 'host')}`).origin;
 }
 
 export function mountOauth(http: Http, services: Services): void {
@@ -76,7 +76,7 @@ function mountMetadata(http: Http, services: Services): void {
     registration_endpoint: `${issuer}/oauth2/register`,
     // If this is true, a client uses its metadata document instead of registering. That fails on a server without
     // internet access, hence the setting.
-    client_id_metadata_document_supported: services.settings.text('client_documents') !== 'off',
+    client_id_metadata_document_supported: services.settings.get('client_documents'),
     revocation_endpoint: `${issuer}/oauth2/revoke`,
     scopes_supported: OFFERED_SCOPES,
     response_types_supported: ['code'],

@@ -2,11 +2,15 @@ import { z } from 'zod';
 import { OPERATIONS } from '../catalogue/index.ts';
 import { jsonSchemaOf, type OwnOperation, type ResultName, removeEmptyConstraints } from '../catalogue/operation.ts';
 import * as results from '../catalogue/results/index.ts';
+import { ERROR_KINDS } from '../core/error-codes.ts';
 import { VERSION } from '../settings/package.ts';
 
 /** The REST API as an OpenAPI document, generated from the catalogue. */
 export function openApiDocument(serverUrl: string): object {
-  const error = { type: 'object', required: ['error'], properties: { error: referenceTo('ErrorBody') } };
+  const body = {
+    allOf: [referenceTo('ErrorBody'), { properties: { code: { $ref: '#/components/schemas/ErrorCode' } } }],
+  };
+  const error = { type: 'object', required: ['error'], properties: { error: body } };
   return {
     openapi: '3.1.0',
     info: {
@@ -21,9 +25,19 @@ export function openApiDocument(serverUrl: string): object {
     components: {
       securitySchemes: { key: { type: 'http', scheme: 'bearer', description: 'From `countersign keys create`.' } },
       responses: { Error: { description: 'The call failed.', content: json(error) } },
-      schemas: resultSchemas(),
+      schemas: { ...resultSchemas(), ErrorCode: errorCodeSchema() },
     },
   };
+}
+
+function errorCodeSchema(): object {
+  const known = [...ERROR_KINDS].map(([code, { status, retry, meaning }]) => ({
+    const: code,
+    description: meaning,
+    'x-status': status,
+    'x-retry': retry,
+  }));
+  return { anyOf: [...known, { type: 'string', description: 'A code of another version.' }] };
 }
 
 function describe(operation: OwnOperation): object {

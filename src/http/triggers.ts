@@ -1,3 +1,4 @@
+import { errorFor } from '../catalogue/wording.ts';
 import { isForeseen, toFault } from '../core/fault.ts';
 import { stringifyJson } from '../core/json.ts';
 import type { Services } from '../operations/services.ts';
@@ -34,7 +35,9 @@ function responseOf({ status, headers, body, isVerbatim }: HookReply): Response 
 
 function errorResponse(error: unknown): HookReply {
   if (!isForeseen(error)) throw error;
-  const { status, code, message, details } = toFault(error);
+  const fault = toFault(error);
+  const { status } = fault;
+  const { code, message, details } = errorFor(fault.toJSON(), 'rest');
   const headers: Record<string, string> = {};
   if (status === 429 || status === 503) headers['retry-after'] = String(details?.retry_after_seconds ?? 30);
   if (Array.isArray(details?.allow)) headers.allow = details.allow.join(', ');

@@ -76,7 +76,10 @@ export class Keys {
   async revoke(caller: Caller, reference: string): Promise<{ id: string }> {
     const found = (await this.list(caller.principal)).filter(({ id, name }) => reference === id || reference === name);
     const [key] = found;
-    if (!key) throw new Fault('not_found', `There is no key "${reference}". list_keys shows them all.`);
+    if (!key)
+      throw new Fault('not_found', `There is no key "${reference}".`, {
+        next: [{ to: 'see them all', call: 'list_keys' }],
+      });
     if (found.length > 1) {
       const candidates = found.map(({ id }) => id);
       throw new Fault('ambiguous', `Several keys are named "${reference}". Use one of ${candidates.join(', ')}.`, {

@@ -47,7 +47,7 @@ export class Links {
   }
 
   async forOwner(caller: Caller, next?: string): Promise<NewLink> {
-    requireOwnerToken(caller.principal, 'Run `countersign open` where the server runs.');
+    requireOwnerToken(caller.principal, 'open');
     const link = await this.#create(caller, 'owner', OWNER);
     return next ? { ...link, url: `${link.url}&${new URLSearchParams({ next })}` } : link;
   }
@@ -56,7 +56,9 @@ export class Links {
     requireCanGrant(caller.principal, scopesOf(roles));
     const existing = await this.#parts.members.list(caller.principal.space);
     if (existing.some((member) => member.email === email)) {
-      throw new Fault('conflict', `${email} is already in this space. set_roles changes what they may do.`);
+      throw new Fault('conflict', `${email} is already in this space.`, {
+        next: [{ to: 'change what they may do', call: 'set_roles' }],
+      });
     }
     return this.#create(caller, 'invitation', email, roles);
   }
@@ -70,8 +72,11 @@ export class Links {
     const { principal } = caller;
     const person = await members.find(principal.space, reference);
     if (person.id === OWNER) {
-      requireOwnerToken(principal, 'Run `countersign create-reset-link --id owner` where the server runs.');
-      if (!person.email) throw new Fault('invalid_request', 'The owner has no email yet. update_profile sets one.');
+      requireOwnerToken(principal, 'create-reset-link --id owner');
+      if (!person.email)
+        throw new Fault('invalid_request', 'The owner has no email yet.', {
+          next: [{ to: 'set one', call: 'update_profile' }],
+        });
     } else if (person.id === principal.personId) {
       throw new Fault('forbidden', 'Change your own password in your profile, or ask another admin for a link.');
     }
@@ -206,8 +211,9 @@ export class Links {
   async #find(token: string, kinds: Link['kind'][]): Promise<Link> {
     const link = await this.#unexpired().where('hash', '=', digest(token)).executeTakeFirst();
     if (link && kinds.includes(link.kind)) return link;
-    const remedy = kinds.includes('owner') ? '`countersign open` makes a new one.' : 'Ask an admin for a new one.';
-    throw new Fault('invalid_link', `This link has been used, has expired or was withdrawn. ${remedy}`);
+    const cause = 'This link has been used, has expired or was withdrawn.';
+    if (!kinds.includes('owner')) throw new Fault('invalid_link', `${cause} Ask an admin for a new one.`);
+    throw new Fault('invalid_link', cause, { next: [{ to: 'get a new one', command: 'open' }] });
   }
 
   #unexpired() {
@@ -221,7 +227,9 @@ export class Links {
 }
 
 /** Requires the owner's token, which is the only credential that is neither a key nor a cookie. */
-function requireOwnerToken({ personId, key, signIn }: Principal, remedy: string): void {
+function requireOwnerToken({ personId, key, signIn }: Principal, command: string): void {
   if (personId === OWNER && key === undefined && signIn === undefined) return;
-  throw new Fault('forbidden', `Only someone who can read the data folder may let the owner in. ${remedy}`);
+  throw new Fault('forbidden', 'Only someone who can read the data folder may let the owner in.', {
+    next: [{ to: 'do that where the server runs', command }],
+  });
 }

@@ -97,7 +97,9 @@ export class Members {
     const members = await this.list(space);
     const found = members.find(({ id, email }) => id === reference || email === reference.toLowerCase());
     if (found) return found;
-    throw new Fault('not_found', `This space has no person "${reference}". list_people shows them all.`);
+    throw new Fault('not_found', `This space has no person "${reference}".`, {
+      next: [{ to: 'see them all', call: 'list_people' }],
+    });
   }
 
   /** Oldest first. */

@@ -1,5 +1,5 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
-import type { Fault } from '../core/fault.ts';
+import type { FaultBody } from '../core/fault.ts';
 import { isObject, type Json, type JsonObject, stringifyJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { shorten } from '../core/shorten.ts';
@@ -20,11 +20,8 @@ export function toolResult(result: object, wayToWhole: string): CallToolResult {
 }
 
 /** It has no structured content, which a client would check against the schema of a success. */
-export function toolError(fault: Fault): CallToolResult {
-  const error = shorten(
-    JSON.parse(stringifyJson(withDigits(fault.toJSON()))),
-    LIMITS.resultCharacters - ERROR_FRAME_CHARACTERS,
-  );
+export function toolError(fault: FaultBody): CallToolResult {
+  const error = shorten(JSON.parse(stringifyJson(withDigits(fault))), LIMITS.resultCharacters - ERROR_FRAME_CHARACTERS);
   return { isError: true, content: [{ type: 'text', text: stringifyJson({ error }) }] };
 }
 

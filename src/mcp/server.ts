@@ -6,6 +6,7 @@ import {
   type ServerContext,
   type Tool,
 } from '@modelcontextprotocol/server';
+import { errorFor } from '../catalogue/wording.ts';
 import { toFault } from '../core/fault.ts';
 import { checkJson, type JsonObject } from '../core/json.ts';
 import { VERSION } from '../settings/package.ts';
@@ -40,7 +41,7 @@ export function makeServer(toolset: Toolset, options: PeerOptions, report: (erro
       if (error instanceof Asking) return error.result;
       const fault = toFault(error);
       if (fault.code === 'internal_error') report(error);
-      return toolError(fault);
+      return toolError(errorFor(fault.toJSON(), 'mcp'));
     }
   });
   return server;

@@ -23,6 +23,8 @@ export interface Call {
   readonly caller: Caller;
   readonly principal: Principal;
   readonly space: string;
+  /** The interface that shows the result, and so the one in whose words its next steps are given. */
+  readonly reader: Interface;
   /** Returns when the caller has confirmed this, and throws `confirmation_required` otherwise. */
   confirm(request: ConfirmationRequest): void;
   /** Enters another operation as another caller. Its result is fitted for the interface `reader`. */
@@ -80,7 +82,7 @@ export function requireScope({ scopes }: Principal, scope: Scope, what: string):
 
 export function unknownView(view: string, views: readonly string[]): Fault {
   const choices =
-    views.length > 0 ? `Its views are ${views.map((name) => `#${name}`).join(', ')}.` : 'Fetch it without one.';
+    views.length > 0 ? `Its views are ${views.map((name) => `#${name}`).join(', ')}.` : 'Leave the view out.';
   return new Fault('unknown_view', `It has no view "#${view.slice(0, 50)}". ${choices}`);
 }
 

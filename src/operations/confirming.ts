@@ -72,11 +72,10 @@ export async function withConfirmationLink(
     const waiting = { operation, input, summary, urls: details?.urls, loosensGuard: loosens.length > 0 };
     const confirmation = await confirmations.request(call.caller, waiting);
     const url = confirmations.urlOf(confirmation);
-    throw new Fault(
-      error.code,
-      `${error.message} Give the user this link, where they can confirm it themselves: ${url} Once they have, repeat this exact call to get its result.`,
-      { details: { ...error.details, url, expires_at: isoTime(confirmation.expires_at) } },
-    );
+    throw error.with({
+      message: `${error.message} Give the user this link, where they can confirm it themselves: ${url} Once they have, repeat this exact call to get its result.`,
+      details: { ...error.details, url, expires_at: isoTime(confirmation.expires_at) },
+    });
   }
 }
 

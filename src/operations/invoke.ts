@@ -36,6 +36,7 @@ export async function invoke(
     caller,
     principal,
     space: principal.space,
+    reader,
     confirm: (request) => requireConfirmation(caller, isFlagged, request),
     invoke: (...inner) => invoke(services, ...inner),
   };

@@ -38,7 +38,8 @@ export class Resolver {
     const { missing, invalid } = resolution;
     if (missing.length === 0 && invalid.length === 0) return resolution.nested();
     const faults = [...invalid.map(({ message }) => message), ...missing.map((key) => `${key} is required.`)];
-    throw new Fault('invalid_parameters', `${faults.slice(0, 10).join(' ')} resolve_parameters shows the fields.`, {
+    throw new Fault('invalid_parameters', faults.slice(0, 10).join(' '), {
+      next: [{ to: 'see the fields', call: 'resolve_parameters' }],
       details: { missing: missing.slice(0, 50), invalid: invalid.slice(0, 10) },
     });
   }

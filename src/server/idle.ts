@@ -3,10 +3,8 @@ import type { Services } from '../operations/services.ts';
 import type { Settings } from '../settings/settings.ts';
 import { hasUnfinishedRuns } from '../store/runs/lists.ts';
 
-const IDLE_SECONDS = 600;
-
 export function idleLimitMs(settings: Settings): number {
-  return (settings.count('idle_seconds') ?? IDLE_SECONDS) * 1000;
+  return settings.get('idle_seconds') * 1000;
 }
 
 /**

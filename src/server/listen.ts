@@ -29,7 +29,7 @@ export async function listen(
     if (wanted || (error as NodeJS.ErrnoException).code !== 'EADDRINUSE') {
       throw new Fault(
         'cannot_listen',
-        `Countersign cannot listen on ${host}:${first}: ${messageOf(error)}. Choose another --port or --host.`,
+        `Countersign cannot listen on ${host}:${first}: ${messageOf(error)}. Choose another port or host.`,
       );
     }
     if (saved)

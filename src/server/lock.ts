@@ -14,10 +14,12 @@ export function lockHome(settings: Settings): () => void {
   } catch (error) {
     lock.close();
     if ((error as { code?: string }).code !== 'SQLITE_BUSY') throw error;
-    throw new Fault(
-      'already_running',
-      `A server already runs on ${settings.home}. \`countersign status\` shows it, and \`countersign stop\` ends it.`,
-    );
+    throw new Fault('already_running', `A server already runs on ${settings.home}.`, {
+      next: [
+        { to: 'see it', command: 'status' },
+        { to: 'end it', command: 'stop' },
+      ],
+    });
   }
   return () => lock.close();
 }

@@ -43,6 +43,7 @@ const DRAIN_MS = 30_000;
 const FINAL_RESPONSES_MS = 20;
 
 export async function startServer(settings: Settings, options: ServerOptions = {}): Promise<RunningServer> {
+  settings.check();
   mkdirSync(settings.home, { recursive: true, mode: 0o700 });
   chmodSync(settings.home, 0o700);
   // Clean-up functions for what has been set up so far. They run in reverse order.
@@ -76,7 +77,9 @@ async function setUp(
 ): Promise<{ url: string; services: Services }> {
   const { clock = systemClock, isBackground = false } = options;
   const log = createLog(settings);
-  const publicUrl = publicUrlOf(settings);
+  const keys = settings.unknownKeys();
+  if (keys.length > 0) log.warn({ keys }, 'config.json has keys that are not settings. They have no effect');
+  const publicUrl = settings.get('public_url');
   const workerUrl = options.isWorker ? workerUrlOf(settings, publicUrl) : undefined;
   const unlock = options.isWorker ? undefined : claimHome(settings, isBackground);
   if (unlock) cleanups.push(unlock, () => removeServerFile(settings));
@@ -128,13 +131,13 @@ function claimHome(settings: Settings, isBackground: boolean): (() => void) | un
   try {
     return lockHome(settings);
   } catch (error) {
-    if (isFault(error, 'already_running') && !isBackground && settings.text('database_url')) return undefined;
+    if (isFault(error, 'already_running') && !isBackground && settings.get('database_url')) return undefined;
     throw error;
   }
 }
 
 function workerUrlOf(settings: Settings, publicUrl: string | undefined): string {
-  if (!settings.text('database_url')) {
+  if (!settings.get('database_url')) {
     throw new Fault(
       'invalid_setting',
       "A worker shares a server's Postgres. Set COUNTERSIGN_DATABASE_URL; on SQLite the server does all the work.",
@@ -145,14 +148,5 @@ function workerUrlOf(settings: Settings, publicUrl: string | undefined): string 
   throw new Fault(
     'invalid_setting',
     'A worker puts links in notices. Set COUNTERSIGN_PUBLIC_URL to the address of the server.',
-  );
-}
-
-function publicUrlOf(settings: Settings): string | undefined {
-  const given = settings.text('public_url')?.replace(/\/+$/, '');
-  if (given === undefined || (/^https?:\/\/[^?#]+$/.test(given) && URL.canParse(given))) return given;
-  throw new Fault(
-    'invalid_setting',
-    `COUNTERSIGN_PUBLIC_URL is "${given}". Set it to an address such as https://example.com/countersign.`,
   );
 }

@@ -15,7 +15,7 @@ export interface Statement {
  */
 export class Conflict extends Fault {
   constructor() {
-    super('conflict', 'Something else changed this at the same moment. Fetch it again, then repeat the change.');
+    super('conflict', 'Something else changed this at the same moment. Read it again, then repeat the change.');
   }
 }
 

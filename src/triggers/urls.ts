@@ -115,8 +115,8 @@ export class TriggerUrls {
     if (!held) return;
     throw new Fault(
       'held',
-      'This trigger is held, since its server was restored from a backup, so nothing was started. Send this again once an admin has run `countersign release`.',
-      { details: { retry_after_seconds: 60 } },
+      'This trigger is held, since its server was restored from a backup, so nothing was started. Send this again once an admin has released it.',
+      { details: { retry_after_seconds: 60 }, next: [{ to: 'release it', command: 'release' }] },
     );
   }
 }

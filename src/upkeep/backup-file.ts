@@ -88,6 +88,6 @@ export async function* readLines(path: string): AsyncGenerator<BackupLine> {
 export function invalidBackupFault(path: string): Fault {
   return new Fault(
     'invalid_backup',
-    `${path} is cut short, altered, or no Countersign backup. Nothing was restored. Give a whole file as \`countersign backup\` wrote it.`,
+    `${path} is cut short, altered, or no Countersign backup. Nothing was restored. Give a whole file, as the backup wrote it.`,
   );
 }

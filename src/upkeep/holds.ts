@@ -58,7 +58,9 @@ export class Holds {
     const session = await store.db.selectFrom('sessions').select('run_id').where('id', '=', id).executeTakeFirst();
     const run = await this.#parts.runs.get(session?.run_id ?? id);
     if (run?.owner !== HELD) {
-      throw new Fault('not_found', `"${id.slice(0, 100)}" is not held. \`countersign held\` gives the ids of what is.`);
+      throw new Fault('not_found', `"${id.slice(0, 100)}" is not held.`, {
+        next: [{ to: 'see the ids of what is held', command: 'held' }],
+      });
     }
     const sessionId = run.session_id ?? run.id;
     const asks = await store.db.selectFrom('asks').select('id').where('session_id', '=', sessionId).execute();

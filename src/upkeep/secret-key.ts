@@ -48,9 +48,12 @@ export function canUnseal(key: string | undefined, sealed: string): key is strin
 export function requireKey(settings: Settings, check: string): string {
   const key = currentKey(settings);
   if (canUnseal(key, check)) return key;
-  const message = existsSync(settings.file(NEXT_KEY_FILE))
-    ? 'A rotation of the secret key was interrupted. Run `countersign rotate-key` to finish it.'
-    : `This data is sealed with a secret key that this process does not have, so nothing was done. Copy ${KEY_FILE} from the data folder of the server that wrote it to ${settings.file(KEY_FILE)}, or set COUNTERSIGN_SECRET_KEY to what that file holds.`;
+  if (existsSync(settings.file(NEXT_KEY_FILE))) {
+    throw new Fault('wrong_secret_key', 'A rotation of the secret key was interrupted.', {
+      next: [{ to: 'finish it', command: 'rotate-key' }],
+    });
+  }
+  const message = `This data is sealed with a secret key that this process does not have, so nothing was done. Copy ${KEY_FILE} from the data folder of the server that wrote it to ${settings.file(KEY_FILE)}, or set COUNTERSIGN_SECRET_KEY to what that file holds.`;
   throw new Fault('wrong_secret_key', message);
 }
 

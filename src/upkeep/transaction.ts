@@ -136,7 +136,6 @@ async function lockOutOtherProcesses(connection: Connection, tables: DataTable[]
     throw new Fault(
       'already_running',
       'A server or worker is using this database, so nothing was done. Stop them all, then try again.',
-      { status: 409 },
     );
   }
   await connection.run(`lock table ${quoteNames(tables.map(({ name }) => name))} in access exclusive mode`);

@@ -234,8 +234,7 @@ export class WorkerPool<Job, Result> {
     const { job, state } = worker;
     if (!this.#workers.has(worker)) return;
     if ('fault' in message) {
-      const { code, message: text, details } = message.fault;
-      job?.reject(new Fault(code, text, { details, uncertain: message.uncertain }));
+      job?.reject(Fault.from(message.fault).with({ uncertain: message.uncertain }));
       if (message.retire || state === 'starting') this.#remove(worker);
       else this.#makeIdle(worker);
     } else if ('ready' in message) {

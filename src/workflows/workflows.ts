@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import { Fault } from '../core/fault.ts';
-import { findNamed, keyOf, slug } from '../core/ids.ts';
+import { findNamed, keyOf, objectId, slug } from '../core/ids.ts';
 import { isObject, type Json, own, parseJson, stringifyJson } from '../core/json.ts';
 import type { Given } from '../parameters/given.ts';
 import type { Base } from '../store/open.ts';
@@ -91,10 +91,9 @@ export class Workflows {
     const version = number === null ? undefined : await this.version(space, key, number);
     if (version?.fault) throw version.fault;
     if (version) return version;
-    throw new Fault(
-      'not_published',
-      `The workflow "${key}" is not published. Publish it, or try its draft with run_workflow and mock.`,
-    );
+    throw new Fault('not_published', `The workflow "${key}" is not published. Publish it first.`, {
+      next: [{ to: 'try its draft', call: 'run_workflow', input: { id: objectId(space, 'workflow', key), mock: {} } }],
+    });
   }
 
   /** The live versions of one space or of all, with any that cannot be read. */
@@ -123,7 +122,11 @@ export class Workflows {
       .where('version', '=', number)
       .executeTakeFirst();
     if (!row)
-      throw new Fault('not_found', `The workflow "${key}" has no version ${number}. fetch with #versions lists them.`);
+      throw new Fault('not_found', `The workflow "${key}" has no version ${number}.`, {
+        next: [
+          { to: 'see its versions', call: 'fetch', input: { id: `${objectId(space, 'workflow', key)}#versions` } },
+        ],
+      });
     const version =
       this.#versions.get(id) ??
       bind(

@@ -67,7 +67,7 @@ describe.each(['gumloop', 'countersign'])('on a %s account', (kind) => {
     const account = await start(inTurn(reply));
     const fault = await faultOf(account.call(...WRITE));
     expect([fault.code, account.requests.length]).toEqual(['outcome_unknown', 1]);
-    expect(fault.message).toMatch(/check with retrieve_session/);
+    expect(fault.next).toMatchObject([{ call: 'retrieve_session', input: { account: expect.any(String) } }]);
   });
 
   test('a write that was refused, or never left, says so and is not resent', async () => {

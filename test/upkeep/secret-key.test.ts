@@ -52,7 +52,7 @@ test('a rotation that is cut short on either side of its commit loses nothing', 
   const { key_file, old_key_file } = (await runCli(environment, ['rotate-key'])).json;
   renameSync(key_file, next);
   renameSync(old_key_file, key_file);
-  await expect(first.restart()).rejects.toThrow('rotate-key');
+  await expect(first.restart()).rejects.toMatchObject({ next: [{ command: 'rotate-key' }] });
   expect((await runCli(environment, ['rotate-key'])).json.resealed).toBe(0);
   await first.restart();
 });

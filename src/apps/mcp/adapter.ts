@@ -119,8 +119,8 @@ export class McpAdapter implements Adapter<McpDefinition> {
     const url = this.#host.base.link(`/apps/${app.key}`);
     return new Fault(
       'tool_changed',
-      `${app.name} has changed or removed its tool ${tool}, so it was not called. An admin must see the difference first, at ${url} or with \`countersign apps review ${app.key}\`.`,
-      { details: { url } },
+      `${app.name} has changed or removed its tool ${tool}, so it was not called. An admin must see the difference first, at ${url}`,
+      { details: { url }, next: [{ to: 'see it here', call: 'review_app', input: { app: app.key } }] },
     );
   }
 
@@ -155,7 +155,7 @@ function endpointOf({ target, env = [], requireHost }: AddAppRequest): McpEndpoi
   if (command && args.length + 1 === words.length && !command.includes('=')) return { command, args, env: [...env] };
   throw new Fault(
     'invalid_request',
-    'Give a URL, or one program with its arguments. No shell runs it, so there are no pipes, and variables are named with --env.',
+    'Give a URL, or one program with its arguments. No shell runs it, so there are no pipes, and its variables are named separately, in env.',
   );
 }
 

@@ -69,7 +69,7 @@ function chooseMediaType({ mediaType, alternatives = [] }: RequestBody, { whole 
   // reach the error below.
   if (fitting || !isObject(value)) return fitting ?? mediaType;
   throw invalidParametersFault(
-    `${whole?.input.field.key} is sent as a JSON Patch, which is a list such as [{op: replace, path: /a, value: 1}]. If the service also takes other patches, add the app again with --replace.`,
+    `${whole?.input.field.key} is sent as a JSON Patch, which is a list such as [{op: replace, path: /a, value: 1}]. If the service also takes other patches, replace the app by adding it again.`,
   );
 }
 

@@ -171,7 +171,7 @@ export class PieceAdapter implements Adapter<PieceDefinition> {
 
   async #flagsFor(files: PieceFiles, allowed: PiecePermissions = {}): Promise<string[]> {
     const { settings } = this.#host.base;
-    const nodeOptions = splitWords(settings.text('piece_node_options') ?? '').map(String);
+    const nodeOptions = splitWords(settings.get('piece_node_options')).map(String);
     return [...(await permissionFlags(files, allowed, { home: settings.home, nodeOptions })), ...nodeOptions];
   }
 }

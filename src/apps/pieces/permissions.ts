@@ -93,7 +93,8 @@ async function refuseLinksOut(folder: string, readable: readonly string[]): Prom
     if (target !== undefined && readable.some((allowed) => isInside(allowed, target))) continue;
     throw new Fault(
       'invalid_app',
-      `${path} is a link that leads out of the piece's own files. Remove it, or have the server's owner add the piece with --allow-read for its target.`,
+      `${path} is a link that leads out of the piece's own files. Remove it, or have the server's owner let the piece read its target.`,
+      { next: [{ to: 'allow that', command: 'apps add piece:NAME --allow-read TARGET' }] },
     );
   }
 }

@@ -1,4 +1,4 @@
-import type { Fault } from '../../core/fault.ts';
+import type { FaultBody } from '../../core/fault.ts';
 import type { JsonObject } from '../../core/json.ts';
 
 const TYPES: Record<number, string> = {
@@ -9,7 +9,7 @@ const TYPES: Record<number, string> = {
 };
 
 /** A fault in Gumloop's envelope, which always has a `type` and `details`. */
-export function errorBody({ code, message, status, details = {} }: Fault): JsonObject {
+export function errorBody({ code, message, details = {} }: FaultBody, status: number): JsonObject {
   const type = status >= 500 ? 'api_error' : (TYPES[status] ?? 'invalid_request_error');
   return { error: { code, message, type, details } };
 }

@@ -4,6 +4,7 @@ import type { AgentVersion } from '../../agents/definition.ts';
 import { listModels, providerOf } from '../../apps/builtin/models/index.ts';
 import type { Provider } from '../../apps/builtin/models/providers.ts';
 import type { definitionOperations } from '../../catalogue/agents.ts';
+import { errorFor } from '../../catalogue/wording.ts';
 import { type Connection, mayUse } from '../../connections/connections.ts';
 import { isoTime } from '../../core/clock.ts';
 import { reshape, shortenable } from '../../core/cuts.ts';
@@ -62,8 +63,9 @@ async function onlyModel(call: Call): Promise<[string, string]> {
   const [only, another] = routers.length > 0 ? routers : all;
   if (only && !another) return only;
   const examples = all.slice(0, 5).map((each) => each.join('/'));
-  const next = only ? `Name one, such as ${examples.join(', ')}. list_models shows all.` : 'Connect a model app first.';
-  throw new Fault('invalid_request', `model_name "auto" does not settle which model to use here. ${next}`, {
+  const advice = only ? `Name one, such as ${examples.join(', ')}.` : 'Connect a model app first.';
+  throw new Fault('invalid_request', `model_name "auto" does not settle which model to use here. ${advice}`, {
+    next: only && [{ to: 'see all models', call: 'list_models' }],
     details: { fields: ['model_name'] },
   });
 }
@@ -200,7 +202,7 @@ export const definitionHandlers: Handlers<typeof definitionOperations> = {
     const agent = await agents.find(call.space, agent_id);
     if (version !== undefined && version !== agent.version) {
       const message = `The agent is at version ${agent.version}, not ${version}. Retrieve it, then try again.`;
-      throw new Fault('agent_version_conflict', message, { status: 409 });
+      throw new Fault('agent_version_conflict', message);
     }
     const source = await sourceWith(fields, await agents.live(agent), call);
     await agentEditable.edit({ id: agent.key, expected: agent.version }, () => Edit.whole(source), call);
@@ -213,8 +215,10 @@ export const definitionHandlers: Handlers<typeof definitionOperations> = {
     const id = objectId(call.space, 'agent', agent.key);
     const turn = await call.services.runs.unfinished({ space: call.space, program: 'turn', subject: agent.key });
     if (turn) {
-      const message = `"${agent.name}" is at work or waiting in ${turn.session_id}. Let that end, or have its creator or an admin use cancel_session, then delete it.`;
-      throw new Fault('conflict', message);
+      const message = `"${agent.name}" is at work or waiting in ${turn.session_id}. Let that end, or have its creator or an admin cancel it, then delete the agent.`;
+      throw new Fault('conflict', message, {
+        next: [{ to: 'cancel it', call: 'cancel_session', input: { session_id: turn.session_id } }],
+      });
     }
     await store.commit([agents.delete(agent), audit.entry(call.caller, 'agent.deleted', id)]);
     return { id, deleted: true };
@@ -247,7 +251,7 @@ export const definitionHandlers: Handlers<typeof definitionOperations> = {
         return shortenable({ ...group, models: found }, ['models']);
       } catch (error) {
         if (!isFault(error)) throw error;
-        return { ...group, error: error.toJSON() };
+        return { ...group, error: errorFor(error.toJSON(), call.reader) };
       }
     });
     return { model_groups: await Promise.all(groups) };

@@ -108,7 +108,7 @@ export const sessionHandlers: Handlers<typeof sessionOperations> = {
     await retryOnConflict(async () => {
       if (session_id !== undefined && (await agents.sessions.get(session_id))) {
         const message = `There is a session ${session_id} already, and nothing was sent. Go on with it, or use a new id.`;
-        throw new Fault('session_already_exists', message, { status: 409 });
+        throw new Fault('session_already_exists', message);
       }
       await store.commit([insert, ...(input ? await agents.sessions.send(session, { text: input, by }) : [])]);
     });
@@ -122,8 +122,10 @@ export const sessionHandlers: Handlers<typeof sessionOperations> = {
     await change(session_id, call, async (session) => {
       if (await key.earlier()) return [];
       if (isBusy(session)) {
-        const text = 'The agent is still at work, and nothing was sent. Wait, or use queue_session_message.';
-        throw new Fault('interaction_not_in_terminal_state', text, { status: 409 });
+        const text = 'The agent is still at work, and nothing was sent. Wait for it.';
+        throw new Fault('interaction_not_in_terminal_state', text, {
+          next: [{ to: 'queue the message instead', call: 'queue_session_message' }],
+        });
       }
       await agents.files.check(session.id, message.files);
       return [...(await agents.queue.sendAllWith(session, message)), ...key.remember()];

@@ -42,7 +42,7 @@ export const agentEditable: Editable = {
     retryOnConflict(async () => {
       const { agents, audit, store } = call.services;
       const agent = await agents.find(call.space, id);
-      requireRevision({ revision: agent.version }, expected);
+      requireRevision(objectId(call.space, 'agent', agent.key), agent.version, expected);
       const before = await agents.live(agent);
       const after = await vet(change(before.source).text, dry_run, call);
       const isSaved = !dry_run && after.source.text !== before.source;

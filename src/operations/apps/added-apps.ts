@@ -139,11 +139,15 @@ function requireMayAllow(kind: AppKind, { principal }: Call): void {
 /** The app that has this key and may give way, if there is one. */
 async function replaced(key: string, kind: AppKind, mayReplace: boolean, call: Call): Promise<AddedApp | undefined> {
   const { apps } = call.services;
-  if (apps.isBuiltIn(key)) throw new Fault('conflict', `"${key}" is a built-in app. Choose another key with --name.`);
+  if (apps.isBuiltIn(key)) throw new Fault('conflict', `"${key}" is a built-in app. Give yours another name.`);
   const old = (await apps.added.all(call.space)).find((app) => app.key === key);
   if (!old || (mayReplace && old.kind === kind)) return old;
-  const next = old.kind === kind ? 'Pass --replace to update it' : 'Remove it first';
-  throw new Fault('conflict', `There is already an app "${key}". ${next}, or choose another key with --name.`);
+  if (old.kind !== kind) {
+    throw new Fault('conflict', `There is already an app "${key}". Remove it first, or give yours another name.`);
+  }
+  throw new Fault('conflict', `There is already an app "${key}". Replace it, or give yours another name.`, {
+    next: [{ to: 'replace it', command: `apps add SOURCE --name ${key} --replace` }],
+  });
 }
 
 /** Otherwise an admin could learn others' secrets by pointing their app at another server. */
@@ -165,7 +169,7 @@ async function requireSameAddresses(old: AddedApp, next: DescribedApp, { service
   const names = moved.slice(0, 20).map(({ name }) => name);
   throw new Fault(
     'conflict',
-    `This would send the credentials of ${names.join(', ')} to another address. Delete those connections first, or choose another key with --name.`,
+    `This would send the credentials of ${names.join(', ')} to another address. Delete those connections first, or give the app another name.`,
   );
 }
 

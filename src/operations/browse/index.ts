@@ -1,6 +1,6 @@
 import type { browseOperations, LIST_TYPES } from '../../catalogue/browse.ts';
 import { Fault, isFault } from '../../core/fault.ts';
-import { type ObjectType, parseObjectId } from '../../core/ids.ts';
+import { type ObjectType, parseObjectId, UnknownName } from '../../core/ids.ts';
 import { matches } from '../../core/page.ts';
 import { agentResource, sessionResource } from '../agents/index.ts';
 import { appResource } from '../apps/resource.ts';
@@ -57,10 +57,11 @@ export async function identify(reference: string, types: readonly ObjectType[], 
     });
   if (candidates[0]) return candidates[0];
   throw (
-    misses.find(({ message }) => message.includes('Did you mean')) ??
+    misses.find((miss) => miss instanceof UnknownName && miss.isNearMiss) ??
     new Fault(
       'not_found',
-      `No ${types.join(', ').replace(/, (\w+)$/, ' or $1')} is named "${reference.slice(0, 80)}". list shows what there is.`,
+      `No ${types.join(', ').replace(/, (\w+)$/, ' or $1')} is named "${reference.slice(0, 80)}".`,
+      { next: [{ to: 'see what there is', call: 'list', input: types.length === 1 ? { type: types[0] } : undefined }] },
     )
   );
 }

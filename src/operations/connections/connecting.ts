@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { App } from '../../apps/app.ts';
 import { oauthOf } from '../../apps/caller.ts';
 import type { connectingOperations } from '../../catalogue/connections.ts';
+import { withNextSteps } from '../../catalogue/wording.ts';
 import { CALLBACK_PATH } from '../../connections/attempts.ts';
 import type { Connection } from '../../connections/connections.ts';
 import { Fault } from '../../core/fault.ts';
@@ -35,7 +36,14 @@ export const connectingHandlers: Handlers<typeof connectingOperations> = {
     const query = mended ? `?connection=${mended.connection.key}` : '';
     return {
       url: services.link(`/connect/${encodeURIComponent(app.key)}${query}`),
-      next: `Give the user this link. When they are done, list({type: "connection", parent: "${app.key}"}) shows the connection. At a terminal, \`countersign connect ${app.key}\` does the same.`,
+      next: withNextSteps(
+        'Give the user this link.',
+        [
+          { to: 'see the connection once they are done', call: 'list', input: { type: 'connection', parent: app.key } },
+          { to: 'connect without a browser', command: `connect ${app.key}` },
+        ],
+        call.reader,
+      ),
     };
   },
 

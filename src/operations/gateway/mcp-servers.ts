@@ -2,6 +2,7 @@ import type { AddedApp } from '../../apps/added/adapter.ts';
 import { listOf, objectOf } from '../../apps/added/loose.ts';
 import type { McpDefinition } from '../../apps/mcp/definition.ts';
 import type { mcpServerOperations } from '../../catalogue/mcp-servers.ts';
+import { errorFor } from '../../catalogue/wording.ts';
 import type { Connection } from '../../connections/connections.ts';
 import { reshape, shortenable } from '../../core/cuts.ts';
 import { Fault, isFault } from '../../core/fault.ts';
@@ -86,7 +87,11 @@ export const mcpServerHandlers: Handlers<typeof mcpServerOperations> = {
       } catch (error) {
         if (!isFault(error)) throw error;
         const isSignedOut = error.code === 'reconnect_needed' || error.code === 'connection_needed';
-        return { ...head, status: isSignedOut ? 'unauthenticated' : 'error', error: error.toJSON() };
+        return {
+          ...head,
+          status: isSignedOut ? 'unauthenticated' : 'error',
+          error: errorFor(error.toJSON(), call.reader),
+        };
       }
     });
     return { results: await Promise.all(results) };
@@ -109,9 +114,7 @@ async function findServer(id: string, call: Call): Promise<Server> {
   const found = servers.find((each) => each.id === id) ?? servers.find(({ connection }) => connection?.name === id);
   if (found) return found;
   const ids = servers.map((server) => server.id);
-  throw new Fault('mcp_server_not_found', `There is no MCP server ${quote(id)}.${didYouMean(id, ids)}`, {
-    status: 404,
-  });
+  throw new Fault('mcp_server_not_found', `There is no MCP server ${quote(id)}.${didYouMean(id, ids)}`);
 }
 
 function statusOf({ id, app, connection }: Server, { services }: Call): JsonObject {
@@ -154,7 +157,6 @@ async function perform(
     ? `A person must accept this call at ${pending_approvals[0].url} first.`
     : 'It has not ended yet.';
   throw new Fault(status, `${lead} Repeat the call to collect its result: it does not run twice.`, {
-    status: 409,
     details: { run_id, pending_approvals },
   });
 }

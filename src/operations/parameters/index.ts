@@ -152,5 +152,7 @@ function notListed(key: string, { parameters }: Capability, { fields, missing, i
     return new Fault('invalid_parameters', message);
   }
   const hint = didYouMean(key, target ? members : parameters.map((each) => each.key));
-  return new Fault('not_found', `This step has no field "${key.slice(0, 300)}".${hint} resolve_parameters lists them.`);
+  return new Fault('not_found', `This step has no field "${key.slice(0, 300)}".${hint}`, {
+    next: [{ to: 'see its fields', call: 'resolve_parameters' }],
+  });
 }

@@ -11,7 +11,9 @@ export async function stepOf(
   { services, principal }: Call,
 ) {
   if ((action === undefined) === (trigger === undefined)) {
-    throw new Fault('invalid_request', 'Pass exactly one of action or trigger. fetch on the app lists both.');
+    throw new Fault('invalid_request', 'Pass exactly one of action or trigger.', {
+      next: [{ to: 'see both', call: 'fetch', input: { id: app } }],
+    });
   }
   const connected = await services.apps.connect(principal, app, connection);
   const effect: EffectInput = {

@@ -80,7 +80,9 @@ export const askResource: Resource = {
     const row = await asks.where('id', '=', id).executeTakeFirst();
     const ask = row && askOf(row);
     if (ask?.space !== call.space) {
-      throw new Fault('not_found', `There is no ask "${id.slice(0, 80)}". list({type: "ask"}) shows the pending ones.`);
+      throw new Fault('not_found', `There is no ask "${id.slice(0, 80)}".`, {
+        next: [{ to: 'see the pending ones', call: 'list', input: { type: 'ask' } }],
+      });
     }
     if (view === 'arguments') return inFull('arguments', ask.content.arguments ?? null, cursor);
     if (view !== undefined) throw unknownView(view, ['arguments']);

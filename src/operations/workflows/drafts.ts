@@ -43,16 +43,17 @@ export function diffOf(before: string, after: string, names: [string, string] = 
     timeout: DIFF_MS,
     headerOptions: FILE_HEADERS_ONLY,
   });
-  return patch ?? 'The two differ in too many lines to show. Fetch each with #source.';
+  return patch ?? 'The two differ in too many lines to show. Read the source of each.';
 }
 
-export function requireRevision({ revision }: { revision: number }, expected: number): void {
+export function requireRevision(id: string, revision: number, expected: number): void {
   if (revision === expected) return;
   throw new Fault(
     'stale_revision',
-    `The draft is at revision ${revision}, not ${expected}, so nothing was changed. Fetch it with #source, then try again.`,
+    `The draft is at revision ${revision}, not ${expected}, so nothing was changed. Make your change to that revision.`,
     {
-      status: 409,
+      next: [{ to: 'read it', call: 'fetch', input: { id: `${id}#source` } }],
+
       details: { revision },
     },
   );
@@ -93,7 +94,7 @@ export const workflowEditable: Editable = {
     retryOnConflict(async () => {
       const { workflows, store } = call.services;
       const workflow = await workflows.find(call.space, id);
-      requireRevision(workflow, expected);
+      requireRevision(objectId(call.space, 'workflow', workflow.key), workflow.revision, expected);
       const checked = await vet(change(workflow.source), workflow.key, dry_run, call);
       const isSaved = !dry_run && checked.source.text !== workflow.source;
       if (isSaved) await store.commit(workflows.saveDraft(workflow, draftOf(checked, workflow)));

@@ -27,7 +27,8 @@ async function refuseWhileRunning({ space, key, name }: WorkflowRow, { services 
   if (run)
     throw new Fault(
       'conflict',
-      `"${name}" has unfinished runs, such as ${run.id}. Let them end, or cancel them with cancel_run, then delete it.`,
+      `"${name}" has unfinished runs, such as ${run.id}. Let them end, or cancel them, then delete it.`,
+      { next: [{ to: 'cancel that one', call: 'cancel_run', input: { id: run.id } }] },
     );
 }
 

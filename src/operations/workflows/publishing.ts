@@ -95,7 +95,7 @@ export async function publish(
   const { workflows, triggers, checker } = services;
   const workflow = await workflows.find(space, input.id);
   const { key, source: text, live_version: live } = workflow;
-  requireRevision(workflow, input.expected);
+  requireRevision(objectId(call.space, 'workflow', workflow.key), workflow.revision, input.expected);
   const checked = await checker.check({ by: principal, text, key, fresh: true });
   const { source, bindings, uses } = checked;
   const bars = source.diagnostics.filter(

@@ -119,7 +119,7 @@ function Chat({ session, children: earlier }: { session: Session; children: Reac
           </li>
         )}
       </ol>
-      {error && <Notice tone="bad">{error.message}</Notice>}
+      <Failure error={error} />
       <PendingAsks of={session.pending_approvals} />
       {!!session.queued_messages && <Queue key={session.queued_messages} id={id} mayRun={mayRun} />}
       {!!session.queued_messages && !isBusy && (

@@ -84,5 +84,5 @@ function Outcome({ of: { state, error } }: { of: Confirmation }): ReactNode {
   if (state === 'begun') return <Notice>It is being done.</Notice>;
   if (state === 'done') return <Notice tone="good">Done. Tell your assistant, which can now go on.</Notice>;
   if (state === 'declined') return <Notice>You declined, and nothing was done.</Notice>;
-  return error && <Notice tone="bad">{error.message}</Notice>;
+  return <Failure error={error} />;
 }

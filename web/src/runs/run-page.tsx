@@ -9,7 +9,7 @@ import { useRead } from '../api/queries.ts';
 import { PendingAsks } from '../asks/ask-card.tsx';
 import { useCan } from '../shell/me.tsx';
 import { ConfirmButton } from '../ui/dialog.tsx';
-import { Loaded, Notice, State } from '../ui/feedback.tsx';
+import { Failure, Loaded, Notice, State } from '../ui/feedback.tsx';
 import { duration, sentence } from '../ui/format.ts';
 import { Facts, Page, Section } from '../ui/page.tsx';
 import { Time } from '../ui/time.tsx';
@@ -37,7 +37,7 @@ export function RunPage(): ReactNode {
           <RunFacts run={run} />
           {run.held && <Notice tone="warn">{run.held}</Notice>}
           {run.cause === 'mock' && <Notice>A trial of the draft: no write was sent and no one was asked.</Notice>}
-          {run.error && <Notice tone={run.state === 'failed' ? 'bad' : 'info'}>{run.error.message}</Notice>}
+          <Failure error={run.error} tone={run.state === 'failed' ? 'bad' : 'info'} />
           <PendingAsks of={run.pending_approvals} />
           <Section title="Steps">
             <Timeline run={run} pollMs={isAtWork(run.state) && POLL_MS} />

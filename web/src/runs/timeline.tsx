@@ -6,7 +6,7 @@ import type { Run, Step } from '../../../src/catalogue/results/index.ts';
 import type { Json } from '../../../src/core/json.ts';
 import { fetchInFull } from '../api/call.ts';
 import { usePaged } from '../api/queries.ts';
-import { Loaded, Notice, State, toneOf } from '../ui/feedback.tsx';
+import { Failure, Loaded, State, toneOf } from '../ui/feedback.tsx';
 import { duration } from '../ui/format.ts';
 import { List } from '../ui/list.tsx';
 import { Time } from '../ui/time.tsx';
@@ -76,7 +76,7 @@ function StepDetail({ run, brief }: { run: string; brief: Step }): ReactNode {
       <Loaded query={brief.shortened ? whole : { data: brief, error: null }}>
         {({ input, output, error }) => (
           <>
-            {error && <Notice tone="bad">{error.message}</Notice>}
+            <Failure error={error} />
             <div className="pair">
               <Part label="Input" value={input} />
               <Part label="Output" value={output} />

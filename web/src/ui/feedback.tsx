@@ -1,8 +1,9 @@
 import { CircleAlert, CircleCheck, Info, SearchX, TriangleAlert } from 'lucide-react';
 import { Children, createElement, type ReactNode } from 'react';
-import { isFault } from '../../../src/core/fault.ts';
+import { type FaultBody, isFault } from '../../../src/core/fault.ts';
 import type { Loadable } from '../api/queries.ts';
 import { sentence } from './format.ts';
+import { NextSteps } from './next-steps.tsx';
 import { Empty, Title } from './page.tsx';
 
 export type Tone = 'good' | 'bad' | 'warn' | 'info';
@@ -26,8 +27,21 @@ function withCode(text: string): ReactNode {
   );
 }
 
-export function Failure({ error }: { error: Error | null | undefined }): ReactNode {
-  return error && <Notice tone="bad">{error.message}</Notice>;
+interface FailureProps {
+  error: Pick<FaultBody, 'message' | 'next'> | null | undefined;
+  tone?: Tone;
+}
+
+/** An error of a call or of a run, with links to its next steps. */
+export function Failure({ error, tone = 'bad' }: FailureProps): ReactNode {
+  return (
+    error && (
+      <Notice tone={tone}>
+        {withCode(error.message)}
+        <NextSteps steps={error.next} />
+      </Notice>
+    )
+  );
 }
 
 export function NotFound(): ReactNode {

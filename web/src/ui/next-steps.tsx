@@ -22,7 +22,10 @@ const LISTS: Record<string, Destination> = {
 };
 
 function pageOf(label: string, id: unknown, button?: string): Destination | undefined {
-  return typeof id === 'string' ? { label, path: pathOf(id.replace(/#.*/, '')), button } : undefined;
+  // A bare key does not say which kind of page it has.
+  return typeof id === 'string' && /^(run_|sess_|areq_|\w+:\w+:)/.test(id)
+    ? { label, path: pathOf(id.replace(/#.*/, '')), button }
+    : undefined;
 }
 
 /** Where the web app does what an operation does. */

@@ -6,7 +6,7 @@ import { pathOf } from '../api/paths.ts';
 import { usePaged } from '../api/queries.ts';
 import { useCan } from '../shell/me.tsx';
 import { ConfirmButton } from '../ui/dialog.tsx';
-import { Notice, State } from '../ui/feedback.tsx';
+import { Failure, State } from '../ui/feedback.tsx';
 import { duration, sentence } from '../ui/format.ts';
 import { List, Row } from '../ui/list.tsx';
 import { Empty, Facts, Section } from '../ui/page.tsx';
@@ -58,7 +58,7 @@ function TriggerCard({ id, trigger }: { id: string; trigger: Trigger }): ReactNo
           Next: next_at && <Time of={next_at} exact />,
         }}
       />
-      {error && <Notice tone="bad">{error.message}</Notice>}
+      <Failure error={error} />
       {url && (
         <div className="stack tight">
           <Copyable text={url} label="the trigger's URL" />

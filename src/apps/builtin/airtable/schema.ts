@@ -74,7 +74,9 @@ function tablesOf(context: AppContext, { applicationId }: JsonObject, when: 'ane
 export async function columnsOf(context: AppContext, values: JsonObject): Promise<Column[]> {
   const table = (await tablesOf(context, values, 'recalled')).find(({ id }) => id === values.tableId);
   if (table) return table.fields;
-  throw new Fault('not_found', `The base has no table ${values.tableId}. list_parameter_options shows its tables.`);
+  throw new Fault('not_found', `The base has no table ${values.tableId}.`, {
+    next: [{ to: 'see its tables', call: 'list_parameter_options' }],
+  });
 }
 
 async function basesOf(context: AppContext): Promise<Option[]> {

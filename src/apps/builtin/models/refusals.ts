@@ -24,7 +24,7 @@ const NO_CREDIT = /insufficient_quota|credit balance is too low/i;
 const WAIT = /(?:"retryDelay":\s*"|try again in )(\d+(?:\.\d+)?)s/i;
 
 /** The fault for a response that is not a success. */
-export function refusalOf({ name }: Provider, { status, headers, body }: HttpResponse): Fault {
+export function refusalOf({ name, reasoning }: Provider, { status, headers, body }: HttpResponse): Fault {
   const text = body.toString();
   const summary = `${name} answered ${status}: ${excerpt(text.replace(/\s+/g, ' '))}`;
   // Gemini answers a wrong key with a 400.
@@ -39,7 +39,9 @@ export function refusalOf({ name }: Provider, { status, headers, body }: HttpRes
     status === 404
       ? "Check the model's name and the connection's baseUrl."
       : 'Change what it objects to, or use another model.';
-  return new Fault('model_refused', `${summary} ${next}`);
+  return new Fault('model_refused', `${summary} ${next}`, {
+    details: reasoning?.refusal.test(text) ? { reasoning_refused: true } : undefined,
+  });
 }
 
 /** The fault for a reply that began as a success, and then broke off or reported an error. */

@@ -53,7 +53,7 @@ export async function requestModel(
     return await reasoning.exchange(request, send);
   } catch (error) {
     // The reasoning is stored, so without this every later message of the session would be refused too.
-    const isRefused = isFault(error, 'model_refused') && reasoning.refusal.test(error.message);
+    const isRefused = isFault(error, 'model_refused') && error.details?.reasoning_refused;
     if (!isRefused || !request.prompt.some(noteOf)) throw error;
     return reasoning.exchange({ ...request, prompt: request.prompt.map(withoutReasoning) }, send);
   }

@@ -134,7 +134,7 @@ export class Session {
    */
   async tryEnvelope(from: string, to: string): Promise<NotTested | undefined> {
     const { host } = this.#context.connection.settings;
-    const next = 'Send a mail with test_action to find out.';
+    const next = 'Send a test mail to find out.';
     const extension = /\P{ASCII}/u.test(from + to) ? ' SMTPUTF8' : '';
     for (const command of [`MAIL FROM:<${from}>${extension}`, `RCPT TO:<${to}>`]) {
       const { response } = await this.#step<{ response: string }>((done) => this.#raw.sendCommand(command, done));

@@ -57,7 +57,10 @@ export class Tables {
   async describe(context: AppContext, values: JsonObject): Promise<Table> {
     const id = String(values.table);
     const table = await this.driver.describe(context, id);
-    if (!table) throw new Fault('not_found', `There is no table "${id}". list_parameter_options shows the tables.`);
+    if (!table)
+      throw new Fault('not_found', `There is no table "${id}".`, {
+        next: [{ to: 'see the tables', call: 'list_parameter_options' }],
+      });
     const known = this.#described.get(context.connection) ?? new LRUCache<string, Table>({ max: 200, ttl: 30_000 });
     this.#described.set(context.connection, known.set(id, table));
     return table;
