@@ -1,13 +1,20 @@
 import { Fault } from '../core/fault.ts';
-import { type JsonObject, stringifyJson } from '../core/json.ts';
+import { type Json, stringifyJson } from '../core/json.ts';
 import { pieceOf } from '../core/page.ts';
 import { shorten } from '../core/shorten.ts';
-import { callsOf, type Entry, shownArguments, textOf } from './messages.ts';
+import { type CallState, callsOf, type Entry, shownArguments, textOf } from './messages.ts';
 import { hasOpenTurn, type Session } from './sessions.ts';
 import type { Transcripts } from './transcripts.ts';
 
 /** An event has a cursor where a stream can resume just after it, with nothing lost or repeated. */
-export type SessionEvent = JsonObject & { type: string; stream_cursor?: string };
+export type SessionEvent = { id: string; stream_cursor?: string } & (
+  | { type: 'user-message'; text: string }
+  | { type: 'text-start' }
+  | { type: 'text-delta'; delta: string }
+  | { type: 'text-end'; abandoned?: true }
+  | { type: 'tool-call'; name: string; arguments: Json }
+  | { type: 'tool-result'; state: CallState; result: Json }
+);
 
 /** How far a reader has come: through entry number `position`, and `length` characters into the reply `open`. */
 interface Place {
@@ -67,7 +74,10 @@ class Teller {
 
   *entry(entry: Entry, position: number): Generator<SessionEvent> {
     yield* entry.kind === 'reply' ? this.text(entry.id, textOf(entry)) : this.close();
-    const events = [...(this.place.open ? [{ type: 'text-end', id: this.place.open.id }] : []), ...eventsOf(entry)];
+    const events = [
+      ...(this.place.open ? [{ type: 'text-end' as const, id: this.place.open.id }] : []),
+      ...eventsOf(entry),
+    ];
     Object.assign(this.place, { position, open: undefined });
     yield* events.map((event, index) => (index === events.length - 1 ? this.#marked(event) : event));
   }

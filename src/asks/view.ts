@@ -32,14 +32,14 @@ function shortenedNote({ id }: Pick<Ask, 'id'>): string {
 }
 
 /** The fields that replace a view's own where only a preview of the arguments is wanted, as in a list or a notice. */
-export function argumentsPreview(ask: Ask, characters: number): { arguments?: Json; shortened?: string } {
+export function argumentsPreview(ask: Ask, characters: number): { arguments?: JsonObject; shortened?: string } {
   const whole = ask.content.arguments;
   const shown = whole && shorten(whole, characters);
   return { arguments: shown, shortened: shown === whole ? undefined : shortenedNote(ask) };
 }
 
-/** An entry of `pending_approvals`. */
-export function pendingView(base: Pick<Base, 'link'>, ask: Ask): JsonObject {
+/** An entry of `pending_approvals`. The handlers that return it check its inferred type against `PendingAsk`. */
+export function pendingView(base: Pick<Base, 'link'>, ask: Ask) {
   const { content } = ask;
   const view = {
     action_request_id: ask.id,
@@ -71,11 +71,10 @@ export function pendingView(base: Pick<Base, 'link'>, ask: Ask): JsonObject {
 }
 
 /** The view of an ask in any state, including its decisions. */
-export function askView(base: Pick<Base, 'link'>, ask: Ask): JsonObject & { id: string; title: string } {
+export function askView(base: Pick<Base, 'link'>, ask: Ask) {
   return {
     id: ask.id,
     ...pendingView(base, ask),
-    title: ask.title,
     state: ask.state,
     session_id: ask.session_id,
     run_id: ask.run_id,

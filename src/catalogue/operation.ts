@@ -74,13 +74,13 @@ export const waitSeconds = z
   .describe('How long to wait for it to end or pause. Default 20.');
 
 /** Converts a schema to JSON Schema that even the strictest MCP client accepts: no `$ref`, and no `$schema`. */
-export function jsonSchemaOf(schema: z.ZodType): Record<string, unknown> {
+export function jsonSchemaOf(schema: z.ZodType): JsonObject {
   const { $schema: _, ...plain } = z.toJSONSchema(schema, {
     io: 'input',
     unrepresentable: 'any',
     override: ({ jsonSchema }) => removeEmptyConstraints(jsonSchema),
   });
-  return plain;
+  return plain as JsonObject;
 }
 
 /** zod emits constraints that say nothing, such as a bound of 2^53 on every integer. They only cost a model tokens. */

@@ -22,6 +22,7 @@ export function fitsIn(value: unknown, limit: number): boolean {
  * marked in place, so that a shortened value cannot pass for the whole. The part that is cut off is never serialised.
  */
 export function shorten(value: string, limit: number): string;
+export function shorten(value: JsonObject, limit: number): JsonObject;
 export function shorten(value: Json, limit: number): Json;
 export function shorten(value: Json, limit: number): Json {
   if (fitsIn(value, limit)) return value;

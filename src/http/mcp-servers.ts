@@ -1,5 +1,7 @@
 import { listOf, objectOf } from '../apps/added/loose.ts';
-import { isObject, type Json, type JsonObject } from '../core/json.ts';
+import type { McpCallResult } from '../catalogue/results/index.ts';
+import type { OperationName, ResultOf } from '../catalogue/types.ts';
+import { isObject, type Json } from '../core/json.ts';
 import { invoke } from '../operations/invoke.ts';
 import type { Services } from '../operations/services.ts';
 import { type Http, type HttpContext, readJsonBody, reply } from './context.ts';
@@ -17,8 +19,8 @@ const READS = [
 
 /** Gumloop's routes for MCP servers. `team_id` is ignored, because the key already determines the space. */
 export function mountMcpServers(http: Http, services: Services): void {
-  const perform = (c: HttpContext, name: string, input: object): Promise<object> =>
-    invoke(services, c.get('caller'), name, input);
+  const perform = <Name extends OperationName>(c: HttpContext, name: Name, input: object): Promise<ResultOf<Name>> =>
+    invoke(services, c.get('caller'), name, input) as never;
 
   http.get(SERVERS, async (c) => reply(c, await perform(c, 'list_mcp_servers', {})));
   for (const [path, name, parameter] of READS) {
@@ -36,7 +38,7 @@ export function mountMcpServers(http: Http, services: Services): void {
     const calls = listOf(objectOf(await readJsonBody(c)).calls)
       .map(objectOf)
       .map((each) => ({ ...each, ref: each.ref ?? undefined }));
-    const { results } = (await perform(c, 'call_mcp_tools', { calls, confirm: true })) as { results: JsonObject[] };
+    const { results } = await perform(c, 'call_mcp_tools', { calls, confirm: true });
     const isMixed = new Set(results.map(({ status }) => status === 'success')).size > 1;
     const isSdk = c.req.header('user-agent')?.startsWith('python-httpx/');
     return reply(c, { results: isSdk ? results.map(withPlainText) : results }, isMixed ? 207 : 200);
@@ -47,7 +49,7 @@ export function mountMcpServers(http: Http, services: Services): void {
  * Gumloop's API reference describes `content` as MCP blocks, but its Python SDK decodes only plain strings. We can
  * recognise the SDK only by the User-Agent of its HTTP library.
  */
-function withPlainText({ content, ...result }: JsonObject): JsonObject {
+function withPlainText({ content, ...result }: McpCallResult): McpCallResult {
   const plain = (block: Json): Json => (isObject(block) && block.type === 'text' ? (block.text ?? '') : block);
   return { ...result, content: content && listOf(content).map(plain) };
 }

@@ -1,15 +1,24 @@
 import { isoTime } from '../core/clock.ts';
 import type { FaultBody } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
-import { type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
+import { parseJson, stringifyJson } from '../core/json.ts';
 import type { Base } from '../store/open.ts';
 import { listRunsCausedBy } from '../store/runs/lists.ts';
+import type { RunState } from '../store/schema/runs.ts';
 import type { DeliveryRow } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
 
 type Workflow = { space: string; key: string };
 type Entry = { outcome: DeliveryRow['outcome']; reason?: FaultBody; run?: string };
-type ListedDelivery = JsonObject & { id: string };
+type ListedDelivery = {
+  id: string;
+  at: string;
+  outcome: DeliveryRow['outcome'] | 'accepted';
+  run_id?: string;
+  state?: RunState;
+  cause?: string;
+  reason?: FaultBody;
+};
 
 interface DeliveryQuery {
   outcome?: DeliveryRow['outcome'] | 'accepted';
@@ -101,7 +110,7 @@ export class Deliveries {
       at: isoTime(row.at),
       outcome: row.outcome,
       run_id: row.run_id ?? undefined,
-      reason: row.reason === null ? undefined : parseJson(row.reason),
+      reason: row.reason === null ? undefined : parseJson<FaultBody>(row.reason),
     }));
   }
 }

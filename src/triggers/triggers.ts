@@ -4,6 +4,7 @@ import type { Asks } from '../asks/asks.ts';
 import type { Notices } from '../asks/notices.ts';
 import type { Secrets } from '../connections/secrets.ts';
 import { isoTime } from '../core/clock.ts';
+import type { FaultBody } from '../core/fault.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
 import { type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
@@ -148,7 +149,7 @@ export class Triggers {
   /**
    * Describes a live version's trigger. The URL lets anyone start runs, so it is included only if `withSecrets` is set.
    */
-  async describe(version: Version, withSecrets: boolean): Promise<JsonObject[]> {
+  async describe(version: Version, withSecrets: boolean) {
     const { space, key: workflow, definition } = version;
     const watch = await this.#watches.get(space, workflow);
     const kind = withSecrets ? urlKindOf(version, watch) : undefined;
@@ -160,7 +161,7 @@ export class Triggers {
         next_at: watch?.due_at ? isoTime(watch.due_at) : undefined,
         checked_at: watch?.checked_at ? isoTime(watch.checked_at) : undefined,
         failures: watch?.failures || undefined,
-        error: watch?.error ? parseJson(watch.error) : undefined,
+        error: watch?.error ? parseJson<FaultBody>(watch.error) : undefined,
       },
     ];
   }
@@ -208,7 +209,7 @@ function urlKindOf({ definition: { trigger } }: Version, watch?: WatchRow): UrlK
   return watch?.kind === 'subscription' ? 'app' : undefined;
 }
 
-function optionsOf(version: Version, watch: WatchRow | undefined): JsonObject {
+function optionsOf(version: Version, watch: WatchRow | undefined) {
   const { trigger } = version.definition;
   switch (trigger.type) {
     case 'webhook':

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { json, nextCursor, page, strings } from './fields.ts';
+import { json, nextCursor, omitted, page, strings } from './fields.ts';
 import { Field } from './parameters.ts';
 
 const addedKind = z.enum(['piece', 'openapi', 'mcp', 'path']);
@@ -50,7 +50,7 @@ export const App = z.strictObject({
   triggers: z.array(Capability),
   connections: z.array(z.strictObject({ id: z.string(), title: z.string() })),
   next_cursor: nextCursor,
-  omitted: z.string().optional(),
+  omitted,
 });
 export type App = z.output<typeof App>;
 

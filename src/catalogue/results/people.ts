@@ -54,7 +54,7 @@ export const Key = z.strictObject({
   id: z.string(),
   name: z.string(),
   kind: z.enum(['key', 'oauth']).describe('oauth is an MCP client that a person allowed in the browser.'),
-  scopes: z.array(Scope),
+  scopes: strings,
   person: z.strictObject({ id: z.string(), name: z.string() }),
   created_at: time,
 });

@@ -21,7 +21,7 @@ export const CreatedSource = z.strictObject({
 });
 export type CreatedSource = z.output<typeof CreatedSource>;
 
-export const EditedSource = SourceDiagnostics.extend({ diff: z.string() });
+export const EditedSource = SourceDiagnostics.extend({ diff: z.string(), omitted });
 export type EditedSource = z.output<typeof EditedSource>;
 
 const piece = { revision: z.int(), next_cursor: optionalCursor, omitted };

@@ -1,3 +1,4 @@
+import type { OperationName } from '../../catalogue/types.ts';
 import { Fault } from '../../core/fault.ts';
 import type { JsonObject } from '../../core/json.ts';
 import { AGENT_SERVER_ROUTES } from './agent-server-routes.ts';
@@ -14,7 +15,7 @@ function supportedFields(body: JsonObject): JsonObject {
   throw new Fault('invalid_request', 'Agents here have no resources or skills. Put the text in system_prompt.');
 }
 
-function readRoute(path: string, operation: string, ...names: string[]): GumloopRoute {
+function readRoute(path: string, operation: OperationName, ...names: string[]): GumloopRoute {
   return {
     method: 'GET',
     path,
@@ -47,7 +48,7 @@ export const AGENT_ROUTES: readonly GumloopRoute[] = [
     async serve({ params, body, invoke }) {
       if (body.is_active !== false)
         return { body: await invoke('update_agent', { ...supportedFields(body), ...params, ...CONFIRMED }) };
-      const { agent } = await invoke<{ agent: JsonObject }>('retrieve_agent', params);
+      const { agent } = await invoke('retrieve_agent', params);
       await invoke('delete_agent', { ...params, ...CONFIRMED });
       return { body: { agent: { ...agent, is_active: false } } };
     },

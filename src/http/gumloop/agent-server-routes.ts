@@ -1,20 +1,18 @@
+import type { GumloopAgent, McpServer } from '../../catalogue/results/index.ts';
 import { Fault } from '../../core/fault.ts';
 import { asText, isObject, type Json, type JsonObject, quote } from '../../core/json.ts';
 import { CONFIRMED, type GumloopRoute, type RouteRequest, withoutNulls } from './route.ts';
-
-type Agent = { id: string; version: number; tools: JsonObject[] };
-type Server = { server_id: string; type: string; app: string; connection?: string; status: string };
 
 const PATH = '/agents/:agent_id/mcp-servers';
 const IDENTIFYING_KEYS = ['server_id', 'type', 'app', 'connection'];
 
 /** A source may name an app or a connection by its full id. */
-function isEntryOf({ server_id, app, connection }: Server, entry: JsonObject): boolean {
+function isEntryOf({ server_id, app, connection }: McpServer, entry: JsonObject): boolean {
   const [ofApp, ofConnection] = [entry.app, entry.connection].map((name) => asText(name).split(':').at(-1));
   return ofApp === app && (server_id === app || ofConnection === server_id || entry.connection === connection);
 }
 
-function viewOf({ server_id, type }: Server, entry: JsonObject): JsonObject {
+function viewOf({ server_id, type }: McpServer, entry: JsonObject): JsonObject {
   return { ...entry, approval_mode: approvalModeOf(entry), server_id, type };
 }
 
@@ -39,15 +37,15 @@ function withApprovalMode({ approval, ...entry }: JsonObject, mode: Json): JsonO
   );
 }
 
-async function fetchAgent({ params, invoke }: RouteRequest): Promise<Agent> {
-  return (await invoke<{ agent: Agent }>('retrieve_agent', { agent_id: params.agent_id })).agent;
+async function fetchAgent({ params, invoke }: RouteRequest): Promise<GumloopAgent> {
+  return (await invoke('retrieve_agent', { agent_id: params.agent_id })).agent;
 }
 
-async function fetchServers({ invoke }: RouteRequest): Promise<Server[]> {
-  return (await invoke<{ servers: Server[] }>('list_mcp_servers', {})).servers;
+async function fetchServers({ invoke }: RouteRequest): Promise<McpServer[]> {
+  return (await invoke('list_mcp_servers', {})).servers;
 }
 
-async function saveTools({ invoke }: RouteRequest, { id, version }: Agent, tools: JsonObject[]): Promise<void> {
+async function saveTools({ invoke }: RouteRequest, { id, version }: GumloopAgent, tools: JsonObject[]): Promise<void> {
   await invoke('update_agent', { agent_id: id, version, tools, ...CONFIRMED });
 }
 
@@ -70,7 +68,7 @@ export const AGENT_SERVER_ROUTES: readonly GumloopRoute[] = [
     async serve(request) {
       const agent = await fetchAgent(request);
       const { server_id } = request.params;
-      const { server } = await request.invoke<{ server: Server }>('retrieve_mcp_server', { server_id });
+      const { server } = await request.invoke('retrieve_mcp_server', { server_id });
       const [old, another] = agent.tools.filter((entry) => isEntryOf(server, entry));
       if (another) {
         const message = `The agent has several entries for ${server.server_id}. Patch its tools instead.`;

@@ -1,26 +1,10 @@
 import { z } from 'zod';
-import type { Question } from '../../asks/questions.ts';
-import { Fault, type FaultBody } from '../../core/fault.ts';
+import { fetchId } from '../../catalogue/fetch-id.ts';
+import type { JsonPiece, Run, RunSummary, WorkflowSummary } from '../../catalogue/results/index.ts';
+import { Fault } from '../../core/fault.ts';
 import { isObject, type Json, type JsonObject, parseJson } from '../../core/json.ts';
-import type { Page } from '../../core/page.ts';
 import type { RunState } from '../../store/schema/runs.ts';
 import { CONFIRMED, CONFIRMED_NO_WAIT, type GumloopRoute, type RouteRequest, requireString } from './route.ts';
-
-type Run = {
-  id: string;
-  state: RunState;
-  cause: string;
-  workflow: string;
-  started_by: string;
-  created_at: string;
-  finished_at: string | null;
-  output: Json;
-  error: FaultBody | null;
-  steps: { id: string; status: string }[];
-  pending_approvals: { title: string; url: string }[];
-  omitted?: string[];
-};
-type Workflow = { id: string; title: string; description?: string; live_version: number | null; updated_at: string };
 
 /** Gumloop has no state for a paused run. We report RUNNING, so that its clients keep polling. */
 const STATES: Record<RunState, string> = {
@@ -50,7 +34,7 @@ function runIdOf(values: JsonObject): string {
   throw new Fault('not_found', `There is no run "${id.slice(0, 80)}". Pass the run_id that start_pipeline gave.`);
 }
 
-function runSummary({ id, state, started_by, created_at, finished_at }: Run): JsonObject {
+function runSummary({ id, state, started_by, created_at, finished_at }: Run | RunSummary): JsonObject {
   return { run_id: id, user_id: started_by, state: STATES[state], created_ts: created_at, finished_ts: finished_at };
 }
 
@@ -63,7 +47,8 @@ async function outputsOf({ id, output, omitted }: Run, { invoke }: RouteRequest)
     let text = '';
     let cursor: string | null = '0';
     while (cursor !== null) {
-      const piece: { text: string; next_cursor: string | null } = await invoke('fetch', { id: `${id}#output`, cursor });
+      // With a cursor, the view always comes in pieces.
+      const piece = (await invoke('fetch', { id: fetchId('run', id, 'output'), cursor })) as JsonPiece;
       text += piece.text;
       cursor = piece.next_cursor;
     }
@@ -72,11 +57,13 @@ async function outputsOf({ id, output, omitted }: Run, { invoke }: RouteRequest)
   return isObject(whole) ? whole : whole === null ? {} : { output: whole };
 }
 
-async function savedItems({ invoke }: RouteRequest): Promise<JsonObject[]> {
-  const workflows: Workflow[] = [];
+type SavedItem = { saved_item_id: string; name: string; description: string; created_ts: string };
+
+async function savedItems({ invoke }: RouteRequest): Promise<SavedItem[]> {
+  const workflows: WorkflowSummary[] = [];
   let cursor: string | undefined;
   do {
-    const page = await invoke<Page<Workflow>>('list', { type: 'workflow', cursor });
+    const page = await invoke('list', { type: 'workflow', cursor });
     workflows.push(...page.items);
     cursor = page.next_cursor ?? undefined;
   } while (cursor);
@@ -96,9 +83,9 @@ async function savedItems({ invoke }: RouteRequest): Promise<JsonObject[]> {
  */
 async function flowIdOf(reference: string, request: RouteRequest): Promise<string> {
   const flow = (await savedItems(request)).find(
-    ({ saved_item_id: id, name }) => id === reference || name === reference || String(id).endsWith(`:${reference}`),
+    ({ saved_item_id: id, name }) => id === reference || name === reference || id.endsWith(`:${reference}`),
   );
-  if (flow) return flow.saved_item_id as string;
+  if (flow) return flow.saved_item_id;
   throw new Fault('not_found', `There is no published workflow "${reference.slice(0, 80)}". See list_saved_items.`);
 }
 
@@ -108,7 +95,7 @@ export const FLOW_ROUTES: readonly GumloopRoute[] = [
     path: '/start_pipeline',
     async serve({ query, body, invoke, link }) {
       const id = requireString({ ...query, ...body }, 'saved_item_id');
-      const run = await invoke<Run>('run_workflow', { id, input: inputOf(body), ...CONFIRMED_NO_WAIT });
+      const run = await invoke('run_workflow', { id, input: inputOf(body), ...CONFIRMED_NO_WAIT });
       return {
         body: { run_id: run.id, saved_item_id: run.workflow, workbook_id: WORKBOOK, url: link(`/runs/${run.id}`) },
       };
@@ -118,7 +105,7 @@ export const FLOW_ROUTES: readonly GumloopRoute[] = [
     method: 'GET',
     path: '/get_pl_run',
     async serve(request) {
-      const run = await request.invoke<Run>('fetch', { id: runIdOf(request.query) });
+      const run = await request.invoke('fetch', { id: fetchId('run', runIdOf(request.query)) });
       const log = [
         ...run.steps.map(({ id, status }) => `${id}: ${status}`),
         ...run.pending_approvals.map(({ title, url }) => `Waiting for a person: ${title} ${url}`),
@@ -131,7 +118,7 @@ export const FLOW_ROUTES: readonly GumloopRoute[] = [
     method: 'POST',
     path: '/kill_pipeline',
     async serve({ body, invoke }) {
-      const { id, state } = await invoke<Run>('cancel_run', { id: runIdOf(body), ...CONFIRMED });
+      const { id, state } = await invoke('cancel_run', { id: runIdOf(body), ...CONFIRMED });
       return { body: { success: state === 'cancelled', run_id: id } };
     },
   },
@@ -153,7 +140,7 @@ export const FLOW_ROUTES: readonly GumloopRoute[] = [
     path: '/get_inputs',
     async serve(request) {
       const id = await flowIdOf(requireString(request.query, 'saved_item_id'), request);
-      const { inputs = [] } = await request.invoke<{ inputs?: Question[] }>('fetch', { id });
+      const { inputs = [] } = await request.invoke('fetch', { id: fetchId('workflow', id) });
       const views = inputs.map(({ name, title, description = title }) => ({ name, data_type: 'string', description }));
       return { body: { inputs: views } };
     },
@@ -165,11 +152,11 @@ export const FLOW_ROUTES: readonly GumloopRoute[] = [
       const { query, invoke } = request;
       const ids =
         query.workbook_id === WORKBOOK && !query.saved_item_id
-          ? (await savedItems(request)).map(({ saved_item_id }) => saved_item_id as string)
+          ? (await savedItems(request)).map(({ saved_item_id }) => saved_item_id)
           : [await flowIdOf(requireString(query, 'saved_item_id'), request)];
       const histories: [string, JsonObject[]][] = [];
       for (const id of ids) {
-        const { items } = await invoke<Page<Run>>('list', { type: 'run', parent: id });
+        const { items } = await invoke('list', { type: 'run', parent: id });
         histories.push([
           query.saved_item_id || id,
           items

@@ -1,3 +1,4 @@
+import type { OperationName, ResultOf } from '../../catalogue/types.ts';
 import { Fault } from '../../core/fault.ts';
 import type { JsonObject } from '../../core/json.ts';
 
@@ -10,7 +11,11 @@ export interface RouteRequest {
   body: JsonObject;
   /** The header `Idempotency-Key`. */
   idempotencyKey?: string;
-  invoke<Result = JsonObject>(name: string, input: object): Promise<Result>;
+  /** The input is not typed, because it comes from the request and the operation validates it. */
+  invoke<Name extends OperationName, const Input extends object>(
+    name: Name,
+    input: Input,
+  ): Promise<ResultOf<Name, Input>>;
   link(path: string): string;
 }
 

@@ -1,3 +1,5 @@
+import type { AnySession, SessionEvents } from '../../catalogue/results/index.ts';
+import type { OperationName } from '../../catalogue/types.ts';
 import { Fault, isFault } from '../../core/fault.ts';
 import { isObject, type Json, type JsonObject } from '../../core/json.ts';
 import {
@@ -8,9 +10,6 @@ import {
   type RouteRequest,
   withoutNulls,
 } from './route.ts';
-
-type SessionResult = { session: JsonObject & { id: string } };
-type Events = { events: JsonObject[]; stream_cursor: string; state: string; error?: string; more: boolean };
 
 const HEARTBEAT_SECONDS = 15;
 
@@ -27,13 +26,13 @@ function parseMessage(body: JsonObject): { isStream: boolean; fields: JsonObject
   return { isStream: stream === true, fields: { ...rest, input: texts?.join('\n') ?? input } };
 }
 
-function envelope({ session }: SessionResult): JsonObject {
+function envelope({ session }: { session: AnySession }): JsonObject {
   // Turns never wait for capacity here, so a queued turn is always first in line.
   return { session, queue_position: session.state === 'queued' ? 1 : null };
 }
 
-function eventsAfter({ invoke }: RouteRequest, id: string, cursor?: string, seconds = 0): Promise<Events> {
-  return invoke<Events>('read_session_events', { session_id: id, cursor, wait_seconds: seconds });
+function eventsAfter({ invoke }: RouteRequest, id: string, cursor?: string, seconds = 0): Promise<SessionEvents> {
+  return invoke('read_session_events', { session_id: id, cursor, wait_seconds: seconds });
 }
 
 async function currentCursor(request: RouteRequest): Promise<string> {
@@ -48,11 +47,11 @@ function cursorBeforeAnswer(request: RouteRequest): Promise<string | null> {
 /** Streams a session's events from `cursor` until it pauses or becomes idle, including the turns of queued messages. */
 async function* follow(request: RouteRequest, id: string, cursor: string): AsyncGenerator<JsonObject | null> {
   yield { type: 'interaction-ready', interaction_id: id, stream_cursor: cursor };
-  let read = { stream_cursor: cursor, more: true } as Events;
-  while (read.more) {
-    read = await eventsAfter(request, id, read.stream_cursor, HEARTBEAT_SECONDS);
+  let read: SessionEvents | undefined;
+  do {
+    read = await eventsAfter(request, id, read?.stream_cursor ?? cursor, HEARTBEAT_SECONDS);
     yield* read.events.length > 0 || !read.more ? read.events : [null];
-  }
+  } while (read.more);
   const { state, error, stream_cursor } = read;
   if (state === 'failed') yield { type: 'error', error, errorMessage: error };
   const finishReason = state === 'failed' ? 'error' : 'stop';
@@ -67,7 +66,7 @@ async function* notResumable(): AsyncGenerator<JsonObject> {
 function passThroughRoute(
   method: GumloopRoute['method'],
   path: string,
-  operation: string,
+  operation: OperationName,
   status?: number,
 ): GumloopRoute {
   return {
@@ -87,7 +86,7 @@ export const SESSION_ROUTES: readonly GumloopRoute[] = [
     path: '/agents/:agent_id/sessions',
     async serve(request) {
       const { isStream, fields } = parseMessage(request.body);
-      const result = await request.invoke<SessionResult>('create_session', {
+      const result = await request.invoke('create_session', {
         ...fields,
         ...request.params,
         ...CONFIRMED_NO_WAIT,
@@ -137,8 +136,8 @@ export const SESSION_ROUTES: readonly GumloopRoute[] = [
       }
       const cursor = isStream ? await (isAnswer ? cursorBeforeAnswer : currentCursor)(request) : null;
       const result = await (isAnswer
-        ? invoke<SessionResult>('resolve_session_approvals', { ...answers, ...params, ...CONFIRMED_NO_WAIT })
-        : invoke<SessionResult>('send_message', { idempotency_key, ...fields, ...params, ...CONFIRMED_NO_WAIT }));
+        ? invoke('resolve_session_approvals', { ...answers, ...params, ...CONFIRMED_NO_WAIT })
+        : invoke('send_message', { idempotency_key, ...fields, ...params, ...CONFIRMED_NO_WAIT }));
       if (!isStream) return { status: 202, body: envelope(result) };
       return { events: cursor ? follow(request, result.session.id, cursor) : notResumable() };
     },
@@ -162,8 +161,7 @@ export const SESSION_ROUTES: readonly GumloopRoute[] = [
     method: 'POST',
     path: '/sessions/:session_id/cancel',
     async serve({ params, invoke }) {
-      const { id, agent_id, state } = (await invoke<SessionResult>('cancel_session', { ...params, ...CONFIRMED }))
-        .session;
+      const { id, agent_id, state } = (await invoke('cancel_session', { ...params, ...CONFIRMED })).session;
       return { body: { session: { id, agent_id, state, messages: [] }, queue_position: null } };
     },
   },

@@ -2,9 +2,11 @@ import type { AgentVersion } from '../../agents/definition.ts';
 import { streamCursor } from '../../agents/events.ts';
 import { type Reply, shownArguments, type ToolResult, textOf, type UserMessage } from '../../agents/messages.ts';
 import { hasOpenTurn, isBusy, type Session } from '../../agents/sessions.ts';
+import type { Usage } from '../../apps/builtin/models/request.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import { isoTime } from '../../core/clock.ts';
 import { divisible, merge, shortenable } from '../../core/cuts.ts';
-import { isFault } from '../../core/fault.ts';
+import { type FaultBody, isFault } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
 import { type Json, type JsonObject, parseJson } from '../../core/json.ts';
 import { LIMITS } from '../../core/limits.ts';
@@ -18,14 +20,14 @@ const BRIEF_CHARACTERS = 1_000;
 const BRIEF_MESSAGES = 100;
 const PARTIAL_CHARACTERS = 100_000;
 
-export function stateOfSession(session: Session): string {
+export function stateOfSession(session: Session): Result.SessionState {
   if (hasOpenTurn(session)) return sessionStateOf(session.state as Exclude<Session['state'], 'idle'>);
   if (isBusy(session)) return 'queued';
   return session.state === 'idle' ? 'idle' : sessionStateOf(session.state);
 }
 
 /** How to give a person in Gumloop's shape. */
-export async function creators({ services, space }: Call): Promise<(id: string) => JsonObject> {
+export async function creators({ services, space }: Call): Promise<(id: string) => Result.Creator> {
   const people = await services.identity.people(space);
   return (id) => {
     const person = people.find((each) => each.id === id);
@@ -43,22 +45,22 @@ export function toolEntriesOf({ definition }: AgentVersion): JsonObject[] {
   return definition.tools.map(({ written }) => written);
 }
 
-function stored(text: string | null): JsonObject | null {
-  return text === null ? null : parseJson<JsonObject>(text);
+function stored<Value>(text: string | null): Value | null {
+  return text === null ? null : parseJson<Value>(text);
 }
 
 /** A session in Gumloop's shape, without its messages. A model is spared what it has no use for. */
 export async function sessionHead(
   session: Session,
-  creatorOf: (id: string) => JsonObject,
+  creatorOf: (id: string) => Result.Creator,
   call: Call,
-): Promise<JsonObject & { id: string }> {
+): Promise<Result.Session> {
   const { services, space, caller } = call;
   const { id, agent: key, name, type, created_by, run_id, queued } = session;
   const agent = await services.agents.byKey(space, key);
-  const usage = stored(session.usage);
-  const metadata = stored(session.metadata);
-  const error = stored(session.error);
+  const usage = stored<Usage>(session.usage);
+  const metadata = stored<JsonObject>(session.metadata);
+  const error = stored<FaultBody>(session.error);
   return {
     id,
     agent_id: objectId(space, 'agent', key),
@@ -66,7 +68,7 @@ export async function sessionHead(
     name,
     type,
     state: stateOfSession(session),
-    error: error && shorten(error, 2_000),
+    error: error && (shorten(error, 2_000) as FaultBody),
     run_id,
     queued_messages: queued,
     shared: session.shared_at !== null,
@@ -87,7 +89,7 @@ export async function sessionHead(
   };
 }
 
-export interface Message {
+interface StoredMessage {
   position: number;
   created_at: number;
   entry: UserMessage | Reply;
@@ -95,7 +97,11 @@ export interface Message {
 }
 
 /** The messages before `position`, newest first, each reply with the results of its calls. */
-export async function* messagesBefore(session: Session, position: number, { services }: Call): AsyncGenerator<Message> {
+export async function* messagesBefore(
+  session: Session,
+  position: number,
+  { services }: Call,
+): AsyncGenerator<StoredMessage> {
   const { transcripts } = services.agents;
   const length = await transcripts.length(session.id);
   const { id, run_id, state } = session;
@@ -113,18 +119,18 @@ export async function* messagesBefore(session: Session, position: number, { serv
 }
 
 /** A brief view, for a model, has only a preview of each tool call, and leaves out the part that repeats `content`. */
-export function messageView({ position, created_at, entry, results }: Message, isBrief = false): JsonObject {
+export function messageView({ position, created_at, entry, results }: StoredMessage, isBrief = false): Result.Message {
   let isShortened = false;
-  const preview = (value: Json): Json => {
-    const shown = isBrief ? shorten(value, BRIEF_CHARACTERS) : value;
+  const preview = <Value extends Json>(value: Value): Value => {
+    const shown = isBrief ? (shorten(value, BRIEF_CHARACTERS) as Value) : value;
     isShortened ||= shown !== value;
     return shown;
   };
   const content = entry.kind === 'user' ? entry.text : textOf(entry);
   const calls = entry.kind === 'reply' ? entry.parts.filter((part) => part.type === 'tool-call') : [];
-  const callParts = calls.map((toolCall): JsonObject => {
+  const callParts = calls.map((toolCall) => {
     const result = results.find((each) => each.call === toolCall.id);
-    const part = {
+    const part: Result.ToolCall = {
       type: 'tool_call',
       id: toolCall.id,
       name: toolCall.name,
@@ -135,9 +141,10 @@ export function messageView({ position, created_at, entry, results }: Message, i
     };
     return shortenable(part, ['arguments', 'result']);
   });
-  const textParts = content && !isBrief ? [shortenable({ type: 'text', text: content }, ['text'])] : [];
-  const files = entry.kind === 'user' ? (entry.files ?? []).map((name) => ({ type: 'file', file_name: name })) : [];
-  const view = {
+  const textParts = content && !isBrief ? [shortenable({ type: 'text' as const, text: content }, ['text'])] : [];
+  const files =
+    entry.kind === 'user' ? (entry.files ?? []).map((name) => ({ type: 'file' as const, file_name: name })) : [];
+  const view: Result.Message = {
     id: entry.id,
     position,
     role: entry.kind === 'user' ? 'user' : 'assistant',
@@ -150,10 +157,12 @@ export function messageView({ position, created_at, entry, results }: Message, i
   return shortenable(view, ['content', 'parts'], { shortened: true });
 }
 
+type MessagePage = Pick<Result.Session, 'messages' | 'next_cursor' | 'omitted'>;
+
 /** The latest messages before `cursor`, oldest first. */
-async function messagePage(session: Session, cursor: string | undefined, call: Call): Promise<JsonObject> {
+async function messagePage(session: Session, cursor: string | undefined, call: Call): Promise<MessagePage> {
   const isBrief = call.caller.via === 'mcp';
-  const newestFirst: JsonObject[] = [];
+  const newestFirst: Result.Message[] = [];
   let characters = 0;
   let hasEarlier = false;
   for await (const message of messagesBefore(session, cursor ? offsetOf(cursor) : Number.POSITIVE_INFINITY, call)) {
@@ -165,7 +174,7 @@ async function messagePage(session: Session, cursor: string | undefined, call: C
     newestFirst.push(view);
   }
   const shortenedNote = `Messages marked shortened are given in full by fetch({id: "${session.id}#message:POSITION"}).`;
-  const take = (count: number): JsonObject => {
+  const take = (count: number): MessagePage => {
     const messages = newestFirst.slice(0, count).reverse();
     const hasMore = hasEarlier || count < newestFirst.length;
     const omitted = [
@@ -183,7 +192,7 @@ export async function sessionView(
   id: string,
   { waitMs, cursor }: { waitMs: number; cursor?: string },
   call: Call,
-): Promise<{ session: JsonObject; stream_cursor: string | null }> {
+): Promise<{ session: Result.Session; stream_cursor: string | null }> {
   const { sessions, transcripts } = call.services.agents;
   const position = await transcripts.length(id);
   const session = await sessions.watch(id, waitMs, async () => {
@@ -208,7 +217,7 @@ export async function sessionOrAsksView(
   id: string,
   options: { waitMs: number; cursor?: string; hasAnswered?: boolean },
   call: Call,
-): Promise<{ session: JsonObject; stream_cursor: string | null }> {
+): Promise<{ session: Result.Session | Result.PrivateSession; stream_cursor: string | null }> {
   const { services, space, principal } = call;
   try {
     return await sessionView(id, options, call);

@@ -2,13 +2,15 @@ import type { AppSummary } from '../../apps/added/adapter.ts';
 import { type Action, type App, type Capability, isGroup } from '../../apps/app.ts';
 import { actionOf } from '../../apps/apps.ts';
 import { KNOWN_PIECES } from '../../apps/pieces/known.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import { reshape, shortenable } from '../../core/cuts.ts';
 import { findNamed, objectId } from '../../core/ids.ts';
-import { type Json, type JsonObject, own } from '../../core/json.ts';
+import { type Json, own } from '../../core/json.ts';
 import { matches, offsetOf, pageAt, pageOf } from '../../core/page.ts';
 import { shorten } from '../../core/shorten.ts';
-import { type Call, type FetchQuery, pageSize, type Resource, unknownView } from '../call.ts';
+import { type Call, pageSize } from '../call.ts';
 import { usableConnections } from '../connections/access.ts';
+import { defineResource, type FetchQuery } from '../handler.ts';
 import { fieldView } from '../parameters/field-view.ts';
 
 const HOW_TO_ADD =
@@ -26,7 +28,7 @@ function capabilitiesOf(app: App): Listed[] {
   return [...listed('trigger', app.triggers ?? {}), ...listed('action', app.actions)];
 }
 
-function summaryOf({ kind, key, capability }: Listed): JsonObject {
+function summaryOf({ kind, key, capability }: Listed): Result.Capability {
   const { class: effect = 'write' } = capability as Action;
   return {
     key,
@@ -36,7 +38,7 @@ function summaryOf({ kind, key, capability }: Listed): JsonObject {
   };
 }
 
-function schemaOf({ parameters, output }: Capability): { fields: JsonObject[]; computed: string[]; output?: Json } {
+function schemaOf({ parameters, output }: Capability): { fields: Result.Field[]; computed: string[]; output?: Json } {
   return {
     fields: parameters.flatMap((parameter) => (isGroup(parameter) ? [] : [fieldView(parameter)])),
     computed: parameters.flatMap((parameter) => (isGroup(parameter) ? [`${parameter.key}.*`] : [])),
@@ -54,7 +56,7 @@ function search(all: Listed[], words: string | undefined): Listed[] {
     .sort((a, b) => rankOf(a) - rankOf(b));
 }
 
-function capabilityView(app: App, key: string, cursor: string | undefined): object {
+function capabilityView(app: App, key: string, cursor: string | undefined): Result.CapabilitySchema {
   const capability = own(app.actions, key) ?? own(app.triggers ?? {}, key) ?? actionOf(app, key);
   const { fields, computed, output } = schemaOf(capability);
   const page = reshape(pageOf(fields, cursor, fields.length), ({ items, next_cursor }) => ({
@@ -65,12 +67,9 @@ function capabilityView(app: App, key: string, cursor: string | undefined): obje
   return shortenable({ key, description, ...page, computed, output: output ?? null }, ['output']);
 }
 
-async function fetchApp({ id, view, detail, cursor }: FetchQuery, call: Call): Promise<object> {
+/** An app with one page of its actions and triggers. `detail` is the words to search them for. */
+async function appView({ id, view, detail, cursor }: FetchQuery, call: Call): Promise<Result.App> {
   const app = await call.services.apps.find(call.space, id);
-  if (view !== undefined && view !== 'schema' && view !== 'search')
-    throw unknownView(view, ['schema', 'schema:ACTION', 'search:WORDS']);
-  if (view === 'schema' && detail) return capabilityView(app, detail, cursor);
-
   const found = search(capabilitiesOf(app), detail);
   // Only a page's worth is described, since an app may have thousands.
   const start = offsetOf(cursor);
@@ -80,7 +79,8 @@ async function fetchApp({ id, view, detail, cursor }: FetchQuery, call: Call): P
     ...(view === 'schema' && shortenable(schemaOf(listed.capability), ['fields', 'output'])),
   }));
   const page = reshape(pageAt(entries, start, found.length), ({ items, next_cursor }) => {
-    const ofKind = (kind: Listed['kind']): JsonObject[] => items.filter((_, index) => window[index]?.kind === kind);
+    const ofKind = (kind: Listed['kind']): Result.Capability[] =>
+      items.filter((_, index) => window[index]?.kind === kind);
     const note = `There are ${found.length} actions and triggers. Pass next_cursor, or fetch ${app.key}#search:WORDS.`;
     return {
       actions: ofKind('action'),
@@ -100,7 +100,7 @@ async function fetchApp({ id, view, detail, cursor }: FetchQuery, call: Call): P
 }
 
 /** The pieces that match a search and are not here yet. */
-function addable(words: string, present: readonly AppSummary[]): { id: string; title: string }[] {
+function addable(words: string, present: readonly AppSummary[]): Result.AppSummary[] {
   const added = new Set(present.flatMap(({ kind, name }) => (kind === 'piece' ? name : [])));
   const keys = new Set(present.map(({ key }) => key));
   return KNOWN_PIECES.filter(
@@ -113,7 +113,7 @@ function addable(words: string, present: readonly AppSummary[]): { id: string; t
   }));
 }
 
-export const appResource: Resource = {
+export const appResource = defineResource<'app'>({
   async list({ search: words, cursor }, call) {
     const { services, space } = call;
     const connections = await usableConnections(call);
@@ -134,7 +134,17 @@ export const appResource: Resource = {
       note: items.length === 0 ? HOW_TO_ADD : undefined,
     };
   },
-  fetch: fetchApp,
+  item: appView,
+  views: {
+    search: appView,
+    async schema(query, call) {
+      const { id, detail, cursor } = query;
+      return detail
+        ? capabilityView(await call.services.apps.find(call.space, id), detail, cursor)
+        : appView(query, call);
+    },
+  },
+  usage: ['schema', 'schema:ACTION', 'search:WORDS'],
   idOf: async (reference, { services, space }) =>
     objectId(space, 'app', findNamed(await services.apps.all(space), reference, space, 'app').key),
-};
+});

@@ -1,12 +1,14 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { findOperation, OPERATIONS } from '../../catalogue/index.ts';
 import { jsonSchemaOf, type Operation } from '../../catalogue/operation.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import { divisible } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { matches, pageOf } from '../../core/page.ts';
 import { didYouMean } from '../../core/suggest.ts';
 import { packageFile } from '../../settings/package.ts';
-import type { Call, Resource } from '../call.ts';
+import type { Call } from '../call.ts';
+import type { Listable } from '../handler.ts';
 
 interface Section {
   heading: string;
@@ -34,11 +36,11 @@ function operationsFor({ caller }: Call): Operation[] {
   return OPERATIONS.filter(({ forPeople }) => !forPeople || caller.via !== 'mcp');
 }
 
-function operationHelp({ name, title, description, scope, class: effect, input }: Operation): object {
+function operationHelp({ name, title, description, scope, class: effect, input }: Operation): Result.OperationHelp {
   return { name, title, description, scope, class: effect, input_schema: jsonSchemaOf(input) };
 }
 
-function search(query: string, call: Call): object {
+function search(query: string, call: Call): Result.HelpMatches {
   const words = query.toLowerCase().match(/[\p{L}\p{N}_]{2,}/gu) ?? [];
   const places = [
     ...[...pages()].flatMap(([topic, sections]) =>
@@ -74,7 +76,7 @@ function search(query: string, call: Call): object {
 export async function getHelp(
   { topic, section, query }: { topic?: string; section?: string; query?: string },
   call: Call,
-): Promise<object> {
+): Promise<Result.Help> {
   if (topic === undefined) {
     return query
       ? search(query, call)
@@ -111,7 +113,7 @@ export async function getHelp(
   });
 }
 
-export const operationResource: Pick<Resource, 'list'> = {
+export const operationResource: Listable<'operation'> = {
   async list({ search: words, cursor }, call) {
     const found = operationsFor(call).filter(({ name, title, description }) =>
       matches(words, name, title, description),

@@ -6,7 +6,8 @@ import { asText, type Json, quote } from '../../core/json.ts';
 import { LIMITS } from '../../core/limits.ts';
 import { matches, pageOf } from '../../core/page.ts';
 import { retryOnConflict } from '../../store/store.ts';
-import type { Call, Handlers } from '../call.ts';
+import type { Call } from '../call.ts';
+import type { Handlers } from '../handler.ts';
 import { owned } from './access.ts';
 
 const MOST_PICKED = 1_000;

@@ -1,4 +1,5 @@
 import { type Connected, oauthOf } from '../../apps/caller.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import type { Connection } from '../../connections/connections.ts';
 import { authorizationUrl, clientTokens, type OAuthClient, redeem, type Tokens } from '../../connections/oauth.ts';
 import { Fault, isFault } from '../../core/fault.ts';
@@ -48,7 +49,7 @@ export async function save(
   connected: Connected,
   { stored, tokens, notTested }: { stored?: Connection; tokens?: Tokens; notTested?: string },
   call: Call,
-): Promise<object> {
+): Promise<Result.SavedConnection> {
   const { store, connections, audit } = call.services;
   const { app } = connected;
   const moves = stored && changesDestination(app, stored.settings, connected.connection.settings);
@@ -96,7 +97,7 @@ export async function signIn(
   oauth: OAuthClient,
   call: Call,
   before?: Connection,
-): Promise<object> {
+): Promise<Result.ConnectionOrSignIn> {
   const { connection } = connected;
   if (connection.ownerId !== call.principal.personId) {
     throw new Fault('forbidden', `This needs a new sign-in, and only the owner of "${connection.name}" can give one.`);
@@ -110,7 +111,7 @@ export async function signIn(
   return { authorization_url: await authorizationUrl(oauth, challenge) };
 }
 
-export async function finishSignIn({ response }: { response: string }, call: Call): Promise<object> {
+export async function finishSignIn({ response }: { response: string }, call: Call): Promise<Result.SavedConnection> {
   const { services, space, principal } = call;
   const answer = new URLSearchParams(URL.parse(response)?.search ?? response);
   const { challenge, connection, before } = await services.connections.attempts.take(
@@ -123,7 +124,12 @@ export async function finishSignIn({ response }: { response: string }, call: Cal
   return saveSignedIn(connected, await redeem(oauth, challenge, answer), call, before);
 }
 
-async function saveSignedIn(connected: Connected, tokens: Tokens, call: Call, before?: Connection): Promise<object> {
+async function saveSignedIn(
+  connected: Connected,
+  tokens: Tokens,
+  call: Call,
+  before?: Connection,
+): Promise<Result.SavedConnection> {
   const { connection } = connected;
   const notTested = await requireWorking(connected, call, tokens);
   return retryOnConflict(async () => {

@@ -1,8 +1,8 @@
 import { type Connected, factsOf, oauthOf } from '../../apps/caller.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import type { Connection } from '../../connections/connections.ts';
 import { isFault } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
-import type { JsonObject } from '../../core/json.ts';
 import { shorten } from '../../core/shorten.ts';
 import { shownOption } from '../../parameters/options.ts';
 import type { Call } from '../call.ts';
@@ -11,10 +11,7 @@ const KEYS_SHOWN = 20;
 const FACTS_CHARACTERS = 4_000;
 
 /** With its app's action keys and its picked files, which spares an agent a call for each. */
-export async function connectionView(
-  connection: Connection,
-  call: Call,
-): Promise<{ id: string; title: string; error?: string }> {
+export async function connectionView(connection: Connection, call: Call): Promise<Result.Connection> {
   const { id, name, space, policy, settings, picked } = connection;
   const { apps, connections } = call.services;
   const app = await apps.find(space, connection.app).catch((error) => {
@@ -26,10 +23,10 @@ export async function connectionView(
   if (isFault(app)) return { ...named, error: app.message };
   const actions = Object.keys(app.actions);
   const isSignedOut = oauthOf({ app, connection }) && !(await connections.grants.isHeld(connection));
-  const view = {
+  const view: Result.Connection = {
     ...named,
     destination: app.destination(settings),
-    ...(shorten(factsOf({ app, connection }), FACTS_CHARACTERS) as JsonObject),
+    ...shorten(factsOf({ app, connection }), FACTS_CHARACTERS),
     picked: picked.length > 0 ? picked.slice(-KEYS_SHOWN).map(shownOption) : undefined,
     ask_policy: apps.hasAskPolicy(app) ? policy : undefined,
     needs_sign_in: isSignedOut || undefined,
@@ -40,7 +37,10 @@ export async function connectionView(
   return call.caller.via === 'mcp' ? view : { ...view, ...(await forScreen({ app, connection }, call)) };
 }
 
-async function forScreen({ app, connection }: Connected, { services, space, principal }: Call): Promise<object> {
+async function forScreen(
+  { app, connection }: Connected,
+  { services, space, principal }: Call,
+): Promise<Partial<Result.Connection>> {
   const { shared, ownerId } = connection;
   const mine = ownerId === principal.personId;
   const people = mine || ownerId === null ? [] : await services.identity.people(space);

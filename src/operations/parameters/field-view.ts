@@ -1,5 +1,6 @@
 import type { Field, Option } from '../../apps/app.ts';
-import { type JsonObject, stringifyJson } from '../../core/json.ts';
+import type * as Result from '../../catalogue/results/index.ts';
+import { stringifyJson } from '../../core/json.ts';
 import { shorten } from '../../core/shorten.ts';
 import { shownOption } from '../../parameters/options.ts';
 
@@ -7,7 +8,7 @@ const PREVIEWED = 20;
 const OPTIONS_CHARACTERS = 4_000;
 
 /** A field as `resolve_parameters` and an app's `#schema` show it. `preview` are the options of a dynamic dropdown. */
-export function fieldView(field: Field, preview?: readonly Option[]): JsonObject {
+export function fieldView(field: Field, preview?: readonly Option[]): Result.Field {
   const options = field.lookup ? preview : field.options;
   const window = options?.slice(0, field.lookup ? PREVIEWED : 200).map(shownOption) ?? [];
   let characters = 0;
@@ -26,7 +27,7 @@ export function fieldView(field: Field, preview?: readonly Option[]): JsonObject
     description: field.description && shorten(field.description, 500),
     text: field.text && shorten(field.text, 1_000),
     no_template: field.noTemplate,
-    [field.lookup ? 'preview' : 'options']: options && shown,
+    ...(field.lookup ? { preview: options && shown } : { options: options && shown }),
     more_options: options && options.length > shown.length ? options.length - shown.length : undefined,
   };
 }

@@ -1,14 +1,16 @@
 import type { confirmationOperations } from '../../catalogue/confirmations.ts';
 import { operationNamed } from '../../catalogue/index.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import { isoTime } from '../../core/clock.ts';
-import { Fault, isFault, isForeseen, toFault } from '../../core/fault.ts';
+import { Fault, type FaultBody, isFault, isForeseen, toFault } from '../../core/fault.ts';
 import { digest } from '../../core/ids.ts';
 import type { JsonObject } from '../../core/json.ts';
 import { type Caller, routeOf } from '../../identity/caller.ts';
 import type { Confirmation, ConfirmationOutcome } from '../../identity/confirmations.ts';
 import { retryOnConflict } from '../../store/store.ts';
-import type { Call, Handlers } from '../call.ts';
+import type { Call } from '../call.ts';
 import { lostOutcome } from '../confirming.ts';
+import type { Handlers } from '../handler.ts';
 
 const DECLINED: ConfirmationOutcome = {
   error: {
@@ -31,7 +33,12 @@ async function ownConfirmation(id: string, { services, caller, principal }: Call
   );
 }
 
-function viewOf(confirmation: Confirmation, { services }: Call): object {
+function stateAfter(error: FaultBody | undefined): Result.Confirmation['state'] {
+  if (!error) return 'done';
+  return error.code === 'declined' ? 'declined' : 'failed';
+}
+
+function viewOf(confirmation: Confirmation, { services }: Call): Result.Confirmation {
   const { id, operation, summary, loosensGuard, via, key, state, expires_at } = confirmation;
   const outcome = state === 'begun' ? lostOutcome(confirmation, services.clock.now()) : confirmation.outcome;
   const error = outcome && 'error' in outcome ? outcome.error : undefined;
@@ -42,8 +49,8 @@ function viewOf(confirmation: Confirmation, { services }: Call): object {
     loosens_guard: loosensGuard,
     via,
     key,
-    urls: confirmation.urls,
-    state: !outcome ? state : !error ? 'done' : error.code === 'declined' ? 'declined' : 'failed',
+    urls: confirmation.urls as string[] | undefined,
+    state: outcome ? stateAfter(error) : state === 'pending' ? state : 'begun',
     error,
     expires_at: isoTime(expires_at),
   };

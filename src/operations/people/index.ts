@@ -1,25 +1,23 @@
 import type { peopleOperations } from '../../catalogue/people.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import { mayUse } from '../../connections/connections.ts';
 import { isoTime } from '../../core/clock.ts';
 import { reshape, shortenable } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { findNamed } from '../../core/ids.ts';
-import type { JsonObject } from '../../core/json.ts';
 import { pageOf, pageOfRows } from '../../core/page.ts';
 import { asJsonLines, csvWriter } from '../../identity/audit-export.ts';
 import { OWNER, type Principal } from '../../identity/caller.ts';
 import { updateProfile } from '../../identity/profile.ts';
 import { rolesIn } from '../../identity/roles.ts';
-import { type Handlers, pageSize } from '../call.ts';
+import { pageSize } from '../call.ts';
+import type { Handlers } from '../handler.ts';
 import type { Services } from '../services.ts';
 import { strandedBy, strandedWarning } from './stranded.ts';
 
 const EXPORT_ROWS = 2_000;
 
-async function describe(
-  { identity, asks, apps }: Services,
-  principal: Principal,
-): Promise<JsonObject & { space: JsonObject }> {
+async function describe({ identity, asks, apps }: Services, principal: Principal): Promise<Result.Profile> {
   const { personId: id, name, email, key, space, scopes } = principal;
   const spaces = (await identity.members.spacesOf(id)).filter((each) => key === undefined || each.id === space);
   const here = spaces.find((each) => each.id === space);
@@ -31,8 +29,8 @@ async function describe(
     name,
     email,
     key,
-    space: { id: space, name: here?.name, notify: notify.length > 0 ? notify : undefined },
-    roles: here?.roles,
+    space: { id: space, name: here?.name ?? '', notify: notify.length > 0 ? notify : undefined },
+    roles: here?.roles ?? [],
     scopes: [...scopes],
     spaces,
     has_password: await identity.signIns.hasPassword(id),
@@ -58,17 +56,19 @@ export const peopleHandlers: Handlers<typeof peopleOperations> = {
   create_sign_in_link: ({ next }, { services, caller }) => services.identity.links.forOwner(caller, next),
 
   async list_people({ cursor }, { services: { identity }, space }) {
-    const active = (await identity.people(space)).map((member) => ({ ...member, state: 'active' }));
+    const active = (await identity.people(space)).map((member): Result.Person => ({ ...member, state: 'active' }));
     const invited = (await identity.links.invitations())
       .filter((link) => link.space === space)
-      .map(({ id, target, roles, expires_at }) => ({
-        id,
-        name: target,
-        email: target,
-        roles: rolesIn(roles),
-        state: 'invited',
-        expires_at: isoTime(expires_at),
-      }));
+      .map(
+        ({ id, target, roles, expires_at }): Result.Person => ({
+          id,
+          name: target,
+          email: target,
+          roles: rolesIn(roles),
+          state: 'invited',
+          expires_at: isoTime(expires_at),
+        }),
+      );
     return pageOf([...active, ...invited], cursor);
   },
 

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type * as Result from '../../catalogue/results/index.ts';
 import type { runOperations } from '../../catalogue/runs.ts';
 import { Fault } from '../../core/fault.ts';
 import { type Json, type JsonObject, parseJson, stringifyJson } from '../../core/json.ts';
@@ -10,7 +11,8 @@ import { isFinished } from '../../store/runs/states.ts';
 import { retryOnConflict } from '../../store/store.ts';
 import { triggerData } from '../../workflows/trigger.ts';
 import { sessionOrAsksView } from '../agents/index.ts';
-import type { Call, Handlers } from '../call.ts';
+import type { Call } from '../call.ts';
+import type { Handlers } from '../handler.ts';
 import { mockedRun, mockNote } from './mocked-run.ts';
 import { namedRunView } from './resource.ts';
 import { findRun, isPrivate, runSessionView, runView } from './view.ts';
@@ -33,7 +35,7 @@ async function sessionOf(
   id: string,
   options: { waitMs: number; cursor?: string },
   call: Call,
-): Promise<{ session: JsonObject; stream_cursor: string | null }> {
+): Promise<{ session: Result.AnySession; stream_cursor: string | null }> {
   if (!id.startsWith('run_')) return sessionOrAsksView(id, options, call);
   await findRun(id, call);
   return {

@@ -1,5 +1,6 @@
+import type * as Result from '../../catalogue/results/index.ts';
 import { Fault } from '../../core/fault.ts';
-import { asText, isObject, type Json, type JsonObject } from '../../core/json.ts';
+import type { Json, JsonObject } from '../../core/json.ts';
 import { didYouMean } from '../../core/suggest.ts';
 import type { NewRun } from '../../engine/engine.ts';
 import type { WorkflowInput } from '../../engine/programs.ts';
@@ -40,9 +41,9 @@ export async function mockedRun(
 }
 
 /** A value that only the real app would have given is no fault of the workflow, and a fallback for it would hide one. */
-export function mockNote({ error, steps }: JsonObject, outputs: JsonObject): string | undefined {
-  const id = /steps\.([\w-]+)\.output\S* has no value/.exec(isObject(error) ? asText(error.message) : '')?.[1];
-  const isMocked = (steps as JsonObject[]).some((step) => step.would_send && asText(step.id).split('/').at(-1) === id);
+export function mockNote({ error, steps }: Result.Run, outputs: JsonObject): string | undefined {
+  const id = /steps\.([\w-]+)\.output\S* has no value/.exec(error?.message ?? '')?.[1];
+  const isMocked = steps.some((step) => step.would_send && step.id.split('/').at(-1) === id);
   if (id === undefined || !isMocked || id in outputs) return undefined;
   return `${id} was not sent, and its example output lacks that value. Give the reply that you expect as mock.${id}.`;
 }

@@ -1,12 +1,15 @@
+import type * as Result from '../../catalogue/results/index.ts';
 import { Fault } from '../../core/fault.ts';
 import { keyOf } from '../../core/ids.ts';
 import { inFull, matches, offsetOf, pageAt, pageOfRows } from '../../core/page.ts';
 import { errorOf } from '../../engine/engine.ts';
 import type { WorkflowInput } from '../../engine/programs.ts';
 import type { Snapshot } from '../../engine/waiters.ts';
+import type { Records } from '../../store/journal/records.ts';
 import { listWorkflowRuns } from '../../store/runs/lists.ts';
 import { RUN_STATES, type RunRow } from '../../store/schema/runs.ts';
-import { type Call, pageSize, personNames, type Resource, stateOf, unknownView } from '../call.ts';
+import { type Call, pageSize, personNames, stateOf } from '../call.ts';
+import { defineResource } from '../handler.ts';
 import { findRun, runSummary, runView, stepView } from './view.ts';
 
 const STEPS_PER_PAGE = 200;
@@ -28,8 +31,8 @@ async function withNames<View extends object>(views: View[], runs: RunRow[], cal
   }));
 }
 
-export async function namedRunView(snapshot: Snapshot, call: Call): Promise<object> {
-  return (await withNames([await runView(snapshot, call)], [snapshot.run], call))[0] as object;
+export async function namedRunView(snapshot: Snapshot, call: Call): Promise<Result.Run> {
+  return (await withNames([await runView(snapshot, call)], [snapshot.run], call))[0] as Result.Run;
 }
 
 /** A run is found by its workflow's key or name. A deleted workflow has only its key left, in its versions. */
@@ -44,7 +47,7 @@ async function workflowsMatching(search: string, { services, space }: Call): Pro
   return [...new Set(rows.filter(({ key, name }) => matches(search, key, name)).map(({ key }) => key))];
 }
 
-export const runResource: Resource = {
+export const runResource = defineResource<'run'>({
   async list({ search, parent, state: given, cursor }, call) {
     const { services, space } = call;
     const state = stateOf(given, RUN_STATES);
@@ -66,32 +69,40 @@ export const runResource: Resource = {
     return pageOfRows(await withNames(views, rows, call), size);
   },
 
-  async fetch({ id, view, detail, cursor }, call) {
-    const run = await findRun(id, call);
-    if (view === undefined) return namedRunView({ run }, call);
-    const records = await call.services.runs.journals.read(id);
-    if (view === 'output') return inFull('output', records.output ?? null, cursor);
-    if (view === 'input') {
+  item: async ({ id }, call) => namedRunView({ run: await findRun(id, call) }, call),
+
+  views: {
+    async output({ id, cursor }, call) {
+      const { records } = await recordedRun(id, call);
+      return inFull('output', records.output ?? null, cursor);
+    },
+
+    async input({ id, cursor }, call) {
+      const { run, records } = await recordedRun(id, call);
       const { input } = records;
       return inFull('input', run.program === 'workflow' ? (input as WorkflowInput).trigger : input, cursor);
-    }
-    if (view === 'steps') {
+    },
+
+    async steps({ id, cursor }, call) {
+      const { run, records } = await recordedRun(id, call);
       const all = records.steps();
       const start = offsetOf(cursor);
       const views = all.slice(start, start + STEPS_PER_PAGE).map((record) => stepView(record, run));
       return { ...pageAt(views, start, all.length, { shortensItemsFirst: true }), total: all.length };
-    }
-    if (view !== 'step') throw unknownView(view, ['output', 'input', 'steps', 'step:ID']);
-    const record = records.steps().find(({ path }) => path.text === detail);
-    if (!record)
-      throw new Fault('not_found', `The run has no step "${detail}". fetch({id: "${id}#steps"}) lists them.`);
-    return inFull(
-      'step',
-      {
-        ...stepView(record, run),
-        error: record.status === 'completed' ? undefined : (record.error ?? undefined),
-      },
-      cursor,
-    );
+    },
+
+    async step({ id, detail, cursor }, call) {
+      const { run, records } = await recordedRun(id, call);
+      const record = records.steps().find(({ path }) => path.text === detail);
+      if (!record)
+        throw new Fault('not_found', `The run has no step "${detail}". fetch({id: "${id}#steps"}) lists them.`);
+      const error = record.status === 'completed' ? undefined : (record.error ?? undefined);
+      return inFull('step', { ...stepView(record, run), error }, cursor);
+    },
   },
-};
+  usage: ['output', 'input', 'steps', 'step:ID'],
+});
+
+async function recordedRun(id: string, call: Call): Promise<{ run: RunRow; records: Records }> {
+  return { run: await findRun(id, call), records: await call.services.runs.journals.read(id) };
+}

@@ -1,5 +1,6 @@
 import type { Ask } from '../../asks/ask.ts';
 import { pendingView } from '../../asks/view.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import { isoTime } from '../../core/clock.ts';
 import { divisible, merge, shortenable } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
@@ -38,7 +39,7 @@ export async function pendingOf(
   sessionId: string,
   { services }: Call,
   known?: Ask[],
-): Promise<{ pending_approvals: JsonObject[]; more_pending?: string }> {
+): Promise<{ pending_approvals: Result.PendingAsk[]; more_pending?: string }> {
   const asks = known ?? (await services.asks.pending(sessionId));
   const first = asks.slice(0, ASKS_SHOWN);
   const shortfalls = await services.announcer.shortfalls(first);
@@ -53,30 +54,34 @@ export async function pendingOf(
   return divisible(views.length, take, { isCutLast: true, shortensItemsFirst: true });
 }
 
-function statusOf({ status, inDoubt, mocked }: StepRecord, run: RunRow): string {
+function statusOf({ status, inDoubt, mocked }: StepRecord, run: RunRow): Result.Step['status'] {
   if (inDoubt && status !== 'failed' && (status !== 'begun' || isFinished(run.state))) return 'outcome_unknown';
   if (status === 'completed' || status === 'failed' || status === 'skipped')
     return mocked && status === 'completed' ? 'mocked' : status;
   return run.state === 'cancelled' ? 'cancelled' : status === 'begun' ? 'processing' : status;
 }
 
-/** A brief view leaves out the step's times, and its input unless the step was mocked. */
-export function stepView(record: StepRecord, run: RunRow, isBrief = false): JsonObject {
-  const { path, status, input, output, error, mocked, attempt, startedAt, at } = record;
+/** A step as a run lists it: without its times, and without its input unless the step was mocked. */
+function stepSummary(record: StepRecord, run: RunRow): Result.StepSummary {
+  const { path, status, input, output, error, mocked, attempt } = record;
   const view = {
     id: path.text,
     status: statusOf(record, run),
-    input: isBrief && !mocked ? undefined : input,
+    input: mocked ? input : undefined,
     output,
     error: error && status !== 'completed' ? { code: error.code, message: shorten(error.message, 1_000) } : undefined,
     ...(mocked as JsonObject | undefined),
     attempt,
-    ...(!isBrief && { started_at: isoTime(startedAt), ms: at - startedAt }),
   };
   return shortenable(view, ['input', 'output'], { shortened: true });
 }
 
-export function runSummary(run: RunRow): JsonObject & { id: string; title: string } {
+export function stepView(record: StepRecord, run: RunRow): Result.Step {
+  const { input, startedAt, at } = record;
+  return Object.assign(stepSummary(record, run), { input, started_at: isoTime(startedAt), ms: at - startedAt });
+}
+
+export function runSummary(run: RunRow): Omit<Result.RunSummary, 'error'> {
   const { id, subject, version, state, cause, started_by, session_id, created_at, finished_at } = run;
   const of = subjectOf(run);
   return {
@@ -115,8 +120,8 @@ export function shortenedNotice(field: string, view: string): { omitted: string[
 }
 
 /** The last steps, which tell most about where a run stands. */
-function latestSteps(run: RunRow, all: StepRecord[]): { steps: JsonObject[]; omitted?: string[] } {
-  const views = all.slice(-STEPS_SHOWN).map((record) => stepView(record, run, true));
+function latestSteps(run: RunRow, all: StepRecord[]): Pick<Result.Run, 'steps' | 'omitted'> {
+  const views = all.slice(-STEPS_SHOWN).map((record) => stepSummary(record, run));
   const take = (count: number) => ({
     steps: views.slice(views.length - count),
     omitted:
@@ -128,7 +133,7 @@ function latestSteps(run: RunRow, all: StepRecord[]): { steps: JsonObject[]; omi
   return divisible(views.length, take, { shortensItemsFirst: true, shortenedNote });
 }
 
-export async function runView({ run, records, pending }: Snapshot, call: Call): Promise<JsonObject> {
+export async function runView({ run, records, pending }: Snapshot, call: Call): Promise<Result.Run> {
   records ??= await call.services.runs.journals.read(run.id);
   // What a run was given is the first thing to look at when it has failed.
   const given = run.state === 'failed' && run.program === 'workflow' ? (records.input as WorkflowInput) : undefined;
@@ -140,15 +145,14 @@ export async function runView({ run, records, pending }: Snapshot, call: Call): 
   );
 }
 
-const SESSION_STATES: Partial<Record<RunState, string>> = { waiting: 'processing', cancelled: 'failed' };
-
-/** Sessions have Gumloop's states, which know no `waiting` and no `cancelled`. */
-export function sessionStateOf(state: RunState): string {
-  return SESSION_STATES[state] ?? state;
+/** Sessions have Gumloop's states, which include neither `waiting` nor `cancelled`. */
+export function sessionStateOf(state: RunState): Result.SessionState {
+  if (state === 'waiting') return 'processing';
+  return state === 'cancelled' ? 'failed' : state;
 }
 
 /** A run in the shape of a session. */
-export async function runSessionView({ run, records }: Snapshot, call: Call): Promise<JsonObject> {
+export async function runSessionView({ run, records }: Snapshot, call: Call): Promise<Result.RunSession> {
   records ??= run.state === 'completed' ? await call.services.runs.journals.read(run.id) : new Records();
   return {
     id: run.id,

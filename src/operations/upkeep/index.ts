@@ -8,7 +8,8 @@ import { listHeldRuns } from '../../store/runs/held.ts';
 import { subjectOf } from '../../store/runs/runs.ts';
 import { type Check, evaluateHealth } from '../../upkeep/checks.ts';
 import type { Upkeep } from '../../upkeep/upkeep.ts';
-import { type Call, type Handlers, pageSize } from '../call.ts';
+import { type Call, pageSize } from '../call.ts';
+import type { Handlers } from '../handler.ts';
 
 /** These operations span all spaces, so they belong to the space of those who run the server. */
 function upkeepFor({ space, services }: Call): Upkeep {

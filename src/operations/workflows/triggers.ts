@@ -1,9 +1,11 @@
 import type { triggerOperations } from '../../catalogue/triggers.ts';
 import { isoTime } from '../../core/clock.ts';
+import type { FaultBody } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
 import { parseJson } from '../../core/json.ts';
 import { pageOfRows } from '../../core/page.ts';
-import { type Handlers, pageSize } from '../call.ts';
+import { pageSize } from '../call.ts';
+import type { Handlers } from '../handler.ts';
 
 export const triggerHandlers: Handlers<typeof triggerOperations> = {
   async list_deliveries({ id, outcome, cursor }, call) {
@@ -52,7 +54,7 @@ export const triggerHandlers: Handlers<typeof triggerOperations> = {
       connection: names.get(notice.connection) ?? notice.connection,
       to: recipient ?? undefined,
       count: count !== null && count > 1 ? count : undefined,
-      error: error === null ? undefined : parseJson(error),
+      error: error === null ? undefined : parseJson<FaultBody>(error),
       created_at: isoTime(created_at),
       next_at: next_at === null ? undefined : isoTime(next_at),
     }));

@@ -1,0 +1,70 @@
+// What a handler must look like. Its input and result types come from the operation's definition in the catalogue.
+import type { z } from 'zod';
+import type { OwnOperation, ResultNamed } from '../catalogue/operation.ts';
+import type {
+  FetchResult,
+  FetchType,
+  ListResult,
+  ListType,
+  ViewName,
+  ViewResult,
+} from '../catalogue/results/resources.ts';
+import { own } from '../core/json.ts';
+import { type Call, unknownView } from './call.ts';
+
+/** One handler for each of `Operations`, under the operation's name. */
+export type Handlers<Operations extends readonly OwnOperation[]> = {
+  [Each in Operations[number] as Each['name']]: (
+    input: z.output<Each['input']>,
+    call: Call,
+  ) => Promise<ResultNamed<Each['result']>>;
+};
+
+interface ListQuery {
+  search?: string;
+  parent?: string;
+  state?: string;
+  cursor?: string;
+}
+
+/** The input of `fetch`, with `ID#VIEW:DETAIL` taken apart. */
+export interface FetchQuery {
+  id: string;
+  view?: string;
+  detail?: string;
+  cursor?: string;
+}
+
+/** How `list` serves one type of thing. */
+export interface Listable<Type extends ListType> {
+  list(query: ListQuery, call: Call): Promise<ListResult<Type>>;
+}
+
+interface ResourceDefinition<Type extends FetchType> extends Listable<Type> {
+  /** Serves `fetch` for an id without a view. */
+  item(query: FetchQuery, call: Call): Promise<FetchResult<Type>>;
+  views: { [View in ViewName<Type>]: (query: FetchQuery, call: Call) => Promise<ViewResult<Type, View>> };
+  /** Each way to write a view, such as `step:ID`. The error for an unknown view lists them. */
+  usage: readonly string[];
+  /** For a type with names: the full id for a key or name. Throws `not_found` if there is none. */
+  idOf?(reference: string, call: Call): Promise<string>;
+}
+
+/** How `list` and `fetch` serve one type of thing. */
+export interface Resource<Type extends FetchType> extends Pick<ResourceDefinition<Type>, 'list' | 'idOf'> {
+  fetch(query: FetchQuery, call: Call): Promise<FetchResult<Type> | ViewResult<Type, ViewName<Type>>>;
+}
+
+export function defineResource<Type extends FetchType>(definition: ResourceDefinition<Type>): Resource<Type> {
+  const { list, item, views, usage, idOf } = definition;
+  return {
+    list,
+    idOf,
+    async fetch(query, call) {
+      if (query.view === undefined) return item(query, call);
+      const serve = own<(typeof views)[ViewName<Type>]>(views, query.view);
+      if (!serve) throw unknownView(query.view, usage);
+      return serve(query, call);
+    },
+  };
+}
