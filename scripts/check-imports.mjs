@@ -20,6 +20,7 @@ const ORDER = [
   'upkeep',
   'catalogue',
   'operations',
+  'steps',
   'accounts',
   'gumloop',
   'client',

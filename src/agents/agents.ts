@@ -10,24 +10,25 @@ import { type Change, guard } from '../store/store.ts';
 import { Source } from '../workflows/source.ts';
 import { faultOfStored } from '../workflows/unreadable.ts';
 import type { CheckedAgent } from './check.ts';
-import type { ConversationParts } from './conversation.ts';
+import { Conversation, type ConversationParts, type Opening } from './conversation.ts';
 import { type AgentBindings, type AgentVersion, readAgent } from './definition.ts';
 import { SessionFiles } from './files.ts';
 import { Queue } from './queue.ts';
 import { Sessions } from './sessions.ts';
-import { agentStep } from './step.ts';
+import type { Task } from './tools.ts';
 import { Transcripts } from './transcripts.ts';
 import { turnProgram } from './turn.ts';
 
 type Parts = Omit<ConversationParts, 'clock'> & { engine: Engine; runs: Runs };
 
-/** The stored agents and their sessions. It teaches the engine turns and the `agent` step. */
+/** The stored agents and their sessions. It also defines the engine's program for a session's turn. */
 export class Agents {
   readonly transcripts: Transcripts;
   readonly files: SessionFiles;
   readonly sessions: Sessions;
   readonly queue: Queue;
   readonly #base: Base;
+  readonly #conversationParts: ConversationParts;
   readonly #versions = new LRUCache<string, AgentVersion>({ maxSize: 20_000_000, max: 2_000 });
 
   constructor(base: Base, parts: Parts) {
@@ -38,7 +39,12 @@ export class Agents {
     this.queue = new Queue(base, this.sessions);
     const working = { ...parts, clock: base.clock, agents: this };
     parts.engine.define('turn', turnProgram(working));
-    parts.interpreter.define({ agent: agentStep(working) });
+    this.#conversationParts = working;
+  }
+
+  /** Runs one turn of an agent outside any session, as an `agent` step does. */
+  converse(task: Task, opening: Opening): ReturnType<Conversation['run']> {
+    return new Conversation(this.#conversationParts, task, opening).run();
   }
 
   all(space: string): Promise<AgentRow[]> {

@@ -189,11 +189,13 @@ async function checkReferences(
   { source, references }: Reader,
   tools: readonly ToolBinding[],
 ): Promise<void> {
-  for (const { segments, locals, at } of references) {
+  for (const { segments, locals = {}, at } of references) {
     const [root, name] = segments;
     const covered = at[0] === 'tools' ? tools.filter(({ entry }) => entry === at[1]) : tools;
-    const isArgument = root === 'arguments' && locals.includes(root);
-    const [given, known] = isArgument ? [name, await argumentNames(parts, space, covered)] : [root, locals];
+    const isArgument = root === 'arguments' && Object.hasOwn(locals, root);
+    const [given, known] = isArgument
+      ? [name, await argumentNames(parts, space, covered)]
+      : [root, Object.keys(locals)];
     if (typeof given !== 'string' || !known || known.includes(given)) continue;
     const message = isArgument ? `No tool here takes an argument "${given}".` : `Nothing is named "${given}" here.`;
     source.report(at, { code: 'unknown_reference', message, fix: didYouMean(given, known).trim() || 'Write it out.' });

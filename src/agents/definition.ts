@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Fault } from '../core/fault.ts';
 import { isObject, type JsonObject } from '../core/json.ts';
-import { readAsk } from '../workflows/compile.ts';
+import { readAsk } from '../workflows/ask.ts';
 import type { AskDefinition } from '../workflows/definition.ts';
 import { Reader } from '../workflows/reader.ts';
 import { askRules, mapping, names, shorthand, approval as stepApproval } from '../workflows/schema.ts';
@@ -10,7 +10,7 @@ import type { Path, Source } from '../workflows/source.ts';
 /** What all four providers take in one request, less the tools that every agent has. */
 export const MOST_TOOLS = 120;
 /** What an approval's templates can read. */
-const APPROVAL_LOCALS = ['arguments', 'tool'];
+const APPROVAL_LOCALS = { arguments: null, tool: null };
 
 const DEFAULT_LIMITS = { steps: 25, tokens: 1_000_000, history: 400_000 };
 
@@ -104,7 +104,7 @@ export function readAgent(source: Source): { reader: Reader; definition: AgentDe
   const parsed = source.value === undefined ? undefined : source.shape(top, source.value, []);
   const written = isObject(source.value) && Array.isArray(source.value.tools) ? source.value.tools : [];
   const readApproval = (ask: z.output<typeof approval>, at: Path): AskDefinition | undefined =>
-    ask && readAsk(reader, ask, [...at, 'approval'], APPROVAL_LOCALS);
+    ask && readAsk(reader, ask, [...at, 'approval'], { locals: APPROVAL_LOCALS });
   const tools = written.slice(0, MOST_TOOLS).flatMap((value, index): ToolEntry[] => {
     const at = ['tools', index];
     const entry = source.shape(isObject(value) && 'workflow' in value ? workflowTool : appTools, value, at);

@@ -1,8 +1,16 @@
 import { basename, join } from 'node:path';
-import { type Document, isMap, isScalar, parseDocument, visit } from 'yaml';
+import type { Document } from 'yaml';
+import { readAgent } from '../agents/definition.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { parseObjectId, slug } from '../core/ids.ts';
+import * as stepModules from '../steps/index.ts';
+import { compile } from '../workflows/compile.ts';
+import { allSteps } from '../workflows/definition.ts';
+import { Source } from '../workflows/source.ts';
+import { StepKinds } from '../workflows/step-kind.ts';
 import { listFiles, listStored, readSource, SOURCE_TYPES, type SourceType, YAML_EXTENSION } from './source-folder.ts';
+
+const STEP_KINDS = new StepKinds(Object.values(stepModules));
 
 /** One file of a folder that is being imported. */
 export interface SourceFile {
@@ -15,7 +23,8 @@ export interface SourceFile {
   text: string;
   linesAbove: number;
   document: Document;
-  /** The files of the workflows and agents that it names. */
+  /** The workflows and agents that it names, and the files of those that are in the folder. */
+  references: { type: SourceType; name: string }[];
   needs: SourceFile[];
   /** Of what it is on the server, once it is there. */
   id?: string;
@@ -36,7 +45,7 @@ export async function planImport(folder: string): Promise<SourceFile[]> {
     const first = find(files, file.type, file.key);
     if (first !== file)
       throw new Fault('invalid_file', `${first?.path} and ${file.path} are both "${file.key}". Rename or remove one.`);
-    file.needs = referencesIn(file.document).flatMap(([type, reference]) => find(files, type, reference) ?? []);
+    file.needs = file.references.flatMap(({ type, name }) => find(files, type, name) ?? []);
   }
   for (const type of SOURCE_TYPES)
     await matchStored(
@@ -61,13 +70,17 @@ function neededFirst(files: readonly SourceFile[]): SourceFile[] {
 }
 
 async function readFile(folder: string, type: SourceType, path: string): Promise<SourceFile> {
-  const { text, linesAbove } = await readSource(join(folder, path)).catch((error) => {
+  try {
+    const { text, linesAbove } = await readSource(join(folder, path));
+    // Errors in the source are left for the server's checker to report.
+    const source = new Source(text);
+    const { document } = source;
+    const key = slug(basename(path).replace(YAML_EXTENSION, ''));
+    const name = String(document.get('name') ?? key).trim();
+    return { type, path, key, name, text, linesAbove, document, references: referencesIn(type, source), needs: [] };
+  } catch (error) {
     throw isFault(error) ? error.with({ message: `Nothing was imported. ${path}: ${error.message}` }) : error;
-  });
-  // Whether it is well-formed is for the server's checker to say.
-  const document = parseDocument(text, { uniqueKeys: false, logLevel: 'error' });
-  const key = slug(basename(path).replace(YAML_EXTENSION, ''));
-  return { type, path, key, name: String(document.get('name') ?? key).trim(), text, linesAbove, document, needs: [] };
+  }
 }
 
 function find(files: readonly SourceFile[], type: SourceType, reference: string): SourceFile | undefined {
@@ -76,18 +89,12 @@ function find(files: readonly SourceFile[], type: SourceType, reference: string)
   return ofType.find(({ key }) => key === wanted) ?? ofType.find(({ name }) => name.toLowerCase() === wanted);
 }
 
-/** It may find more than there are, such as a parameter named `workflow`, which changes only the order. */
-function referencesIn(document: Document): [SourceType, string][] {
-  const references: [SourceType, string][] = [];
-  visit(document, {
-    Pair(_, { key, value }) {
-      const name = isScalar(key) && key.value;
-      if ((name === 'call' || name === 'workflow') && isScalar(value))
-        references.push(['workflow', String(value.value)]);
-      if (name === 'agent' && isMap(value)) references.push(['agent', String(value.get('name'))]);
-    },
-  });
-  return references;
+/** The workflows and agents that a workflow's steps run, or the workflows that an agent has as tools. */
+function referencesIn(type: SourceType, source: Source): SourceFile['references'] {
+  if (type === 'workflow')
+    return allSteps(compile(source, STEP_KINDS).definition.steps).flatMap(({ target }) => target ?? []);
+  const { tools } = readAgent(source).definition;
+  return tools.flatMap((tool) => ('workflow' in tool ? { type: 'workflow', name: tool.workflow } : []));
 }
 
 /** A file is what has its key, or else the one thing with its name that no other file is. */

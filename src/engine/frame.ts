@@ -4,14 +4,13 @@ import { type Json, type JsonObject, own } from '../core/json.ts';
 import type { Execution } from '../effects/execution.ts';
 import type { Path } from '../store/journal/path.ts';
 import type { Step } from '../workflows/definition.ts';
-import type { StepKind } from '../workflows/schema.ts';
 import type { Version } from '../workflows/workflows.ts';
 import type { Deadline } from './time-limit.ts';
 
 /** A finished step, as later ones read it under `steps`. */
 export type StepResult = { status: 'completed' | 'failed' | 'skipped'; output: Json; error: FaultBody | null };
 
-interface Variables {
+export interface Variables {
   trigger: Json;
   steps: Record<string, StepResult>;
   run: { id: string };
@@ -56,11 +55,7 @@ export interface Frame {
   readonly deadline?: Deadline;
 }
 
-/** Runs one step of its kind, whose journal path is `path`, and gives its output. */
-export type StepHandler<Kind extends StepKind> = (step: Step<Kind>, frame: Frame, path: Path) => Json | Promise<Json>;
-export type StepHandlers = { [Kind in StepKind]: StepHandler<Kind> };
-
-/** Thrown by a handler whose step did not happen, by a person's choice that the workflow allows for. */
+/** Thrown by a step's `run` to mark the step as skipped, as when an approval with `on_reject: continue` is rejected. */
 export class Skip {
   readonly error: FaultBody;
 

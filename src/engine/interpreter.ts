@@ -7,21 +7,12 @@ import { type Execution, noteEntry } from '../effects/execution.ts';
 import { fill } from '../parameters/given.ts';
 import { Path } from '../store/journal/path.ts';
 import type { PathRecord, StepRecord } from '../store/journal/records.ts';
-import { childrenOf, type Step } from '../workflows/definition.ts';
-import type { StepKind } from '../workflows/schema.ts';
+import type { Step } from '../workflows/definition.ts';
+import type { StepKind } from '../workflows/step-kind.ts';
 import type { Version } from '../workflows/workflows.ts';
-import {
-  type Frame,
-  type Mock,
-  mockedFailure,
-  mockedFor,
-  Skip,
-  type StepHandler,
-  type StepHandlers,
-  type StepResult,
-  Stop,
-} from './frame.ts';
+import { type Frame, type Mock, mockedFailure, mockedFor, Skip, type StepResult, Stop } from './frame.ts';
 import { backoffMs, holdsFinalFault, reopening } from './retry.ts';
+import { StepContext, type StepRunner } from './step-context.ts';
 import { DEADLINE, TimeLimited, timedOut } from './time-limit.ts';
 
 export interface Invocation {
@@ -31,23 +22,32 @@ export interface Invocation {
   trigger: Json;
   origin: Origin;
   mock?: Mock;
-  /** For a workflow that runs inside a step or a tool call: that one's path, and what bounds it. */
+  /** For a workflow that runs inside a step or a tool call: that step's or call's path, and the limits that it is under. */
   within?: { path: Path; hasGuard?: boolean } & Pick<Frame, 'depth' | 'deadline'>;
 }
 
 const SKIPPED: StepResult = { status: 'skipped', output: null, error: null };
 
-/** Walks a workflow's steps. It does what all kinds share: conditions, replay, retries and what a failure means. */
+/**
+ * Runs a workflow's steps in order, and does what all kinds of step share: `if`, `retry`, `timeout` and `on_error`.
+ *
+ * It keeps no state of its own. After a pause or a restart it starts again from the first step, and the journal decides
+ * what happens to each: a step that is completed, skipped or finally failed gives its stored result, and any other is
+ * run (again). This keeps a paused run out of memory, at the price of walking its finished steps on every wake.
+ */
 export class Interpreter {
   readonly #clock: Clock;
-  readonly #handlers: Partial<StepHandlers> = {};
+  #runners: ReadonlyMap<StepKind, StepRunner> = new Map();
+  #services: unknown;
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
-  define(handlers: Partial<StepHandlers>): void {
-    Object.assign(this.#handlers, handlers);
+  /** Called once, when all the services exist. They cannot be given to the constructor, since they include this. */
+  defineSteps<Services>(kinds: readonly (StepKind & StepRunner<unknown, Services>)[], services: Services): void {
+    this.#runners = new Map(kinds.map((kind) => [kind, kind]));
+    this.#services = services;
   }
 
   /** A called workflow runs in its caller's journal, so its asks are the outermost run's. */
@@ -123,7 +123,7 @@ export class Interpreter {
         execution.record({ path, status: 'skipped', error: error.error });
         return { ...SKIPPED, error: error.error };
       }
-      // A step around a stop ends with it, and says so, since a replay must come to the same stop.
+      // Every step around a `stop` records it too, because a replay does not enter a finished step and must still stop.
       if (error instanceof Stop)
         execution.record({
           path,
@@ -133,7 +133,7 @@ export class Interpreter {
         });
       if (!isFault(error)) throw error;
       execution.withdrawAsks(recordsInside(step, frame, path));
-      const fault = named(error, path);
+      const fault = withStepPath(error, path);
       const handled = step.continuesOnError && !isOwnStop(fault, frame);
       execution.record({ path, status: 'failed', error: fault.toJSON(), handled });
       if (!handled) throw fault;
@@ -146,21 +146,32 @@ export class Interpreter {
     const { execution, mock, deadline } = frame;
     const failure = mock && mockedFailure(mock, step, path);
     if (failure !== undefined) throw new Fault('app_error', asText(failure));
-    const pretended = mock && step.kind !== 'action' && !('ask' in step) ? mockedFor(mock, step, path) : undefined;
-    if (pretended !== undefined) return pretended;
+    const runner = this.#runnerOf(step);
+    const mocked = mock && !runner.interpretsMock ? mockedFor(mock, step, path) : undefined;
+    if (mocked !== undefined) return mocked;
     if (deadline && this.#clock.now() >= deadline.time && !outlastsDeadline(step, execution.recall(path)))
       throw timedOut(deadline);
-    const handler = this.#handlers[step.kind] as StepHandler<StepKind>;
-    if (step.timeoutMs === undefined || step.kind === 'action' || step.kind === 'code')
-      return handler(step, frame, path);
+    const { timeoutMs } = step;
+    const inner = timeoutMs === undefined || runner.enforcesTimeout ? frame : this.#withTimeout(frame, path, timeoutMs);
+    const context = new StepContext(this, this.#services, step, inner, path);
+    return mock && runner.mock ? runner.mock(step.body, context) : runner.run(step.body, context);
+  }
+
+  #runnerOf({ kind }: Step): StepRunner {
+    return this.#runners.get(kind) as StepRunner;
+  }
+
+  /** The step's deadline is stored, so that a pause or a restart does not extend it. An earlier one around it wins. */
+  #withTimeout(frame: Frame, path: Path, timeoutMs: number): Frame {
+    const { execution, deadline } = frame;
     let time = execution.records.note(path, DEADLINE);
     if (time === undefined) {
-      time = this.#clock.now() + step.timeoutMs;
+      time = this.#clock.now() + timeoutMs;
       execution.append(noteEntry(path, DEADLINE, time));
     }
-    if (deadline && deadline.time < time) return handler(step, frame, path);
+    if (deadline && deadline.time < time) return frame;
     const own = { time, step: path };
-    return handler(step, { ...frame, deadline: own, execution: new TimeLimited(execution, own, this.#clock) }, path);
+    return { ...frame, deadline: own, execution: new TimeLimited(execution, own, this.#clock) };
   }
 
   async #withRetries(step: Step, frame: Frame, path: Path): Promise<Json> {
@@ -173,8 +184,7 @@ export class Interpreter {
       } catch (error) {
         const waitMs = isFault(error) ? backoffMs(step.retry, attempt, error) : undefined;
         if (waitMs === undefined) throw error;
-        // The next attempt of an action goes on under the approval that it has.
-        const inside = step.kind === 'action' ? [] : recordsInside(step, frame, path);
+        const inside = this.#runnerOf(step).retriesWithSameAnswers ? [] : recordsInside(step, frame, path);
         if (holdsFinalFault(inside)) throw error;
         for (const entry of reopening(inside)) execution.append(entry);
         if (step.timeoutMs !== undefined) execution.append(noteEntry(path, DEADLINE, undefined));
@@ -191,15 +201,16 @@ export class Interpreter {
 }
 
 /**
- * A write in doubt is put to a person even when the time is up, since it may have happened. So a group or a call that has
- * begun is entered too, and it is the steps inside that time out.
+ * Whether a step is run even though its deadline has passed. A person must still be asked about a write in doubt, since it
+ * may have happened. So we also enter a step that has begun and has steps inside it, and those time out instead.
  */
 function outlastsDeadline(step: Step, record: StepRecord | undefined): boolean {
-  return record !== undefined && (record.inDoubt === true || step.kind === 'call' || childrenOf(step).length > 0);
+  const hasStepsInside = step.lists.length > 0 || step.target?.type === 'workflow';
+  return record !== undefined && (record.inDoubt === true || hasStepsInside);
 }
 
 function isSettled({ status, handled }: StepRecord): boolean {
-  // An effect records its own failure, and the step's `on_error` or `retry` may not have had its say yet.
+  // An effect records its own failure first. It is final only once `retry` and `on_error` have been applied, which sets `handled`.
   return status === 'completed' || status === 'skipped' || (status === 'failed' && typeof handled === 'boolean');
 }
 
@@ -207,13 +218,13 @@ function resultOf({ status, output = null, error = null }: StepRecord): StepResu
   return { status: status as StepResult['status'], output, error: status === 'completed' ? null : error };
 }
 
-/** The innermost step's name goes into a fault once. */
-function named(fault: Fault, path: Path): Fault {
+/** Adds the failing step's path to a fault, unless a step further in has already done so. */
+function withStepPath(fault: Fault, path: Path): Fault {
   if (fault.details?.step !== undefined) return fault;
   return new Fault(fault.code, `Step ${path}: ${fault.message}`, { details: { ...fault.details, step: path.text } });
 }
 
-/** A `stop` with an error ends its own workflow whatever is around it. To a caller it is a failure like any other. */
+/** `on_error` cannot catch a `stop` with an error in its own workflow. For a calling workflow it is an ordinary failure. */
 function isOwnStop({ code, details }: Fault, { parent }: Frame): boolean {
   if (code !== 'stopped') return false;
   // A step lies directly under another step only where that one has called its workflow.
@@ -226,27 +237,26 @@ function isOwnStop({ code, details }: Fault, { parent }: Frame): boolean {
   return true;
 }
 
-/** Later steps may read those inside a branch. Any that has not run, as in a branch not taken, reads as skipped. */
+/** The nested steps that share this step's scope: their paths are beside its own, and later steps can read them. */
+function sharedChildrenOf({ lists }: Step): Step[] {
+  return lists.flatMap(({ steps, repeats }) => (repeats ? [] : steps));
+}
+
+/** Makes the results of those steps readable. One that has not run, as in a branch not taken, reads as skipped. */
 function recallInside(step: Step, frame: Frame): void {
-  if (step.kind !== 'branches' && step.kind !== 'parallel') return;
-  for (const child of childrenOf(step)) {
+  if (step.lists.length === 0) return;
+  for (const child of sharedChildrenOf(step)) {
     const known = frame.execution.recall(frame.parent.step(child.id));
     frame.variables.steps[child.id] = known && isSettled(known) ? resultOf(known) : SKIPPED;
     recallInside(child, frame);
   }
 }
 
-/**
- * The step's own asks, and the records of everything inside it. The steps of its branches have paths beside its own,
- * so those are found by their ids.
- */
+/** The step's own asks, and the records of everything inside it. */
 function recordsInside(step: Step, { execution, parent }: Frame, path: Path): PathRecord[] {
-  const inBranches = (outer: Step): Path[] =>
-    (outer.kind === 'for_each' ? [] : childrenOf(outer)).flatMap((child) => [
-      parent.step(child.id),
-      ...inBranches(child),
-    ]);
+  const sharedPaths = (outer: Step): Path[] =>
+    sharedChildrenOf(outer).flatMap((child) => [parent.step(child.id), ...sharedPaths(child)]);
   return execution.records
-    .within(path, ...inBranches(step))
+    .within(path, ...sharedPaths(step))
     .map((record) => (record.path.text === path.text ? { path, asks: record.asks } : record));
 }

@@ -3,18 +3,13 @@ import { type Apps, actionOf, triggerOf } from '../apps/apps.ts';
 import type { Origin } from '../asks/policy.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { Effects } from '../effects/effects.ts';
-import type { Resolver } from '../parameters/resolver.ts';
 import { Path } from '../store/journal/path.ts';
 import type { Base } from '../store/open.ts';
 import type { Bindings } from '../workflows/definition.ts';
-import { bind, type Version, type Workflows } from '../workflows/workflows.ts';
+import type { Version, Workflows } from '../workflows/workflows.ts';
 import type { Engine, NewRun } from './engine.ts';
 import type { Mock } from './frame.ts';
 import { Interpreter } from './interpreter.ts';
-import { actionStep } from './steps/action.ts';
-import { askSteps } from './steps/asks.ts';
-import { codeStep } from './steps/code.ts';
-import { flowSteps } from './steps/flow.ts';
 
 /** The kind of timer that fires, with the run's id, when a workflow's run fails and has not been mocked. */
 export const RUN_FAILED_TIMER = 'run-failed';
@@ -52,20 +47,13 @@ interface Parts {
   engine: Engine;
   apps: Apps;
   effects: Effects;
-  resolver: Resolver;
   workflows: Workflows;
 }
 
-/** Teaches the engine to run workflows and single effects. The interpreter takes further kinds of step. */
+/** Teaches the engine to run workflows and single effects. */
 export function definePrograms({ clock, dispatch }: Base, parts: Parts): Interpreter {
   const { engine, apps, effects, workflows } = parts;
   const interpreter = new Interpreter(clock);
-  interpreter.define({
-    ...flowSteps({ interpreter, workflows, clock }),
-    ...askSteps,
-    action: actionStep({ ...parts, clock }),
-    code: codeStep,
-  });
   const originOf = (cause: string, otherwise: Origin): Origin => (cause === 'gateway' ? 'gateway' : otherwise);
 
   engine.define('workflow', {
@@ -73,7 +61,7 @@ export function definePrograms({ clock, dispatch }: Base, parts: Parts): Interpr
       const { space, subject: key, version: number, cause, started_by } = execution.run;
       const { trigger, mock } = input as WorkflowInput;
       const version = mock
-        ? bind({ space, key, number, publishedBy: started_by }, mock.source, mock.bindings)
+        ? workflows.bind({ space, key, number, publishedBy: started_by }, mock.source, mock.bindings)
         : await workflows.version(space, key, number as number);
       return interpreter.runWorkflow({ execution, version, trigger, origin: originOf(cause, 'workflow'), mock });
     },

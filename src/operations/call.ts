@@ -68,7 +68,7 @@ export interface Editable {
     change: (text: string) => Edit,
     call: Call,
   ): Promise<object>;
-  jsonSchema(): object;
+  jsonSchema(call: Call): object;
 }
 
 export function requireScope({ scopes }: Principal, scope: Scope, what: string): void {

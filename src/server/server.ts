@@ -2,7 +2,6 @@ import { chmodSync, mkdirSync } from 'node:fs';
 import { createServer, type RequestListener, type Server } from 'node:http';
 import { setTimeout as delay } from 'node:timers/promises';
 import { getRequestListener } from '@hono/node-server';
-import type { App } from '../apps/app.ts';
 import { type Clock, systemClock } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { createHttpApp } from '../http/app.ts';
@@ -15,9 +14,9 @@ import { idleLimitMs, watchIdle } from './idle.ts';
 import { listen } from './listen.ts';
 import { lockHome } from './lock.ts';
 import { createLog } from './log.ts';
-import { makeServices } from './wiring.ts';
+import { type Extensions, makeServices } from './wiring.ts';
 
-export interface ServerOptions {
+export interface ServerOptions extends Extensions {
   port?: number;
   host?: string;
   /** A client started the server on demand. It stops itself after a long idle period. */
@@ -25,8 +24,6 @@ export interface ServerOptions {
   /** A worker only executes runs and fires timers. It does not listen on a port. */
   isWorker?: boolean;
   clock?: Clock;
-  /** Apps beyond the built-in ones. */
-  apps?: readonly App[];
 }
 
 export interface RunningServer {
@@ -99,7 +96,7 @@ async function setUp(
   const url = workerUrl ?? (await listen(server, settings, log, options));
 
   const link = (path: string): string => (publicUrl ?? url) + path;
-  const services = makeServices({ settings, clock, log, store, dispatch, isBackground, link }, options.apps);
+  const services = makeServices({ settings, clock, log, store, dispatch, isBackground, link }, options);
   drain = () => services.engine.stop(DRAIN_MS).then(() => services.apps.close());
   await services.upkeep.start();
   cleanups.push(() => services.upkeep.stop());

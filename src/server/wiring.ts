@@ -19,21 +19,31 @@ import { invoke } from '../operations/invoke.ts';
 import type { Services } from '../operations/services.ts';
 import { Lookups } from '../parameters/lookups.ts';
 import { Resolver } from '../parameters/resolver.ts';
+import type { StepModule } from '../steps/define.ts';
+import * as stepModules from '../steps/index.ts';
 import type { Base } from '../store/open.ts';
 import { Runs } from '../store/runs/runs.ts';
 import { failureNotifyOfRun } from '../triggers/failures.ts';
 import { Triggers } from '../triggers/triggers.ts';
 import { Upkeep } from '../upkeep/upkeep.ts';
 import { Checker } from '../workflows/check.ts';
+import { StepKinds } from '../workflows/step-kind.ts';
 import { Workflows } from '../workflows/workflows.ts';
 
+/** What a server has beyond the built-in apps and kinds of step. */
+export interface Extensions {
+  apps?: readonly App[];
+  stepKinds?: readonly StepModule[];
+}
+
 /** Each part is handed those that were made before it, and names in its own type the ones that it uses. */
-export function makeServices(base: Base, embeddedApps?: readonly App[]): Services {
+export function makeServices(base: Base, extensions: Extensions = {}): Services {
+  const stepKinds: StepModule[] = [...Object.values(stepModules), ...(extensions.stepKinds ?? [])];
   const secrets = Secrets.load(base.settings);
   const audit = new Audit(base);
   const connections = new Connections(base, secrets);
   const identity = new Identity(base, { audit, secrets });
-  const apps = new Apps(base, { connections, secrets }, embeddedApps);
+  const apps = new Apps(base, { connections, secrets }, extensions.apps);
   const appCaller = new AppCaller(base, { connections });
   const resolver = new Resolver(new Lookups(appCaller));
   const runs = new Runs(base.store, base.dispatch);
@@ -44,7 +54,7 @@ export function makeServices(base: Base, embeddedApps?: readonly App[]): Service
   const decider = new Decider(base, ground);
   const notices = new Notices(base, { ...ground, decider });
   const effects = new Effects(base, ground);
-  const workflows = new Workflows(base);
+  const workflows = new Workflows(base, new StepKinds(stepKinds));
   const announcer = new Announcer(base, {
     ...ground,
     notices,
@@ -70,5 +80,6 @@ export function makeServices(base: Base, embeddedApps?: readonly App[]): Service
     upkeep: new Upkeep(base, whole),
     fit: (result, reader) => fitResult(result, limitFor(reader)),
   };
+  interpreter.defineSteps(stepKinds, services);
   return services;
 }

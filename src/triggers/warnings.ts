@@ -6,7 +6,7 @@ import { own } from '../core/json.ts';
 import type { Identity } from '../identity/identity.ts';
 import { hasTemplate } from '../parameters/given.ts';
 import type { Base } from '../store/open.ts';
-import { allSteps, askOfStep } from '../workflows/definition.ts';
+import { allSteps } from '../workflows/definition.ts';
 import type { Finding } from '../workflows/source.ts';
 import type { Version } from '../workflows/workflows.ts';
 
@@ -16,7 +16,7 @@ const LOOPBACK = /^(127(\.\d+){3}|\[::1\]|(.+\.)?localhost)$/;
 export function reachWarnings(base: Base, { definition }: Version, hasUrl: boolean): Finding[] {
   const { trigger, steps, failureNotify } = definition;
   const { hostname, origin } = new URL(base.link(''));
-  const notifies = failureNotify.length > 0 || allSteps(steps).some((step) => askOfStep(step)?.rules.notify);
+  const notifies = failureNotify.length > 0 || allSteps(steps).some((step) => step.ask?.rules.notify);
   const warnings: Finding[] = [];
   if (LOOPBACK.test(hostname) && (hasUrl || notifies)) {
     warnings.push({
@@ -41,7 +41,7 @@ export function silenceWarnings(
   { definition: { trigger, steps } }: Version,
   defaultNotify: readonly string[],
 ): Finding[] {
-  const silent = allSteps(steps).filter((step) => askOfStep(step) && !askOfStep(step)?.rules.notify?.length);
+  const silent = allSteps(steps).filter(({ ask }) => ask && !ask.rules.notify?.length);
   if (trigger.type === 'manual' || silent.length === 0 || defaultNotify.length > 0) return [];
   const ids = silent.slice(0, 10).map(({ id }) => id);
   const message = `Nobody is told when ${ids.join(', ')} asks: the ask only waits in the inbox.`;
@@ -55,7 +55,7 @@ export async function recipientWarnings(
   parts: { apps: Apps },
   { space, definition, bindings }: Version,
 ): Promise<Finding[]> {
-  const asks = allSteps(definition.steps).flatMap((step) => askOfStep(step) ?? []);
+  const asks = allSteps(definition.steps).flatMap((step) => step.ask ?? []);
   const names = [
     ...definition.failureNotify,
     ...asks.flatMap(({ approvers, rules }) => (approvers === undefined && rules.notify) || []),
@@ -79,7 +79,7 @@ export async function approverWarnings(
   const roster = await Roster.read(parts.identity, space);
   const connections = new Map((await parts.apps.connections(space)).map((connection) => [connection.key, connection]));
   return allSteps(definition.steps).flatMap((step) => {
-    const { approvers = [], notify } = askOfStep(step)?.rules ?? {};
+    const { approvers = [], notify } = step.ask?.rules ?? {};
     const outsider = approvers.find((name) => !hasTemplate(name) && roster.person(name).standing === 'outsider');
     if (outsider === undefined) return [];
     const gated = connections.get(own(bindings.steps, step.id)?.target ?? '');

@@ -4,8 +4,8 @@ import type { Connection } from '../connections/connections.ts';
 import type { Finding } from './source.ts';
 
 /**
- * A warning for an `approval.if` on calls that their connection's policy asks about anyway. An approval can only add to
- * the policy, so an author who expects the other calls to go through would otherwise learn that from the first of them.
+ * Warns about an `approval.if` on calls for which the connection's policy demands an ask anyway. An approval can only add
+ * to the policy, so a person is asked even when the condition is false, which the author is unlikely to expect.
  */
 export function overruledCondition(
   calls: readonly { connection: Connection; action: string; effect: EffectClass }[],

@@ -8,7 +8,7 @@ import { hasTemplate } from '../parameters/given.ts';
 import type { Definition } from './definition.ts';
 import type { Finding } from './source.ts';
 
-/** A trigger's runs are requested by whoever published the version. Who will start a manual one is not known. */
+/** Who counts as the requester of this workflow's runs: the publisher if a trigger starts them, and otherwise unknown. */
 export function requesterOf({ trigger }: Definition, publisher: string): string | undefined {
   return trigger.type === 'manual' ? undefined : publisher;
 }
@@ -16,24 +16,24 @@ export function requesterOf({ trigger }: Definition, publisher: string): string 
 /** Why too few people could complete an ask with these rules, as far as that is known before a run. */
 export function knownShortfall(roster: Roster, rules: AskRules, requester?: string): string | undefined {
   if (!isGuarding(rules) || hasTemplate(rules.approvers)) return undefined;
-  // Whether an outsider can be sent a link has a warning of its own.
+  // Assume that approvers without an account can be sent a link. A separate warning covers the case that they cannot.
   return roster.shortfallOf({ rules, guarded: true, requested_by: requester }, true);
 }
 
 /**
- * An error where the ask names its approvers and is about to go live. Otherwise only a warning, since anyone who joins
- * later can answer, and a draft can wait for a role to be given.
+ * Reports an ask that too few people could answer. It is an error if the ask names its approvers and is being published.
+ * Otherwise it is a warning, because people may still join or be given the role before the ask is raised.
  */
 export function unanswerableAsk(
   roster: Roster,
   rules: AskRules,
-  goesLive: boolean,
+  isPublishing: boolean,
   requester?: string,
 ): Finding | undefined {
   const shortfall = knownShortfall(roster, rules, requester);
   if (!shortfall) return undefined;
   return {
-    severity: rules.approvers && goesLive ? 'error' : 'warning',
+    severity: rules.approvers && isPublishing ? 'error' : 'warning',
     code: 'ask_unanswerable',
     message: `Nobody could complete this ask. ${shortfall}`,
     fix: rules.approvers
@@ -43,7 +43,7 @@ export function unanswerableAsk(
 }
 
 /** What is wrong with an approval's `editable`, if anything. */
-export function faultyEditable(
+export function checkEditable(
   action: Pick<Action, 'parameters'>,
   params: JsonObject,
   { editable }: AskRules,
@@ -60,7 +60,7 @@ export function faultyEditable(
     };
   }
   const unknown = fields.find((field) => !keys.some((key) => field === key || field.startsWith(`${key}.`)));
-  if (unknown === undefined) return absentEntry(fields, params);
+  if (unknown === undefined) return checkEditableEntries(fields, params);
   return {
     code: 'unknown_parameter',
     message: `This action has no parameter "${unknown}".${didYouMean(unknown, keys)}`,
@@ -68,8 +68,8 @@ export function faultyEditable(
   };
 }
 
-/** A form offers only the entries that the call has, one level deep. */
-function absentEntry(fields: readonly string[], params: JsonObject): Finding | undefined {
+/** The approver's form only has fields for entries that the call really has, and only one level deep. */
+function checkEditableEntries(fields: readonly string[], params: JsonObject): Finding | undefined {
   for (const [key, value] of Object.entries(params)) {
     if (!isObject(value)) continue;
     const entries = Object.keys(value).map((name) => `${key}.${name}`);

@@ -29,7 +29,7 @@ export interface CheckedUse extends AppUse {
   capability: Capability;
   binding: StepBinding;
   output: Json;
-  /** The plain defaults that its params leave out. */
+  /** The defaults of the fields that its params leave out. An edit writes these into the source. */
   defaults: JsonObject;
   /** The values that are known before a run. */
   values: JsonObject;
@@ -42,10 +42,11 @@ export interface UseCheck {
   resolver: Resolver;
   source: Source;
   by: { space: string; personId: string };
+  /** Lookups that were cached before this time are made again. */
   notBefore?: number;
 }
 
-/** Checks one use of an app against the live account. Gives nothing where its app, connection or name is wrong. */
+/** Checks one use of an app against the live account. Gives undefined if its app, connection or name is wrong. */
 export async function checkUse(check: UseCheck, use: AppUse): Promise<CheckedUse | undefined> {
   const { apps, resolver, source, by, notBefore } = check;
   const { id: step, at, params } = use;
@@ -82,8 +83,8 @@ export async function checkUse(check: UseCheck, use: AppUse): Promise<CheckedUse
   const resolution = await resolver.resolve({ connected, capability, input: params, purpose: 'check', notBefore });
   const report = (key: string | undefined, finding: Finding): void =>
     source.report([...at, 'params', ...pathOf(params, key)], { ...finding, step });
-  reportFaults(resolution, report);
-  for (const { field } of resolution.fields.filter(({ field }) => needsSpelling(field))) {
+  reportResolution(resolution, report);
+  for (const { field } of resolution.fields.filter(({ field }) => spellingMatters(field))) {
     const respelled = source.respelled([...at, 'params', ...pathOf(params, field.key)]);
     if (!respelled) continue;
     report(field.key, {
@@ -113,12 +114,12 @@ export async function checkUse(check: UseCheck, use: AppUse): Promise<CheckedUse
     });
   }
   const fields = resolution.fields.map(({ field }) => field);
-  const isWhole =
+  const allValuesKnown =
     resolution.unchecked.length + resolution.invalid.length + resolution.missing.length === 0 &&
     !capability.outputFields?.dependsOn.some((key) => hasTemplate(params[key]));
-  // A shape that rests on a lookup is known only where every value is, and is open otherwise.
-  const isKnown = typeof capability.output !== 'function' || isWhole;
-  const output = isKnown
+  // An output shape that depends on a lookup needs all the values. Without them, any path into the output is accepted.
+  const isShapeKnown = typeof capability.output !== 'function' || allValuesKnown;
+  const output = isShapeKnown
     ? await outputShape(capability, resolution, resolver).catch((error) =>
         isFault(error) ? null : Promise.reject(error),
       )
@@ -142,10 +143,10 @@ export async function checkUse(check: UseCheck, use: AppUse): Promise<CheckedUse
 }
 
 /**
- * Whether 1.10 and 1.1 can be different values for a field: as text, as an option's id, as a header, or in a search,
- * such as the conditions on a row or the query of a URL.
+ * Whether a number's spelling matters for this field, so that 1.10 is not the same as 1.1. It does in text, an option's
+ * id, a header, and a filter such as the conditions on a row or the query of a URL.
  */
-function needsSpelling({ key, type, filter = false }: Field): boolean {
+function spellingMatters({ key, type, filter = false }: Field): boolean {
   if (type === 'reference' || type === 'object') return filter || key === 'headers';
   return ['text', 'html', 'text_list', 'dropdown', 'multi_dropdown'].includes(type);
 }
@@ -157,7 +158,7 @@ function escapesAll(html: Given | undefined): boolean {
 
 type Report = (key: string | undefined, finding: Finding) => void;
 
-/** A group's field may be written flat or nested. */
+/** A field of a group may be written as `fields.name: x` or as `fields: {name: x}`. */
 function pathOf(params: JsonObject, key: string | undefined): Path {
   if (key === undefined) return [];
   const dot = key.indexOf('.');
@@ -170,7 +171,7 @@ function fixOf(field: Field | undefined, suggestion: unknown): string {
   return `Write ${stringifyJson(suggestion)} if that is what you mean; resolve_parameters shows the rest.`;
 }
 
-function reportFaults({ fields, invalid, missing, unchecked, given }: Resolution, report: Report): void {
+function reportResolution({ fields, invalid, missing, unchecked, given }: Resolution, report: Report): void {
   const byKey = new Map(fields.map(({ field }) => [field.key, field]));
   for (const { key, message, suggestions } of invalid) {
     const fix = fixOf(byKey.get(key), suggestions[0]);

@@ -1,9 +1,8 @@
 import type { AskRules } from '../asks/ask.ts';
-import type { Question } from '../asks/questions.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { Given, GivenValues } from '../parameters/given.ts';
-import type { StepKind } from './schema.ts';
 import type { Path } from './source.ts';
+import type { StepKind } from './step-kind.ts';
 import type { Template } from './template.ts';
 import type { TriggerDefinition } from './trigger.ts';
 
@@ -18,18 +17,20 @@ export interface Definition {
   /** The names of the connections that announce a failed run. */
   failureNotify: string[];
   /** The `trigger`, `timezone` and `output` as they are written, for comparing versions. */
-  surroundings: (Json | undefined)[];
-  /** Some template reads `now`. */
+  writtenSettings: (Json | undefined)[];
+  /** Some template may read `now`. If none does, a run need not update it before each step. */
   readsClock: boolean;
 }
 
 export interface AskDefinition {
+  /** Where it is in the source. */
+  at: Path;
   title?: Given;
   description?: Given;
-  /** For an approval: it is needed only when this holds. */
+  /** For an approval: it is needed only if this condition is true. */
   if?: Template;
   approvers?: Given;
-  /** Here `notify` holds names, and `approvers` is as it was written. */
+  /** As written: `notify` holds connections' names, not their keys, and `approvers` may hold templates. */
   rules: AskRules;
   onReject: 'fail' | 'continue';
   onExpire: 'fail' | 'continue';
@@ -41,44 +42,61 @@ export interface Retry {
   maxBackoffMs: number;
 }
 
-interface Common {
+/** A compiled step. Its kind decides what `body` holds. The fields after `body` are recorded by `StepReader`. */
+export interface Step {
   id: string;
-  /** Where it stands in the source, and what stands there. */
+  kind: StepKind;
+  /** Where it is in the source, and what is written there. */
   at: Path;
   written: JsonObject;
   if?: Template;
   retry?: Retry;
   timeoutMs?: number;
   continuesOnError: boolean;
+  /** What the kind's `read` returned. */
+  body: unknown;
+  /** Its nested steps. */
+  lists: StepList[];
+  /** All of its own templates and conditions, `if` included, but not those of nested steps. */
+  templates: Template[];
+  conditions: Template[];
+  ask?: AskDefinition;
+  action?: AppAction;
+  target?: Target;
 }
 
-export interface StepBodies {
-  action: {
-    app: string;
-    action: string;
-    connection?: string;
-    params: GivenValues;
-    approval?: AskDefinition;
-    idempotent?: boolean;
-  };
-  set: { value: Given };
-  checkpoint: { ask: AskDefinition };
-  human_input: { ask: AskDefinition; questions: Question[]; shown: Given };
-  branches: { arms: { if?: Template; steps: Step[] }[] };
-  parallel: { arms: { steps: Step[] }[] };
-  for_each: { items: Given; as: string; concurrency: number; steps: Step[]; output?: Given };
-  delay: { for?: Given; until?: Given };
-  call: { workflow: string; input: Given };
-  agent: { name: string; input: Given; result?: Question[] };
-  code: { source: string; input?: Given };
-  stop: { output?: Given; error?: Given };
+/** A list of steps inside another step, such as a branch or the body of a loop. It cannot read its owner's other lists. */
+export interface StepList {
+  /** The id of the step that holds it. */
+  owner: string;
+  steps: Step[];
+  /** A caption for the graph, such as a branch's condition. */
+  label?: string;
+  /**
+   * The list runs any number of times. Each round then has its own journal paths and results, and no step outside can
+   * read the steps inside. Otherwise the list runs at most once, and later steps can read them.
+   */
+  repeats?: true;
+  /** Names that the owner supplies to the steps inside, each with an example of its value, or null for any. */
+  locals?: JsonObject;
 }
 
-export type Step<Kind extends StepKind = StepKind> = {
-  [Each in Kind]: Common & { kind: Each } & StepBodies[Each];
-}[Kind];
+/** A call of an app's action. */
+export interface AppAction {
+  app: string;
+  action: string;
+  connection?: string;
+  params: GivenValues;
+}
 
-/** What the names in a source meant when it was checked. A version keeps these, so a later rename cannot redirect it. */
+/** A workflow or an agent that a step runs, by the name that the source gives. */
+export interface Target {
+  type: 'workflow' | 'agent';
+  name: string;
+  at: Path;
+}
+
+/** What the names in a source meant when it was checked. A version stores these, so a later rename cannot redirect it. */
 export type Bindings = {
   /** By step id, and under `trigger` for an app's trigger. */
   steps: Record<string, StepBinding>;
@@ -97,17 +115,11 @@ export type StepBinding = {
   guarded?: boolean;
 };
 
-export function childrenOf(step: Step): Step[] {
-  if (step.kind === 'for_each') return step.steps;
-  return step.kind === 'branches' || step.kind === 'parallel' ? step.arms.flatMap((arm) => arm.steps) : [];
+export function childrenOf({ lists }: Step): Step[] {
+  return lists.flatMap(({ steps }) => steps);
 }
 
 /** Every step at any depth, in the order of the source. */
 export function allSteps(steps: readonly Step[]): Step[] {
   return steps.flatMap((step) => [step, ...allSteps(childrenOf(step))]);
-}
-
-export function askOfStep(step: Step): AskDefinition | undefined {
-  if (step.kind === 'action') return step.approval;
-  return 'ask' in step ? step.ask : undefined;
 }

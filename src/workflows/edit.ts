@@ -5,6 +5,7 @@ import { type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
 import { didYouMean } from '../core/suggest.ts';
 import { overlaps, type Path, type Range, Source } from './source.ts';
 import { addMembers, lineEnd, newlineOf, type Splice, spliceFor } from './splices.ts';
+import type { StepKinds } from './step-kind.ts';
 import { stepsOf, type WrittenStep } from './written-steps.ts';
 import { blockLines, flowText } from './yaml-text.ts';
 
@@ -20,12 +21,16 @@ export interface EditOp {
 
 type Refuse = (cause: string) => Fault;
 
-/** Source text under edit. Every change is a splice, so no byte outside one can change. */
+/**
+ * A source while it is being edited. Every change replaces one range of the text (a splice), and the YAML is never printed
+ * anew, so comments and formatting elsewhere stay byte for byte. The price is that some rare forms of YAML cannot be
+ * edited by step, and are refused.
+ */
 export class Edit {
   text: string;
   /** Where in `text` this edit has written. A deletion leaves an empty range. */
   written: Range[] = [];
-  /** The steps whose params were given as values. Nothing is added to those. */
+  /** The steps whose params were set with `{step, params}`. No defaults are added to those. */
   readonly #exactSteps = new Set<string>();
 
   constructor(text: string) {
@@ -39,22 +44,22 @@ export class Edit {
     return edit;
   }
 
-  apply(ops: readonly EditOp[]): this {
+  apply(ops: readonly EditOp[], kinds: StepKinds): this {
     for (const [index, op] of ops.entries()) {
       const refuse = (cause: string): Fault =>
         new Fault('invalid_edit', `Nothing was changed: op ${index + 1} ${cause}`);
       const { find, replace, step, action, text, params } = op;
       if (find !== undefined && replace !== undefined && step === undefined && !params)
         this.#replace(find, replace, refuse);
-      else if (step !== undefined && action && find === undefined && !params) this.#editStep(op, refuse);
+      else if (step !== undefined && action && find === undefined && !params) this.#editStep(op, kinds, refuse);
       else if (step !== undefined && params && (find ?? action ?? text) === undefined)
-        this.#setParams(step, params, refuse);
+        this.#setParams(step, params, kinds, refuse);
       else throw refuse('must be one of {find, replace}, {step, action, text} and {step, params}.');
     }
     return this;
   }
 
-  /** Adds `defaults` to the params of each step whose params this edit has written. `source` is of the present text. */
+  /** Adds `defaults` to the params of each step whose params this edit has written. `source` is the parsed `text`. */
   fillDefaults(source: Source, steps: readonly { id: string; at: Path; defaults: JsonObject }[]): boolean {
     const insertions = steps.flatMap(({ id, at, defaults }): Splice[] => {
       const params = source.locate([...at, 'params']);
@@ -63,7 +68,7 @@ export class Edit {
       if (Object.keys(defaults).length === 0 || this.#exactSteps.has(id)) return [];
       if (!this.written.some((range) => overlaps(reach, range))) return [];
       if (isMap(params.node)) return [addMembers(this.text, params.node, defaults)];
-      // An alias or a merge key stands for params that are written elsewhere, and these would take their place.
+      // If a merge key supplies the step's params, a `params` key added here would override them.
       if (!params.node) {
         const isAbsent = isMap(step.node) && (source.read(step.node) as JsonObject).params === undefined;
         return isAbsent ? [addMembers(this.text, step.node as YAMLMap, { params: defaults })] : [];
@@ -90,7 +95,7 @@ export class Edit {
   }
 
   #replace(find: string, replace: string, refuse: Refuse): void {
-    // A model writes \n, also for a file that Windows saved.
+    // A model writes \n even if the source has Windows line endings, so we try those as well.
     const [sought, put] = this.text.includes(find)
       ? [find, replace]
       : [this.#withNewlines(find), this.#withNewlines(replace)];
@@ -106,10 +111,10 @@ export class Edit {
     return text.replace(/\r?\n/g, newlineOf(this.text));
   }
 
-  #editStep({ step = '', action, text }: EditOp, refuse: Refuse): void {
+  #editStep({ step = '', action, text }: EditOp, kinds: StepKinds, refuse: Refuse): void {
     if ((text === undefined) !== (action === 'delete'))
       throw refuse(action === 'delete' ? 'deletes, and takes no text.' : 'needs the new steps as text.');
-    const { list, node } = findStep(new Source(this.text), step, refuse);
+    const { list, node } = findStep(new Source(this.text), kinds, step, refuse);
     const item =
       list.srcToken?.type === 'block-seq'
         ? list.srcToken.items.find(({ value }) => value === node.srcToken)
@@ -127,20 +132,20 @@ export class Edit {
     else this.#splice(start, end, lines);
   }
 
-  #setParams(step: string, given: JsonObject, refuse: Refuse): void {
+  #setParams(step: string, given: JsonObject, kinds: StepKinds, refuse: Refuse): void {
     const source = new Source(this.text);
     if (source.value === undefined) throw refuse('needs a source that is well-formed YAML. Use find and replace.');
-    const { node, path } = findStep(source, step, refuse);
+    const { node, path } = findStep(source, kinds, step, refuse);
     const params = parseJson<JsonObject>(stringifyJson(given));
     const before = source.read(node) as JsonObject;
     if (isDeepStrictEqual(before.params ?? {}, params)) return;
-    const wanted = wholeValue(source);
+    const wanted = copyOfValue(source);
     path.reduce((value, part) => value[part] as JsonObject, wanted).params = params;
-    // YAML has too many forms to foresee, so the result is read back. If anything else differs, it is not used.
+    // YAML has too many forms to foresee, so we parse the result, and use it only if nothing but the params has changed.
     for (const style of ['block', 'flow'] as const) {
       const { start, end, text } = spliceFor(source, node, { ...before, params }, style);
       const edited = new Source(this.text.slice(0, start) + text + this.text.slice(end));
-      if (!isDeepStrictEqual(wholeValue(edited), wanted)) continue;
+      if (!isDeepStrictEqual(copyOfValue(edited), wanted)) continue;
       this.#exactSteps.add(step);
       this.#splice(start, end, text);
       return;
@@ -149,19 +154,19 @@ export class Edit {
   }
 }
 
-/** A copy in which no two places share an object, as an alias and its anchor do. */
-function wholeValue({ value }: Source): JsonObject {
+/** A deep copy in which an alias and its anchor are no longer the same object. */
+function copyOfValue({ value }: Source): JsonObject {
   return parseJson(stringifyJson(value));
 }
 
-function findStep(source: Source, id: string, refuse: Refuse): WrittenStep {
-  const steps = stepsOf(source);
+function findStep(source: Source, kinds: StepKinds, id: string, refuse: Refuse): WrittenStep {
+  const steps = stepsOf(source, kinds);
   const found = steps.get(id);
   if (!found) throw refuse(`names no step: there is none with the id "${id}".${didYouMean(id, steps.keys())}`);
   return found;
 }
 
-/** Steps written at any indentation, with or without their dash, as lines of the list that they go into. */
+/** Re-indents steps, written at any indentation and with or without their dash, to fit the list that they go into. */
 function asListItems(text: string, indent: string): string {
   const lines = text.replace(/^\s*\n|\s+$/g, '').split(/\r?\n/);
   const margin = lines.reduce(

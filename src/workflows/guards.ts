@@ -1,38 +1,37 @@
 /**
  * Whether a new version of a workflow weakens a guarded ask of the version before it.
  *
- * Almost any change can: another step can be made to do the gated work, or to feed the ask other data than the write. So
- * this does not look for harmful changes. Every change counts, except a few that are known to be harmless. The price of a
- * false alarm is one confirmation.
+ * Almost any change can weaken one: another step can be made to do the guarded work, or the ask can be shown different
+ * data from what is written. So we do not look for harmful changes. Every change counts, except a few that are known to be
+ * harmless. A false alarm costs one confirmation by a person, whereas a miss would let an agent remove an approval.
  */
 import { isDeepStrictEqual } from 'node:util';
 import { type AskRules, isEasierToSatisfy, isGuarding } from '../asks/ask.ts';
-import { stringifyJson } from '../core/json.ts';
+import { isObject, type Json, type JsonObject } from '../core/json.ts';
 import { hasTemplate } from '../parameters/given.ts';
-import { type AskDefinition, allSteps, askOfStep, type Bindings, type Definition, type Step } from './definition.ts';
+import { type AskDefinition, allSteps, type Bindings, childrenOf, type Definition, type Step } from './definition.ts';
 
-type Bound = { definition: Definition; bindings: Bindings; language?: number; fault?: Error };
+type BoundVersion = { definition: Definition; bindings: Bindings; language?: number; fault?: Error };
 
 /** The steps that hold a guarded ask, or call a workflow that does. */
-export function guardsOf({ definition, bindings }: Bound): Step[] {
+export function guardsOf({ definition, bindings }: BoundVersion): Step[] {
   return allSteps(definition.steps).filter((step) => hasGuardedAsk(step) || bindings.steps[step.id]?.guarded);
 }
 
-function hasGuardedAsk(step: Step): boolean {
-  const ask = askOfStep(step);
+function hasGuardedAsk({ ask }: Step): boolean {
   return ask !== undefined && isGuarding(ask.rules);
 }
 
-/** Whenever the run gets to this step, it goes no further unless a person accepts. */
+/** True if every run that reaches this step stops there unless a person accepts. */
 function alwaysStops(step: Step): boolean {
-  const ask = askOfStep(step);
-  const goesOnAnyway = step.continuesOnError || ask?.onReject === 'continue' || ask?.onExpire === 'continue';
-  return hasGuardedAsk(step) && !step.if && !ask?.if && !goesOnAnyway;
+  const { ask } = step;
+  const continuesAnyway = step.continuesOnError || ask?.onReject === 'continue' || ask?.onExpire === 'continue';
+  return hasGuardedAsk(step) && !step.if && !ask?.if && !continuesAnyway;
 }
 
 /** The ids of the guarded steps of `before` that `after` drops or may loosen. */
-export function loosenedGuards(before: Bound, after: Bound): string[] {
-  // What a version that cannot be read asked for is not known.
+export function loosenedGuards(before: BoundVersion, after: BoundVersion): string[] {
+  // We cannot know which guards an unreadable version had, so we assume that one is lost.
   if (before.fault) return ['the version that cannot be read'];
   const guards = guardsOf(before);
   const kept = new Map(guardsOf(after).map((step) => [step.id, step]));
@@ -60,69 +59,71 @@ interface Comparison {
 }
 
 /**
- * All of a version that must stay as it is for `guard` to hold. It leaves out:
- * - the steps after `guard` in its own list, if it is a checkpoint or a question that always stops the run;
- * - the params of an action whose approval always shows them, and is at least as strict as `guard`;
- * - a new `set`, checkpoint or question at the top level, which none of the rest can read;
- * - descriptions, and approvals that were not guarded and can only stop the run.
+ * All of a version that must stay the same for `guard` to hold. Descriptions are left out, and so is whatever a step's
+ * kind declares harmless in its `guardCheck`.
  */
-function fixedPartOf({ definition, bindings, language }: Bound, guard: Step, comparison: Comparison): unknown {
+function fixedPartOf({ definition, bindings, language }: BoundVersion, guard: Step, comparison: Comparison): unknown {
   const { guardIds, oldIds, after } = comparison;
   // The rules of a called workflow's guard are not known here, so no other approval is taken to match them.
-  const rules = askOfStep(guard)?.rules ?? { approvers: [] };
-  const coversLater = guard.kind !== 'action' && alwaysStops(guard);
+  const rules = guard.ask?.rules ?? { approvers: [] };
+  const coversLater = guard.kind.guardCheck?.askCoversLaterSteps && alwaysStops(guard);
   const listOf = (steps: readonly Step[]): unknown[] => {
     const last = coversLater ? steps.findIndex(({ id }) => id === guard.id) : -1;
     return (last < 0 ? steps : steps.slice(0, last + 1)).map(partOf);
   };
   const partOf = (step: Step): unknown => {
-    const { description: _, approval, params, if: condition, on_error, ...rest } = step.written;
+    const { description: _, if: condition, on_error, ...written } = withoutChildren(step);
     const { target, options } = bindings.steps[step.id] ?? {};
     const later = after.get(step.id);
-    const isShownToSamePeople = later && alwaysStops(later) && !isEasierToSatisfy(askOfStep(later)?.rules ?? {}, rules);
-    const ask = askOfStep(step);
-    const steersRun = ask && (ask.rules.editable || ask.onReject !== 'fail' || ask.onExpire !== 'fail');
+    const asksSameApprovers = !!later && alwaysStops(later) && !isEasierToSatisfy(later.ask?.rules ?? {}, rules);
+    const compared = { written, options, wasGuarded: guardIds.has(step.id), asksSameApprovers };
     return {
-      ...rest,
-      ...bodyOf(step),
+      own: step.kind.guardCheck?.fixedPart?.(step.body, compared) ?? { written, options },
+      lists: step.lists.map(({ steps }) => listOf(steps)),
       target,
-      ...(!isShownToSamePeople && { params, options }),
+      // For the guard itself, `isLooser` compares these.
       ...(step.id !== guard.id && { condition, on_error }),
-      ...(!guardIds.has(step.id) && steersRun && { approval }),
     };
   };
-  const bodyOf = (step: Step): object | undefined => {
-    const written = step.written[step.kind];
-    if (step.kind === 'for_each') return { for_each: { ...(written as object), steps: listOf(step.steps) } };
-    if (step.kind === 'branches' || step.kind === 'parallel')
-      return { [step.kind]: step.arms.map((arm) => ['if' in arm && arm.if?.text, listOf(arm.steps)]) };
-    if (!('ask' in step) || !guardIds.has(step.id)) return undefined;
-    return { [step.kind]: step.kind === 'human_input' ? stringifyJson(step.questions) : true };
-  };
-  const isHarmlessAddition = (step: Step): boolean => !oldIds.has(step.id) && (step.kind === 'set' || 'ask' in step);
+  // None of the old steps can read a new one without being changed itself.
+  const isHarmlessAddition = ({ id, kind, lists }: Step): boolean =>
+    !oldIds.has(id) && !!kind.guardCheck?.isHarmlessToAdd && lists.length === 0;
   const steps = listOf(definition.steps.filter((step) => !isHarmlessAddition(step)));
-  // A guard that data can turn also depends on where the data comes from, on how it is read, and on who it is passed to.
+  // If data decides whether the guard asks, or whom, then the trigger, the language and the output matter too: they
+  // decide where that data comes from, how it is read, and what a caller gets.
   const isConstant =
     alwaysStops(guard) &&
     definition.steps.some(({ id }) => id === guard.id) &&
     !hasTemplate(rules.approvers) &&
     rules.allow_self !== false;
-  return isConstant ? steps : { steps, language, surroundings: definition.surroundings };
+  return isConstant ? steps : { steps, language, settings: definition.writtenSettings };
+}
+
+/** The step as it is written, with its lists of nested steps emptied. */
+function withoutChildren(step: Step): JsonObject {
+  if (step.lists.length === 0) return step.written;
+  const children = new Set<unknown>(childrenOf(step).map(({ written }) => written));
+  const strip = (value: Json | undefined): Json | undefined => {
+    if (Array.isArray(value)) return value.filter((item) => !children.has(item)).map(strip) as Json[];
+    if (!isObject(value)) return value;
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, strip(item)]));
+  };
+  return strip(step.written) as JsonObject;
 }
 
 /** Compares two versions of one guarded step by what `fixedPartOf` leaves out of it. */
 function isLooser(old: Step, step: Step): boolean {
-  const [before, after] = [askOfStep(old), askOfStep(step)];
+  const [before, after] = [old.ask, step.ask];
   const isNewCondition = (was: Step['if'], is: Step['if']): boolean => is !== undefined && is.text !== was?.text;
-  // Without its condition a guarded action runs more often, but each time after its ask.
+  // Removing a condition is harmless: the guarded action then runs more often, but each time after its ask.
   if (isNewCondition(old.if, step.if) || (step.continuesOnError && !old.continuesOnError)) return true;
   if (!before || !after) return before !== after;
   return (
-    isNewCondition(before.if, after.if) || areRulesLooser(before.rules, after.rules) || goesOnSooner(before, after)
+    isNewCondition(before.if, after.if) || areRulesLooser(before.rules, after.rules) || continuesSooner(before, after)
   );
 }
 
-function goesOnSooner(before: AskDefinition, after: AskDefinition): boolean {
+function continuesSooner(before: AskDefinition, after: AskDefinition): boolean {
   return (
     (before.onReject === 'fail' && after.onReject !== 'fail') ||
     (after.onExpire !== 'fail' &&

@@ -1,59 +1,65 @@
 import { isFault } from '../core/fault.ts';
-import { isObject, type Json } from '../core/json.ts';
+import { isObject, type Json, type JsonObject } from '../core/json.ts';
 import { type Given, hasTemplate } from '../parameters/given.ts';
+import type { Step, StepList } from './definition.ts';
 import type { Path, Source } from './source.ts';
 import { type Segments, Template } from './template.ts';
 
-/** A list of steps inside another step. */
-export interface Arm {
-  container: string;
-  kind: 'branches' | 'parallel' | 'for_each';
-  index: number;
-  /** The name of a loop's item. */
-  local?: string;
+/** Where a template is written. This decides which names it can read. */
+export interface Scope {
+  /** The id of the step that it belongs to. */
+  step?: string;
+  /** The nested lists of steps that it is in, outermost first. */
+  lists?: readonly StepList[];
+  /** Names that only this template can read, each with an example of its value, or null for any. */
+  locals?: JsonObject;
+  /** Where the compiled template is recorded. */
+  compiled?: Pick<Step, 'templates' | 'conditions'>;
 }
 
-/** A place in a workflow, as far as it decides which steps can be read there. */
-export interface Place {
-  /** How many steps have been closed above it. */
-  position: number;
-  arms: readonly Arm[];
+/** A point in a workflow's order of execution. */
+export interface Position {
+  /** How many steps have ended before this point. */
+  stepsEnded: number;
+  lists: readonly StepList[];
 }
 
-export interface Reference extends Place {
+/** One use of a variable in a template, such as `steps.order.output.id`. */
+export interface Reference extends Position {
   segments: Segments;
   at: Path;
   step?: string;
-  /** It allows for a missing value, being a condition or having a default. */
+  /** The template allows for a missing value, because it is a condition or has a default. */
   isLenient: boolean;
-  /** Names that can be read here alone. */
-  locals: readonly string[];
+  locals?: JsonObject;
 }
 
-/** A connection that the source names outside a step's `connection`. */
+/** A connection that the source names anywhere but in a step's `connection`. */
 export interface NamedConnection {
   name: string;
   at: Path;
   step?: string;
-  /** Where set, the key of the app that it must be to. Otherwise its app must be able to announce. */
+  /** The key of the app that it must be a connection to. Without it, any app that can send notices will do. */
   app?: string;
 }
 
-/** Compiles the templates of one source, and collects what they refer to for checking once all steps are known. */
+/**
+ * Compiles the templates of one source, and collects the names that the source refers to. Those can be checked only
+ * later, once all steps are known and the space can be asked.
+ */
 export class Reader {
   readonly source: Source;
   readonly references: Reference[] = [];
   readonly connections: NamedConnection[] = [];
-  /** Approvers that are named otherwise than by an email address. */
+  /** Approvers that are not named by an email address, and so must be the ids of members. */
   readonly people: Omit<NamedConnection, 'app'>[] = [];
-  /** Every step id, with the place just after that step. */
-  readonly places = new Map<string, Place>();
+  /** Every step id, with the position just after that step. */
+  readonly stepEnds = new Map<string, Position>();
+  stepsBegun = 0;
+  stepsEnded = 0;
   readsClock = false;
-  stepCount = 0;
-  /** False where the trigger is faulty, so that nothing can be said of references to it. */
+  /** False if the trigger has an error, in which case references to it cannot be checked. */
   hasTrigger = true;
-  place: Place = { position: 0, arms: [] };
-  step: string | undefined;
   readonly #language: number | undefined;
 
   constructor(source: Source, language?: number) {
@@ -61,44 +67,42 @@ export class Reader {
     this.#language = language;
   }
 
-  value(value: Json | undefined, at: Path, locals?: string[]): Given {
+  value(value: Json | undefined, at: Path, scope: Scope = {}): Given {
     if (!hasTemplate(value)) return value ?? null;
-    if (Array.isArray(value)) return value.map((item, index) => this.value(item, [...at, index], locals));
+    if (Array.isArray(value)) return value.map((item, index) => this.value(item, [...at, index], scope));
     if (isObject(value))
       return Object.fromEntries(
-        Object.entries(value).map(([key, item]) => [key, this.value(item, [...at, key], locals)]),
+        Object.entries(value).map(([key, item]) => [key, this.value(item, [...at, key], scope)]),
       );
     const text = String(value);
-    return (
-      this.#compile(
-        () => new Template(text, this.#language),
-        at,
-        /\|\s*default\b|\{%-?\s*(if|unless)\b/.test(text),
-        locals,
-      ) ?? null
-    );
+    const isLenient = /\|\s*default\b|\{%-?\s*(if|unless)\b/.test(text);
+    const template = this.#compile(() => new Template(text, this.#language), at, isLenient, scope);
+    if (template) scope.compiled?.templates.push(template);
+    return template ?? null;
   }
 
-  optional(value: Json | undefined, at: Path, locals?: string[]): Given | undefined {
-    return value === undefined ? undefined : this.value(value, at, locals);
+  optional(value: Json | undefined, at: Path, scope?: Scope): Given | undefined {
+    return value === undefined ? undefined : this.value(value, at, scope);
   }
 
-  condition(text: string | boolean | undefined, at: Path, locals?: string[]): Template | undefined {
-    return text === undefined
-      ? undefined
-      : this.#compile(() => Template.condition(String(text), this.#language), at, true, locals);
+  condition(text: string | boolean | undefined, at: Path, scope: Scope = {}): Template | undefined {
+    if (text === undefined) return undefined;
+    const condition = this.#compile(() => Template.condition(String(text), this.#language), at, true, scope);
+    if (condition) scope.compiled?.conditions.push(condition);
+    return condition;
   }
 
-  notify(names: readonly string[] | undefined, at: Path): void {
-    for (const [index, name] of names?.entries() ?? [])
-      this.connections.push({ name, at: [...at, index], step: this.step });
+  /** Records the connections that a `notify` names. */
+  notify(names: readonly string[] | undefined, at: Path, step?: string): void {
+    for (const [index, name] of names?.entries() ?? []) this.connections.push({ name, at: [...at, index], step });
   }
 
-  #compile(make: () => Template, at: Path, isLenient: boolean, locals: string[] = []): Template | undefined {
+  #compile(make: () => Template, at: Path, isLenient: boolean, scope: Scope): Template | undefined {
+    const { step, lists = [], locals } = scope;
     try {
       const template = make();
       for (const segments of template.references())
-        this.references.push({ ...this.place, segments, at, step: this.step, isLenient, locals });
+        this.references.push({ stepsEnded: this.stepsEnded, lists, segments, at, step, isLenient, locals });
       this.readsClock ||= /\b(now|today)\b/.test(template.text);
       return template;
     } catch (error) {
@@ -106,7 +110,7 @@ export class Reader {
       this.source.report(at, {
         code: error.code,
         message: error.message,
-        step: this.step,
+        step,
         fix: 'Correct the template; get_help with topic "templates" shows the language.',
       });
       return undefined;

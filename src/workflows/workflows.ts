@@ -12,6 +12,7 @@ import { allSteps, type Bindings, type Definition } from './definition.ts';
 import { guardsOf } from './guards.ts';
 import { LANGUAGE } from './schema.ts';
 import { Source } from './source.ts';
+import type { StepKinds } from './step-kind.ts';
 import { faultOfStored } from './unreadable.ts';
 
 /** A workflow that is ready to run: a published version, or a draft for a mocked run. */
@@ -38,11 +39,14 @@ const LIVE_CHANGED = 'workflow';
 
 /** The stored drafts and versions. Its writes are changes to commit. */
 export class Workflows {
+  /** The kinds of step with which sources are compiled. */
+  readonly stepKinds: StepKinds;
   readonly #base: Base;
   readonly #versions = new LRUCache<string, Version>({ maxSize: 20_000_000, max: 2_000 });
   readonly #live = new LRUCache<string, Promise<number | null | undefined>>({ max: 10_000 });
 
-  constructor(base: Base) {
+  constructor(base: Base, stepKinds: StepKinds) {
+    this.stepKinds = stepKinds;
     this.#base = base;
     base.dispatch.invalidates(LIVE_CHANGED, this.#live);
   }
@@ -129,7 +133,7 @@ export class Workflows {
       });
     const version =
       this.#versions.get(id) ??
-      bind(
+      this.bind(
         { space, key, number, publishedBy: row.published_by },
         row.source,
         parseJson<Bindings>(row.bindings),
@@ -137,6 +141,34 @@ export class Workflows {
       );
     this.#versions.set(id, version, { size: row.source.length });
     return version;
+  }
+
+  /** Compiles checked source, with the ids that its labels were bound to in their place. */
+  bind(
+    names: Omit<Version, 'source' | 'language' | 'definition' | 'bindings' | 'hasGuard'>,
+    text: string,
+    bindings: Bindings,
+    language: number = LANGUAGE,
+  ): Version {
+    const source = new Source(text);
+    const { definition } = compile(source, this.stepKinds, language);
+    const fault = faultOfStored(`Version ${names.number} of the workflow "${names.key}"`, source, language);
+    const { trigger } = definition;
+    const uses = allSteps(definition.steps).flatMap(({ id, action }) => (action ? [[id, action] as const] : []));
+    for (const [id, use] of [...uses, ...(trigger.type === 'app' ? [['trigger', trigger] as const] : [])]) {
+      for (const [key, option] of Object.entries(bindings.steps[id]?.options ?? {})) {
+        const params: Record<string, Given | undefined> = { ...use.params };
+        const [, group = '', name = ''] = /^([^.]*)\.(.*)$/s.exec(key) ?? [];
+        const nested = key in params ? undefined : params[group];
+        Object.assign(use, {
+          params: isObject(nested)
+            ? { ...params, [group]: { ...nested, [name]: option } }
+            : { ...params, [key]: option },
+        });
+      }
+    }
+    const hasGuard = guardsOf({ definition, bindings }).length > 0;
+    return { ...names, source: text, language, definition, bindings, hasGuard, fault };
   }
 
   async examples(space: string, key: string): Promise<Map<string, Json>> {
@@ -260,32 +292,6 @@ export class Workflows {
     }
     return number;
   }
-}
-
-/** Compiles checked source, with the ids that its labels were bound to in their place. */
-export function bind(
-  names: Omit<Version, 'source' | 'language' | 'definition' | 'bindings' | 'hasGuard'>,
-  text: string,
-  bindings: Bindings,
-  language: number = LANGUAGE,
-): Version {
-  const source = new Source(text);
-  const { definition } = compile(source, language);
-  const fault = faultOfStored(`Version ${names.number} of the workflow "${names.key}"`, source, language);
-  const { trigger } = definition;
-  const uses = allSteps(definition.steps).flatMap((step) => (step.kind === 'action' ? [[step.id, step] as const] : []));
-  for (const [id, use] of [...uses, ...(trigger.type === 'app' ? [['trigger', trigger] as const] : [])]) {
-    for (const [key, option] of Object.entries(bindings.steps[id]?.options ?? {})) {
-      const params: Record<string, Given | undefined> = { ...use.params };
-      const [, group = '', name = ''] = /^([^.]*)\.(.*)$/s.exec(key) ?? [];
-      const nested = key in params ? undefined : params[group];
-      Object.assign(use, {
-        params: isObject(nested) ? { ...params, [group]: { ...nested, [name]: option } } : { ...params, [key]: option },
-      });
-    }
-  }
-  const hasGuard = guardsOf({ definition, bindings }).length > 0;
-  return { ...names, source: text, language, definition, bindings, hasGuard, fault };
 }
 
 /** The keys of the connections that a version names under `on_failure`. */

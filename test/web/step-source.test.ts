@@ -5,10 +5,12 @@ import { Edit } from '../../src/workflows/edit.ts';
 import { Source } from '../../src/workflows/source.ts';
 import { stepAsWritten } from '../../src/workflows/written-steps.ts';
 import { notationOf, StepValues, textOf, valueIn } from '../../web/src/workflows/step-values.ts';
+import { stepKinds } from '../support/step-kinds.ts';
 
 const overTheWire = (value) => parseJson(stringifyJson(value));
-const paramsOf = (source, id = 'a') => overTheWire(stepAsWritten(new Source(source), id).params);
-const withParams = (source, params, step = 'a') => new Edit(source).apply([overTheWire({ step, params })]).text;
+const paramsOf = (source, id = 'a') => overTheWire(stepAsWritten(new Source(source), stepKinds, id).params);
+const withParams = (source, params, step = 'a') =>
+  new Edit(source).apply([overTheWire({ step, params })], stepKinds).text;
 const open = (source) => new StepValues(paramsOf(source), ['fields']);
 
 /** Values as people write them. Other YAML readers take many of these for something else. */
@@ -205,7 +207,7 @@ test('a new step that is given as a value reads back as given', () => {
   fc.assert(
     fc.property(fc.dictionary(typedTexts, anyValues, { maxKeys: 4, noNullPrototype: true }), (params) => {
       const op = { step: 'b', action: 'insert_before', text: { id: 'a', params } };
-      expect(paramsOf(new Edit('steps:\n  - id: b\n').apply([op]).text)).toEqual(params);
+      expect(paramsOf(new Edit('steps:\n  - id: b\n').apply([op], stepKinds).text)).toEqual(params);
     }),
     { seed: 5, numRuns: 1_000 },
   );

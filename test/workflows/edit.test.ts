@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Edit } from '../../src/workflows/edit.ts';
 import { Source } from '../../src/workflows/source.ts';
+import { stepKinds } from '../support/step-kinds.ts';
 
 const SHAPES = [
   (id) => [`- id: ${id}`, '  set:   { a:  1 }   # spaced'],
@@ -45,9 +46,10 @@ test('a step op changes no byte outside the step that it names', () => {
       const middle = { replace: fresh, insert_before: fresh + parts[at], insert_after: parts[at] + fresh, delete: '' }[
         action
       ];
-      const edit = new Edit(parts.join('')).apply([
-        { step: `s${index}`, action, text: action === 'delete' ? undefined : text },
-      ]);
+      const edit = new Edit(parts.join('')).apply(
+        [{ step: `s${index}`, action, text: action === 'delete' ? undefined : text }],
+        stepKinds,
+      );
       expect(edit.text).toBe(parts.with(at, middle).join(''));
     }),
     { seed: 1, numRuns: 600 },
@@ -58,7 +60,9 @@ test('find and replace is literal, and changes only its one match', () => {
   fc.assert(
     fc.property(layouts, fc.string({ unit: fc.constantFrom('$&', '$1', '\\', 'x', '😀') }), (layout, replace) => {
       const text = lay(layout).join('');
-      expect(new Edit(text).apply([{ find: 'name: A', replace }]).text).toBe(text.split('name: A').join(replace));
+      expect(new Edit(text).apply([{ find: 'name: A', replace }], stepKinds).text).toBe(
+        text.split('name: A').join(replace),
+      );
     }),
     { seed: 2, numRuns: 200 },
   );
@@ -84,6 +88,6 @@ test.each([
 
 test('a step of very many lines can be put in', () => {
   const text = `id: a\nset: |\n${' x\n'.repeat(140_000)}`;
-  const edit = new Edit('steps:\n- id: a\n  set: 1\n').apply([{ step: 'a', action: 'replace', text }]);
+  const edit = new Edit('steps:\n- id: a\n  set: 1\n').apply([{ step: 'a', action: 'replace', text }], stepKinds);
   expect(edit.text).toBe(`steps:\n- id: a\n  set: |\n${'   x\n'.repeat(140_000)}`);
 });

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { STEP_ICONS } from '../../core/step-icons.ts';
 import { Question } from './asks.ts';
 import { ErrorBody, JsonPiece } from './common.ts';
 import { flag, json, omitted, optionalCursor, page, strings, time } from './fields.ts';
@@ -45,13 +46,19 @@ export const OutlineStep = z
     id: z.string(),
     kind: z.string(),
     parent: z.string().optional().describe('The step that contains it.'),
-    arm: z.int().optional().describe('Which arm of that step contains it, from 0.'),
+    arm: z.int().optional().describe("Which of that step's lists contains it, from 0."),
     if: z.union([z.string(), z.boolean()]).optional().describe('Its condition, as it is written.'),
     asks: flag,
     app: z.string().optional(),
     action: z.string().optional(),
     connection: z.string().optional(),
-    conditions: z.array(z.string().nullable()).optional().describe('For branches: the condition of each arm.'),
+    label: z.string().describe('The name of its kind, for people.'),
+    icon: z.enum(STEP_ICONS),
+    summary: z.string().optional().describe('One line about it, to show in place of the label.'),
+    lists: z
+      .array(z.strictObject({ label: z.string().optional(), repeats: flag }))
+      .optional()
+      .describe("Its lists of nested steps. A branch's label is its condition."),
   })
   .describe('A step of a draft.');
 export type OutlineStep = z.output<typeof OutlineStep>;

@@ -76,9 +76,7 @@ async function exampleKeeper(
   const ids =
     effect.kind === 'trigger'
       ? ['trigger']
-      : allSteps(definition.steps).flatMap((each) =>
-          each.kind === 'action' && each.action === effect.name ? [each.id] : [],
-        );
+      : allSteps(definition.steps).flatMap((each) => (each.action?.action === effect.name ? [each.id] : []));
   if (!ids.includes(step))
     throw new Fault(
       'not_found',

@@ -4,7 +4,7 @@ import { Roster } from '../../asks/roster.ts';
 import type { Member } from '../../identity/members.ts';
 import type { Role } from '../../identity/roles.ts';
 import { knownShortfall, requesterOf } from '../../workflows/check-approvers.ts';
-import { allSteps, askOfStep } from '../../workflows/definition.ts';
+import { allSteps } from '../../workflows/definition.ts';
 import type { Call } from '../call.ts';
 
 /** The names of the published workflows and the agents with an ask that too few people could answer. */
@@ -24,7 +24,7 @@ export async function strandedBy(
   const strands = (rules: AskRules | undefined, requester?: string): boolean =>
     rules !== undefined && !knownShortfall(before, rules, requester) && !!knownShortfall(after, rules, requester);
   const liveWorkflows = (await workflows.allLive(space)).filter(({ definition, publishedBy }) =>
-    allSteps(definition.steps).some((step) => strands(askOfStep(step)?.rules, requesterOf(definition, publishedBy))),
+    allSteps(definition.steps).some((step) => strands(step.ask?.rules, requesterOf(definition, publishedBy))),
   );
   const liveAgents = await Promise.all((await agents.all(space)).map((agent) => agents.live(agent)));
   return {

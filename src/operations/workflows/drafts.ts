@@ -103,5 +103,5 @@ export const workflowEditable: Editable = {
       return shortenable({ revision, diff, ...diagnosticsOf(checked.source) }, ['diff']);
     }),
 
-  jsonSchema: workflowJsonSchema,
+  jsonSchema: ({ services }) => workflowJsonSchema(services.workflows.stepKinds),
 };

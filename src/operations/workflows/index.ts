@@ -34,9 +34,10 @@ async function refuseWhileRunning({ space, key, name }: WorkflowRow, { services 
 
 export const workflowHandlers: Handlers<typeof workflowOperations> = {
   create: ({ type, source, dry_run = false }, call) => editableOf(type).create(source, dry_run, call),
-  edit_source: ({ ops, ...target }, call) => edit(target, (text) => new Edit(text).apply(ops), call),
+  edit_source: ({ ops, ...target }, call) =>
+    edit(target, (text) => new Edit(text).apply(ops, call.services.workflows.stepKinds), call),
   replace_source: ({ source, ...target }, call) => edit(target, () => Edit.whole(source), call),
-  get_source_schema: async ({ type }) => editableOf(type).jsonSchema(),
+  get_source_schema: async ({ type }, call) => editableOf(type).jsonSchema(call),
   publish,
   roll_back: rollBack,
 

@@ -9,7 +9,7 @@ import type { Checked } from '../../workflows/check.ts';
 import { allSteps } from '../../workflows/definition.ts';
 import { loosenedGuards } from '../../workflows/guards.ts';
 import { LANGUAGE } from '../../workflows/schema.ts';
-import { bind, type Version } from '../../workflows/workflows.ts';
+import type { Version } from '../../workflows/workflows.ts';
 import type { Call } from '../call.ts';
 import { diagnosticsOf, diffOf, refusal, requireRevision } from './drafts.ts';
 
@@ -19,20 +19,11 @@ function writesOf({ uses, definition }: Checked): string[] {
   const actions = uses.flatMap(({ id, kind, name, capability, values, connected: { app, connection } }) => {
     const step = steps.get(id);
     if (kind === 'trigger' || classOf(capability as Action, values, connection) === 'read') return [];
-    const gate =
-      step?.kind === 'action' && step.approval
-        ? step.approval.if
-          ? ', at times after an approval'
-          : ', after an approval'
-        : '';
+    const gate = step?.ask ? `, ${step.ask.if ? 'at times ' : ''}after an approval` : '';
     return [`${id}: ${name} on ${connection.name} (${app.destination(connection.settings)})${gate}`];
   });
-  const calls = [...steps.values()].flatMap((step) =>
-    step.kind === 'call'
-      ? [`${step.id}: runs the workflow ${step.workflow}`]
-      : step.kind === 'agent'
-        ? [`${step.id}: runs the agent ${step.name}`]
-        : [],
+  const calls = [...steps.values()].flatMap(({ id, target }) =>
+    target ? `${id}: runs the ${target.type} ${target.name}` : [],
   );
   return [...actions, ...calls];
 }
@@ -40,7 +31,7 @@ function writesOf({ uses, definition }: Checked): string[] {
 /** A workflow that this version calls may have gained a guarded ask since this one was published. */
 async function withCalledGuards(version: Version, { services }: Call): Promise<Version> {
   const steps = { ...version.bindings.steps };
-  for (const { id } of allSteps(version.definition.steps).filter(({ kind }) => kind === 'call')) {
+  for (const { id } of allSteps(version.definition.steps).filter(({ target }) => target?.type === 'workflow')) {
     const target = steps[id]?.target ?? '';
     if (target === version.key) continue;
     const called = await services.workflows.latest(version.space, target);
@@ -110,7 +101,11 @@ export async function publish(
     stringifyJson(current.bindings) === stringifyJson(bindings);
   const version = isSame
     ? current
-    : bind({ space, key, number: workflow.last_version + 1, publishedBy: principal.personId }, text, bindings);
+    : workflows.bind(
+        { space, key, number: workflow.last_version + 1, publishedBy: principal.personId },
+        text,
+        bindings,
+      );
   if (!isSame)
     await makeLive(
       workflow,
@@ -136,7 +131,7 @@ export async function rollBack({ id, version: number }: { id: string; version: n
   const version = await workflows.version(call.space, workflow.key, number);
   if (version.fault) throw version.fault;
   const { steps, connections } = version.bindings;
-  const actions = allSteps(version.definition.steps).filter(({ kind }) => kind === 'action');
+  const actions = allSteps(version.definition.steps).filter(({ action }) => action);
   const keys = ['trigger', ...actions.map((step) => step.id)].flatMap((step) => steps[step]?.target ?? []);
   for (const key of new Set([...keys, ...Object.values(connections)])) {
     const { connection } = await apps.bound(call.space, key);

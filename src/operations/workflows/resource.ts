@@ -1,3 +1,4 @@
+import type { OutlineStep } from '../../catalogue/results/index.ts';
 import { isoTime } from '../../core/clock.ts';
 import { reshape } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
@@ -6,7 +7,7 @@ import type { JsonObject } from '../../core/json.ts';
 import { inFull, matches, pageOf, textFrom } from '../../core/page.ts';
 import type { WorkflowRow } from '../../store/schema/workflows.ts';
 import { compile } from '../../workflows/compile.ts';
-import { askOfStep, type Step } from '../../workflows/definition.ts';
+import type { Step } from '../../workflows/definition.ts';
 import { Source } from '../../workflows/source.ts';
 import { inputsOf } from '../../workflows/trigger.ts';
 import { stepAsWritten } from '../../workflows/written-steps.ts';
@@ -36,24 +37,25 @@ function summaryOf({
   };
 }
 
-/** The steps in the order of the source, each with the step and the arm that it stands in. */
-function outlineOf(steps: readonly Step[], parent?: string, arm?: number): JsonObject[] {
-  return steps.flatMap((step) => {
-    const { id, kind } = step;
-    const arms = step.kind === 'for_each' ? [step] : 'arms' in step ? step.arms : [];
-    const entry: JsonObject = {
+/** Every step at any depth, in the order of the source, with all that the web app needs to draw it. */
+function outlineOf(steps: readonly Step[], parent?: string, arm?: number): OutlineStep[] {
+  return steps.flatMap(({ id, kind, body, written, ask, action, lists }) => {
+    const entry: OutlineStep = {
       id,
-      kind,
+      kind: kind.key,
       parent,
       arm,
-      if: step.written.if,
-      asks: askOfStep(step) ? true : undefined,
-      ...(step.kind === 'action' && { app: step.app, action: step.action, connection: step.connection }),
-      ...(step.kind === 'branches' && {
-        conditions: step.arms.map((each) => each.if?.text.replace(/^\{\{ | \}\}$/g, '') ?? null),
-      }),
+      if: typeof written.if === 'string' || typeof written.if === 'boolean' ? written.if : undefined,
+      asks: ask && true,
+      app: action?.app,
+      action: action?.action,
+      connection: action?.connection,
+      label: kind.label,
+      icon: kind.icon,
+      summary: kind.summary?.(body),
+      lists: lists.length > 0 ? lists.map(({ label, repeats }) => ({ label, repeats })) : undefined,
     };
-    return [entry, ...arms.flatMap((each, index) => outlineOf(each.steps, id, index))];
+    return [entry, ...lists.flatMap((list, index) => outlineOf(list.steps, id, index))];
   });
 }
 
@@ -74,7 +76,10 @@ async function overview(workflow: WorkflowRow, cursor: string | undefined, call:
       ? undefined
       : await services.workflows.version(space, workflow.key, workflow.live_version);
   const isChanged = live?.source !== workflow.source;
-  const { trigger, steps } = live && !isChanged ? live.definition : compile(new Source(workflow.source)).definition;
+  const { trigger, steps } =
+    live && !isChanged
+      ? live.definition
+      : compile(new Source(workflow.source), services.workflows.stepKinds).definition;
   const outline = reshape(pageOf(outlineOf(steps), cursor, Number.POSITIVE_INFINITY), ({ items, next_cursor }) => ({
     steps: items,
     next_cursor: next_cursor ?? undefined,
@@ -111,7 +116,11 @@ async function fetchWorkflow({ id, view, detail, cursor }: FetchQuery, call: Cal
     case 'source':
       return paged('source', await textOf(workflow, detail ?? 'draft', call));
     case 'step':
-      return inFull('step', { ...stepAsWritten(new Source(workflow.source), detail ?? ''), revision }, cursor);
+      return inFull(
+        'step',
+        { ...stepAsWritten(new Source(workflow.source), services.workflows.stepKinds, detail ?? ''), revision },
+        cursor,
+      );
     case 'diff': {
       const [from = 'live', to = 'draft'] = detail?.split('..') ?? [];
       return paged('diff', diffOf(await textOf(workflow, from, call), await textOf(workflow, to, call), [from, to]));

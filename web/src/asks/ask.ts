@@ -40,5 +40,3 @@ export function sendAnswer(ask: Ask, answer: Answer): Promise<ResultOf<'resolve_
 export function inPlainWords(message: string, ask: Ask): string {
   return message.replace(new RegExp(`^${ask.id}`), 'This ask').replaceAll(ask.id, 'this ask');
 }
-
-export type { Question } from '../../../src/catalogue/results/index.ts';

@@ -1,46 +1,17 @@
-import {
-  Bot,
-  Braces,
-  CircleStop,
-  Code,
-  Columns2,
-  Flag,
-  type LucideIcon,
-  MessageCircleQuestion,
-  Plug,
-  Plus,
-  Repeat,
-  Split,
-  Timer,
-  Workflow as WorkflowIcon,
-  Zap,
-} from 'lucide-react';
+import { Plus, Zap } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
+import type { OutlineStep, Workflow } from '../../../src/catalogue/results/index.ts';
 import { useCan } from '../shell/me.tsx';
 import { Dialog } from '../ui/dialog.tsx';
 import { Badge } from '../ui/feedback.tsx';
 import { sentence } from '../ui/format.ts';
+import { ICONS } from './step-icons.ts';
 import { StepPanel } from './step-panel.tsx';
-import type { Outlined, Workflow } from './workflow.ts';
-
-const ICONS: Record<string, LucideIcon> = {
-  set: Braces,
-  checkpoint: Flag,
-  human_input: MessageCircleQuestion,
-  branches: Split,
-  parallel: Columns2,
-  for_each: Repeat,
-  delay: Timer,
-  call: WorkflowIcon,
-  agent: Bot,
-  code: Code,
-  stop: CircleStop,
-};
 
 /** The steps of each arm, by the id of the step that holds them. */
-type Arms = Map<string | undefined, Outlined[][]>;
+type Arms = Map<string | undefined, OutlineStep[][]>;
 
-function armsOf(steps: readonly Outlined[]): Arms {
+function armsOf(steps: readonly OutlineStep[]): Arms {
   const all: Arms = new Map();
   for (const step of steps) {
     const arms = all.get(step.parent) ?? [];
@@ -54,7 +25,7 @@ function armsOf(steps: readonly Outlined[]): Arms {
 
 /** Steps nest and never cross, so nested lists draw any workflow, with the lines in CSS. */
 export function Graph({ workflow }: { workflow: Workflow }): ReactNode {
-  const [opened, setOpened] = useState<Outlined | 'new'>();
+  const [opened, setOpened] = useState<OutlineStep | 'new'>();
   const mayAuthor = useCan('author');
   const arms = armsOf(workflow.steps);
   const close = (): void => setOpened(undefined);
@@ -90,9 +61,9 @@ export function Graph({ workflow }: { workflow: Workflow }): ReactNode {
   );
 }
 
-function Steps({ steps, arms, onOpen }: { steps: Outlined[]; arms: Arms; onOpen: (step: Outlined) => void }) {
+function Steps({ steps, arms, onOpen }: { steps: OutlineStep[]; arms: Arms; onOpen: (step: OutlineStep) => void }) {
   return steps.map((step): ReactNode => {
-    const Icon = ICONS[step.kind] ?? Plug;
+    const Icon = ICONS[step.icon];
     const nested = arms.get(step.id);
     return (
       <li key={step.id}>
@@ -103,17 +74,17 @@ function Steps({ steps, arms, onOpen }: { steps: Outlined[]; arms: Arms; onOpen:
           </span>
           <span className="grow">
             <strong>{step.id}</strong>
-            <small>{step.action ? `${step.action} on ${step.connection ?? step.app}` : sentence(step.kind)}</small>
+            <small>{step.summary ?? step.label}</small>
           </span>
           {step.asks && <Badge tone="warn">Asks</Badge>}
         </button>
         {nested && (
-          <div className={step.kind === 'for_each' ? 'loop' : 'arms'}>
+          <div className={step.lists?.every(({ repeats }) => repeats) ? 'loop' : 'arms'}>
             {nested.map((arm, index) => (
               <ol key={arm[0]?.id} className="sequence">
-                {step.conditions && (
+                {step.lists?.[index]?.label && (
                   <li>
-                    <code className="condition">{step.conditions[index] ?? 'otherwise'}</code>
+                    <code className="condition">{step.lists[index].label}</code>
                   </li>
                 )}
                 <Steps steps={arm} arms={arms} onOpen={onOpen} />

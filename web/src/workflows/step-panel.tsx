@@ -2,7 +2,7 @@ import { useQuery } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
 import { Link } from 'react-router';
 import { fetchId } from '../../../src/catalogue/fetch-id.ts';
-import type { Connection, WrittenStep } from '../../../src/catalogue/results/index.ts';
+import type { Connection, OutlineStep, Workflow, WrittenStep } from '../../../src/catalogue/results/index.ts';
 import type { InputOf } from '../../../src/catalogue/types.ts';
 import { isObject, type JsonObject } from '../../../src/core/json.ts';
 import { call, fetchInFull } from '../api/call.ts';
@@ -15,14 +15,13 @@ import { Loaded } from '../ui/feedback.tsx';
 import { Choice, Field } from '../ui/form.tsx';
 import { Code } from '../ui/value.tsx';
 import { StepForm } from './step-form.tsx';
-import type { Outlined, Workflow } from './workflow.ts';
 
 type EditOp = InputOf<'edit_source'>['ops'][number];
 
 interface PanelProps {
   workflow: Workflow;
   /** Absent for a new one. */
-  step?: Outlined;
+  step?: OutlineStep;
   onDone: () => void;
 }
 
@@ -51,7 +50,7 @@ interface StepProps {
   edit: (op: EditOp, expected: number) => Promise<void>;
 }
 
-function ExistingStep(props: StepProps & { step: Outlined }): ReactNode {
+function ExistingStep(props: StepProps & { step: OutlineStep }): ReactNode {
   const id = fetchId('workflow', props.workflow.id, 'step', props.step.id);
   // Read only when the form opens. A save names this revision, so it cannot overwrite someone else's later change.
   const query = useQuery({
@@ -72,7 +71,7 @@ function StepEditor({
   written,
   connections,
   ...props
-}: StepProps & { step: Outlined; written: WrittenStep }): ReactNode {
+}: StepProps & { step: OutlineStep; written: WrittenStep }): ReactNode {
   const mayAuthor = useCan('author');
   const edit = (op: EditOp): Promise<void> => props.edit({ step: step.id, ...op }, written.revision);
   const remove = (
@@ -197,7 +196,7 @@ function NewAction({
   );
 }
 
-function freeId(action: string, steps: Outlined[]): string {
+function freeId(action: string, steps: OutlineStep[]): string {
   const name = action.replace(/\W+/g, '_').slice(0, 50);
   let id = name;
   for (let count = 2; steps.some((step) => step.id === id); count++) id = `${name}_${count}`;

@@ -1,0 +1,151 @@
+import type { Json } from '../core/json.ts';
+import type { Execution } from '../effects/execution.ts';
+import { fill, type Given } from '../parameters/given.ts';
+import type { Path } from '../store/journal/path.ts';
+import { allSteps, type Step, type StepList } from '../workflows/definition.ts';
+import { type Frame, mockedFor, type Variables } from './frame.ts';
+import type { Interpreter } from './interpreter.ts';
+
+/**
+ * How a kind of step runs. The interpreter does the rest for every kind: `if`, `retry`, `timeout`, `on_error`, storing the
+ * output, and not running a finished step again.
+ */
+export interface StepRunner<Body = unknown, Services = unknown> {
+  /**
+   * Gives the step's output, or throws a `Fault` to fail it. If the run pauses or the server stops before the step has
+   * finished, this is called again from its start. So keep what must not change with `context.once`, and write to the
+   * outside world only through `services.effects`.
+   */
+  run(body: Body, context: StepContext<Services>): Json | Promise<Json>;
+  /** Takes the place of `run` in a mocked run. A kind needs it if `run` changes anything or waits. */
+  mock?(body: Body, context: StepContext<Services>): Json | Promise<Json>;
+  /** By default, the value that a mocked run's caller gives for the step is its output, and the step is not run. */
+  readonly interpretsMock?: boolean;
+  /** By default, `timeout` is a deadline for the step's waits and nested steps. Set this if `run` enforces it instead. */
+  readonly enforcesTimeout?: boolean;
+  /** By default, a retry reopens what failed inside the step, and asks again. Set this to keep the answers it has. */
+  readonly retriesWithSameAnswers?: boolean;
+}
+
+/** One execution of one step, as its kind's `run` sees it. */
+export class StepContext<Services = unknown> {
+  readonly step: Step;
+  readonly frame: Frame;
+  /** Where the step is recorded in the run's journal. */
+  readonly path: Path;
+  readonly services: Services;
+  readonly #interpreter: Interpreter;
+
+  constructor(interpreter: Interpreter, services: Services, step: Step, frame: Frame, path: Path) {
+    this.#interpreter = interpreter;
+    this.services = services;
+    this.step = step;
+    this.frame = frame;
+    this.path = path;
+  }
+
+  /** The run, for sleeping, asking, forking tasks and recording. */
+  get execution(): Execution {
+    return this.frame.execution;
+  }
+
+  /** What the step's templates and conditions read. */
+  get variables(): Variables {
+    return this.frame.variables;
+  }
+
+  /** The key of the connection, workflow or agent that the step was bound to when its version was published. */
+  get targetKey(): string {
+    return this.frame.version.bindings.steps[this.step.id]?.target ?? '';
+  }
+
+  /** In a mocked run, what the caller gave for this step. */
+  get mocked(): Json | undefined {
+    return this.frame.mock && mockedFor(this.frame.mock, this.step, this.path);
+  }
+
+  /** What `once` has stored, if this is not the first call of `run`. */
+  get storedInput(): Json | undefined {
+    return this.execution.recall(this.path)?.input;
+  }
+
+  /** Evaluates the templates in a value that `reader.value` compiled. */
+  fill(value: Given | undefined, variables: Variables = this.variables): Json | Promise<Json> {
+    return fill(value, variables);
+  }
+
+  /** Evaluates what `reader.condition` compiled. A condition that was left out is true. */
+  async holds(condition: Step['if'], variables: Variables = this.variables): Promise<boolean> {
+    return condition?.holds(variables) ?? true;
+  }
+
+  /**
+   * Stores what `decide` gives as the step's input, and gives the same after a pause or a restart, when the clock and the
+   * live versions may have moved on. A step has one input, so call this once.
+   */
+  async once<T extends Json>(decide: () => T | Promise<T>): Promise<T> {
+    const stored = this.storedInput;
+    if (stored !== undefined) return stored as T;
+    const input = await decide();
+    this.execution.record({ path: this.path, status: 'begun', input });
+    return input;
+  }
+
+  /** Runs a list that does not repeat, and gives the output of its last step that was not skipped. */
+  async runSteps(list: StepList, locals?: object): Promise<Json> {
+    if (list.repeats) throw new Error(`A list of "${list.owner}" repeats, so it must be run with rounds().`);
+    this.#begin();
+    const { frame } = this;
+    return this.#interpreter.runSteps(
+      list.steps,
+      locals ? { ...frame, variables: { ...frame.variables, ...locals } } : frame,
+    );
+  }
+
+  /** Prepares to run a list that repeats. Tasks that run at the same time each need their own `Rounds`. */
+  rounds(list: StepList): Rounds {
+    if (!list.repeats) throw new Error(`A list of "${list.owner}" does not repeat, so it must be run with runSteps().`);
+    this.#begin();
+    return new Rounds(this.#interpreter, list, this.frame, this.path);
+  }
+
+  /** A step with a record is entered again on a replay, whatever its `if` or its deadline says by then. */
+  #begin(): void {
+    const status = this.execution.recall(this.path)?.status;
+    if (status === undefined) this.execution.record({ path: this.path, status: 'begun' });
+  }
+}
+
+/** Runs the rounds of a repeating list one after another. Each round has its own journal paths, as in `each[3]/save`. */
+export class Rounds {
+  readonly #interpreter: Interpreter;
+  readonly #list: StepList;
+  readonly #frame: Frame;
+  readonly #path: Path;
+  readonly #inside: Step[];
+  /** The results of the steps before the loop are copied once here, and not for every round. */
+  readonly #results: Variables['steps'];
+
+  constructor(interpreter: Interpreter, list: StepList, frame: Frame, path: Path) {
+    this.#interpreter = interpreter;
+    this.#list = list;
+    this.#frame = frame;
+    this.#path = path;
+    this.#inside = allSteps(list.steps);
+    this.#results = { ...frame.variables.steps };
+  }
+
+  hasBegun(index: number): boolean {
+    const first = this.#list.steps[0]?.id ?? '';
+    return this.#frame.execution.recall(this.#path.item(index).step(first)) !== undefined;
+  }
+
+  /** Until the next round begins, `variables` serve the templates that were read with `after: list`. */
+  async run(index: number, locals?: object): Promise<{ output: Json; variables: Variables }> {
+    // A `code` step can read any step's result, and must not see those of an earlier round.
+    for (const { id } of this.#inside) delete this.#results[id];
+    const variables = { ...this.#frame.variables, steps: this.#results, ...locals };
+    const frame = { ...this.#frame, parent: this.#path.item(index), variables };
+    return { output: await this.#interpreter.runSteps(this.#list.steps, frame), variables };
+  }
+}

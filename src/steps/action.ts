@@ -1,0 +1,150 @@
+import { z } from 'zod';
+import { type Action, classOf, isGroup } from '../apps/app.ts';
+import { actionOf } from '../apps/apps.ts';
+import { isFault } from '../core/fault.ts';
+import { isObject, type Json, type JsonObject, own } from '../core/json.ts';
+import { LIMITS } from '../core/limits.ts';
+import type { Effect } from '../effects/effects.ts';
+import { type Frame, Skip } from '../engine/frame.ts';
+import { approvalOf, continuesAfter, notifyOf } from '../workflows/ask.ts';
+import { overruledCondition } from '../workflows/check-approval.ts';
+import type { AppAction, AskDefinition } from '../workflows/definition.ts';
+import { outputShape } from '../workflows/output-shape.ts';
+import { approval as approvalSchema, mapping, shorthand } from '../workflows/schema.ts';
+import { failureNotifyOf } from '../workflows/workflows.ts';
+import { wouldAsk } from './asking.ts';
+import { defineStep, type RunContext } from './define.ts';
+
+interface ActionBody {
+  call: AppAction;
+  approval?: AskDefinition;
+  idempotent?: boolean;
+}
+
+/** Calls an action of an app, after an approval if the step or the connection's policy demands one. */
+export const action = defineStep({
+  key: 'action',
+  alsoMarkedBy: ['app'],
+  label: 'Action',
+  icon: 'plug',
+  schema: {
+    app: z.string(),
+    action: z.string(),
+    connection: z.string().optional(),
+    params: mapping.nullish(),
+    approval: shorthand(approvalSchema.optional(), z.boolean(), (wanted: boolean) =>
+      wanted ? {} : undefined,
+    ).optional(),
+    idempotent: z.boolean().optional(),
+  },
+
+  read: (step, reader): ActionBody => ({
+    call: reader.action(step),
+    approval: step.approval && reader.ask(step.approval, ['approval'], { locals: { arguments: null } }),
+    idempotent: step.idempotent,
+  }),
+
+  check({ approval }, { use, report }) {
+    if (!approval?.if || !use) return;
+    const { connection } = use.connected;
+    const effect = classOf(use.capability as Action, use.values, connection);
+    const finding = overruledCondition([{ connection, action: use.name, effect }], 'workflow');
+    if (finding) report(['approval', 'if'], finding);
+  },
+
+  guardCheck: {
+    fixedPart({ approval: ask }, { written: { approval, params, ...rest }, options, wasGuarded, asksSameApprovers }) {
+      const canOnlyStopRun = !ask || (!ask.rules.editable && ask.onReject === 'fail' && ask.onExpire === 'fail');
+      return {
+        ...rest,
+        // The approvers are shown the params before each call, so these may change.
+        ...(!asksSameApprovers && { params, options }),
+        ...(!wasGuarded && !canOnlyStopRun && { approval }),
+      };
+    },
+  },
+
+  summary: ({ call }) => `${call.action} on ${call.connection ?? call.app}`,
+
+  interpretsMock: true,
+  enforcesTimeout: true,
+  retriesWithSameAnswers: true,
+
+  async run(body, context) {
+    const { services, execution, frame } = context;
+    const connected = await services.apps.bound(frame.version.space, context.targetKey);
+    const effect = effectOf(body, context, connected);
+    try {
+      return await (frame.mock ? mockEffect(effect, context) : services.effects.perform(execution, effect));
+    } catch (error) {
+      const isAllowed = body.approval && isFault(error) && continuesAfter(body.approval, error.code);
+      throw isAllowed ? new Skip(error.toJSON()) : error;
+    }
+  },
+});
+
+function effectOf(
+  { call, approval, idempotent }: ActionBody,
+  { step, frame, path, services }: RunContext,
+  connected: Effect['connected'],
+): Effect {
+  const { version, variables, origin, deadline } = frame;
+  const { connections } = version.bindings;
+  const timeLeftMs = (deadline?.time ?? Infinity) - services.clock.now();
+  return {
+    path,
+    connected,
+    name: call.action,
+    action: actionOf(connected.app, call.action),
+    input: call.params,
+    variables,
+    origin,
+    language: version.language,
+    idempotent,
+    // After the deadline we only get here if a person chose to resend a write in doubt, and that gets its full time.
+    timeoutMs: Math.min(step.timeoutMs ?? LIMITS.effectMs, timeLeftMs > 0 ? timeLeftMs : Infinity),
+    notify: (approval && notifyOf(approval, connections)) ?? calledNotifyOf(frame),
+    isBehindGuard: frame.hasGuard,
+    approval:
+      approval &&
+      ((values) => {
+        const scope = { ...variables, arguments: values };
+        return approval.if?.holds(scope) === false ? undefined : approvalOf(approval, scope, connections);
+      }),
+  };
+}
+
+/** The `on_failure.notify` of a called workflow. The outermost workflow's is looked up later, when a notice is sent. */
+function calledNotifyOf({ depth, version }: Frame): string[] | undefined {
+  return depth > 0 && version.definition.failureNotify.length > 0 ? failureNotifyOf(version) : undefined;
+}
+
+/** A read that needs no approval is really performed. Anything else is checked in full and recorded, but not sent. */
+async function mockEffect(effect: Effect, { step, frame, execution, services, mocked }: RunContext): Promise<Json> {
+  const { effects, resolver } = services;
+  const { path, connected, name, action, input, variables } = effect;
+  const values = await effects.values(effect);
+  const gate = effects.gate(effect, values);
+  if (mocked === undefined && !gate && classOf(action, values, connected.connection) === 'read')
+    return effects.perform(execution, effect);
+
+  const would_send = {
+    app: connected.app.key,
+    action: name,
+    destination: connected.app.destination(connected.connection.settings),
+  };
+  const would_ask = gate && wouldAsk(gate);
+  execution.record({ path, status: 'begun', input: values, mocked: { would_send, would_ask } });
+  const example = mocked ?? own(frame.mock?.examples ?? {}, step.id);
+  if (example !== undefined) return example;
+  const resolution = await resolver.resolve({ connected, capability: action, input, variables, purpose: 'run' });
+  const columns = action.parameters.filter(isGroup).map(({ key }) => values[key]);
+  return withColumns(await outputShape(action, resolution, resolver), Object.assign({}, ...columns));
+}
+
+/** Puts the values that would have been written into the example row, so that later steps are tried on those. */
+function withColumns(shape: Json, columns: JsonObject): Json {
+  if (!isObject(shape)) return shape;
+  if (Object.keys(columns).every((name) => Object.hasOwn(shape, name))) return { ...shape, ...columns };
+  return Object.fromEntries(Object.entries(shape).map(([key, item = null]) => [key, withColumns(item, columns)]));
+}

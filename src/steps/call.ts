@@ -1,0 +1,97 @@
+import { z } from 'zod';
+import { checkAnswer, type Question } from '../asks/questions.ts';
+import { Fault } from '../core/fault.ts';
+import { isObject, type Json, own, quote } from '../core/json.ts';
+import { didYouMean } from '../core/suggest.ts';
+import type { Mock } from '../engine/frame.ts';
+import { Unfit } from '../parameters/coerce.ts';
+import { hasTemplate } from '../parameters/given.ts';
+import { anyValue, shorthand } from '../workflows/schema.ts';
+import type { CheckContext } from '../workflows/step-kind.ts';
+import { inputsOf, triggerData } from '../workflows/trigger.ts';
+import { defineStep } from './define.ts';
+
+/** Runs another workflow inside this run, on the version that is live when the step begins. */
+export const call = defineStep({
+  key: 'call',
+  label: 'Call',
+  icon: 'workflow',
+  schema: {
+    call: shorthand(
+      z.strictObject({ workflow: z.string(), input: anyValue.optional() }),
+      z.string(),
+      (workflow: string) => ({ workflow }),
+    ),
+  },
+
+  read: ({ call }, reader) => ({
+    workflow: reader.target('workflow', call.workflow, ['call']).name,
+    writtenInput: call.input ?? {},
+    input: reader.value(call.input ?? {}, ['call', 'input']),
+  }),
+
+  check({ workflow, writtenInput }, { called, report }) {
+    if (called) checkInput(workflow, writtenInput, inputsOf(called.definition.trigger), report);
+  },
+
+  summary: ({ workflow }) => `Call ${workflow}`,
+
+  async run({ input }, context) {
+    const { execution, path, frame, targetKey: key } = context;
+    const { workflows, interpreter, clock } = context.services;
+    const { version: caller, origin, mock, hasGuard, depth, deadline } = frame;
+    const { version, trigger } = await context.once(async () => {
+      const live = await workflows.bound(caller.space, key);
+      const values = await context.fill(input);
+      if (!isObject(values)) throw new Fault('template_error', `input must be an object, and is ${quote(values)}.`);
+      return {
+        workflow: key,
+        version: live.number,
+        trigger: triggerData(live.definition.trigger, values, clock.now()),
+      };
+    });
+    const output = await interpreter.runWorkflow({
+      execution,
+      version: await workflows.version(caller.space, key, version as number),
+      trigger,
+      origin,
+      mock: mock && innerMock(mock),
+      within: { path, hasGuard, depth, deadline },
+    });
+    return output ?? null;
+  },
+});
+
+/** A mock's step ids and examples belong to the calling workflow. Only a whole path reaches a step of the called one. */
+function innerMock({ outputs }: Mock): Mock {
+  return { outputs: Object.fromEntries(Object.entries(outputs).filter(([name]) => name.includes('/'))), examples: {} };
+}
+
+function checkInput(
+  workflow: string,
+  input: Json,
+  questions: Question[] | undefined,
+  reportAt: CheckContext['report'],
+): void {
+  const report = (name: string | undefined, code: string, message: string, fix: string): void =>
+    reportAt(['call', 'input', name ?? []].flat(), { code, message, fix });
+  if (typeof input === 'string' && hasTemplate(input)) return;
+  if (!isObject(input)) {
+    report(undefined, 'invalid_value', 'input must be a mapping.', 'Write each input as name: value.');
+    return;
+  }
+  if (!questions) return;
+  const names = questions.map(({ name }) => name);
+  for (const name of Object.keys(input).filter((each) => !names.includes(each))) {
+    const fix = didYouMean(name, names).trim() || 'Remove it.';
+    report(name, 'unknown_parameter', `${workflow} has no input "${name}".`, fix);
+  }
+  for (const question of questions) {
+    const { name, required, default: preset } = question;
+    const value = own(input, name) ?? '';
+    const checked = value === '' || hasTemplate(value) ? value : checkAnswer(question, value);
+    if (checked instanceof Unfit) report(name, 'invalid_parameter', `${name} ${checked.message}`, 'Correct it.');
+    if (value === '' && required && preset === undefined)
+      report(name, 'missing_parameter', `${workflow} requires the input ${name}.`, `Add ${name} under input.`);
+  }
+}

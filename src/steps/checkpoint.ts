@@ -1,0 +1,26 @@
+import { z } from 'zod';
+import { askKeys, shorthand } from '../workflows/schema.ts';
+import { answerShape, askPerson } from './asking.ts';
+import { defineStep } from './define.ts';
+
+/** Pauses the run until a person accepts. */
+export const checkpoint = defineStep({
+  key: 'checkpoint',
+  label: 'Checkpoint',
+  icon: 'flag',
+  schema: {
+    checkpoint: shorthand(z.strictObject({ title: z.string(), ...askKeys }), z.string(), (title: string) => ({
+      title,
+    })),
+  },
+  failureKeys: ['on_error'],
+  read: (step, reader) => reader.ask(step.checkpoint, ['checkpoint']),
+  outputShape: () => answerShape([]),
+  guardCheck: {
+    isHarmlessToAdd: true,
+    askCoversLaterSteps: true,
+    fixedPart: (_, { written, wasGuarded }) => (wasGuarded ? { ...written, checkpoint: true } : written),
+  },
+  interpretsMock: true,
+  run: (ask, context) => askPerson(context, ask),
+});

@@ -1,0 +1,64 @@
+import { Script } from 'node:vm';
+import { z } from 'zod';
+import { messageOf } from '../core/fault.ts';
+import { LIMITS } from '../core/limits.ts';
+import { runCode } from '../engine/sandbox/sandbox.ts';
+import { anyValue, shorthand } from '../workflows/schema.ts';
+import { defineStep } from './define.ts';
+
+const LONGEST_MS = 60_000;
+
+/** Runs the body of a JavaScript function in a sandbox, and gives what it returns. */
+export const code = defineStep({
+  key: 'code',
+  label: 'Code',
+  icon: 'code',
+  schema: {
+    code: shorthand(
+      z.strictObject({ source: z.string(), input: anyValue.optional() }),
+      z.string(),
+      (source: string) => ({ source }),
+    ),
+  },
+
+  read: ({ code }, reader) => ({ source: code.source, input: reader.optional(code.input, ['code', 'input']) }),
+
+  check({ source }, { report }) {
+    if (/\{\{\s*(trigger|steps)\./.test(source)) {
+      report(['code'], {
+        severity: 'warning',
+        code: 'template_in_code',
+        message: 'Code takes no templates, so this {{ … }} stays as it is written.',
+        fix: 'Read trigger and steps as JavaScript variables, or pass data under input.',
+      });
+    }
+    try {
+      // This only parses the code. It runs nowhere but in the sandbox.
+      new Script(`(async function (input, trigger, steps) {\n${source}\n})`);
+    } catch (error) {
+      report(['code'], {
+        code: 'invalid_code',
+        message: `The code does not parse: ${messageOf(error)}.`,
+        fix: 'Correct the JavaScript. It is the body of a function, and takes no templates: pass data under input.',
+      });
+    }
+  },
+
+  enforcesTimeout: true,
+
+  async run({ source, input }, context) {
+    const { step, execution, variables, frame } = context;
+    try {
+      return await runCode({
+        source,
+        input: await context.fill(input),
+        trigger: variables.trigger,
+        steps: variables.steps,
+        timeoutMs: Math.min(step.timeoutMs ?? LIMITS.codeMs, LONGEST_MS),
+        key: `${frame.version.space}:${execution.run.subject}`,
+      });
+    } finally {
+      await execution.yieldIfNeeded();
+    }
+  },
+});

@@ -1,0 +1,72 @@
+import { z } from 'zod';
+import { isoTime, parseDuration } from '../core/clock.ts';
+import { readIsoDate } from '../core/dates.ts';
+import { Fault } from '../core/fault.ts';
+import { type Json, quote } from '../core/json.ts';
+import { hasTemplate } from '../parameters/given.ts';
+import { shorthand } from '../workflows/schema.ts';
+import { defineStep } from './define.ts';
+
+type Form = 'for' | 'until';
+
+const EXPECTED: Record<Form, string> = {
+  for: 'a duration with its unit, such as 30s or 3d',
+  until: 'a time with its zone, such as 2027-03-01T09:00:00Z',
+};
+
+/** Pauses the run for a duration, or until a time. A mocked run does not wait. */
+export const delay = defineStep({
+  key: 'delay',
+  label: 'Delay',
+  icon: 'timer',
+  schema: {
+    delay: shorthand(
+      z
+        .strictObject({ for: z.string().optional(), until: z.string().optional() })
+        .refine((delay) => (delay.for === undefined) !== (delay.until === undefined), 'expected either for or until'),
+      z.union([z.string(), z.number()]),
+      (length: string | number) => ({ for: String(length) }),
+    ),
+  },
+  failureKeys: ['on_error'],
+
+  read({ delay }, reader) {
+    const form: Form = delay.for === undefined ? 'until' : 'for';
+    const text = delay[form] ?? '';
+    if (!hasTemplate(text) && endOf(form, text, 0) === undefined) {
+      reader.report(['delay'], {
+        code: 'invalid_value',
+        message: `"${text}" is not a length or point of time.`,
+        fix: 'Write a duration such as 30s or 3d, or {until: 2027-03-01T09:00:00Z} with its zone.',
+      });
+    }
+    return { form, time: reader.value(text, ['delay', form]) };
+  },
+
+  outputShape: () => ({ until: '' }),
+
+  async run({ form, time }, context) {
+    const { execution, path, frame, services } = context;
+    let until = context.storedInput as number | undefined;
+    if (until === undefined) {
+      const value = await context.fill(time);
+      until = endOf(form, value, services.clock.now());
+      if (until === undefined)
+        throw new Fault('template_error', `The delay came to ${quote(value)}. It needs ${EXPECTED[form]}.`);
+      const mocked = frame.mock && { would_wait_until: isoTime(until) };
+      execution.record({ path, status: 'waiting', input: until, until, mocked });
+    }
+    if (!frame.mock) await execution.sleep(until);
+    return { until: isoTime(until) };
+  },
+});
+
+/** Undefined if `value` is not what this form of delay takes. */
+function endOf(form: Form, value: Json, now: number): number | undefined {
+  if (form === 'until') {
+    const date = readIsoDate(value);
+    return date?.hasZone ? date.time : undefined;
+  }
+  const length = parseDuration(value);
+  return length === undefined ? undefined : now + length;
+}

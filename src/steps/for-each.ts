@@ -1,0 +1,94 @@
+import { z } from 'zod';
+import { Fault } from '../core/fault.ts';
+import { type Json, quote } from '../core/json.ts';
+import { LIMITS } from '../core/limits.ts';
+import { hasTemplate } from '../parameters/given.ts';
+import { GLOBAL_NAMES } from '../workflows/references.ts';
+import { anyValue, identifier, stepList } from '../workflows/schema.ts';
+import { Template } from '../workflows/template.ts';
+import { defineStep } from './define.ts';
+import { outputsOf } from './outputs.ts';
+
+/** Runs a list of steps once for each item, up to `concurrency` items at a time, and gives one output for each. */
+export const forEach = defineStep({
+  key: 'for_each',
+  label: 'For each',
+  icon: 'repeat',
+  schema: {
+    for_each: z.strictObject({
+      items: z.union([z.string(), z.array(anyValue)], 'expected a list, or a template that gives one'),
+      as: identifier.optional(),
+      concurrency: z.int().min(1).max(LIMITS.concurrency).optional(),
+      steps: stepList,
+      output: anyValue.optional(),
+    }),
+  },
+
+  read({ for_each: loop }, reader) {
+    const { as = 'item', concurrency = 1 } = loop;
+    if (as === 'loop' || GLOBAL_NAMES.includes(as)) {
+      reader.report(['for_each', 'as'], {
+        code: 'reserved_name',
+        message: `"${as}" already has a meaning.`,
+        fix: 'Name the item otherwise.',
+      });
+    }
+    // Plain text is never a list, so `items: steps.a.output.rows` is read as if it had its braces.
+    const items = reader.value(
+      typeof loop.items === 'string' && !hasTemplate(loop.items) ? `{{ ${loop.items} }}` : loop.items,
+      ['for_each', 'items'],
+    );
+    if (items instanceof Template && !items.keepsType) {
+      reader.report(['for_each', 'items'], {
+        code: 'invalid_value',
+        message: 'items comes to text, and must be a list.',
+        fix: 'Write exactly one {{ … }} that gives a list, or a YAML list.',
+      });
+    }
+    const locals = { loop: positionOf(0, 1), [as]: null };
+    const list = reader.steps(loop.steps, ['for_each', 'steps'], { repeats: true, locals });
+    const output = reader.optional(loop.output, ['for_each', 'output'], { after: list });
+    return { items, as, concurrency, list, output };
+  },
+
+  outputShape: () => [null],
+
+  async run({ items: given, as, concurrency, list, output }, context) {
+    const items = await context.once(async () => requireList(await context.fill(given)));
+    const results: PromiseSettledResult<Json>[] = [];
+    let next = 0;
+    let hasFailed = false;
+    const task = async (): Promise<void> => {
+      const rounds = context.rounds(list);
+      for (let index = next++; index < items.length; index = next++) {
+        // After a failure no new item begins, but one that began before a restart is still finished.
+        if (hasFailed && !rounds.hasBegun(index)) continue;
+        try {
+          const round = await rounds.run(index, { [as]: items[index], loop: positionOf(index, items.length) });
+          const value = output === undefined ? round.output : await context.fill(output, round.variables);
+          results[index] = { status: 'fulfilled', value };
+        } catch (reason) {
+          results[index] = { status: 'rejected', reason };
+          hasFailed = true;
+        }
+      }
+    };
+    await context.execution.together(Array.from({ length: Math.min(concurrency, items.length) }, () => task));
+    return outputsOf(results);
+  },
+});
+
+/** What the steps inside read as `loop`. */
+function positionOf(index: number, length: number): Json {
+  return { index: index + 1, index0: index, first: index === 0, last: index === length - 1, length };
+}
+
+function requireList(items: Json): Json[] {
+  if (!Array.isArray(items))
+    throw new Fault('template_error', `items must be a list, and is ${quote(items)}. Point it at a list.`);
+  if (items.length <= LIMITS.loopItems) return items;
+  throw new Fault(
+    'too_large',
+    `A loop takes at most ${LIMITS.loopItems} items, and this has ${items.length}. Split the list.`,
+  );
+}

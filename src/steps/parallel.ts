@@ -1,0 +1,22 @@
+import { z } from 'zod';
+import { LIMITS } from '../core/limits.ts';
+import { stepList } from '../workflows/schema.ts';
+import { defineStep } from './define.ts';
+import { outputsOf } from './outputs.ts';
+
+/** Runs several lists of steps at the same time, each to its end, and gives the last output of each. */
+export const parallel = defineStep({
+  key: 'parallel',
+  label: 'Parallel',
+  icon: 'columns',
+  schema: {
+    parallel: z
+      .array(z.strictObject({ steps: stepList }))
+      .min(1)
+      .max(LIMITS.concurrency),
+  },
+  read: ({ parallel }, reader) => parallel.map(({ steps }, index) => reader.steps(steps, ['parallel', index, 'steps'])),
+  outputShape: () => [null],
+  run: async (lists, context) =>
+    outputsOf(await context.execution.together(lists.map((list) => () => context.runSteps(list)))),
+});

@@ -1,0 +1,29 @@
+import { z } from 'zod';
+import { Fault } from '../core/fault.ts';
+import { asText } from '../core/json.ts';
+import { Stop } from '../engine/frame.ts';
+import { anyValue, shorthand } from '../workflows/schema.ts';
+import { defineStep } from './define.ts';
+
+/** Ends the workflow, with an output or with an error. */
+export const stop = defineStep({
+  key: 'stop',
+  label: 'Stop',
+  icon: 'stop',
+  schema: {
+    stop: shorthand(
+      z.strictObject({ output: anyValue.optional(), error: z.string().optional() }),
+      z.literal([true, null]),
+      () => ({}),
+    ),
+  },
+  failureKeys: [],
+  read: ({ stop }, reader) => ({
+    output: reader.optional(stop.output, ['stop', 'output']),
+    error: reader.optional(stop.error, ['stop', 'error']),
+  }),
+  async run({ output, error }, context) {
+    if (error !== undefined) throw new Fault('stopped', asText(await context.fill(error)));
+    throw new Stop(output === undefined ? undefined : await context.fill(output));
+  },
+});

@@ -1,0 +1,86 @@
+// An ask as a workflow or an agent writes it: compiling it, and filling it in when a run reaches it.
+import type { z } from 'zod';
+import type { AskRules } from '../asks/ask.ts';
+import { isOneAddress } from '../asks/questions.ts';
+import { Fault } from '../core/fault.ts';
+import { asText, type Json, own, quote } from '../core/json.ts';
+import type { Approval } from '../effects/effects.ts';
+import { fill, hasTemplate } from '../parameters/given.ts';
+import type { AskDefinition, Bindings } from './definition.ts';
+import type { Reader, Scope } from './reader.ts';
+import type { approval } from './schema.ts';
+import type { Path } from './source.ts';
+
+export type AskSource = z.output<typeof approval>;
+
+export function readAsk(reader: Reader, ask: AskSource, at: Path, scope: Scope = {}): AskDefinition {
+  const { approvers, quorum, allow_self, in_person, editable, notify } = ask;
+  const { step } = scope;
+  if (
+    approvers &&
+    !hasTemplate(approvers) &&
+    new Set(approvers.map((name) => name.toLowerCase())).size < (quorum ?? 1)
+  ) {
+    reader.source.report([...at, 'quorum'], {
+      code: 'invalid_value',
+      message: `A quorum of ${quorum} cannot be reached by so few approvers.`,
+      step,
+      fix: 'Name more approvers, or lower the quorum.',
+    });
+  }
+  reader.notify(notify, [...at, 'notify'], step);
+  for (const [index, name] of approvers?.entries() ?? []) {
+    if (!hasTemplate(name) && !isOneAddress(name)) reader.people.push({ name, at: [...at, 'approvers', index], step });
+  }
+  return {
+    at,
+    title: reader.optional(ask.title, [...at, 'title'], scope),
+    description: reader.optional(ask.description, [...at, 'description'], scope),
+    if: reader.condition(ask.if, [...at, 'if'], scope),
+    approvers: reader.optional(approvers, [...at, 'approvers'], scope),
+    rules: {
+      approvers,
+      quorum,
+      allow_self,
+      in_person,
+      editable,
+      notify,
+      expires_in_ms: ask.expires_in,
+      remind_after_ms: ask.remind_after,
+    },
+    onReject: ask.on_reject ?? 'fail',
+    onExpire: ask.on_expire ?? 'fail',
+  };
+}
+
+/** The ask with its templates filled in, and with the keys of the connections that it names. */
+export function approvalOf(ask: AskDefinition, variables: object, connections: Bindings['connections']): Approval {
+  const text = (given: AskDefinition['title']): string | undefined =>
+    given === undefined ? undefined : asText(fill(given, variables));
+  const rules: AskRules = { ...ask.rules };
+  rules.notify = notifyOf(ask, connections);
+  if (ask.approvers !== undefined) rules.approvers = approversOf(fill(ask.approvers, variables), rules.quorum);
+  return { title: text(ask.title), description: text(ask.description), rules };
+}
+
+/** The keys of the connections that an ask names under `notify`. */
+export function notifyOf({ rules }: AskDefinition, connections: Bindings['connections']): string[] | undefined {
+  return rules.notify?.flatMap((name) => own(connections, name) ?? []);
+}
+
+/** Whether the workflow continues after an ask that was rejected or has expired. */
+export function continuesAfter({ onReject, onExpire }: AskDefinition, decision: string): boolean {
+  return (decision === 'rejected' && onReject === 'continue') || (decision === 'expired' && onExpire === 'continue');
+}
+
+function approversOf(value: Json, quorum = 1): string[] {
+  const names = [value].flat(2);
+  const texts = names.map((name) => (typeof name === 'string' ? name.trim() : ''));
+  const approvers = [...new Map(texts.map((name) => [name.toLowerCase(), name])).values()];
+  const canAnswer = (name: string): boolean => (name.includes('@') ? isOneAddress(name) : /^\S+$/.test(name));
+  if (approvers.every(canAnswer) && approvers.length >= quorum) return approvers;
+  throw new Fault(
+    'template_error',
+    `approvers came to ${quote(value)}, and the ask needs ${quorum} or more different addresses, one to an item. Correct the data or the template.`,
+  );
+}
