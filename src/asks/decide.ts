@@ -113,11 +113,9 @@ export class Decider {
     if (ask?.space === space && (ask.session_id === sessionId || ask.run_id === sessionId)) return ask;
     const pending = (await asks.pending(sessionId)).filter((other) => other.space === space);
     if (pending.length === 0) {
-      throw new Fault(
-        'session_not_awaiting_approval',
-        `${sessionId} waits for no answer. retrieve_session shows its state.`,
-        { status: 409 },
-      );
+      throw new Fault('session_not_awaiting_approval', `${sessionId} waits for no answer.`, {
+        next: [{ to: 'see its state', call: 'retrieve_session', input: { session_id: sessionId } }],
+      });
     }
     const known = pending.slice(0, 20).map((other) => other.id);
     throw new Fault(
@@ -205,7 +203,7 @@ export class Decider {
       denial.code === 'not_an_approver'
         ? `Pass this link to someone who may: ${url}`
         : `Give the user this link, where they can answer it themselves: ${url} Once they have, repeat this call to learn the result.`;
-    throw new Fault(denial.code, `${denial.reason} Nothing was decided. ${next}`, { status: 403, details: { url } });
+    throw new Fault(denial.code, `${denial.reason} Nothing was decided. ${next}`, { details: { url } });
   }
 
   /**
@@ -268,7 +266,7 @@ function requireCurrentRevision(
     revision === undefined
       ? 'has been edited, so an acceptance must name the revision that it is for'
       : 'was edited or answered differently after you saw it';
-  throw new Fault('ask_changed', `${id} ${cause}. Nothing was decided: read it again, then answer.`, { status: 409 });
+  throw new Fault('ask_changed', `${id} ${cause}. Nothing was decided: read it again, then answer.`);
 }
 
 /** Drops blank answers before a comparison, because forms differ in how they send an unanswered question. */

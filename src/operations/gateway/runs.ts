@@ -15,7 +15,7 @@ import type { Call } from '../call.ts';
 import type { Target } from './offers.ts';
 
 const WORK_MS = 20_000;
-const PERSON_SECONDS = 10;
+const _PERSON_SECONDS = 10;
 /** After this long, a result that nobody came for no longer answers the same call. */
 const UNCOLLECTED_MS = 86_400_000;
 const MOST_ASKS = 10;
@@ -46,7 +46,7 @@ export async function gatewayCall(target: Target, values: JsonObject, call: Call
     ]);
     return queued.id;
   });
-  const personMs = (settings.count('gateway_wait_seconds') ?? PERSON_SECONDS) * 1000;
+  const personMs = settings.get('gateway_wait_seconds') * 1000;
   return outcomeOf(id, { workMs: Math.max(WORK_MS, personMs), personMs }, call);
 }
 
