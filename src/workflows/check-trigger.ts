@@ -6,7 +6,7 @@ import type { CheckedUse } from './check-params.ts';
 import type { Source } from './source.ts';
 import type { TriggerOf } from './trigger.ts';
 
-/** The checks of an app's trigger beyond its parameters. A version that is live already is not held to them. */
+/** The checks of an app's trigger beyond its parameters. They do not apply to versions that are already live. */
 export async function checkAppTrigger(
   { appCaller, source, isPublishing }: { appCaller: AppCaller; source: Source; isPublishing: boolean },
   { every }: TriggerOf<'app'>,
@@ -19,7 +19,7 @@ export async function checkAppTrigger(
     source.report(at, { severity: 'info', code: 'polled_rarely', message: metered.reason, step, fix });
   }
   if (!undecided) return;
-  // Where the account cannot be asked, the check of the parameters has said so already.
+  // If the account cannot be reached, the check of the parameters has already reported that.
   const finding = await appCaller
     .call(connected, LIMITS.lookupMs, (context) => undecided(context, values))
     .catch((error) => (isFault(error) ? undefined : Promise.reject(error)));

@@ -20,11 +20,12 @@ import { LIMITS, megabytes } from '../core/limits.ts';
 import { didYouMean } from '../core/suggest.ts';
 import { hasTemplate } from '../parameters/given.ts';
 
+/** The keys and indexes that lead to a node of a source. */
 export type Path = readonly (string | number)[];
 export type Range = readonly [start: number, end: number];
 
 export type Diagnostic = {
-  /** `unchecked` is a check that could not run, which is never taken for one that passed. */
+  /** `unchecked` means that a check could not run, as when an account is unreachable. It never counts as a pass. */
   severity: 'error' | 'unchecked' | 'warning' | 'info';
   code: string;
   message: string;
@@ -33,17 +34,21 @@ export type Diagnostic = {
   fix: string;
 };
 
+/** A diagnostic before it has been given its line. It is an error unless it says otherwise. */
 export type Finding = Omit<Diagnostic, 'line' | 'severity'> & { severity?: Diagnostic['severity'] };
 
-const MOST_ALIASES = 100;
+const MAX_ALIASES = 100;
 
-/** A workflow's or an agent's YAML, with what has been found in it and where. */
+/**
+ * A workflow's or an agent's parsed YAML, and the diagnostics reported on it so far. Errors are collected here instead of
+ * thrown, so that an author sees all of them at once, each with its line.
+ */
 export class Source {
   readonly text: string;
   readonly document: Document;
   /** Absent when the text is not well-formed. */
   readonly value: Json | undefined;
-  readonly #found: { diagnostic: Diagnostic; range: Range }[] = [];
+  readonly #reported: { diagnostic: Diagnostic; range: Range }[] = [];
   readonly #pairs = new Map<YAMLMap, Map<string, Pair>>();
   readonly #lines = new LineCounter();
 
@@ -55,7 +60,7 @@ export class Source {
       );
     }
     this.text = text;
-    // The library's own check for repeated keys takes quadratic time.
+    // `uniqueKeys` is off because the library's check takes quadratic time. `#checkKeys` does that job instead.
     this.document = parseDocument(text, {
       lineCounter: this.#lines,
       intAsBigInt: true,
@@ -79,18 +84,18 @@ export class Source {
           : [message, 'Indent with spaces, and put quotes around a value that starts with {{ or holds ": " or " #".'];
       this.#add([pos[0], pos[1]], { code: 'invalid_yaml', message: `The YAML is not well-formed: ${cause}.`, fix });
     }
-    if (this.#found.length === 0) this.value = this.#read();
+    if (this.#reported.length === 0) this.value = this.#read();
   }
 
   get diagnostics(): Diagnostic[] {
-    return this.#found.map(({ diagnostic }) => diagnostic).sort((one, other) => one.line - other.line);
+    return this.#reported.map(({ diagnostic }) => diagnostic).sort((one, other) => one.line - other.line);
   }
 
   /** The errors that touch any of `ranges`. */
   errorsIn(ranges: readonly Range[]): Diagnostic[] {
     const touches = (range: Range): boolean =>
       this.value === undefined || ranges.some((other) => overlaps(range, other));
-    return this.#found
+    return this.#reported
       .filter(({ diagnostic, range }) => diagnostic.severity === 'error' && touches(range))
       .map(({ diagnostic }) => diagnostic);
   }
@@ -99,7 +104,7 @@ export class Source {
     this.#add(this.locate(path).range, finding);
   }
 
-  /** The node at `path`, and its range with its key. Where there is none, the range is that of the nearest above. */
+  /** The node at `path`, and its range with its key. If there is no such node, the range is its nearest ancestor's. */
   locate(path: Path): { node?: Node; range: Range } {
     let node: unknown = this.document.contents;
     let range: Range = [0, this.text.length];
@@ -116,10 +121,10 @@ export class Source {
 
   /** The value of one node, as a client gets it in JSON and would send it back. */
   read(node: Node): Json {
-    return parseJson(stringifyJson(node.toJS(this.document, { maxAliasCount: MOST_ALIASES })));
+    return parseJson(stringifyJson(node.toJS(this.document, { maxAliasCount: MAX_ALIASES })));
   }
 
-  /** The first number or boolean at `path`, or in the list or mapping there, whose value is spelled otherwise than its text. */
+  /** The first number or boolean at `path`, or directly inside it, that reads differently from how it is written, as 1.10 does. */
   respelled(path: Path): { written: string; read: string } | undefined {
     const resolve = (node: unknown): unknown => (isAlias(node) ? node.resolve(this.document) : node);
     const node = resolve(this.locate(path).node);
@@ -131,7 +136,7 @@ export class Source {
     return undefined;
   }
 
-  /** Parses part of the source. Faulty keys are reported and left out, so that the rest can still be checked. */
+  /** Validates part of the source against `schema`. Invalid keys are reported and left out, so that the rest can be checked. */
   shape<Schema extends z.ZodType>(
     schema: Schema,
     value: unknown,
@@ -183,32 +188,33 @@ export class Source {
 
   #add(range: Range, { severity = 'error', code, message, step, fix }: Finding): void {
     const { line } = this.#lines.linePos(range[0]);
-    this.#found.push({ range, diagnostic: { severity, code, message, line, ...(step && { step }), fix } });
+    this.#reported.push({ range, diagnostic: { severity, code, message, line, ...(step && { step }), fix } });
   }
 
   #read(): Json | undefined {
     try {
       let aliases = 0;
-      const marked: Scalar[] = [];
+      const taggedOrCommented: Scalar[] = [];
       const templateKeys: Scalar[] = [];
       visit(this.document, {
         Alias: () => {
-          if (++aliases > MOST_ALIASES) throw new Error(`It has more than ${MOST_ALIASES} aliases.`);
+          if (++aliases > MAX_ALIASES) throw new Error(`It has more than ${MAX_ALIASES} aliases.`);
         },
         Map: (_, map) => this.#checkKeys(map.items.map(({ key }) => key)),
         Scalar: (role, scalar) => {
           if (role === 'key' && hasTemplate(scalar.value)) templateKeys.push(scalar);
-          if (scalar.tag || scalar.comment) marked.push(scalar);
+          if (scalar.tag || scalar.comment) taggedOrCommented.push(scalar);
           if (typeof scalar.value !== 'bigint' && typeof scalar.value !== 'number') return;
-          // As a number, a postcode or a phone number would lose its leading 0 or +, and 12e345 all its meaning.
+          // Only plain decimals are numbers. A postcode would lose its leading 0, a phone number its +, and an id such as
+          // 12e345 would become Infinity.
           if (!/^-?(0|[1-9]\d*)(\.\d+)?$/.test(scalar.source ?? '')) scalar.value = scalar.source;
           else if (Number.isSafeInteger(Number(scalar.value))) scalar.value = Number(scalar.value);
         },
       });
-      if (this.#found.length > 0) return undefined;
-      const value = this.document.toJS({ maxAliasCount: MOST_ALIASES });
+      if (this.#reported.length > 0) return undefined;
+      const value = this.document.toJS({ maxAliasCount: MAX_ALIASES });
       checkJson(value, 'It');
-      for (const scalar of marked) this.#checkLostText(scalar);
+      for (const scalar of taggedOrCommented) this.#checkLostText(scalar);
       for (const { range } of templateKeys) {
         this.#add([range?.[0] ?? 0, range?.[1] ?? 0], {
           code: 'invalid_template',
@@ -227,7 +233,7 @@ export class Source {
     }
   }
 
-  /** YAML drops part of `if: ! paid` and of `subject: Order #12` without a word. */
+  /** YAML silently drops the `!` of `if: ! paid`, and the `#12` of `subject: Order #12`. */
   #checkLostText({ tag, type, range: written }: Scalar): void {
     const [start = 0, end = 0] = written ?? [];
     const range: Range = [start - 1, end + 1];
@@ -248,7 +254,7 @@ export class Source {
   #checkKeys(keys: unknown[]): void {
     const seen = new Set<string>();
     for (const key of keys) {
-      if (!isNode(key) || this.#found.length >= 20) continue;
+      if (!isNode(key) || this.#reported.length >= 20) continue;
       const range: Range = [key.range?.[0] ?? 0, key.range?.[1] ?? 0];
       if (!isScalar(key)) {
         this.#add(range, {
@@ -268,7 +274,7 @@ export class Source {
 }
 
 export function overlaps(one: Range, other: Range): boolean {
-  // A deletion writes an empty range, which still touches what it lies within or at the end of.
+  // A deletion is an empty range. It overlaps a range if it is inside it or at its end.
   return other[0] === other[1] ? one[0] < other[0] && other[0] <= one[1] : one[0] < other[1] && other[0] < one[1];
 }
 

@@ -10,6 +10,7 @@ import { isObject, type Json, type JsonObject, own } from '../core/json.ts';
 import type { Source } from './source.ts';
 import { blockLines, blockValue, flowPair, flowText, membersOf } from './yaml-text.ts';
 
+/** Replaces the range from `start` to `end` with `text`. */
 export interface Splice {
   start: number;
   end: number;
@@ -35,7 +36,7 @@ function startOf(node: Node): number {
   return node.range?.[0] ?? 0;
 }
 
-/** Where a node's own text ends. The parser's range can go on over line breaks and the comments below. */
+/** Where a node's own text ends. The parser's range can also include the line breaks and comments after it. */
 export function endOf(text: string, node: Node): number {
   if (isMap(node) && !node.flow) return endOfMember(text, node.items.at(-1) as Member);
   if (isSeq(node) && !node.flow) return endOf(text, node.items.at(-1) as Node);
@@ -68,23 +69,24 @@ export function addMembers(text: string, map: YAMLMap, members: JsonObject, writ
 
 /** The splice that gives `map` the value `after`, which must differ from the one that it has. */
 export function spliceFor(source: Source, map: YAMLMap, after: JsonObject, style: Style): Splice {
-  const change = new Change(source, style);
-  change.members(map, source.read(map) as JsonObject, after);
-  change.detachAliases();
-  return change.joined();
+  const builder = new SpliceBuilder(source, style);
+  builder.updateMembers(map, source.read(map) as JsonObject, after);
+  builder.detachAliases();
+  return builder.joined();
 }
 
 /** How new values are written in a block mapping: over several lines where that reads better, or always on one. */
 export type Style = 'block' | 'flow';
 
-class Change {
+/** Collects the splices of one change. */
+class SpliceBuilder {
   readonly #source: Source;
   readonly #text: string;
   readonly #style: Style;
   readonly #splices: Splice[] = [];
   /** The mappings that gain or lose a member, and the nodes that are replaced or removed whole. */
   readonly #reshaped = new Set<unknown>();
-  readonly #gone = new Set<unknown>();
+  readonly #removed = new Set<unknown>();
 
   constructor(source: Source, style: Style) {
     this.#source = source;
@@ -92,14 +94,17 @@ class Change {
     this.#style = style;
   }
 
-  members(map: YAMLMap, before: JsonObject, after: JsonObject): void {
+  updateMembers(map: YAMLMap, before: JsonObject, after: JsonObject): void {
     const members = map.items as Member[];
     const removed = new Set(members.filter((member) => isRemoved(member, before, after)));
     const lastKept = members.findLastIndex((member) => !removed.has(member));
     for (const [index, member] of members.entries()) {
       const key = keyOf(member);
       if (removed.has(member)) this.#remove(map, index, index > lastKept);
-      else if (Object.hasOwn(before, key) && !this.#within(member.value, before[key] as Json, after[key] as Json))
+      else if (
+        Object.hasOwn(before, key) &&
+        !this.#updateInPlace(member.value, before[key] as Json, after[key] as Json)
+      )
         this.#replaceMember(map, member, after[key] as Json);
     }
     const written = new Set(members.map(keyOf));
@@ -111,18 +116,19 @@ class Change {
     if (added.length + removed.size > 0) this.#reshaped.add(map);
   }
 
+  /** Writes out the old value of every alias whose anchor has changed. */
   detachAliases(): void {
     const changed = new Set<unknown>();
     const { document } = this.#source;
     visit(document, {
       Node: (_, node, path) => {
-        const isGone = [...path, node].some((each) => this.#gone.has(each));
-        if (isGone || this.#reshaped.has(node)) for (const each of [...path, node]) changed.add(each);
+        const isReplaced = [...path, node].some((each) => this.#removed.has(each));
+        if (isReplaced || this.#reshaped.has(node)) for (const each of [...path, node]) changed.add(each);
       },
     });
     visit(document, {
       Node: (_, node) => {
-        if (this.#gone.has(node)) return visit.SKIP;
+        if (this.#removed.has(node)) return visit.SKIP;
         if (isAlias(node) && changed.has(node.resolve(document))) this.#replace(node, this.#source.read(node));
         return undefined;
       },
@@ -141,21 +147,22 @@ class Change {
     return { start, end, text };
   }
 
-  /** Makes the change inside `node`, and tells whether it could. If not, the node has to be replaced. */
-  #within(node: Node | null, before: Json, after: Json): boolean {
+  /** Makes the change inside `node`, and returns whether it could. If not, the node has to be replaced. */
+  #updateInPlace(node: Node | null, before: Json, after: Json): boolean {
     if (isDeepStrictEqual(before, after)) return true;
     if (isMap(node) && isObject(before) && isObject(after) && this.#canKeep(node, before, after)) {
-      this.members(node, before, after);
+      this.updateMembers(node, before, after);
       return true;
     }
     if (!isSeq(node) || !Array.isArray(before) || !Array.isArray(after) || before.length !== after.length) return false;
     for (const [index, item] of (node.items as Node[]).entries()) {
-      if (!this.#within(item, before[index] as Json, after[index] as Json)) this.#replace(item, after[index] as Json);
+      if (!this.#updateInPlace(item, before[index] as Json, after[index] as Json))
+        this.#replace(item, after[index] as Json);
     }
     return true;
   }
 
-  /** Whether a mapping is left once its removed members are cut out, and none of them comes back by a merge key. */
+  /** Whether cutting out the removed members leaves a valid mapping, and no merge key would bring one of them back. */
   #canKeep(map: YAMLMap, before: JsonObject, after: JsonObject): boolean {
     if (Object.keys(before).every((key) => own(after, key) !== undefined)) return true;
     const members = map.items as Member[];
@@ -169,7 +176,7 @@ class Change {
     const text = this.#text;
     const [previous, member, next] = [-1, 0, 1].map((step) => map.items[index + step]) as [Member, Member, Member];
     const [start, end] = [startOf(member.key), endOfMember(text, member)];
-    this.#gone.add(member.value);
+    this.#removed.add(member.value);
     if (!map.flow) this.#splices.push({ start: lineStart(text, start), end: lineEnd(text, end), text: '' });
     // In braces a member takes one comma with it: the one after it, or at the end the one before it.
     else if (isTrailing) this.#splices.push({ start: endOfMember(text, previous), end, text: '' });
@@ -189,14 +196,14 @@ class Change {
     const colon = /^ *: +(?=[^\s#])/.exec(text.slice(keyEnd, end))?.[0] ?? ': ';
     const indent = indentOf(text, map);
     const lines = [first ? colon + first : ':', ...rest.map((line) => line && indent + line)];
-    this.#gone.add(node);
+    this.#removed.add(node);
     this.#splices.push({ start: keyEnd, end, text: lines.join(newlineOf(text)) });
   }
 
   #replace(node: Node, value: Json): void {
     const end = endOf(this.#text, node);
     const start = Math.min(startOf(node), end);
-    this.#gone.add(node);
+    this.#removed.add(node);
     this.#splices.push({ start, end, text: (start === end ? ' ' : '') + flowText(value) });
   }
 }
@@ -205,7 +212,7 @@ function keyOf({ key }: Member): string {
   return isScalar(key) ? String(key.value ?? '') : '';
 }
 
-/** A merge key is no member of the value, and so is never removed. */
+/** A merge key (`<<`) is not a member of the value, and so is never removed. */
 function isRemoved(member: Member, before: JsonObject, after: JsonObject): boolean {
   return Object.hasOwn(before, keyOf(member)) && own(after, keyOf(member)) === undefined;
 }

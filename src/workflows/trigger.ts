@@ -14,7 +14,8 @@ function optionsOf<Shape extends z.ZodRawShape>(shape: Shape) {
 
 function isCron(pattern: string): boolean {
   try {
-    // Croner would also take a date or a year. Those pass, and a published version must stay readable for good.
+    // Croner also accepts a date, or a pattern with a year. We refuse those: once that time had passed, the pattern
+    // would have no next run, and the published version would no longer compile.
     return !pattern.includes(':') && pattern.trim().split(/\s+/).length <= 6 && new Cron(pattern).nextRun() !== null;
   } catch {
     return false;
@@ -74,7 +75,7 @@ const BUILT_IN = {
   ),
 };
 
-const ofApp = z.strictObject({
+const appTrigger = z.strictObject({
   app: z.string(),
   trigger: z.string(),
   connection: z.string().optional(),
@@ -94,19 +95,19 @@ const builtIn = shorthand(
   (type: string) => ({ [type]: {} }),
 );
 
-export const triggerSchema = z.union([builtIn, ofApp]);
+export const triggerSchema = z.union([builtIn, appTrigger]);
 
 type BuiltIn = typeof BUILT_IN;
 export type TriggerDefinition =
   | { [Type in keyof BuiltIn]: { type: Type } & z.output<BuiltIn[Type]> }[keyof BuiltIn]
-  | ({ type: 'app' } & z.output<typeof ofApp>);
+  | ({ type: 'app' } & z.output<typeof appTrigger>);
 export type TriggerOf<Type extends TriggerDefinition['type']> = Extract<TriggerDefinition, { type: Type }>;
 
-/** Absent where the trigger is faulty, which has then been reported. */
+/** Undefined if the trigger has an error, which has then been reported. */
 export function readTrigger({ source, connections }: Reader, value: unknown): TriggerDefinition | undefined {
   if (value === undefined || value === null) return { type: 'manual' };
   if (typeof value === 'object' && 'app' in value) {
-    const trigger = source.shape(ofApp, value, ['trigger'], 'trigger');
+    const trigger = source.shape(appTrigger, value, ['trigger'], 'trigger');
     return trigger && { type: 'app', ...trigger };
   }
   const written = source.shape(builtIn, value, ['trigger'], 'trigger');

@@ -3,8 +3,9 @@ import { LANGUAGE } from './schema.ts';
 import type { Source } from './source.ts';
 
 /**
- * Why a stored version of a workflow or an agent must not run, if so. Compiling leaves out whatever it cannot read, and
- * that may be an ask or a condition, so a version with any error runs nothing. `what` names the version.
+ * The reason why a stored version of a workflow or an agent must not run, if there is one. The compiler leaves out whatever
+ * it cannot read, which could be an ask or a condition, so a version with any error does not run at all. `what` names the
+ * version in the message.
  */
 export function faultOfStored(what: string, source: Source, language: number = LANGUAGE): Fault | undefined {
   const error = source.diagnostics.find(({ severity }) => severity === 'error');

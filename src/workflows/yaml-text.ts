@@ -15,7 +15,7 @@ export function flowText(value: Json): string {
     return pairs.length > 0 ? `{ ${pairs.join(', ')} }` : '{}';
   }
   if (typeof value === 'number') return withoutExponent(value);
-  // Of the single words, the library quotes those that are not text, such as true and null.
+  // A single word needs no quotes, except one such as true or null. The library knows which those are.
   const isWord = typeof value === 'string' && /^[A-Za-z_][\w.-]*$/.test(value);
   return isWord ? stringify(value).trim() : stringifyJson(value);
 }
@@ -40,13 +40,13 @@ export function blockValue(value: Json): [string, ...string[]] {
   return [value.endsWith('\n') ? '|' : '|-', ...indented(value.replace(/\n$/, '').split('\n'))];
 }
 
-/** Text of several lines, with no spaces or empty lines at its ends and no control characters, which need quotes. */
+/** Whether text of several lines can be written as a `|` block. White space at its ends and control characters need quotes. */
 function fitsLiteralBlock(text: string): boolean {
   const body = text.replace(/\n$/, '');
   return text.includes('\n') && body !== '' && body === body.trim() && !/[^\P{C}\n\t]/u.test(body);
 }
 
-/** `Source` takes 1e-7 for text, so a number is written with all its zeros. */
+/** `Source` reads 1e-7 as text, so we write a number with all its zeros. */
 function withoutExponent(number: number): string {
   const [, sign, first, fraction = '', exponent] = /^(-?)(\d)(?:\.(\d+))?e(.+)$/.exec(String(number)) ?? [];
   if (exponent === undefined) return String(number);
