@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { LOCAL } from '../accounts/account.ts';
-import type { McpReview, ToolReview } from '../apps/mcp/definition.ts';
+import type { ToolReview } from '../catalogue/results/index.ts';
 import { Fault } from '../core/fault.ts';
 import { LIMITS } from '../core/limits.ts';
 import { readRegularFile, textOf } from '../settings/user-files.ts';
@@ -23,8 +23,6 @@ interface AddFlags extends ReviewFlags {
   allowWrite?: string[];
   allowPrograms?: boolean;
 }
-
-type Added = { key: string; title: string; actions: number; triggers: number; next: string; review?: McpReview };
 
 const ACCEPT_READS = ['--accept-reads', "accept an MCP server's claims that tools are read-only"] as const;
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, ...value.split(',')];
@@ -84,13 +82,13 @@ async function add(source: string, flags: AddFlags): Promise<void> {
   const { acceptReads, allowRead, allowWrite, allowPrograms: programs, ...input } = flags;
   const [read, write] = [allowRead, allowWrite].map((paths) => paths?.map((path) => resolve(path)));
   const allow = (read || write || programs) && { read, write, programs };
-  const added = await call<Added>('add_app', { ...(await sourceOf(source)), ...input, allow });
+  const added = await call('add_app', { ...(await sourceOf(source)), ...input, allow });
   const { key, title, actions, triggers, next } = added;
   let { review: tools } = added;
   if (tools?.tools.some((tool) => tool.claims_read_only) && (acceptReads || isInteractive())) {
     if (!acceptReads) console.error(printable(reviewText(tools)));
     const read_only = await chooseReadOnly(tools, acceptReads);
-    tools = await call<McpReview>('accept_app_tools', { app: key, digest: tools.digest, read_only });
+    tools = await call('accept_app_tools', { app: key, digest: tools.digest, read_only });
   }
   const text = `Added ${title} as "${key}", with ${actions} actions and ${triggers} triggers. ${next}`;
   await print({ ...added, review: tools }, text);
@@ -119,7 +117,7 @@ async function sourceOf(source: string): Promise<{ source: string; text?: string
 }
 
 async function review(app: string, { connection, accept, acceptReads }: ReviewFlags): Promise<void> {
-  const shown = await call<McpReview>('review_app', { app, connection });
+  const shown = await call('review_app', { app, connection });
   if (accept === undefined && !isInteractive()) {
     if (!acceptReads) return print(shown, reviewText(shown));
     throw new Fault(
@@ -131,7 +129,7 @@ async function review(app: string, { connection, accept, acceptReads }: ReviewFl
     throw new Fault('declined', 'Nothing was accepted.');
   }
   const read_only = await chooseReadOnly(shown, acceptReads);
-  const accepted = await call<McpReview>('accept_app_tools', {
+  const accepted = await call('accept_app_tools', {
     app,
     connection,
     digest: accept ?? shown.digest,
@@ -141,7 +139,7 @@ async function review(app: string, { connection, accept, acceptReads }: ReviewFl
 }
 
 /** The tools to treat as read-only: all that claim to be, those that the person picks, or those accepted earlier. */
-async function chooseReadOnly({ tools }: McpReview, acceptsAll = false): Promise<string[]> {
+async function chooseReadOnly({ tools }: ToolReview, acceptsAll = false): Promise<string[]> {
   const claiming = tools.filter((tool) => tool.claims_read_only && tool.state !== 'removed');
   if (acceptsAll || claiming.length === 0) return claiming.map(({ name }) => name);
   if (!isInteractive()) return claiming.flatMap((tool) => (tool.class === 'read' ? tool.name : []));
@@ -154,8 +152,8 @@ async function chooseReadOnly({ tools }: McpReview, acceptsAll = false): Promise
   return (await prompts()).checkbox({ message, choices, pageSize: 20 }, ON_STDERR);
 }
 
-function reviewText({ tools }: McpReview): string {
-  const entryOf = ({ name, state, claims_read_only, description = '', diff }: ToolReview): string => {
+function reviewText({ tools }: ToolReview): string {
+  const entryOf = ({ name, state, claims_read_only, description = '', diff }: ToolReview['tools'][number]): string => {
     const marks = [claims_read_only ? 'claims to be read-only' : 'write', ...(state === 'accepted' ? [] : [state])];
     const detail = diff ?? (state === 'new' ? description : description.replace(/\s+/g, ' ').slice(0, 100));
     return `${name} (${marks.join(', ')})\n  ${detail}`;
@@ -163,8 +161,11 @@ function reviewText({ tools }: McpReview): string {
   return tools.map(entryOf).join('\n');
 }
 
-async function showGateway(operation: string, input: object): Promise<void> {
-  const gateway = await call<{ url: string; tools: { name: string }[] }>(operation, input);
+async function showGateway(
+  operation: 'get_gateway' | 'offer_in_gateway' | 'withdraw_from_gateway',
+  input: object,
+): Promise<void> {
+  const gateway = await call(operation, input);
   const names = gateway.tools.map(({ name }) => `\n  ${name}`).join('');
   await print(gateway, `${gateway.url} and \`countersign mcp --gateway\` offer ${gateway.tools.length} tools.${names}`);
 }

@@ -1,11 +1,12 @@
 import type { Question } from '../asks/questions.ts';
+import type { ResultOf } from '../catalogue/types.ts';
 import { asText, type Json, type JsonObject, stringifyJson } from '../core/json.ts';
 import { readNumber } from '../core/numbers.ts';
 import { call, ON_STDERR, prompts } from './kit.ts';
 import { printable } from './output.ts';
 
-/** An entry of `pending_approvals`. A Gumloop account gives only some of these fields. */
-export interface PendingAsk {
+/** What our `PendingAsk` has in common with an ask of a Gumloop account, which has fewer fields and more nulls. */
+export interface AnswerableAsk {
   action_request_id: string;
   type: string;
   title?: string | null;
@@ -14,7 +15,7 @@ export interface PendingAsk {
   tool_name?: string | null;
   server_label?: string | null;
   destination?: string;
-  display_fields?: [string, string][] | null;
+  display_fields?: string[][] | null;
   arguments?: JsonObject;
   shortened?: string;
   questions?: (Omit<Question, 'type'> & { type: string; prompt?: string })[] | null;
@@ -26,7 +27,11 @@ export interface PendingAsk {
  * Shows one ask on the terminal and sends the person's answer as their direct decision. Returns the reply of
  * `resolve_session_approvals`, or nothing when they leave it for later.
  */
-export async function answerAsk(sessionId: string, ask: PendingAsk, waitSeconds = 0): Promise<JsonObject | undefined> {
+export async function answerAsk(
+  sessionId: string,
+  ask: AnswerableAsk,
+  waitSeconds = 0,
+): Promise<ResultOf<'resolve_session_approvals'> | undefined> {
   const { select, input } = await prompts();
   console.error(printable(describe(ask)));
   // An Enter pressed too early must decide nothing.
@@ -53,7 +58,7 @@ export async function answerAsk(sessionId: string, ask: PendingAsk, waitSeconds 
   return call('resolve_session_approvals', batch, { isDirect: true });
 }
 
-function describe(ask: PendingAsk): string {
+function describe(ask: AnswerableAsk): string {
   const target = [ask.server_label, ask.tool_name, ask.destination].filter(Boolean).join(' · ');
   const fields = ask.arguments
     ? [stringifyJson(ask.arguments, 2)]
@@ -62,7 +67,7 @@ function describe(ask: PendingAsk): string {
   return [`\n${ask.title ?? ask.type}`, ask.description, ask.reason, target, ...fields, cut].filter(Boolean).join('\n');
 }
 
-async function answerTo(question: NonNullable<PendingAsk['questions']>[number]): Promise<Json | undefined> {
+async function answerTo(question: NonNullable<AnswerableAsk['questions']>[number]): Promise<Json | undefined> {
   const { select, checkbox, input } = await prompts();
   const { type, required = false } = question;
   const hint = type === 'date' ? ' (YYYY-MM-DD)' : '';

@@ -1,33 +1,12 @@
 import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
+import type { PendingAsk, SessionEvents } from '../catalogue/results/index.ts';
 import { Fault } from '../core/fault.ts';
-import { type Json, stringifyJson } from '../core/json.ts';
+import { stringifyJson } from '../core/json.ts';
 import { shorten } from '../core/shorten.ts';
-import { answerAsk, type PendingAsk } from './answer.ts';
+import { answerAsk } from './answer.ts';
 import { call, isInteractive, ON_STDERR, prompts } from './kit.ts';
 import { printable } from './output.ts';
-
-interface Session {
-  id: string;
-  agent_id: string;
-  pending_approvals: PendingAsk[];
-}
-
-interface Events {
-  events: {
-    type: string;
-    id: string;
-    delta?: string;
-    name?: string;
-    arguments?: Json;
-    state?: string;
-    abandoned?: true;
-  }[];
-  stream_cursor: string;
-  state: string;
-  error?: string;
-  more: boolean;
-}
 
 const ARGUMENT_CHARACTERS = 200;
 
@@ -51,12 +30,12 @@ class Chat {
   }
 
   /** Shows the agent's turn and prompts for its asks, until the turn ends or the person leaves the asks for later. */
-  async followTurn(): Promise<Events> {
+  async followTurn(): Promise<SessionEvents> {
     const postponed = new Set<string>();
     for (;;) {
       const last = await this.#streamEvents();
       if (last.state !== 'approval_required') return last;
-      const { session } = await call<{ session: Session }>('retrieve_session', { session_id: this.#id });
+      const { session } = await call('retrieve_session', { session_id: this.#id });
       const asks = session.pending_approvals;
       if (!isInteractive()) {
         const urls = asks.flatMap(({ url }) => url ?? []);
@@ -83,14 +62,14 @@ class Chat {
     }
   }
 
-  async #streamEvents(): Promise<Events> {
+  async #streamEvents(): Promise<SessionEvents> {
     const cancel = (): void => {
       call('cancel_session', { session_id: this.#id }, { isDirect: true }).catch((error) => note(error.message));
     };
     if (isInteractive()) process.once('SIGINT', cancel);
     try {
       for (;;) {
-        const read = await call<Events>('read_session_events', { session_id: this.#id, cursor: this.#cursor });
+        const read = await call('read_session_events', { session_id: this.#id, cursor: this.#cursor });
         this.#cursor = read.stream_cursor;
         for (const event of read.events) this.#show(event);
         if (!read.more) return read;
@@ -100,13 +79,13 @@ class Chat {
     }
   }
 
-  #show({ type, id, delta = '', name = '', arguments: input = {}, state, abandoned }: Events['events'][number]): void {
-    if (type === 'text-delta') process.stdout.write(printable(delta));
-    if (type === 'text-end') process.stdout.write(abandoned ? ' [broken off]\n' : '\n');
-    if (type === 'tool-result') note(`← ${this.#toolNames.get(id) ?? 'call'}: ${state}`);
-    if (type !== 'tool-call') return;
-    this.#toolNames.set(id, name);
-    note(`→ ${name} ${stringifyJson(shorten(input, ARGUMENT_CHARACTERS))}`);
+  #show(event: SessionEvents['events'][number]): void {
+    if (event.type === 'text-delta') process.stdout.write(printable(event.delta));
+    if (event.type === 'text-end') process.stdout.write(event.abandoned ? ' [broken off]\n' : '\n');
+    if (event.type === 'tool-result') note(`← ${this.#toolNames.get(event.id) ?? 'call'}: ${event.state}`);
+    if (event.type !== 'tool-call') return;
+    this.#toolNames.set(event.id, event.name);
+    note(`→ ${event.name} ${stringifyJson(shorten(event.arguments, ARGUMENT_CHARACTERS))}`);
   }
 }
 
@@ -124,16 +103,16 @@ async function* typedLines(): AsyncGenerator<string> {
 }
 
 async function open(agent_id: string, session_id: string | undefined): Promise<Chat> {
-  const { agent } = await call<{ agent: { id: string; name: string } }>('retrieve_agent', { agent_id });
+  const { agent } = await call('retrieve_agent', { agent_id });
   const { session } = await (session_id === undefined
-    ? call<{ session: Session }>('create_session', { agent_id })
-    : call<{ session: Session }>('retrieve_session', { session_id }));
+    ? call('create_session', { agent_id })
+    : call('retrieve_session', { session_id }));
   if (session.agent_id !== agent.id)
     throw new Fault('invalid_request', `${session.id} is a session of ${session.agent_id}. Name that agent.`);
   note(
     `${agent.name}, session ${session.id}.${isInteractive() ? ' Ctrl-C stops a turn, or at the prompt leaves.' : ''}`,
   );
-  const { stream_cursor } = await call<Events>('read_session_events', { session_id: session.id });
+  const { stream_cursor } = await call('read_session_events', { session_id: session.id });
   return new Chat(session.id, stream_cursor);
 }
 

@@ -4,7 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { LOCAL } from '../accounts/account.ts';
-import type { Setting } from '../apps/app.ts';
+import type { ConnectionSettings, SavedConnection } from '../catalogue/results/index.ts';
 import { Fault } from '../core/fault.ts';
 import { readRegularFile, textOf } from '../settings/user-files.ts';
 import { accounts, call, isInteractive, ON_STDERR, print, prompts } from './kit.ts';
@@ -24,14 +24,6 @@ interface ConnectFlags {
   pick?: string[];
 }
 
-interface Form {
-  app: { key: string };
-  settings: Setting[];
-  redirect_url?: string;
-}
-
-type Connection = { id: string; title: string; destination?: string; ask_policy?: string; not_tested?: string };
-
 export function addConnectCommand(program: Command): void {
   program
     .command('connect')
@@ -48,7 +40,7 @@ export function addConnectCommand(program: Command): void {
 }
 
 async function connect(app: string, flags: ConnectFlags): Promise<void> {
-  const form = await call<Form>('get_connection_settings', { app });
+  const form = await call('get_connection_settings', { app });
   const settings = await givenSettings(flags);
   if (isInteractive()) await promptForRest(form, settings);
   // Paths are resolved here only for the local server, since a remote one has other files.
@@ -59,7 +51,7 @@ async function connect(app: string, flags: ConnectFlags): Promise<void> {
     if (path) settings.set(key, resolve(path.replace(/^~(?=$|[/\\])/, homedir)));
   }
   const name = flags.name ?? form.app.key;
-  const made = await call<Connection | { authorization_url: string }>('create_connection', {
+  const made = await call('create_connection', {
     app,
     name,
     settings: Object.fromEntries(settings),
@@ -72,7 +64,7 @@ async function connect(app: string, flags: ConnectFlags): Promise<void> {
   await print({ ...connection, ...(picked !== undefined && { picked }) }, summaryOf(connection));
 }
 
-function summaryOf({ title, destination, ask_policy, not_tested }: Connection): string {
+function summaryOf({ title, destination, ask_policy, not_tested }: SavedConnection): string {
   const policy = ask_policy ? ` Its ask policy is ${ask_policy}.` : '';
   if (not_tested === undefined) return `Connected "${title}" to ${destination}.${policy}`;
   return `Saved "${title}", a connection to ${destination}.${policy}\nNot tested. ${not_tested}`;
@@ -98,7 +90,10 @@ function split(pair: string, flag: string): [string, string] {
 }
 
 /** Asks for each setting that is needed, and for optional secrets, which should never be typed on a command line. */
-async function promptForRest({ settings: fields, redirect_url }: Form, settings: Map<string, string>): Promise<void> {
+async function promptForRest(
+  { settings: fields, redirect_url }: ConnectionSettings,
+  settings: Map<string, string>,
+): Promise<void> {
   const wanted = fields.filter(
     (field) => !settings.has(field.key) && field.default === undefined && (field.required || field.secret),
   );
@@ -116,17 +111,15 @@ async function promptForRest({ settings: fields, redirect_url }: Form, settings:
   }
 }
 
-async function waitForSignIn(name: string, url: string): Promise<Connection> {
+async function waitForSignIn(name: string, url: string): Promise<SavedConnection> {
   console.error(`Open this in a browser that is signed in to Countersign (\`countersign open\` signs it in):\n${url}`);
   for (const deadline = Date.now() + SIGN_IN_MS; Date.now() < deadline; await delay(POLL_MS)) {
-    const { items } = await call<{ items: Connection[] }>('list', { type: 'connection', search: name });
+    const { items } = await call('list', { type: 'connection', search: name });
     const connection = items.find(({ title }) => title === name.trim());
     if (!connection) continue;
     // The result of the sign-in's own check went to the browser.
-    const { not_tested } = await call<Pick<Connection, 'not_tested'>>('check_connection', {
-      connection: connection.id,
-    });
-    return { ...connection, not_tested };
+    const check = await call('check_connection', { connection: connection.id });
+    return check.ok ? connection : { ...connection, not_tested: check.not_tested };
   }
   throw new Fault(
     'timed_out',

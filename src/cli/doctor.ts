@@ -29,7 +29,7 @@ export async function doctor({ network = false }: { network?: boolean }): Promis
 
 async function checkServer(): Promise<Check[]> {
   if ((await accounts().get()).kind !== 'countersign') return [];
-  return (await call<{ checks: Check[] }>('check_server')).checks;
+  return (await call('check_server')).checks;
 }
 
 function checkFiles(settings: Settings): Check[] {

@@ -17,8 +17,6 @@ interface Imported {
   error?: string;
 }
 
-type Saved = { id: string; revision: number; diff?: string; diagnostics: Diagnostic[] };
-
 const PLACEHOLDER_STEPS = [{ id: 'placeholder', stop: { error: 'The import of this workflow did not finish.' } }];
 
 /** Brings the server in line with a folder. A file that fails holds back only those that need it. */
@@ -58,28 +56,30 @@ export async function importFolder(folder: string, flags: ImportFlags): Promise<
 /** Of those that need each other, none can be saved until another exists. An agent needs its workflows published, too. */
 async function createPlaceholder(file: SourceFile, files: readonly SourceFile[], flags: ImportFlags): Promise<void> {
   const source = stringify({ name: file.key, steps: PLACEHOLDER_STEPS });
-  const { id, revision } = await call<Saved>('create', { type: file.type, source });
-  file.id = id;
+  const { id, revision } = await call('create', { type: file.type, source });
+  file.id = id ?? undefined;
   if (flags.publish && files.some(({ type, needs }) => type === 'agent' && needs.includes(file)))
     await publish(file, revision, flags);
 }
 
 async function save(file: SourceFile): Promise<{ revision: number; isChanged: boolean }> {
   file.id ??= await create(file);
-  const { text, revision: expected } = await fetchSource(file.id);
+  const { text, revision: expected } = await fetchSource(file.type, file.id);
   const { revision } =
     text === file.text
       ? { revision: expected }
-      : await call<Saved>('replace_source', { id: file.id, expected, source: file.text });
+      : await call('replace_source', { id: file.id, expected, source: file.text });
   return { revision, isChanged: revision !== expected };
 }
 
 /** A key is made from the first name that a thing has. Others call it by that key, so it is created under the file's. */
 async function create(file: SourceFile): Promise<string> {
   const { type, key, name, text, document } = file;
-  if (key === '' || key === slug(name)) return (await call<Saved>('create', { type, source: text })).id;
-  refuseErrors((await call<Saved>('create', { type, source: text, dry_run: true })).diagnostics);
-  return (await call<Saved>('create', { type, source: renamed(text, document, key) })).id;
+  const needsRename = key !== '' && key !== slug(name);
+  if (needsRename) refuseErrors((await call('create', { type, source: text, dry_run: true })).diagnostics);
+  const { id } = await call('create', { type, source: needsRename ? renamed(text, document, key) : text });
+  // Only a dry run has no id.
+  return id as string;
 }
 
 function renamed(text: string, document: SourceFile['document'], name: string): string {
@@ -91,10 +91,10 @@ async function check(
   { id, type, text, needs }: SourceFile,
   flags: ImportFlags,
 ): Promise<{ revision: number; isChanged: boolean }> {
-  const stored = id === undefined ? undefined : await fetchSource(id);
-  const { diagnostics, diff = '' } = stored
-    ? await call<Saved>('replace_source', { id, expected: stored.revision, source: text, dry_run: true })
-    : await call<Saved>('create', { type, source: text, dry_run: true });
+  const stored = id === undefined ? undefined : await fetchSource(type, id);
+  const { diagnostics, diff } = stored
+    ? await call('replace_source', { id, expected: stored.revision, source: text, dry_run: true })
+    : { ...(await call('create', { type, source: text, dry_run: true })), diff: '' };
   // A real import would have saved these first, and with --publish made them live.
   const names = needs.flatMap(({ key, name }) => [key, name.toLowerCase()]);
   const codes = ['not_found', 'unknown_workflow', 'unknown_agent', ...(flags.publish ? ['not_published'] : [])];
@@ -106,7 +106,7 @@ async function check(
 }
 
 async function publish({ id }: SourceFile, expected: number, flags: ImportFlags): Promise<number> {
-  return (await call<{ version: number }>('publish', { id, expected, allow_unchecked: flags.allowUnchecked })).version;
+  return (await call('publish', { id, expected, allow_unchecked: flags.allowUnchecked })).version;
 }
 
 function refuseErrors(diagnostics: Diagnostic[]): void {

@@ -1,16 +1,11 @@
 import type { Command } from 'commander';
+import { fetchId } from '../catalogue/fetch-id.ts';
+import type { Ask } from '../catalogue/results/index.ts';
+import { notesOf } from '../core/cuts.ts';
 import { isFault } from '../core/fault.ts';
-import { answerAsk, type PendingAsk } from './answer.ts';
+import { answerAsk } from './answer.ts';
 import { call, isForPerson, isInteractive, print } from './kit.ts';
 import { explanationOf, printable } from './output.ts';
-
-type Listed = PendingAsk & { id: string; session_id: string };
-
-interface Asks {
-  items: Listed[];
-  next_cursor: string | null;
-  omitted?: string[];
-}
 
 export function addInboxCommand(program: Command): void {
   program
@@ -21,22 +16,23 @@ export function addInboxCommand(program: Command): void {
 }
 
 async function inbox(cursor: string | undefined): Promise<void> {
-  const page = await call<Asks>('list', { type: 'ask', cursor });
+  const page = await call('list', { type: 'ask', cursor });
   if (!isInteractive() || !isForPerson()) return print(page);
   if (page.items.length === 0)
     console.log(page.next_cursor ? 'Nothing waits on this page.' : 'Nothing waits for an answer.');
   for (const listed of page.items) await answer(listed);
-  for (const note of page.omitted ?? []) console.log(printable(note));
+  // A Gumloop account says here what its list could not cover.
+  for (const note of notesOf(page)) console.log(printable(note));
   if (page.next_cursor) console.log(printable(`For more, run this again with --cursor ${page.next_cursor}`));
 }
 
 /** A refusal, as when someone else answered first, ends only this ask's turn. */
-async function answer(listed: Listed): Promise<void> {
+async function answer(listed: Ask): Promise<void> {
   try {
     // A list shortens arguments, and the person must see all that they approve.
-    const ask = listed.shortened ? await call<Listed>('fetch', { id: listed.id }) : listed;
+    const ask = listed.shortened ? await call('fetch', { id: fetchId('ask', listed.id) }) : listed;
     const reply = await answerAsk(listed.session_id, ask);
-    const [result] = (reply?.results ?? []) as { outcome: string; acceptances_needed?: number }[];
+    const [result] = reply?.results ?? [];
     if (!result) return;
     const more = result.acceptances_needed ? ` It needs ${result.acceptances_needed} more.` : '';
     console.log(printable(`It is ${result.outcome.replace('_', ' ')}.${more}`));

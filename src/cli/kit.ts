@@ -1,5 +1,6 @@
 import { Command, Option } from 'commander';
 import { type Accounts, confirmationRequestOf, LOCAL } from '../accounts/account.ts';
+import type { ResultOf } from '../catalogue/types.ts';
 import { prepareCall, sendCall } from '../client/call.ts';
 import { MachineAccounts } from '../client/machine-accounts.ts';
 import { Fault } from '../core/fault.ts';
@@ -92,15 +93,23 @@ export async function confirm(summary: string): Promise<boolean> {
  * Calls an operation on the chosen account. What needs confirming is put to the person at a terminal, and takes
  * `--confirm` elsewhere. With `isDirect` the person has just chosen exactly this at a prompt, and is not asked again.
  */
-export async function call<T = JsonObject>(name: string, given: object = {}, { isDirect = false } = {}): Promise<T> {
-  const prepared = await prepareCall(accounts(), name, given as JsonObject);
+export async function call<Name extends string, const Input extends object>(
+  name: Name,
+  given?: Input,
+  { isDirect = false } = {},
+): Promise<ResultOf<Name, Input>> {
+  return (await send(name, (given ?? {}) as JsonObject, isDirect)) as ResultOf<Name, Input>;
+}
+
+async function send(name: string, given: JsonObject, isDirect: boolean): Promise<JsonObject> {
+  const prepared = await prepareCall(accounts(), name, given);
   const confirmedCall = prepared.operation.confirm
     ? { ...prepared, input: { ...prepared.input, confirm: true } }
     : prepared;
-  if (isDirect) return (await sendCall(accounts(), confirmedCall, { via: 'cli', presence: 'direct' })) as T;
+  if (isDirect) return sendCall(accounts(), confirmedCall, { via: 'cli', presence: 'direct' });
   const presence = isInteractive() && !prepared.account.trustsConfirm ? 'askable' : 'relayed';
   try {
-    return (await sendCall(accounts(), flags().confirm ? confirmedCall : prepared, { via: 'cli', presence })) as T;
+    return await sendCall(accounts(), flags().confirm ? confirmedCall : prepared, { via: 'cli', presence });
   } catch (error) {
     const confirmation = confirmationRequestOf(error);
     if (!confirmation) throw error;
@@ -110,6 +119,6 @@ export async function call<T = JsonObject>(name: string, given: object = {}, { i
     }
     if (!(await confirm(confirmation.summary))) throw new Fault('declined', 'Nothing was done.');
     const caller = { via: 'cli', presence: 'direct', confirmed: confirmation.digest } as const;
-    return (await sendCall(accounts(), confirmedCall, caller)) as T;
+    return sendCall(accounts(), confirmedCall, caller);
   }
 }

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type Command, Option } from 'commander';
+import type { ResultOf } from '../catalogue/types.ts';
 import type { Json } from '../core/json.ts';
-import type { Page } from '../core/page.ts';
 import { call, isForPerson, print } from './kit.ts';
 
 export function addPeopleCommands(program: Command): void {
@@ -11,7 +11,7 @@ export function addPeopleCommands(program: Command): void {
     .argument('[path]', 'the page to go on to, such as /runs')
     .option('--print', 'only print the link, as is done anyway off a terminal')
     .action(async (next: string | undefined, options: { print?: boolean }) => {
-      const { url, expires_at } = await call<{ url: string; expires_at: string }>('create_sign_in_link', { next });
+      const { url, expires_at } = await call('create_sign_in_link', { next });
       await print({ url, expires_at }, `This link signs the owner in, once and within ten minutes:\n${url}`);
       if (options.print || !isForPerson()) return;
       const { default: open } = await import('open');
@@ -26,7 +26,7 @@ export function addPeopleCommands(program: Command): void {
     .option('--event <event>', 'only this event, such as ask.accepted')
     .option('--subject <id>', 'only entries about this id')
     .action(async (filter: object) => {
-      for await (const { text } of pagesOf<{ text: string; next_cursor: string | null }>('export_audit', filter)) {
+      for await (const { text } of pagesOf('export_audit', filter)) {
         if (!process.stdout.write(text)) await once(process.stdout, 'drain');
       }
     });
@@ -48,7 +48,7 @@ function addKeyCommands(keys: Command): void {
     .description('list keys and connected MCP clients')
     .action(async () => {
       const items: Json[] = [];
-      for await (const page of pagesOf<Page<Json>>('list_keys')) items.push(...page.items);
+      for await (const page of pagesOf('list_keys')) items.push(...page.items);
       await print({ items });
     });
   keys
@@ -58,11 +58,14 @@ function addKeyCommands(keys: Command): void {
     .action(async (id: string) => print(await call('revoke_key', { id })));
 }
 
-async function* pagesOf<T extends { next_cursor: string | null }>(name: string, input: object = {}): AsyncGenerator<T> {
-  let page = await call<T>(name, input);
-  yield page;
-  while (page.next_cursor !== null) {
-    page = await call<T>(name, { ...input, cursor: page.next_cursor });
-    yield page;
-  }
+async function* pagesOf<Name extends 'export_audit' | 'list_keys'>(
+  name: Name,
+  input: object = {},
+): AsyncGenerator<ResultOf<Name>> {
+  let cursor: string | undefined;
+  do {
+    const page = await call<'export_audit' | 'list_keys', object>(name, { ...input, cursor });
+    yield page as ResultOf<Name>;
+    cursor = page.next_cursor ?? undefined;
+  } while (cursor);
 }

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { fetchId } from '../catalogue/fetch-id.ts';
 import { Fault, messageOf } from '../core/fault.ts';
 import { parseObjectId } from '../core/ids.ts';
 import { stringifyJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
-import type { Page } from '../core/page.ts';
 import { readRegularFile, textOf } from '../settings/user-files.ts';
 import { call } from './kit.ts';
 
@@ -24,7 +24,7 @@ export async function listStored(type: SourceType): Promise<Stored[]> {
   const stored: Stored[] = [];
   let cursor: string | undefined;
   do {
-    const page = await call<Page<{ id: string; title: string }>>('list', { type, cursor });
+    const page = await call('list', { type, cursor });
     stored.push(
       ...page.items.map(({ id, title }) => ({ id, key: basename(parseObjectId(id)?.key ?? id), name: title })),
     );
@@ -33,14 +33,14 @@ export async function listStored(type: SourceType): Promise<Stored[]> {
   return stored;
 }
 
-export async function fetchSource(id: string): Promise<{ text: string; revision: number }> {
-  type Piece = { source: string; revision: number; next_cursor?: string };
-  let piece = await call<Piece>('fetch', { id: `${id}#source` });
+export async function fetchSource(type: SourceType, id: string): Promise<{ text: string; revision: number }> {
+  const view = fetchId(type, id, 'source');
+  let piece = await call('fetch', { id: view });
   let text = piece.source;
   const { revision } = piece;
   while (piece.next_cursor) {
-    piece = await call<Piece>('fetch', { id: `${id}#source`, cursor: piece.next_cursor });
-    if (piece.revision !== revision) return fetchSource(id);
+    piece = await call('fetch', { id: view, cursor: piece.next_cursor });
+    if (piece.revision !== revision) return fetchSource(type, id);
     text += piece.source;
   }
   return { text: sourceIn(text).text, revision };
@@ -71,7 +71,7 @@ export async function exportFolder(folder: string): Promise<Exported[]> {
     for (const { id, key } of await listStored(type)) {
       const file =
         [...others].find((path) => path.replace(YAML_EXTENSION, '') === `${type}s/${key}`) ?? `${type}s/${key}.yaml`;
-      const { text } = await fetchSource(id);
+      const { text } = await fetchSource(type, id);
       exported.push({
         file,
         result: await write(folder, file, `# yaml-language-server: $schema=../schemas/${type}.json\n${text}`),

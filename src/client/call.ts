@@ -2,6 +2,7 @@ import { type Account, type Accounts, type CallerContext, LOCAL } from '../accou
 import { parseInput } from '../catalogue/input.ts';
 import { inputSchemaOf } from '../catalogue/input-schema.ts';
 import type { Operation } from '../catalogue/operation.ts';
+import type { AccountPage } from '../catalogue/results/index.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
 import { matches } from '../core/page.ts';
@@ -74,7 +75,7 @@ export async function sendCall(accounts: Accounts, prepared: PreparedCall, calle
   });
 }
 
-function listAccounts(accounts: Accounts, search?: string): JsonObject {
+function listAccounts(accounts: Accounts, search?: string): AccountPage {
   const found = accounts.entries().filter(({ name }) => matches(search, name));
   const items = found.map(({ name, kind, base_url }) => ({
     id: name,

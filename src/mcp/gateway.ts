@@ -2,20 +2,11 @@ import { type CallToolResult, isCallToolResult, type Tool } from '@modelcontextp
 import { GATEWAY_TOOLS } from '../catalogue/gateway.ts';
 import { operationNamed } from '../catalogue/index.ts';
 import { jsonSchemaOf } from '../catalogue/operation.ts';
+import type { GatewayTool } from '../catalogue/results/index.ts';
 import { isObject, type JsonObject, own, stringifyJson } from '../core/json.ts';
-import type { Page } from '../core/page.ts';
 import type { Peer } from './peer.ts';
 import { toolResult } from './result.ts';
 import type { Toolset } from './server.ts';
-
-interface Offered {
-  name: string;
-  title: string;
-  description: string;
-  input_schema: Tool['inputSchema'];
-  read_only: boolean;
-  has_lookups: boolean;
-}
 
 /** The actions and workflows that a person has chosen, as plain tools for an outside agent. */
 export const gatewayToolset: Toolset = {
@@ -28,7 +19,7 @@ export const gatewayToolset: Toolset = {
       name,
       title,
       description,
-      inputSchema: input_schema,
+      inputSchema: input_schema as Tool['inputSchema'],
       annotations: { readOnlyHint: read_only },
     }));
     return [
@@ -48,8 +39,8 @@ export const gatewayToolset: Toolset = {
   },
 };
 
-async function offeredTo(peer: Peer, cursor?: string): Promise<Offered[]> {
-  const { items, next_cursor } = await peer.call<Page<Offered>>('list_gateway_tools', { cursor });
+async function offeredTo(peer: Peer, cursor?: string): Promise<GatewayTool[]> {
+  const { items, next_cursor } = await peer.call('list_gateway_tools', { cursor });
   return next_cursor ? [...items, ...(await offeredTo(peer, next_cursor))] : items;
 }
 

@@ -7,6 +7,7 @@ import {
   type ServerContext,
 } from '@modelcontextprotocol/server';
 import { type Accounts, type CallerContext, confirmationRequestOf } from '../accounts/account.ts';
+import type { ResultOf } from '../catalogue/types.ts';
 import { type PreparedCall, prepareCall, sendCall } from '../client/call.ts';
 import { Fault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
@@ -63,8 +64,8 @@ export class Peer {
   }
 
   /** Calls an operation, having asked the person where the operation wants that and the client can. */
-  async call<T = JsonObject>(name: string, given: JsonObject): Promise<T> {
-    return (await this.send(await this.prepare(name, given))) as T;
+  async call<Name extends string>(name: Name, given: JsonObject): Promise<ResultOf<Name>> {
+    return (await this.send(await this.prepare(name, given))) as ResultOf<Name>;
   }
 
   async prepare(name: string, given: JsonObject): Promise<PreparedCall> {

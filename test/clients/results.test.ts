@@ -3,9 +3,13 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { OPERATIONS } from '../../src/catalogue/index.ts';
 import { defineOperation } from '../../src/catalogue/operation.ts';
+import { AccountPage } from '../../src/catalogue/results/index.ts';
+import { prepareCall, sendCall } from '../../src/client/call.ts';
+import { MachineAccounts } from '../../src/client/machine-accounts.ts';
+import { Settings } from '../../src/settings/settings.ts';
 import { httpMcp } from '../support/mcp.ts';
 import { checkResult, mismatches } from '../support/results.ts';
-import { serverInProcess } from '../support/server.ts';
+import { scratch, serverInProcess } from '../support/server.ts';
 import { probeServer, write } from '../support/workflows.ts';
 
 test('an operation with no result cannot be defined', () => {
@@ -42,6 +46,16 @@ test('the check of results sees what a handler really returns, also outside REST
   spacesOf.mockResolvedValue([{ id: '1', name: 'Main', roles: ['admin'], undeclared: true }]);
   await (await httpMcp(server)).call('read_operation', { name: 'whoami' });
   expect(mismatches.splice(0)).toEqual([expect.stringMatching(/^whoami.*spaces\.0.*"undeclared"/)]);
+});
+
+test('list_accounts, which the client answers itself, matches its schema', async () => {
+  const team = { name: 'team', kind: 'countersign', base_url: 'https://team.example.com', api_key: 'key' };
+  const settings = new Settings({ COUNTERSIGN_HOME: scratch(), COUNTERSIGN_ACCOUNTS: JSON.stringify([team]) });
+  const accounts = new MachineAccounts(settings);
+  const call = await prepareCall(accounts, 'list_accounts', {});
+  const result = await sendCall(accounts, call, { via: 'cli', presence: 'relayed' });
+  expect(call.operation.result).toBe('AccountPage');
+  expect(AccountPage.parse(result).items).toHaveLength(2);
 });
 
 test('the OpenAPI document describes real results, through shared components', async () => {
