@@ -80,6 +80,7 @@ export const ERROR_GROUPS = {
     invalid_source: kind(400, 'if_fixed', 'The source has errors. `details.diagnostics` lists them.'),
     invalid_edit: kind(400, 'if_fixed', 'An edit cannot be applied to the source.'),
     invalid_template: kind(400, 'if_fixed', 'A template or a condition cannot be parsed.'),
+    ambiguous_condition: kind(400, 'if_fixed', 'A condition mixes `and` with `or` without brackets.'),
     unknown_filter: kind(400, 'if_fixed', 'A template uses a filter that does not exist.'),
     unknown_operator: kind(400, 'if_fixed', 'A condition uses an operator that does not exist.'),
     stale_revision: kind(409, 'if_fixed', 'The draft has changed since the revision that the call names.'),

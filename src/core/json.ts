@@ -1,5 +1,11 @@
-import { parse, stringify } from 'lossless-json';
+/**
+ * JSON in which an integer of any size stays exact.
+ *
+ * The native parser and serialiser do all the work, since they are several times faster than any in JavaScript. They know
+ * no bigint, so a large integer is swapped for a placeholder before the native call, and put back after it.
+ */
 import { Fault, messageOf } from './fault.ts';
+import { type JsonScan, scanJson } from './json-scan.ts';
 import { LIMITS } from './limits.ts';
 
 /** An integer beyond 2^53 is a bigint, so that it arrives as it was sent. */
@@ -10,76 +16,156 @@ const MAY_HOLD_LARGE_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
 
 /** Spreadsheets and decimal columns write a whole number with a fraction of zeros, so `7.0` counts as one. */
 const WHOLE_NUMBER = /^(-?\d+)(?:\.0*)?$/;
+const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 
+/** The long numbers of a text are replaced by 1e200, 2e200 and so on. No number that is left can be that large. */
+const PLACEHOLDER_EXPONENT = 200;
+const PLACEHOLDER_UNIT = Number(`1e${PLACEHOLDER_EXPONENT}`);
+
+/** Marks a bigint that is being written as text. It is random, so that no text from outside can pass for one. */
+const INTEGER_PREFIX = `#${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}#`;
+const QUOTED_INTEGER = new RegExp(`"${INTEGER_PREFIX}(-?\\d+)"`, 'g');
+
+const QUOTE_CHARACTERS = 80;
+
+/** The number that `text` spells: a bigint if it is a whole number that a double would round. */
 export function exactNumber(text: string): number | bigint {
   const value = Number(text);
   const digits = Number.isSafeInteger(value) ? undefined : WHOLE_NUMBER.exec(text)?.[1];
   return digits === undefined ? value : BigInt(digits);
 }
 
-/** For text that we wrote. Text from outside goes through `readJson`. */
+/** For text that we wrote. It applies no limits, so text from outside must go through `readJson`. */
 export function parseJson<T = Json>(text: string): T {
-  const plain = JSON.parse(text);
-  if (!MAY_HOLD_LARGE_INTEGER.test(text)) return plain;
-  return withExactIntegers(
-    plain,
-    parse(text, null, { parseNumber: exactNumber, onDuplicateKey: (d) => d.newValue }),
-  ) as T;
+  if (!MAY_HOLD_LARGE_INTEGER.test(text)) return JSON.parse(text);
+  return parseScanned(text, scanJson(text, Number.POSITIVE_INFINITY)) as T;
 }
 
-// The exact parser would let a "__proto__" key set a prototype, so only its integers are taken over.
-function withExactIntegers(plain: unknown, exact: unknown): unknown {
-  if (typeof plain === 'number') return typeof exact === 'bigint' ? exact : plain;
-  if (typeof plain !== 'object' || plain === null) return plain;
-  const target = plain as Record<string, unknown>;
-  for (const key of Object.keys(target)) {
-    target[key] = withExactIntegers(target[key], (exact as Record<string, unknown> | undefined)?.[key]);
-  }
-  return plain;
-}
-
-/** Parses text from outside. `what` names it in the error, such as "The request body". */
+/** Parses text from outside, and refuses what is past a limit before parsing it. `what` names it, as in "The request body". */
 export function readJson(text: string, what: string): Json {
-  let value: Json;
+  const scan = scanJson(text, LIMITS.jsonDepth);
+  if (scan.depth > LIMITS.jsonDepth) throw tooDeep(what);
+  if (scan.containers > LIMITS.jsonContainers)
+    throw new Fault(
+      'too_large',
+      `${what} has more than ${LIMITS.jsonContainers} lists and objects. Send fewer at a time.`,
+    );
+  for (const { start, end } of scan.longNumbers) checkNumber(text.slice(start, end), what);
   try {
-    value = parseJson(text);
+    return parseScanned(text, scan);
   } catch (error) {
-    if (error instanceof RangeError) throw tooDeep(what);
     throw new Fault('invalid_json', `${what} is not valid JSON: ${messageOf(error)}. Correct it and send it again.`);
   }
-  checkJson(value, what);
+}
+
+function checkNumber(written: string, what: string): void {
+  // Converting between digits and a bigint takes more than linear time.
+  if (written.length > LIMITS.numberDigits)
+    throw new Fault('too_large', `${what} has a number of more than ${LIMITS.numberDigits} digits. Send it as text.`);
+  if (!WHOLE_NUMBER.test(written) && Math.abs(Number(written)) === Number.POSITIVE_INFINITY) throw outOfRange(what);
+}
+
+function parseScanned(text: string, { longNumbers }: JsonScan): Json {
+  const numbers: (number | bigint)[] = [];
+  const parts: string[] = [];
+  let copied = 0;
+  for (const { start, end } of longNumbers) {
+    const written = text.slice(start, end);
+    // A malformed number stays where it is, for the native parser to refuse.
+    if (!JSON_NUMBER.test(written)) continue;
+    numbers.push(exactNumber(written));
+    // The space keeps the placeholder from joining a digit before it, which would turn invalid JSON into valid.
+    parts.push(text.slice(copied, start), ` ${numbers.length}e${PLACEHOLDER_EXPONENT}`);
+    copied = end;
+  }
+  if (copied === 0) return JSON.parse(text);
+  parts.push(text.slice(copied));
+  let value: Json;
+  try {
+    value = JSON.parse(parts.join(''));
+  } catch {
+    // This throws too, with a position and an excerpt of the text as it was sent.
+    return JSON.parse(text);
+  }
+  return restoreNumbers(value, numbers) as Json;
+}
+
+/** Changes `value` in place. */
+function restoreNumbers(value: Json | undefined, numbers: readonly (number | bigint)[]): Json | undefined {
+  if (typeof value === 'number')
+    return value < PLACEHOLDER_UNIT ? value : numbers[Math.round(value / PLACEHOLDER_UNIT) - 1];
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length; index++) value[index] = restoreNumbers(value[index], numbers) as Json;
+  } else if (isObject(value)) {
+    for (const key in value) {
+      const member = restoreNumbers(value[key], numbers);
+      if (member !== value[key]) value[key] = member;
+    }
+  }
   return value;
 }
 
-/** Refuses what could not be stored as it is: deep nesting, and a number such as 1e400, which would be written as null. */
+/**
+ * For a value that another parser has read. Refuses what could not be stored as it is: deep nesting, and a number such as
+ * 1e400, which would be written as null.
+ */
 export function checkJson(value: unknown, what: string, depth = 0): void {
-  if (typeof value === 'number' && !Number.isFinite(value)) {
-    throw new Fault('invalid_json', `${what} has a number beyond ±1.79e308, which cannot be kept. Send it as text.`);
-  }
+  if (typeof value === 'number' && !Number.isFinite(value)) throw outOfRange(what);
   if (typeof value !== 'object' || value === null) return;
   if (depth >= LIMITS.jsonDepth) throw tooDeep(what);
-  for (const item of Object.values(value)) checkJson(item, what, depth + 1);
+  for (const item of Array.isArray(value) ? value : Object.values(value)) checkJson(item, what, depth + 1);
 }
 
 function tooDeep(what: string): Fault {
   return new Fault('too_large', `${what} is nested more than ${LIMITS.jsonDepth} levels deep. Flatten it.`);
 }
 
+function outOfRange(what: string): Fault {
+  return new Fault('invalid_json', `${what} has a number beyond ±1.79e308, which cannot be kept. Send it as text.`);
+}
+
+/** This applies no limit. Where a value can be far larger as text than in memory, measure it with `jsonSize` first. */
 export function stringifyJson(value: unknown, indent?: number): string {
   try {
     return JSON.stringify(value, null, indent) ?? 'null';
   } catch (error) {
     // The native call refuses a bigint with a TypeError. A RangeError means that the text is too long or too deep.
     if (!(error instanceof TypeError)) throw error;
-    return stringify(value, null, indent) ?? 'null';
+    return JSON.stringify(markIntegers(value), null, indent).replace(QUOTED_INTEGER, '$1');
   }
+}
+
+/** Copies only the lists and objects that lead to a bigint. */
+function markIntegers(value: unknown): unknown {
+  if (typeof value === 'bigint') return `${INTEGER_PREFIX}${value}`;
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) {
+    let items = value;
+    for (let index = 0; index < value.length; index++) {
+      const item = markIntegers(value[index]);
+      if (item === value[index]) continue;
+      if (items === value) items = [...value];
+      items[index] = item;
+    }
+    return items;
+  }
+  const original = value as Record<string, unknown>;
+  if (typeof original.toJSON === 'function') return markIntegers(original.toJSON());
+  let members = original;
+  for (const key in original) {
+    const member = markIntegers(original[key]);
+    if (member === original[key]) continue;
+    if (members === original) members = { ...original };
+    members[key] = member;
+  }
+  return members;
 }
 
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** Reads a key that a user chose, which may be "constructor" or "__proto__". */
+/** Reads a key that a user chose. Plain indexing would find inherited ones, such as "constructor" and "__proto__". */
 export function own<T>(table: Readonly<Record<string, T>>, key: string): T | undefined {
   return Object.hasOwn(table, key) ? table[key] : undefined;
 }
@@ -89,13 +175,27 @@ export function asText(value: unknown): string {
   return typeof value === 'string' ? value : stringifyJson(value);
 }
 
-/** A value quoted in a message, cut to a length that a message can carry. */
+/** A value quoted in a message, cut to a length that a message can carry. The rest of it is never serialised. */
 export function quote(value: unknown): string {
-  const text = stringifyJson(value);
-  return text.length > 80 ? `${text.slice(0, 79)}…` : text;
+  const text = stringifyJson(beginningOf(value, { values: QUOTE_CHARACTERS }));
+  return text.length > QUOTE_CHARACTERS ? `${text.slice(0, QUOTE_CHARACTERS - 1)}…` : text;
 }
 
-/** A copy with every object's keys in order. A model that repeats a call may write its arguments in another order. */
+/** A copy of the first values only. Each takes at least one character, so its JSON begins as that of the whole does. */
+function beginningOf(value: unknown, left: { values: number }): unknown {
+  left.values--;
+  if (typeof value === 'string') return value.slice(0, QUOTE_CHARACTERS);
+  if (typeof value !== 'object' || value === null || ('toJSON' in value && typeof value.toJSON === 'function'))
+    return value;
+  const entries: [string | number, unknown][] = [];
+  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
+    if (left.values < 0) break;
+    entries.push([key, beginningOf((value as Record<string | number, unknown>)[key], left)]);
+  }
+  return Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries);
+}
+
+/** A copy with every object's keys sorted, for comparing: a model that repeats a call may order its arguments otherwise. */
 export function sortedKeys(value: Json | undefined): Json | undefined {
   if (Array.isArray(value)) return value.map((item) => sortedKeys(item) ?? null);
   if (!isObject(value)) return value;

@@ -7,6 +7,9 @@ export const LIMITS = {
   outputBytes: 10 * MB,
   journalBytes: 256 * MB,
   jsonDepth: 100,
+  /** Lists and objects in one JSON text. An empty one takes 3 bytes there, and about 60 in memory. */
+  jsonContainers: 2_000_000,
+  numberDigits: 5_000,
   /** Of one MCP result. */
   resultCharacters: 20_000,
   /** Of one page given to the CLI, REST or the web app. */
@@ -18,7 +21,12 @@ export const LIMITS = {
   loopItems: 100_000,
   concurrency: 100,
   templateParts: 5_000,
+  /** Of one template or condition. Waiting for a slice does not count. */
   templateMs: 1_000,
+  /** Of all the text and lists that one template builds on its way. */
+  templateBytes: 160 * MB,
+  conditionDepth: 32,
+  patternCharacters: 1_000,
   codeMs: 5_000,
   codeBytes: 128 * MB,
   effectMs: 60_000,
