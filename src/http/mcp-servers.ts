@@ -19,8 +19,11 @@ const READS = [
 
 /** Gumloop's routes for MCP servers. `team_id` is ignored, because the key already determines the space. */
 export function mountMcpServers(http: Http, services: Services): void {
-  const perform = <Name extends OperationName>(c: HttpContext, name: Name, input: object): Promise<ResultOf<Name>> =>
-    invoke(services, c.get('caller'), name, input) as never;
+  const perform = <Name extends OperationName>(
+    c: HttpContext,
+    name: Name,
+    input: object,
+  ): Promise<ResultOf<Name, object>> => invoke(services, c.get('caller'), name, input);
 
   http.get(SERVERS, async (c) => reply(c, await perform(c, 'list_mcp_servers', {})));
   for (const [path, name, parameter] of READS) {

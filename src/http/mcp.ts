@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { type Account, type Accounts, LOCAL } from '../accounts/account.ts';
 import { findOperation } from '../catalogue/index.ts';
 import { isFault } from '../core/fault.ts';
-import { type JsonObject, readJson } from '../core/json.ts';
+import { readJson } from '../core/json.ts';
 import type { Principal } from '../identity/caller.ts';
 import { RateLimit } from '../identity/rate-limit.ts';
 import type { Toolset } from '../mcp/server.ts';
@@ -81,13 +81,8 @@ function createLocalAccounts(services: Services, principal: Principal, socket: S
     name: LOCAL,
     kind: 'countersign',
     operation: findOperation,
-    call: async ({ name }, input, { signal, ...caller }) =>
-      (await invoke(
-        services,
-        { ...caller, principal, hasLeft: () => signal?.aborted || socket.destroyed },
-        name,
-        input,
-      )) as JsonObject,
+    call: ({ name }, input, { signal, ...caller }) =>
+      invoke(services, { ...caller, principal, hasLeft: () => signal?.aborted || socket.destroyed }, name, input),
   };
   return { isCallersMachine: false, defaultName: LOCAL, entries: () => [account], get: async () => account };
 }

@@ -12,7 +12,7 @@ export function mountUpkeep(http: Http, services: Services): void {
   });
   http.get('/metrics', async (c) => {
     const caller = await apiCaller(c, services.identity);
-    const { text } = (await invoke(services, caller, 'read_metrics', {})) as { text: string };
+    const { text } = await invoke(services, caller, 'read_metrics', {});
     return c.body(text, 200, { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' });
   });
 }

@@ -58,8 +58,8 @@ export async function withConfirmationLink(
   call: Call,
   operation: string,
   input: JsonObject,
-  handle: () => Promise<object>,
-): Promise<object> {
+  handle: () => Promise<JsonObject>,
+): Promise<JsonObject> {
   const { confirmations } = call.services.identity;
   const outcome = await retryOnConflict(() => earlierOutcome(call, operation, input));
   if (outcome && 'error' in outcome) throw Fault.from(outcome.error, outcome.status);

@@ -1,5 +1,6 @@
 import { operationNamed } from '../catalogue/index.ts';
 import { parseInput } from '../catalogue/input.ts';
+import type { ResultOf } from '../catalogue/types.ts';
 import { Fault } from '../core/fault.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
 import type { Caller, Interface } from '../identity/caller.ts';
@@ -12,13 +13,13 @@ import type { Services } from './services.ts';
  * The one place where an operation is entered, and so the one place where permission is checked. The result is fitted
  * for `reader`, which differs from the caller's interface only when a person confirms a client's call in the browser.
  */
-export async function invoke(
+export async function invoke<Name extends string, const Input>(
   services: Services,
   caller: Caller,
-  name: string,
-  given: unknown,
+  name: Name,
+  given: Input,
   reader: Interface = caller.via,
-): Promise<object> {
+): Promise<ResultOf<Name, Input>> {
   const operation = operationNamed(name);
   const { principal } = caller;
   if (operation.forPeople && caller.via === 'mcp') {
@@ -40,17 +41,17 @@ export async function invoke(
     confirm: (request) => requireConfirmation(caller, isFlagged, request),
     invoke: (...inner) => invoke(services, ...inner),
   };
-  const handle = (): Promise<object> => {
+  const handle = (): Promise<JsonObject> => {
     if (operation.confirm === 'flag' || operation.confirm === 'person') {
       const { confirm: _, ...shown } = input;
       const summary = `${operation.title}: ${stringifyJson(shown)}`;
       call.confirm({ summary, byPerson: operation.confirm === 'person' });
     }
-    const handler = HANDLERS[name as keyof typeof HANDLERS] as (input: unknown, call: Call) => Promise<object>;
+    const handler = HANDLERS[name as keyof typeof HANDLERS] as (input: unknown, call: Call) => Promise<JsonObject>;
     return handler(input, call);
   };
   const result = mayGetLink(operation, caller)
     ? withConfirmationLink(call, name, given as JsonObject, handle)
     : handle();
-  return services.fit(await result, reader);
+  return services.fit(await result, reader) as ResultOf<Name, Input>;
 }

@@ -23,7 +23,7 @@ async function serve(route: GumloopRoute, c: HttpContext, services: Services): P
     query: c.req.query(),
     body,
     idempotencyKey: c.req.header('idempotency-key'),
-    invoke: (name, input) => invoke(services, c.get('caller'), name, input) as never,
+    invoke: (name, input) => invoke(services, c.get('caller'), name, input),
     link: services.link,
   });
   return 'events' in served ? stream(c, served.events, services) : reply(c, served.body, served.status);

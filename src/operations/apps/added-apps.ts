@@ -7,10 +7,11 @@ import { quote, stringifyJson } from '../../core/json.ts';
 import { LIMITS } from '../../core/limits.ts';
 import { OWNER } from '../../identity/caller.ts';
 import { retryOnConflict } from '../../store/store.ts';
-import type { Call, Handlers } from '../call.ts';
+import type { Call } from '../call.ts';
 import { usableConnections } from '../connections/access.ts';
 import { networkAllowedTo } from '../connections/network.ts';
 import { withdrawal } from '../gateway/offers.ts';
+import type { Handlers } from '../handler.ts';
 
 export const addedAppHandlers: Handlers<typeof addedAppOperations> = {
   async add_app({ source, name, text, env, allow, replace = false }, call) {

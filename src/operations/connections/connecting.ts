@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { App } from '../../apps/app.ts';
 import { oauthOf } from '../../apps/caller.ts';
 import type { connectingOperations } from '../../catalogue/connections.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import { withNextSteps } from '../../catalogue/wording.ts';
 import { CALLBACK_PATH } from '../../connections/attempts.ts';
 import type { Connection } from '../../connections/connections.ts';
@@ -11,7 +12,8 @@ import type { JsonObject } from '../../core/json.ts';
 import { OWNER } from '../../identity/caller.ts';
 import { changesDestination, readSettings, requireSecretsAgain } from '../../parameters/settings.ts';
 import { retryOnConflict } from '../../store/store.ts';
-import { type Call, type Handlers, requireScope } from '../call.ts';
+import { type Call, requireScope } from '../call.ts';
+import type { Handlers } from '../handler.ts';
 import { managed, usableConnections } from './access.ts';
 import { networkAllowedTo } from './network.ts';
 import {
@@ -167,7 +169,7 @@ export const connectingHandlers: Handlers<typeof connectingOperations> = {
   },
 };
 
-function formOf(app: App, { services, space }: Call): object {
+function formOf(app: App, { services, space }: Call): Result.ConnectionSettings {
   return {
     app: { id: objectId(space, 'app', app.key), key: app.key, title: app.name, description: app.description },
     settings: app.settings,

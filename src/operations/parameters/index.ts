@@ -1,6 +1,7 @@
 import { type Capability, isGroup, type Option, type Parameter } from '../../apps/app.ts';
 import type { Connected } from '../../apps/caller.ts';
 import type { parameterOperations } from '../../catalogue/parameters.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import { divisible, merge, reshape } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { asText, type JsonObject, stringifyJson } from '../../core/json.ts';
@@ -27,7 +28,7 @@ export const parameterHandlers: Handlers<typeof parameterOperations> = {
       .map((resolved) => ({ ...fieldView(resolved.field, resolved.preview), ...pickerOf(resolved, connected, call) }));
     const { missing, invalid } = resolution;
     return merge(
-      { status: 'success' },
+      { status: 'success' as const },
       reshape(pageOf(views, cursor, views.length), ({ items, next_cursor }) => ({
         data: items,
         next_cursor: next_cursor ?? undefined,
@@ -69,7 +70,7 @@ export const parameterHandlers: Handlers<typeof parameterOperations> = {
     // What is sought may have been made since the answer was cached.
     const options = cached.length === 0 && search ? await find(began) : cached;
     const page = pageOf(options.map(shownOption), cursor);
-    return reshape(page, ({ items, next_cursor }) => ({ status: 'success', data: items, next_cursor }));
+    return reshape(page, ({ items, next_cursor }) => ({ status: 'success' as const, data: items, next_cursor }));
   },
 
   test_action: testAction,
@@ -105,7 +106,7 @@ function valueForms({ fields, given }: Resolution, { parameters }: Capability): 
   return divisible(units, take);
 }
 
-function pickerOf({ field, chosen }: ResolvedField, { connection }: Connected, call: Call): JsonObject {
+function pickerOf({ field, chosen }: ResolvedField, { connection }: Connected, call: Call): Partial<Result.Field> {
   if (field.type !== 'embedded') return {};
   const { ownerId, key, picked } = connection;
   return {
