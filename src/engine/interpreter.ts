@@ -7,9 +7,10 @@ import { type Execution, noteEntry } from '../effects/execution.ts';
 import { fill } from '../parameters/given.ts';
 import { Path } from '../store/journal/path.ts';
 import type { PathRecord, StepRecord } from '../store/journal/records.ts';
+import { isCall, requireCallDepth } from '../workflows/call-depth.ts';
 import type { Step } from '../workflows/definition.ts';
 import type { StepKind } from '../workflows/step-kind.ts';
-import type { Version } from '../workflows/workflows.ts';
+import type { Version, Workflows } from '../workflows/workflows.ts';
 import { type Frame, type Mock, mockedFailure, mockedFor, Skip, type StepResult, Stop } from './frame.ts';
 import { backoffMs, holdsFinalFault, reopening } from './retry.ts';
 import { StepContext, type StepRunner } from './step-context.ts';
@@ -37,11 +38,13 @@ const SKIPPED: StepResult = { status: 'skipped', output: null, error: null };
  */
 export class Interpreter {
   readonly #clock: Clock;
+  readonly #workflows: Workflows;
   #runners: ReadonlyMap<StepKind, StepRunner> = new Map();
   #services: unknown;
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, workflows: Workflows) {
     this.#clock = clock;
+    this.#workflows = workflows;
   }
 
   /** Called once, when all the services exist. They cannot be given to the constructor, since they include this. */
@@ -73,6 +76,9 @@ export class Interpreter {
       depth,
       deadline: within?.deadline,
     };
+    // A version of language 1 keeps its meaning, which is to run until it reaches the call that is too deep.
+    if (version.language > 1 && steps.some(isCall) && !execution.recall(frame.parent.step(steps[0]?.id ?? '')))
+      await requireCallDepth(this.#workflows, version, depth);
     try {
       await this.runSteps(steps, frame);
     } catch (error) {
@@ -205,7 +211,7 @@ export class Interpreter {
  * may have happened. So we also enter a step that has begun and has steps inside it, and those time out instead.
  */
 function outlastsDeadline(step: Step, record: StepRecord | undefined): boolean {
-  const hasStepsInside = step.lists.length > 0 || step.target?.type === 'workflow';
+  const hasStepsInside = step.lists.length > 0 || isCall(step);
   return record !== undefined && (record.inDoubt === true || hasStepsInside);
 }
 

@@ -53,7 +53,7 @@ interface Parts {
 /** Teaches the engine to run workflows and single effects. */
 export function definePrograms({ clock, dispatch }: Base, parts: Parts): Interpreter {
   const { engine, apps, effects, workflows } = parts;
-  const interpreter = new Interpreter(clock);
+  const interpreter = new Interpreter(clock, workflows);
   const originOf = (cause: string, otherwise: Origin): Origin => (cause === 'gateway' ? 'gateway' : otherwise);
 
   engine.define('workflow', {

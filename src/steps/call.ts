@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { checkAnswer, type Question } from '../asks/questions.ts';
+import { checkAnswer } from '../asks/questions.ts';
 import { Fault } from '../core/fault.ts';
 import { isObject, type Json, own, quote } from '../core/json.ts';
 import { didYouMean } from '../core/suggest.ts';
@@ -8,7 +8,7 @@ import { Unfit } from '../parameters/coerce.ts';
 import { hasTemplate } from '../parameters/given.ts';
 import { anyValue, shorthand } from '../workflows/schema.ts';
 import type { CheckContext } from '../workflows/step-kind.ts';
-import { inputsOf, triggerData } from '../workflows/trigger.ts';
+import { inputsOf, isScheduleInput, type TriggerDefinition, triggerData } from '../workflows/trigger.ts';
 import { defineStep } from './define.ts';
 
 /** Runs another workflow inside this run, on the version that is live when the step begins. */
@@ -31,7 +31,7 @@ export const call = defineStep({
   }),
 
   check({ workflow, writtenInput }, { called, report }) {
-    if (called) checkInput(workflow, writtenInput, inputsOf(called.definition.trigger), report);
+    if (called) checkInput(workflow, writtenInput, called.definition.trigger, report);
   },
 
   summary: ({ workflow }) => `Call ${workflow}`,
@@ -44,10 +44,13 @@ export const call = defineStep({
       const live = await workflows.bound(caller.space, key);
       const values = await context.fill(input);
       if (!isObject(values)) throw new Fault('template_error', `input must be an object, and is ${quote(values)}.`);
+      const called = live.definition.trigger;
+      // Language 1 began with a scheduled workflow ignoring its input, and callers published then may still pass some.
+      const isIgnored = caller.language === 1 && called.type === 'schedule' && !isScheduleInput(values);
       return {
         workflow: key,
         version: live.number,
-        trigger: triggerData(live.definition.trigger, values, clock.now()),
+        trigger: triggerData(called, isIgnored ? {} : values, clock.now()),
       };
     });
     const output = await interpreter.runWorkflow({
@@ -67,12 +70,7 @@ function innerMock({ outputs }: Mock): Mock {
   return { outputs: Object.fromEntries(Object.entries(outputs).filter(([name]) => name.includes('/'))), examples: {} };
 }
 
-function checkInput(
-  workflow: string,
-  input: Json,
-  questions: Question[] | undefined,
-  reportAt: CheckContext['report'],
-): void {
+function checkInput(workflow: string, input: Json, trigger: TriggerDefinition, reportAt: CheckContext['report']): void {
   const report = (name: string | undefined, code: string, message: string, fix: string): void =>
     reportAt(['call', 'input', name ?? []].flat(), { code, message, fix });
   if (typeof input === 'string' && hasTemplate(input)) return;
@@ -80,6 +78,19 @@ function checkInput(
     report(undefined, 'invalid_value', 'input must be a mapping.', 'Write each input as name: value.');
     return;
   }
+  if (trigger.type === 'schedule') {
+    const { time, ...others } = input;
+    if (isScheduleInput(hasTemplate(time) ? others : input)) return;
+    const message = `${workflow} is scheduled, and its only input is the time to run it for.`;
+    report(
+      undefined,
+      'invalid_parameter',
+      message,
+      'Remove input, or write {time: "2027-03-01T09:00:00Z"} with its zone.',
+    );
+    return;
+  }
+  const questions = inputsOf(trigger);
   if (!questions) return;
   const names = questions.map(({ name }) => name);
   for (const name of Object.keys(input).filter((each) => !names.includes(each))) {

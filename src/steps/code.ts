@@ -23,7 +23,14 @@ export const code = defineStep({
 
   read: ({ code }, reader) => ({ source: code.source, input: reader.optional(code.input, ['code', 'input']) }),
 
-  check({ source }, { report }) {
+  check({ source }, { step, report }) {
+    if ((step.timeoutMs ?? 0) > LONGEST_MS) {
+      report(['timeout'], {
+        code: 'invalid_value',
+        message: `Code runs for at most ${LONGEST_MS / 1000} s, so it would be stopped before this timeout.`,
+        fix: `Write ${LONGEST_MS / 1000}s or less, and split longer work over several steps.`,
+      });
+    }
     if (/\{\{\s*(trigger|steps)\./.test(source)) {
       report(['code'], {
         severity: 'warning',

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { Fault } from '../core/fault.ts';
+import { Fault, isFault } from '../core/fault.ts';
 import { type Json, quote } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
-import { hasTemplate } from '../parameters/given.ts';
+import { fill, type Given, hasTemplate } from '../parameters/given.ts';
 import { GLOBAL_NAMES } from '../workflows/references.ts';
 import { anyValue, identifier, stepList } from '../workflows/schema.ts';
 import { Template } from '../workflows/template.ts';
@@ -51,6 +51,12 @@ export const forEach = defineStep({
     return { items, as, concurrency, list, output };
   },
 
+  async check({ items }, { report }) {
+    const list = await constantValueOf(items);
+    if (!Array.isArray(list) || list.length <= LIMITS.loopItems) return;
+    report(['for_each', 'items'], { code: 'too_large', message: tooManyItems(list), fix: 'Split the list.' });
+  },
+
   outputShape: () => [null],
 
   async run({ items: given, as, concurrency, list, output }, context) {
@@ -87,8 +93,20 @@ function requireList(items: Json): Json[] {
   if (!Array.isArray(items))
     throw new Fault('template_error', `items must be a list, and is ${quote(items)}. Point it at a list.`);
   if (items.length <= LIMITS.loopItems) return items;
-  throw new Fault(
-    'too_large',
-    `A loop takes at most ${LIMITS.loopItems} items, and this has ${items.length}. Split the list.`,
-  );
+  throw new Fault('too_large', `${tooManyItems(items)} Split the list.`);
+}
+
+function tooManyItems({ length }: readonly unknown[]): string {
+  return `A loop takes at most ${LIMITS.loopItems} items, and this has ${length}.`;
+}
+
+/** What `items` is without a run's data: a written list, or the value of a template such as `(1..10)`. */
+async function constantValueOf(items: Given): Promise<unknown> {
+  if (!(items instanceof Template) || items.references().length > 0) return items;
+  try {
+    return await fill(items, {});
+  } catch (error) {
+    if (isFault(error)) return undefined;
+    throw error;
+  }
 }

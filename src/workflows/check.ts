@@ -7,6 +7,7 @@ import { findNamed } from '../core/ids.ts';
 import { isObject, type Json } from '../core/json.ts';
 import type { Identity } from '../identity/identity.ts';
 import type { Resolver } from '../parameters/resolver.ts';
+import { checkCallDepth } from './call-depth.ts';
 import { checkEditable, requesterOf, unanswerableAsk } from './check-approvers.ts';
 import { type AppUse, type CheckedUse, checkUse } from './check-params.ts';
 import { checkAppTrigger } from './check-trigger.ts';
@@ -86,6 +87,7 @@ export class Checker {
         report: (path, finding) => source.report([...step.at, ...path], { ...finding, step: step.id }),
       });
     }
+    await checkCallDepth(this.#parts.workflows, { space: by.space, key, definition, bindings }, source);
 
     const declared = new Map<string, Json>([
       ...steps.map((step) => [step.id, step.kind.outputShape?.(step.body, step) ?? null] as const),

@@ -38,6 +38,8 @@ export interface StepKind<Keys extends z.ZodRawShape = z.ZodRawShape, Body = unk
    * of one item for a list of such items. Without it, any path is accepted.
    */
   outputShape?(body: Body, step: Step): Json;
+  /** The step can end its workflow early, so the steps after it are not certain to run. */
+  readonly endsWorkflow?: boolean;
   readonly guardCheck?: GuardExemptions<Body>;
 
   /** The kind's name in the web app's graph. */

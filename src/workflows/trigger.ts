@@ -135,10 +135,14 @@ export function triggerShape(trigger: TriggerDefinition, event: Json = null): Js
   return shapes[trigger.type];
 }
 
-function dueTimeIn(input: JsonObject | Json[]): number | undefined {
+/** A scheduled workflow takes no input, or only the time to run it for. */
+export function isScheduleInput(input: JsonObject | Json[]): boolean {
   const { time, ...others } = input as JsonObject;
-  const date = readIsoDate(time);
-  if (Object.keys(others).length === 0 && (time === undefined || date?.hasZone)) return date?.time;
+  return Object.keys(others).length === 0 && (time === undefined || readIsoDate(time)?.hasZone === true);
+}
+
+function dueTimeIn(input: JsonObject | Json[]): number | undefined {
+  if (isScheduleInput(input)) return readIsoDate((input as JsonObject).time)?.time;
   throw new Fault(
     'invalid_request',
     'The only input of a scheduled workflow is the time to run it for, with its zone: {"time": "2027-03-01T09:00:00Z"}. Without it, the present time is used.',

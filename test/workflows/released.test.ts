@@ -2,7 +2,9 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { packageFile } from '../../src/settings/package.ts';
 import { recordingServer } from '../clients/setup.ts';
+import { runCli } from '../support/cli.ts';
 import { fakeClock } from '../support/clock.ts';
+import { freshEnvironment, serverInProcess } from '../support/server.ts';
 import { probeServer } from '../support/workflows.ts';
 
 const FOLDER = packageFile('test', 'fixtures', 'language-1');
@@ -85,4 +87,19 @@ test('moving a guard with a condition to another language takes a direct confirm
   await expect(server.relayed().call('publish', { id: 'gated', expected: 1, confirm: true })).rejects.toMatchObject({
     code: 'direct_confirmation_required',
   });
+});
+
+// Version 0.1.0 wrote this backup. Each of its three paused runs is about to call a scheduled workflow, with input that
+// 0.1.0 ignored: {region}, {time: "morning"}, and a valid time beside another key. The called workflow gives its time.
+test('runs that 0.1.0 paused before passing input to a scheduled workflow complete after their approval', async () => {
+  const environment = await freshEnvironment({ COUNTERSIGN_SECRET_KEY: '0'.repeat(64) });
+  const backup = packageFile('test', 'fixtures', 'scheduled-call-0.1.0.backup.gz');
+  expect(await runCli(environment, ['restore', backup])).toMatchObject({ code: 0, stderr: '' });
+  const clock = fakeClock();
+  const server = await serverInProcess({ environment, clock });
+  await server.call('release_held', { all: true, confirm: true });
+  const ended = [];
+  for (const { id, session_id } of (await server.call('list', { type: 'ask' })).items)
+    ended.push((await server.answer(session_id, id)).session);
+  expect(ended).toMatchObject(Array(3).fill({ state: 'completed', output: new Date(clock.now()).toISOString() }));
 });
