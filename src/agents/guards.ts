@@ -30,13 +30,17 @@ export function loosenedGuards(before: Bound, after: Bound): string[] {
   const loosened = [...old].filter(([name, guard]) => {
     if (!isGuard(guard)) return false;
     const ask = kept.get(name);
-    return !ask || areRulesLooser(guard.rules, ask.rules) || (ask.if !== undefined && ask.if.text !== guard.if?.text);
+    return (
+      !ask ||
+      areRulesLooser(guard.rules, ask.rules) ||
+      (ask.if !== undefined && ask.if.canonical !== guard.if?.canonical)
+    );
   });
   // A tool's own approval stands in for the agent's wherever it applies, and so can loosen that one too.
   const general = before.definition.approval;
   const overriding = [...kept].filter(([name, ask]) => {
     const was = old.get(name);
-    const appliesAnew = name !== 'asks' && (!isGuard(was) || was.if?.text !== ask?.if?.text);
+    const appliesAnew = name !== 'asks' && (!isGuard(was) || was.if?.canonical !== ask?.if?.canonical);
     return appliesAnew && ask && isGuard(general) && areRulesLooser(general.rules, ask.rules);
   });
   return [...new Set([...[...loosened, ...overriding].map(([name]) => name), ...sidestepped(before, after)])];

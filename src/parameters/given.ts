@@ -9,8 +9,11 @@ export type Escape = 'html' | NonNullable<Field['escape']>;
  * escaping.
  */
 export abstract class Deferred {
-  /** Throws `missing_value` if the template refers to a value that does not exist. */
-  abstract fill(variables: object, escaping?: Escape): Json;
+  /**
+   * Throws `missing_value` if the template refers to a value that does not exist. Only a heavy template gives a promise:
+   * it goes on in slices, so that it does not hold the event loop.
+   */
+  abstract fill(variables: object, escaping?: Escape): Json | Promise<Json>;
 }
 
 /**
@@ -40,16 +43,32 @@ export function isInputObject(value: unknown): value is GivenValues {
 
 /**
  * Renders every template in `given`. `escaping` applies only if `given` itself is a template, since a nested template
- * produces a separate value.
+ * produces a separate value. The result is a promise only if one of the templates is heavy.
  */
-export function fill(given: Given | undefined, variables: object, escaping?: Escape): Json {
+export function fill(given: Given | undefined, variables: object, escaping?: Escape): Json | Promise<Json> {
   if (given instanceof Deferred) return given.fill(variables, escaping);
-  if (Array.isArray(given)) return given.map((item) => fill(item, variables));
-  if (!isInputObject(given)) return (given as Json | undefined) ?? null;
+  if (typeof given !== 'object' || given === null) return given ?? null;
   // Copying first is faster than adding keys one by one, and also keeps a key named `__proto__` as an ordinary key.
-  const filled: Record<string, Given | undefined> = { ...given };
-  for (const key in filled) filled[key] = fill(filled[key], variables);
-  return filled as Json;
+  const copy = (Array.isArray(given) ? [...given] : { ...given }) as Record<string, Given | undefined>;
+  const keys = Object.keys(copy);
+  for (let index = 0; index < keys.length; index++) {
+    const key = keys[index] as string;
+    const value = fill(copy[key], variables);
+    if (value instanceof Promise) return fillRest(copy, keys.slice(index), value, variables);
+    copy[key] = value;
+  }
+  return copy as Json;
+}
+
+/** Finishes `fill` once the first of `keys` has proved heavy. The order is kept, so the first fault is the one reported. */
+async function fillRest(
+  copy: Record<string, Given | undefined>,
+  keys: readonly string[],
+  first: Promise<Json>,
+  variables: object,
+): Promise<Json> {
+  for (const [index, key] of keys.entries()) copy[key] = await (index === 0 ? first : fill(copy[key], variables));
+  return copy as Json;
 }
 
 /** Whether source text, at any depth, holds a template. */

@@ -34,6 +34,9 @@ const INSERTED_INTO_JSON = new Unfit(
   'is JSON text, which a quote in an inserted value would break or change. Write it as an object or a list with the templates as its values, or end each template with "| json".',
 );
 
+/** A field's value, why it has no usable one, or `undefined` if it is left out. */
+type ReadValue = Json | Unfit | undefined;
+
 export class Resolution {
   readonly fields: ResolvedField[] = [];
   readonly missing: string[] = [];
@@ -66,7 +69,7 @@ export class Resolution {
 
   async run(): Promise<this> {
     const { parameters } = this.#request.capability;
-    this.#flatten(parameters);
+    await this.#flatten(parameters);
     for (const parameter of parameters) {
       if (parameter.dependsOn && this.#isBlocked(parameter)) continue;
       const work = isGroup(parameter)
@@ -105,7 +108,7 @@ export class Resolution {
     return dot > 0 && this.#groups.has(key.slice(0, dot)) ? key.slice(0, dot) : undefined;
   }
 
-  #flatten(parameters: readonly Parameter[]): void {
+  async #flatten(parameters: readonly Parameter[]): Promise<void> {
     for (const parameter of parameters) if (isGroup(parameter)) this.#groups.add(parameter.key);
     const add = (key: string, value: Given | undefined): void => {
       if (this.given.has(key)) this.#reject(key, new Unfit('is given twice, flat and nested. Keep one.'));
@@ -117,7 +120,7 @@ export class Resolution {
         continue;
       }
       const isInserted = value instanceof Deferred;
-      const members = (isInserted ? this.#fill(value) : value) ?? {};
+      const members = (isInserted ? await this.#fill(value) : value) ?? {};
       if (!isInputObject(members)) this.#reject(key, new Unfit('needs an object of name → value.'));
       else {
         for (const [name, item] of Object.entries(members)) {
@@ -131,7 +134,7 @@ export class Resolution {
     return this.#request.purpose !== 'run' && typeof value === 'string' && hasTemplate(value);
   }
 
-  #fill(value: Given, escaping?: Escape): Json {
+  #fill(value: Given, escaping?: Escape): Json | Promise<Json> {
     return fill(value, this.#request.variables ?? {}, escaping);
   }
 
@@ -177,11 +180,17 @@ export class Resolution {
     }
   }
 
-  /** Returns a promise only if it has to query the account, so that a step with plain fields never awaits. */
+  /** Returns a promise only for a lookup or a heavy template, so that a plain field is never awaited. */
   #resolveField(resolved: ResolvedField): Promise<void> | undefined {
     this.fields.push(resolved);
-    const { field } = resolved;
     const value = this.#read(resolved);
+    return value instanceof Promise
+      ? value.then((rendered) => this.#resolveValue(resolved, rendered))
+      : this.#resolveValue(resolved, value);
+  }
+
+  #resolveValue(resolved: ResolvedField, value: ReadValue): Promise<void> | undefined {
+    const { field } = resolved;
     if (value instanceof Unfit) return void this.#reject(field.key, value);
     if (value === undefined) {
       this.#handleAbsent(field);
@@ -206,7 +215,7 @@ export class Resolution {
   }
 
   /** Returns the field's value with its templates rendered, or `undefined` if it has none. */
-  #read(resolved: ResolvedField): Json | Unfit | undefined {
+  #read(resolved: ResolvedField): ReadValue | Promise<ReadValue> {
     const { field } = resolved;
     let given = this.given.get(field.key);
     let escaping: Escape | undefined = field.type === 'html' ? 'html' : field.escape;
@@ -214,16 +223,25 @@ export class Resolution {
       if (isInputObject(given.options) && given.options.encodeHTML === false) escaping = undefined;
       given = given.value;
     }
-    let value: Json | undefined;
-    try {
-      value =
-        given === undefined || !this.#request.variables ? (given as Json | undefined) : this.#fill(given, escaping);
-    } catch (error) {
+    if (given === undefined || !this.#request.variables) return this.#withDefault(resolved, given as Json | undefined);
+    const onFailure = (error: unknown): ReadValue => {
       if (!isFault(error, 'missing_value')) throw error;
-      if (!error.details?.whole || !(given instanceof Deferred) || field.required || field.filter) {
-        return new Unfit(`cannot be filled in: ${error.message}`);
-      }
+      const isLeftOut = error.details?.whole && given instanceof Deferred && !field.required && !field.filter;
+      return isLeftOut ? this.#withDefault(resolved, undefined) : new Unfit(`cannot be filled in: ${error.message}`);
+    };
+    try {
+      const value = this.#fill(given, escaping);
+      return value instanceof Promise
+        ? value.then((rendered) => this.#withDefault(resolved, rendered), onFailure)
+        : this.#withDefault(resolved, value);
+    } catch (error) {
+      return onFailure(error);
     }
+  }
+
+  #withDefault(resolved: ResolvedField, rendered: Json | undefined): ReadValue {
+    const { field } = resolved;
+    let value = rendered;
     if (value === null && !field.nullable) {
       if (field.filter || field.required) return new Unfit('is null, and needs a value.');
       value = undefined;

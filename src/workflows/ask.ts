@@ -7,6 +7,7 @@ import { asText, type Json, own, quote } from '../core/json.ts';
 import type { Approval } from '../effects/effects.ts';
 import { fill, hasTemplate } from '../parameters/given.ts';
 import type { AskDefinition, Bindings } from './definition.ts';
+import { withoutPauses } from './expressions/slices.ts';
 import type { Reader, Scope } from './reader.ts';
 import type { approval } from './schema.ts';
 import type { Path } from './source.ts';
@@ -56,10 +57,14 @@ export function readAsk(reader: Reader, ask: AskSource, at: Path, scope: Scope =
 /** The ask with its templates filled in, and with the keys of the connections that it names. */
 export function approvalOf(ask: AskDefinition, variables: object, connections: Bindings['connections']): Approval {
   const text = (given: AskDefinition['title']): string | undefined =>
-    given === undefined ? undefined : asText(fill(given, variables));
+    given === undefined ? undefined : asText(withoutPauses(() => fill(given, variables)));
   const rules: AskRules = { ...ask.rules };
   rules.notify = notifyOf(ask, connections);
-  if (ask.approvers !== undefined) rules.approvers = approversOf(fill(ask.approvers, variables), rules.quorum);
+  if (ask.approvers !== undefined)
+    rules.approvers = approversOf(
+      withoutPauses(() => fill(ask.approvers, variables)),
+      rules.quorum,
+    );
   return { title: text(ask.title), description: text(ask.description), rules };
 }
 

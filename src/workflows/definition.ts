@@ -1,6 +1,7 @@
 import type { AskRules } from '../asks/ask.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { Given, GivenValues } from '../parameters/given.ts';
+import type { Condition } from './conditions/condition.ts';
 import type { Path } from './source.ts';
 import type { StepKind } from './step-kind.ts';
 import type { Template } from './template.ts';
@@ -28,7 +29,7 @@ export interface AskDefinition {
   title?: Given;
   description?: Given;
   /** For an approval: it is needed only if this condition is true. */
-  if?: Template;
+  if?: Condition;
   approvers?: Given;
   /** As written: `notify` holds connections' names, not their keys, and `approvers` may hold templates. */
   rules: AskRules;
@@ -49,7 +50,7 @@ export interface Step {
   /** Where it is in the source, and what is written there. */
   at: Path;
   written: JsonObject;
-  if?: Template;
+  if?: Condition;
   retry?: Retry;
   timeoutMs?: number;
   continuesOnError: boolean;
@@ -59,7 +60,7 @@ export interface Step {
   lists: StepList[];
   /** All of its own templates and conditions, `if` included, but not those of nested steps. */
   templates: Template[];
-  conditions: Template[];
+  conditions: Condition[];
   ask?: AskDefinition;
   action?: AppAction;
   target?: Target;

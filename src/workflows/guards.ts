@@ -72,7 +72,7 @@ function fixedPartOf({ definition, bindings, language }: BoundVersion, guard: St
     return (last < 0 ? steps : steps.slice(0, last + 1)).map(partOf);
   };
   const partOf = (step: Step): unknown => {
-    const { description: _, if: condition, on_error, ...written } = withoutChildren(step);
+    const { description: _, if: condition, on_error, ...written } = comparableSourceOf(step);
     const { target, options } = bindings.steps[step.id] ?? {};
     const later = after.get(step.id);
     const asksSameApprovers = !!later && alwaysStops(later) && !isEasierToSatisfy(later.ask?.rules ?? {}, rules);
@@ -99,22 +99,29 @@ function fixedPartOf({ definition, bindings, language }: BoundVersion, guard: St
   return isConstant ? steps : { steps, language, settings: definition.writtenSettings };
 }
 
-/** The step as it is written, with its lists of nested steps emptied. */
-function withoutChildren(step: Step): JsonObject {
-  if (step.lists.length === 0) return step.written;
+/**
+ * The step as it is written, with its lists of nested steps emptied and each condition replaced by its parsed form. The
+ * same text can mean different things in two languages, and spaces or needless brackets change nothing.
+ */
+function comparableSourceOf(step: Step): JsonObject {
+  if (step.lists.length === 0 && step.conditions.length === 0) return step.written;
   const children = new Set<unknown>(childrenOf(step).map(({ written }) => written));
-  const strip = (value: Json | undefined): Json | undefined => {
-    if (Array.isArray(value)) return value.filter((item) => !children.has(item)).map(strip) as Json[];
+  const parsed = new Map<unknown, string>(step.conditions.map(({ text, canonical }) => [text, canonical]));
+  const convert = (value: Json | undefined): Json | undefined => {
+    if (Array.isArray(value)) return value.filter((item) => !children.has(item)).map(convert) as Json[];
     if (!isObject(value)) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, strip(item)]));
+    return Object.fromEntries(
+      Object.entries(value).map(([key, item]) => [key, (key === 'if' && parsed.get(item)) || convert(item)]),
+    );
   };
-  return strip(step.written) as JsonObject;
+  return convert(step.written) as JsonObject;
 }
 
 /** Compares two versions of one guarded step by what `fixedPartOf` leaves out of it. */
 function isLooser(old: Step, step: Step): boolean {
   const [before, after] = [old.ask, step.ask];
-  const isNewCondition = (was: Step['if'], is: Step['if']): boolean => is !== undefined && is.text !== was?.text;
+  const isNewCondition = (was: Step['if'], is: Step['if']): boolean =>
+    is !== undefined && is.canonical !== was?.canonical;
   // Removing a condition is harmless: the guarded action then runs more often, but each time after its ask.
   if (isNewCondition(old.if, step.if) || (step.continuesOnError && !old.continuesOnError)) return true;
   if (!before || !after) return before !== after;

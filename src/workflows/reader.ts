@@ -1,6 +1,7 @@
 import { isFault } from '../core/fault.ts';
 import { isObject, type Json, type JsonObject } from '../core/json.ts';
 import { type Given, hasTemplate } from '../parameters/given.ts';
+import { Condition } from './conditions/condition.ts';
 import type { Step, StepList } from './definition.ts';
 import type { Path, Source } from './source.ts';
 import { type Segments, Template } from './template.ts';
@@ -61,6 +62,8 @@ export class Reader {
   /** False if the trigger has an error, in which case references to it cannot be checked. */
   hasTrigger = true;
   readonly #language: number | undefined;
+  /** Identifies this source to the queue of heavy templates, without keeping the reader in memory. */
+  readonly #owner = {};
 
   constructor(source: Source, language?: number) {
     this.source = source;
@@ -76,7 +79,7 @@ export class Reader {
       );
     const text = String(value);
     const isLenient = /\|\s*default\b|\{%-?\s*(if|unless)\b/.test(text);
-    const template = this.#compile(() => new Template(text, this.#language), at, isLenient, scope);
+    const template = this.#compile(() => new Template(text, this.#language, this.#owner), at, isLenient, scope);
     if (template) scope.compiled?.templates.push(template);
     return template ?? null;
   }
@@ -85,9 +88,9 @@ export class Reader {
     return value === undefined ? undefined : this.value(value, at, scope);
   }
 
-  condition(text: string | boolean | undefined, at: Path, scope: Scope = {}): Template | undefined {
+  condition(text: string | boolean | undefined, at: Path, scope: Scope = {}): Condition | undefined {
     if (text === undefined) return undefined;
-    const condition = this.#compile(() => Template.condition(String(text), this.#language), at, true, scope);
+    const condition = this.#compile(() => new Condition(String(text), this.#language, this.#owner), at, true, scope);
     if (condition) scope.compiled?.conditions.push(condition);
     return condition;
   }
@@ -97,7 +100,7 @@ export class Reader {
     for (const [index, name] of names?.entries() ?? []) this.connections.push({ name, at: [...at, index], step });
   }
 
-  #compile(make: () => Template, at: Path, isLenient: boolean, scope: Scope): Template | undefined {
+  #compile<T extends Template | Condition>(make: () => T, at: Path, isLenient: boolean, scope: Scope): T | undefined {
     const { step, lists = [], locals } = scope;
     try {
       const template = make();
@@ -111,7 +114,7 @@ export class Reader {
         code: error.code,
         message: error.message,
         step,
-        fix: 'Correct the template; get_help with topic "templates" shows the language.',
+        fix: 'Correct it; get_help with topic "templates" shows the language.',
       });
       return undefined;
     }

@@ -7,12 +7,12 @@ import { LIMITS } from '../core/limits.ts';
 import { didYouMean } from '../core/suggest.ts';
 import type { Given, GivenValues } from '../parameters/given.ts';
 import { type AskSource, readAsk } from './ask.ts';
+import type { Condition } from './conditions/condition.ts';
 import type { AppAction, AskDefinition, Step, StepList, Target } from './definition.ts';
 import type { Reader, Scope } from './reader.ts';
 import type { commonStepKeys, failureKeys } from './schema.ts';
 import type { Finding, Path } from './source.ts';
 import type { StepKind, StepKinds } from './step-kind.ts';
-import type { Template } from './template.ts';
 
 type SharedKeys = z.output<z.ZodObject<typeof commonStepKeys & typeof failureKeys>>;
 type Recorded = Pick<Step, 'lists' | 'templates' | 'conditions' | 'ask' | 'action' | 'target'>;
@@ -60,7 +60,7 @@ export class StepReader {
   }
 
   /** Undefined where there is none, or where it has an error. */
-  condition(text: string | boolean | undefined, path: Path, visibility?: Visibility): Template | undefined {
+  condition(text: string | boolean | undefined, path: Path, visibility?: Visibility): Condition | undefined {
     return this.#reader.condition(text, [...this.#at, ...path], this.#scope(visibility));
   }
 

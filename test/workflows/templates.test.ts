@@ -1,4 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
+import { Condition } from '../../src/workflows/conditions/condition.ts';
 import { Template } from '../../src/workflows/template.ts';
 import { serverInProcess } from '../support/server.ts';
 
@@ -13,7 +14,7 @@ const data = {
   workflow: { timezone: 'Asia/Tokyo' },
 };
 const fill = (text, escaping = undefined) => new Template(text).fill(data, escaping);
-const holds = (text) => Template.condition(text).holds(data);
+const holds = (text) => new Condition(text).holds(data);
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -77,7 +78,7 @@ test.each([
   ['{{ "03/01/2027" | date: "%Y" }}', /is not a date/],
   ['{% for a in (1..100000) %}{% for b in (1..100000) %}{% endfor %}{% endfor %}', /ran for more than|too large/],
   ['{% assign s = odd %}{% for a in (1..40) %}{% assign s = s | append: s %}{% endfor %}', /too large/],
-])('%s is refused', (text, message) => expect(() => fill(text)).toThrow(message));
+])('%s is refused', (text, message) => expect(async () => fill(text)).rejects.toThrow(message));
 
 test('a value cannot climb or empty the path of a URL', () => {
   for (const id of ['..', '.', null])
@@ -111,7 +112,7 @@ test.each(['gone > 1', 'none <= 1', 'odd < 1', 'n > "2027-01-01"', 'not gone > 1
 test.each(['n gt 1', 'n => 1', 'n = 1', 'n === 1', 'n >', 'n + 1 > 2', 'n > 1 && no', 'n > 1,000'])(
   'the condition %s is refused as it is read',
   (text) => {
-    expect(() => Template.condition(text)).toThrow(/operator/);
+    expect(() => new Condition(text)).toThrow(/operator/);
     expect(() => new Template(`{% if ${text} %}yes{% endif %}`)).toThrow(/operator/);
   },
 );
@@ -181,7 +182,7 @@ test.each([
 ])('%s is refused before it can run', (text, message) => expect(() => new Template(text)).toThrow(message));
 
 test('a condition that is only a quoted text is refused', () =>
-  expect(() => Template.condition('"n > 100"')).toThrow(/always holds/));
+  expect(() => new Condition('"n > 100"')).toThrow(/always holds/));
 
 test('escaping holds under the habits of Liquid authors', () => {
   expect(fill('{{ odd | escape | newline_to_br }}', 'html')).toBe(fill('{{ odd | newline_to_br }}', 'html'));

@@ -1,22 +1,41 @@
-import { type Context, evalToken, ForTag, type Template as Piece, TypeGuards, toValueSync, Value } from 'liquidjs';
+/**
+ * Parses a template with LiquidJS, and turns the result into our own nodes.
+ *
+ * LiquidJS supplies the syntax and most filters of text. We do not use its renderer, because its options cannot give
+ * three things that we need: a path under null that is missing rather than null, a `.size` that is an ordinary key on an
+ * object, and a render that can pause. Only what the package exports is used, and nothing of it is changed.
+ */
+import {
+  AssignTag,
+  CaseTag,
+  ForTag,
+  IfTag,
+  type Template as LiquidNode,
+  Output,
+  RawTag,
+  Tag,
+  TypeGuards,
+  UnlessTag,
+  type Value,
+} from 'liquidjs';
 import { Fault, messageOf } from '../../core/fault.ts';
 import { LIMITS } from '../../core/limits.ts';
-import { didYouMean } from '../../core/suggest.ts';
-import type { Escape } from '../../parameters/given.ts';
-import { checkDateArguments } from './dates.ts';
-import { engineFor } from './engines.ts';
-import { FILTERS } from './filters.ts';
+import type { Expression } from '../expressions/expression.ts';
+import type { ForNode, TemplateNode } from './nodes.ts';
+import { liquid, toExpression, toOperand, unknownOperator } from './parse-expression.ts';
 
-const OPERATOR_LIST = '==, !=, <, <=, >, >=, contains, and, or, not';
-
-export function causeOf(error: unknown): string {
-  return messageOf(error).replace(/, line:\d+, col:\d+$/, '');
+export interface ParsedTemplate {
+  nodes: TemplateNode[];
+  /** Set where the text is exactly one `{{ … }}`, apart from spaces around it. */
+  whole: Expression | undefined;
 }
 
-/** Throws a fault for anything that could not be evaluated as it reads. */
-export function parse(text: string, kind: Escape | 'text' = 'text'): Piece[] {
-  const engine = engineFor(kind);
-  // Past this, Liquid's parser takes quadratic time.
+/**
+ * Throws a fault for anything that could not be evaluated as it reads. With `isCondition`, a missing value in an output
+ * counts as null, as it does in an `if` tag.
+ */
+export function parseTemplate(text: string, isCondition = false): ParsedTemplate {
+  // With more parts than this, Liquid's parser takes quadratic time.
   if (text.split(/\{[{%]/, LIMITS.templateParts + 2).length > LIMITS.templateParts + 1) {
     throw new Fault(
       'too_large',
@@ -24,107 +43,84 @@ export function parse(text: string, kind: Escape | 'text' = 'text'): Piece[] {
     );
   }
   try {
-    const pieces = engine.parse(text);
-    checkPieces(pieces);
-    return pieces;
+    const parsed = liquid.parse(text);
+    const [only, ...others] = parsed.filter(({ token }) => token.getText().trim() !== '');
+    const isWhole = only instanceof Output && others.length === 0;
+    return { nodes: toNodes(parsed, 0), whole: isWhole ? toExpression(only.value, isCondition) : undefined };
   } catch (error) {
-    const cause = causeOf(error);
-    const filter = /^undefined filter: (\w+)/.exec(cause)?.[1];
-    if (filter)
-      throw new Fault(
-        'unknown_filter',
-        `There is no filter "${filter}".${didYouMean(filter, Object.keys(engine.filters))}`,
-      );
-    if (/^(expected "\|"|expected filter name|invalid range syntax|invalid value expression: "!)/.test(cause))
-      throw unknownOperator(text);
-    if (/^(expected ":" after filter name|unexpected character)/.test(cause)) {
-      throw new Fault(
-        'invalid_template',
-        `${text.slice(0, 200)} has something after a filter that is not its arguments, which are written as "| plus: 1". To compare a filter's result, work it out in a set step first; a length can be read as ".size".`,
-      );
-    }
-    throw error instanceof Fault
-      ? error
-      : new Fault('invalid_template', `The template is not valid Liquid: ${cause.slice(0, 300)}.`);
+    throw error instanceof Fault ? error : faultOfSyntax(text, error);
   }
 }
 
-function unknownOperator(text: string): Fault {
-  return new Fault(
-    'unknown_operator',
-    `${text.slice(0, 200)} has an operator that Liquid lacks, or a side is missing. The operators are ${OPERATOR_LIST}; there are no brackets, and arithmetic is done by filters such as "| plus: 1".`,
-  );
+/** Liquid's errors have no codes, so those that deserve a better message are told apart by their text. */
+function faultOfSyntax(text: string, error: unknown): Fault {
+  const cause = messageOf(error).replace(/, line:\d+, col:\d+$/, '');
+  if (/^(expected "\|"|expected filter name|invalid range syntax|invalid value expression: "!)/.test(cause))
+    return unknownOperator(text);
+  if (/^(expected ":" after filter name|unexpected character)/.test(cause)) {
+    return new Fault(
+      'invalid_template',
+      `${text.slice(0, 200)} has something after a filter that is not its arguments, which are written as "| plus: 1". To compare a filter's result, work it out in a set step first; a length can be read as ".size".`,
+    );
+  }
+  return new Fault('invalid_template', `The template is not valid Liquid: ${cause.slice(0, 300)}.`);
 }
 
-/** Liquid passes over what it cannot read, so `total gt 100` would hold for any total. */
-function checkPieces(pieces: readonly Piece[], depth = 0): void {
-  if (depth > LIMITS.stepDepth)
+function toNodes(parsed: readonly LiquidNode[], depth: number): TemplateNode[] {
+  if (depth > LIMITS.stepDepth && parsed.length > 0)
     throw new Fault('invalid_template', `Tags are nested more than ${LIMITS.stepDepth} deep.`);
-  for (const piece of pieces) {
-    if (piece instanceof ForTag && piece.token.args.replace(/"[^"]*"|'[^']*'/g, '').includes('|'))
-      throw new Fault('invalid_template', 'A for tag takes no filter. Name the list with {% assign %} first.');
-    for (const argument of piece.arguments?.() ?? []) {
-      if (!(argument instanceof Value)) continue;
-      checkValue(argument);
-      chainDefaults(argument);
-    }
-    checkPieces(piece.children ? toValueSync(piece.children(false, true)) : [], depth + 1);
-  }
+  return parsed.flatMap((node) => toNode(node, (children = []) => toNodes(children, depth + 1)) ?? []);
 }
 
-function checkValue({ initial: { postfix }, filters }: Value): void {
-  const tokens = postfix.toSorted((one, other) => one.begin - other.begin);
-  const shape = tokens
-    .map((token) => (TypeGuards.isOperatorToken(token) ? (token.operator === 'not' ? 'n' : 'o') : 'v'))
-    .join('');
-  const last = tokens.at(-1);
-  const rest = last?.input.slice(last.end, last.end + 100) ?? '';
-  const written = last?.input.slice(tokens[0]?.begin, last.end) ?? '';
-  if (!/^n*v(on*v)*$/.test(shape) || /^\s*[,)]/.test(rest)) throw unknownOperator(written);
-  const isJunction = (index: number): boolean => /^(and|or)$/.test(tokens[index]?.getText() ?? 'or');
-  const alone = tokens.find(
-    (token, index) =>
-      (TypeGuards.isQuotedToken(token) || TypeGuards.isNumberToken(token)) &&
-      isJunction(index - 1) &&
-      isJunction(index + 1),
-  );
-  if (alone && tokens.length > 1) {
-    throw new Fault(
-      'invalid_template',
-      `In ${written.slice(0, 200)}, ${alone.getText().slice(0, 80)} stands alone and so always holds. Write each comparison in full, or give a fallback with "| default:".`,
-    );
+type ToBody = (children: readonly LiquidNode[] | undefined) => TemplateNode[];
+
+/** Undefined for a comment. */
+function toNode(node: LiquidNode, toBody: ToBody): TemplateNode | undefined {
+  if (TypeGuards.isHTMLToken(node.token)) return { kind: 'text', text: node.token.getContent() };
+  if (node instanceof RawTag) return { kind: 'text', text: node.render() };
+  if (node instanceof Output)
+    return { kind: 'output', value: toExpression(node.value, false), lastFilter: node.value.filters.at(-1)?.name };
+  if (node instanceof AssignTag) {
+    const [[name], [value]] = [node.localScope(), node.arguments()];
+    return { kind: 'assign', name: String(name?.content), value: toExpression(value as Value, true) };
   }
-  const operands = [
-    ...tokens,
-    ...filters.flatMap(({ args }) => args.flatMap((arg) => (Array.isArray(arg) ? [] : [arg]))),
-  ];
-  const rounded = operands.find(
-    (token) => TypeGuards.isNumberToken(token) && Math.abs(token.content) > Number.MAX_SAFE_INTEGER,
-  );
-  if (rounded)
-    throw new Fault(
-      'invalid_template',
-      `${rounded.getText()} is too large to be exact as a literal. Put it in quotes.`,
-    );
-  for (const { name, args } of filters) {
-    const literals = args.map((arg) => (TypeGuards.isQuotedToken(arg) ? arg.content : undefined));
-    checkDateArguments(name, literals);
-    if (!name.endsWith('_exp')) continue;
-    const [, second] = literals;
-    // These evaluate their last argument as Liquid, which data must never be.
-    if (second === undefined)
-      throw new Fault('invalid_template', 'A filter whose name ends in _exp takes its expression in quotes.');
-    checkValue(new Value(second, engineFor('text')));
+  if (node instanceof IfTag || node instanceof UnlessTag) {
+    const branches = node.branches.map(({ value, templates }, index) => {
+      const operand = toExpression(value, true);
+      const condition: Expression = node instanceof UnlessTag && index === 0 ? { kind: 'not', operand } : operand;
+      return { condition, body: toBody(templates) };
+    });
+    return { kind: 'if', branches, otherwise: toBody(node.elseTemplates) };
   }
+  if (node instanceof CaseTag) {
+    const branches = node.branches.map(({ values, templates }) => ({
+      values: values.map((value) => toOperand(value, true)),
+      body: toBody(templates),
+    }));
+    return { kind: 'case', subject: toExpression(node.value, true), branches, otherwise: toBody(node.elseTemplates) };
+  }
+  if (node instanceof ForTag) return toForNode(node, toBody);
+  const name = node instanceof Tag ? node.name : '';
+  if (name === 'break' || name === 'continue') return { kind: name };
+  if (name === 'comment' || name === '#') return undefined;
+  // Liquid's other tags read files, or write to the output without escaping.
+  throw new Error(`tag "${name}" not found`);
 }
 
-/** Liquid fails `a | default: b | default: c` where b is missing, though that is what the second default is for. */
-function chainDefaults({ filters }: Value): void {
-  for (const [index, filter] of filters.entries()) {
-    const [fallback] = filter.args;
-    if (filter.name !== 'default' || filters[index + 1]?.name !== 'default' || !fallback || Array.isArray(fallback))
-      continue;
-    filter.render = (value: unknown, context: Context) =>
-      FILTERS.default?.call({ context }, value, toValueSync(evalToken(fallback, context, true)));
-  }
+function toForNode(tag: ForTag, toBody: ToBody): ForNode {
+  // Liquid would pass over the filter, and loop over the whole list.
+  if (tag.token.args.replace(/"[^"]*"|'[^']*'/g, '').includes('|'))
+    throw new Fault('invalid_template', 'A for tag takes no filter. Name the list with {% assign %} first.');
+  const options = tag.hash.hash;
+  return {
+    kind: 'for',
+    variable: tag.variable,
+    collection: toOperand(tag.collection, false),
+    name: `${tag.variable}-${tag.collection.getText()}`,
+    offset: options.offset && toOperand(options.offset, false),
+    limit: options.limit && toOperand(options.limit, false),
+    isReversed: 'reversed' in options,
+    body: toBody(tag.templates),
+    otherwise: toBody(tag.elseTemplates),
+  };
 }

@@ -1,14 +1,14 @@
 import { createRequire } from 'node:module';
-import { type Context, toValue } from 'liquidjs';
+import { toValue } from 'liquidjs';
 import type { DateTime } from 'luxon';
-import { type IsoDate, readIsoDate } from '../../core/dates.ts';
-import { quote } from '../../core/json.ts';
-import { readNumber } from '../../core/numbers.ts';
-import { isLanguage1 } from './context.ts';
+import { type IsoDate, readIsoDate } from '../../../core/dates.ts';
+import { quote } from '../../../core/json.ts';
+import { readNumber } from '../../../core/numbers.ts';
+import type { Evaluation } from '../evaluation.ts';
 import { formatDate } from './date-format.ts';
 
-// The year 5138 as seconds and 1973 as milliseconds, so anything above is the latter.
-const MOST_SECONDS = 1e11;
+/** As seconds this is the year 5138, and as milliseconds 1973. A larger number is surely milliseconds. */
+const MAX_SECONDS = 1e11;
 /** Text such as 2024, 202407 or 20240701 is more likely a date than a moment in 1970. */
 const COMPACT_DATE = /^(\d{4}|\d{6}|\d{8})$/;
 /** A file or an integer column gives 20240701 as a number. Smaller numbers are often durations, shown with `%T`. */
@@ -27,16 +27,16 @@ function luxon(): typeof import('luxon') {
 }
 
 /** The zone that a filter was given, or else the workflow's. It is never the host's. */
-function zoneOf(given: unknown, { environments }: Context): string {
-  return String(given ?? (environments as { workflow?: { timezone?: string } }).workflow?.timezone ?? 'UTC');
+function zoneOf(given: unknown, { variables }: Evaluation): string {
+  return String(given ?? (variables as { workflow?: { timezone?: string } }).workflow?.timezone ?? 'UTC');
 }
 
-function readDate(given: unknown, context: Context): IsoDate {
-  const value = given === 'now' || given === 'today' ? (context.environments as { now?: string }).now : toValue(given);
+function readDate(given: unknown, evaluation: Evaluation): IsoDate {
+  const value = given === 'now' || given === 'today' ? evaluation.variables.now : toValue(given);
   const iso = readIsoDate(value);
   if (iso) return iso;
   const text = typeof value === 'string' ? value.trim() : '';
-  if (DATE_AS_NUMBER.test(String(value)) && !isLanguage1(context))
+  if (DATE_AS_NUMBER.test(String(value)) && !evaluation.isLanguage1)
     throw new Error(`${quote(value)} could be a date or seconds since 1970. Write a date as 2027-03-01`);
   if (COMPACT_DATE.test(text)) {
     throw new Error(
@@ -44,15 +44,15 @@ function readDate(given: unknown, context: Context): IsoDate {
     );
   }
   const seconds = Number(readNumber(value));
-  if (Math.abs(seconds) > MOST_SECONDS)
+  if (Math.abs(seconds) > MAX_SECONDS)
     throw new Error(`${value} is too large for seconds since 1970. For milliseconds, put "| divided_by: 1000" first`);
-  // The other form is that of mail and HTTP headers.
+  // Text that is not a number may be the date of a mail or HTTP header.
   const time = Number.isNaN(seconds) ? luxon().DateTime.fromRFC2822(text).toMillis() : Math.round(seconds * 1000);
   if (!Number.isNaN(time)) return { time, hasZone: true };
   throw new Error(`${quote(value)} is not a date such as 2027-03-01T16:30:00Z, nor seconds since 1970`);
 }
 
-/** A date that names no zone is taken as what the clocks of `zone` show. */
+/** A date that names no zone is taken as a local time in `zone`. */
 function inZone({ time, hasZone }: IsoDate, zone: string): DateTime {
   const date = luxon()
     .DateTime.fromMillis(time, { zone: 'UTC', locale: 'en-US' })
@@ -72,10 +72,10 @@ function isCalendarUnit(unit: Unit): boolean {
   return CALENDAR_UNITS.some((each) => each === unit);
 }
 
-function date(this: { context: Context }, given: unknown, format?: unknown, zone?: unknown): string {
-  const read = readDate(given, this.context);
-  const isUtc = !read.hasZone && isLanguage1(this.context);
-  let shown = inZone(read, isUtc ? 'UTC' : zoneOf(zone, this.context));
+function date(this: Evaluation, given: unknown, format?: unknown, zone?: unknown): string {
+  const read = readDate(given, this);
+  const isUtc = !read.hasZone && this.isLanguage1;
+  let shown = inZone(read, isUtc ? 'UTC' : zoneOf(zone, this));
   // A time that the clocks skip in spring is still shown as written, with the offset from before the change.
   const offset = (read.time - shown.toMillis()) / 60_000;
   if (!read.hasZone && offset !== shown.offset) shown = shown.setZone(luxon().FixedOffsetZone.instance(offset));
@@ -83,27 +83,27 @@ function date(this: { context: Context }, given: unknown, format?: unknown, zone
 }
 
 /** Days and longer units keep the time of day across a change of clocks. Hours and shorter ones are elapsed time. */
-function dateAdd(this: { context: Context }, given: unknown, amount?: unknown, name?: unknown, zone?: unknown): string {
+function dateAdd(this: Evaluation, given: unknown, amount?: unknown, name?: unknown, zone?: unknown): string {
   const unit = unitOf(name);
   const count = Number(readNumber(toValue(amount)));
   if (Number.isNaN(count) || (isCalendarUnit(unit) && !Number.isInteger(count)))
     throw new Error(`${quote(toValue(amount))} is not a ${isCalendarUnit(unit) ? 'whole ' : ''}number of ${unit}`);
-  const read = readDate(given, this.context);
+  const read = readDate(given, this);
   // Counting days from a date without a zone needs no zone, and in UTC no time of day is ever skipped.
   const isPlain = !read.hasZone && isCalendarUnit(unit);
-  const sum = inZone(read, isPlain ? 'UTC' : zoneOf(zone, this.context)).plus({ [unit]: count });
+  const sum = inZone(read, isPlain ? 'UTC' : zoneOf(zone, this)).plus({ [unit]: count });
   if (!(sum.year >= 0 && sum.year <= 9999)) throw new Error(`${count} ${unit} leads beyond the years 0 to 9999`);
   const isDayOnly = isPlain && !String(given).includes(':');
-  // Elapsed time can end in the hour that occurs twice in autumn, which only the offset tells apart.
+  // Adding elapsed time can end in the hour that occurs twice in autumn, and only the offset says which one is meant.
   return String(isDayOnly ? sum.toISODate() : sum.toISO({ suppressMilliseconds: true, includeOffset: !isPlain }));
 }
 
 /** How many whole units the first date lies after the second. */
-function dateDiff(this: { context: Context }, given: unknown, other?: unknown, name?: unknown, zone?: unknown): number {
+function dateDiff(this: Evaluation, given: unknown, other?: unknown, name?: unknown, zone?: unknown): number {
   const unit = unitOf(name);
-  const dates = [given, other].map((each) => readDate(each, this.context));
+  const dates = [given, other].map((each) => readDate(each, this));
   const isPlain = isCalendarUnit(unit) && dates.every(({ hasZone }) => !hasZone);
-  const countedIn = isPlain ? 'UTC' : zoneOf(zone, this.context);
+  const countedIn = isPlain ? 'UTC' : zoneOf(zone, this);
   const [end, start] = dates.map((each) => inZone(each, countedIn)) as [DateTime, DateTime];
   // Adding 0 turns -0 into 0.
   return Math.trunc(end.diff(start, unit).get(unit)) + 0;

@@ -1,0 +1,152 @@
+import { toValue } from 'liquidjs';
+import { messageOf } from '../../core/fault.ts';
+import { type Evaluation, type Filter, isTruthy, LIST_ITEM_BYTES, MissingValue } from './evaluation.ts';
+import {
+  type Clause,
+  type Expression,
+  type FilterCall,
+  isOperand,
+  type Junction,
+  type Operand,
+  type Range,
+  type ValuePath,
+} from './expression.ts';
+import { COMPARATORS, Unanswerable, type Verdict } from './operators.ts';
+import type { Sliced } from './slices.ts';
+
+export function* evaluate(expression: Expression, evaluation: Evaluation): Sliced<unknown> {
+  switch (expression.kind) {
+    case 'comparison': {
+      // This is the inside of most heavy loops, and most sides are operands, which need no generator of their own.
+      const { left, right, comparator } = expression;
+      const one = isOperand(left) ? readOperand(left, evaluation) : yield* evaluate(left, evaluation);
+      const other = isOperand(right) ? readOperand(right, evaluation) : yield* evaluate(right, evaluation);
+      refuseUnanswerable(one);
+      refuseUnanswerable(other);
+      if (isLongToCompare(one, other)) {
+        evaluation.pacer.expect(one);
+        if (evaluation.pacer.shouldPause()) yield;
+      }
+      const verdict = COMPARATORS[comparator](one, other, evaluation);
+      return isSliced(verdict) ? yield* verdict : verdict;
+    }
+    case 'filtered':
+      return yield* applyFilters(yield* evaluate(expression.input, evaluation), expression.filters, evaluation);
+    case 'not': {
+      const value = yield* evaluate(expression.operand, evaluation);
+      return value instanceof Unanswerable && expression.defersFailure ? value : !isTruthy(value);
+    }
+    case 'and':
+    case 'or':
+      return yield* evaluateJunction(expression, evaluation);
+    case 'clause':
+      return yield* evaluateClause(expression, evaluation);
+    default:
+      return readOperand(expression, evaluation);
+  }
+}
+
+function refuseUnanswerable(value: unknown): void {
+  if (value instanceof Unanswerable) throw new Error(value.reason);
+}
+
+function isLongToCompare(one: unknown, other: unknown): boolean {
+  if (typeof one === 'string') return one.length > 100;
+  return typeof one === 'object' && typeof other === 'object' && one !== null && other !== null;
+}
+
+/** Data holds no functions, so only a generator has this one. */
+function isSliced(result: unknown): result is Sliced<unknown> {
+  return typeof result === 'object' && typeof (result as Sliced<unknown> | null)?.next === 'function';
+}
+
+/** A value that is read is the very object that the variables hold, and never a copy. */
+export function readOperand(operand: Operand, evaluation: Evaluation): unknown {
+  switch (operand.kind) {
+    case 'literal':
+      return operand.value;
+    case 'path':
+      return readPath(operand, evaluation);
+    case 'list':
+      return operand.items.map((item) => readOperand(item, evaluation));
+    case 'item_expression':
+      return operand.body;
+    case 'range': {
+      const { first, length } = readRange(operand, evaluation);
+      evaluation.allocate(length * LIST_ITEM_BYTES);
+      const numbers = new Array<number>(length);
+      for (let index = 0; index < length; index++) numbers[index] = first + index;
+      evaluation.pacer.expect(numbers);
+      return numbers;
+    }
+  }
+}
+
+function readPath({ base, keys, isOptional, text }: ValuePath, evaluation: Evaluation): unknown {
+  let value = base && readOperand(base, evaluation);
+  for (let index = 0; index < keys.length; index++) {
+    const key = keys[index] as Operand;
+    const name = key.kind === 'literal' ? key.value : toValue(readOperand(key, evaluation));
+    value = index === 0 && !base ? evaluation.variable(name) : evaluation.member(value, name);
+  }
+  if (value !== undefined) return value;
+  if (isOptional) return null;
+  throw new MissingValue(text);
+}
+
+export function readRange({ from, to }: Range, evaluation: Evaluation): { first: number; length: number } {
+  const first = Math.trunc(toValue(readOperand(from, evaluation)));
+  const last = Math.trunc(toValue(readOperand(to, evaluation)));
+  if (Math.abs(first) > Number.MAX_SAFE_INTEGER || Math.abs(last) > Number.MAX_SAFE_INTEGER)
+    throw new Error('an end of the range is too large');
+  return { first, length: last >= first ? last - first + 1 : 0 };
+}
+
+function* applyFilters(input: unknown, calls: readonly FilterCall[], evaluation: Evaluation): Sliced<unknown> {
+  refuseUnanswerable(input);
+  const { pacer, filters } = evaluation;
+  let value = input;
+  for (const call of calls) {
+    const args = call.args.map((arg) => readOperand(arg, evaluation));
+    pacer.expect(value);
+    for (const arg of args) pacer.expect(arg);
+    if (pacer.shouldPause()) yield;
+    const outcome = (filters[call.name] as Filter).call(evaluation, value, ...args);
+    const result = isSliced(outcome) ? yield* outcome : outcome;
+    if (Array.isArray(result) && result !== value) evaluation.allocate(result.length * LIST_ITEM_BYTES);
+    value = result;
+  }
+  return value;
+}
+
+/** One false operand settles `and`, and one true operand settles `or`, even if another operand has no answer. */
+function* evaluateJunction({ kind, operands, shortCircuits }: Junction, evaluation: Evaluation): Sliced<Verdict> {
+  const settling = kind === 'or';
+  let verdict: Verdict = !settling;
+  for (const operand of operands) {
+    const value = yield* evaluate(operand, evaluation);
+    if (value instanceof Unanswerable) {
+      if (verdict === !settling) verdict = value;
+    } else if (isTruthy(value) === settling) {
+      verdict = settling;
+      if (shortCircuits) break;
+    }
+  }
+  return verdict;
+}
+
+function* evaluateClause({ body, text, position }: Clause, evaluation: Evaluation): Sliced<unknown> {
+  const failure = (reason: string): Unanswerable =>
+    new Unanswerable(`at character ${position}, in ${text.slice(0, 100)}, ${reason}`);
+  const { local } = evaluation;
+  if (evaluation.pacer.shouldPause()) yield;
+  try {
+    const value = yield* evaluate(body, evaluation);
+    return value instanceof Unanswerable ? failure(value.reason) : value;
+  } catch (error) {
+    // A filter that failed halfway through its items has left the item's name behind.
+    evaluation.local = local;
+    const hint = error instanceof MissingValue ? ' (put "| default:" first to allow for that)' : '';
+    return failure(messageOf(error) + hint);
+  }
+}

@@ -1,0 +1,108 @@
+import { Drop, toValue } from 'liquidjs';
+import { LIMITS } from '../../core/limits.ts';
+import { Pacer } from './slices.ts';
+
+/** A filter gives its result, or `Sliced` work that ends in its result. */
+export type Filter = (this: Evaluation, value: unknown, ...args: unknown[]) => unknown;
+export type Filters = Readonly<Record<string, Filter>>;
+
+/** A name that holds only inside a `for` tag or a filter's expression. */
+export interface LocalVariable {
+  name: string;
+  value: unknown;
+  outer: LocalVariable | undefined;
+}
+
+export class MissingValue extends Error {
+  readonly reference: string;
+
+  constructor(reference: string) {
+    super(`${reference} has no value`);
+    this.reference = reference;
+  }
+}
+
+export class ResultTooLarge extends Error {
+  constructor() {
+    super('its result is too large');
+  }
+}
+
+/** What a list takes in memory for each item, beside the item itself. */
+export const LIST_ITEM_BYTES = 8;
+
+/** The state of one evaluation of a template or a condition. */
+export class Evaluation {
+  readonly pacer = new Pacer();
+  readonly filters: Filters;
+  /**
+   * A version keeps the meaning that it was published with. In language 1, `.size` counts an object's keys, `case`
+   * matches only a value of the same type, `date` takes a date without a zone as UTC, and more of the filters are
+   * Liquid's own.
+   */
+  readonly isLanguage1: boolean;
+  variables: Readonly<Record<string, unknown>>;
+  /** The innermost one. */
+  local: LocalVariable | undefined;
+  #assigned: Map<string, unknown> | undefined;
+  #allocatedBytes = 0;
+
+  constructor(variables: object, language: number, filters: Filters) {
+    this.variables = variables as Record<string, unknown>;
+    this.isLanguage1 = language === 1;
+    this.filters = filters;
+  }
+
+  assign(name: string, value: unknown): void {
+    this.#assigned ??= new Map();
+    this.#assigned.set(name, value);
+  }
+
+  /** Counts text or a list that the evaluation builds, since a loop could otherwise build gigabytes in its time. */
+  allocate(bytes: number): void {
+    this.#allocatedBytes += bytes;
+    if (this.#allocatedBytes > LIMITS.templateBytes) throw new ResultTooLarge();
+  }
+
+  /** Undefined where there is no such variable. */
+  variable(name: unknown): unknown {
+    for (let local = this.local; local; local = local.outer) if (local.name === name) return local.value;
+    if (this.#assigned?.has(name as string)) return this.#assigned.get(name as string);
+    return this.member(this.variables, name);
+  }
+
+  /** `value[key]` by the rules of the language, or undefined. Nothing that a value inherits can be read. */
+  member(value: unknown, key: unknown): unknown {
+    if (value === null || value === undefined) return undefined;
+    const isList = Array.isArray(value);
+    if (isList && typeof key === 'number') return value[key < 0 ? value.length + key : key];
+    if (Object.hasOwn(value, key as string)) return (value as Record<string, unknown>)[key as string];
+    if (key === 'size') return this.#sizeOf(value);
+    if (isList && (key === 'first' || key === 'last')) return value.at(key === 'first' ? 0 : -1);
+    return undefined;
+  }
+
+  #sizeOf(value: unknown): number | undefined {
+    if (Array.isArray(value)) return value.length;
+    if (value instanceof Drop) return undefined;
+    this.pacer.expect(value);
+    if (typeof value === 'string' || value instanceof String) return countCharacters(String(value));
+    // If the keys were counted, a product that has no size would seem to have one.
+    return this.isLanguage1 && typeof value === 'object' ? Object.keys(value as object).length : undefined;
+  }
+}
+
+/** An emoji counts as one character, though it takes two units of a string. */
+export function countCharacters(text: string): number {
+  const first = text.search(/[\ud800-\udbff]/);
+  let count = text.length;
+  for (let index = first < 0 ? count : first; index < text.length; index++)
+    if ((text.codePointAt(index) as number) > 0xffff) count--;
+  return count;
+}
+
+/** As in Liquid, only false, null and a missing value do not hold. */
+export function isTruthy(given: unknown): boolean {
+  const value = toValue(given);
+  return value !== false && value !== null && value !== undefined;
+}

@@ -1,0 +1,31 @@
+import { Context, filters } from 'liquidjs';
+import { messageOf } from '../../../core/fault.ts';
+import { LIMITS } from '../../../core/limits.ts';
+import { type Evaluation, type Filter, ResultTooLarge } from '../evaluation.ts';
+
+type LiquidFilter = (this: { context: Context }, value: unknown, ...args: unknown[]) => unknown;
+
+/** Liquid's filters count the memory that they use in their context, so an evaluation keeps one throughout. */
+const contexts = new WeakMap<Evaluation, Context>();
+
+/** One of LiquidJS's own filters, as it is. */
+export function liquidFilter(name: string): Filter {
+  const filter = filters[name] as LiquidFilter;
+  return function (value, ...args) {
+    let context = contexts.get(this);
+    if (!context) {
+      context = new Context({}, undefined, { memoryLimit: LIMITS.templateBytes });
+      contexts.set(this, context);
+    }
+    try {
+      return filter.call({ context }, value, ...args);
+    } catch (error) {
+      throw messageOf(error).startsWith('memory alloc') ? new ResultTooLarge() : error;
+    }
+  };
+}
+
+/** A table of filters that are all made the same way. `names` are separated by spaces. */
+export function filtersNamed(names: string, make: (name: string) => Filter): Record<string, Filter> {
+  return Object.fromEntries(names.split(/\s+/).map((name) => [name, make(name)]));
+}

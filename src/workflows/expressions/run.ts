@@ -1,0 +1,53 @@
+import { toValue } from 'liquidjs';
+import { Fault, messageOf } from '../../core/fault.ts';
+import type { Json } from '../../core/json.ts';
+import { LIMITS } from '../../core/limits.ts';
+import { type Evaluation, MissingValue } from './evaluation.ts';
+import { runInSlices, type Sliced, TimeLimitExceeded } from './slices.ts';
+
+/** What a template and a condition have in common for being run. */
+export interface Runnable {
+  text: string;
+  /** Those with the same owner share one queue when they are heavy. */
+  owner: object;
+  /** Whether it is exactly one expression, so that a missing value means that it has no value at all. */
+  keepsType: boolean;
+}
+
+/** Runs an evaluation to its end, in slices if it is heavy, and turns any failure into a fault for users. */
+export function runEvaluation(source: Runnable, work: Sliced<unknown>, evaluation: Evaluation): Json | Promise<Json> {
+  try {
+    const result = runInSlices(work, evaluation.pacer, source.owner);
+    if (!(result instanceof Promise)) return toJson(result, evaluation);
+    // A parallel step may set `now` again while this waits, and one evaluation must see one time.
+    evaluation.variables = { ...evaluation.variables };
+    return result
+      .then((value) => toJson(value, evaluation))
+      .catch((error: unknown) => {
+        throw faultOfEvaluation(source, error);
+      });
+  } catch (error) {
+    throw faultOfEvaluation(source, error);
+  }
+}
+
+export function toJson(result: unknown, { variables }: Evaluation): Json {
+  const value = toValue(result) ?? null;
+  // `steps` goes on growing, and would come to hold itself.
+  return value && value === variables.steps ? { ...value } : value;
+}
+
+export function faultOfEvaluation({ text, keepsType }: Runnable, error: unknown): Fault {
+  if (error instanceof MissingValue) {
+    return new Fault(
+      'missing_value',
+      `${error.message}. Supply it, test for it with "if", or give it a fallback with "| default:".`,
+      { details: { whole: keepsType, path: error.reference } },
+    );
+  }
+  const cause = error instanceof TimeLimitExceeded ? `it ran for more than ${LIMITS.templateMs} ms` : messageOf(error);
+  return new Fault(
+    'template_error',
+    `${text.slice(0, 200)} cannot be evaluated: ${cause}. Correct the data or the template.`,
+  );
+}

@@ -1,0 +1,159 @@
+/**
+ * Runs templates and conditions without holding the event loop.
+ *
+ * An evaluation is a generator that asks its `Pacer` between operations whether to pause. It passes through up to three
+ * states:
+ *
+ * - unwatched: it has done few operations, all on small values. It reads no clock and cannot pause, so an ordinary
+ *   template is synchronous.
+ * - inline: it goes on in its caller's stack for one slice. It skips this state if inline work has already used up its
+ *   share of the current pass of the event loop.
+ * - queued: it gets one slice at a time, and its caller gets a promise. There is one queue for each owner (a version of
+ *   a workflow) and the queues take slices in rotation, so 150 heavy runs of one workflow get the share of one.
+ *
+ * Only the time inside slices counts against the time limit. The trade-off against a worker thread is that heavy
+ * templates share one core with the server. In return their data is never copied, and copying 100,000 rows to a thread
+ * would itself hold the event loop for longer than most filters take.
+ */
+import { jsonSize } from '../../core/json-size.ts';
+import { LIMITS } from '../../core/limits.ts';
+
+/** Work that yields wherever it may be paused. */
+export type Sliced<T> = Generator<undefined, T, undefined>;
+
+const SLICE_MS = 2;
+/** How much of one pass of the event loop all inline evaluations may take together. */
+const INLINE_MS = 5;
+const UNWATCHED_OPERATIONS = 100;
+const SMALL_VALUE_BYTES = 2048;
+/** How many of a queue's evaluations take slices. The others wait, and so hold no half-built results in memory. */
+const ACTIVE_PER_QUEUE = 3;
+/** A slice overruns when one operation cannot be divided. Past this, the server gets as long again before the next. */
+const OVERRUN_MS = 20;
+
+export class TimeLimitExceeded extends Error {}
+
+/** Tells one evaluation when to pause, and adds up the time that it has used. */
+export class Pacer {
+  #unwatchedLeft = UNWATCHED_OPERATIONS;
+  #sliceStart: number | undefined;
+  #sliceEnd = 0;
+  usedMs = 0;
+
+  /** Call this before each operation, and yield if it is true. */
+  shouldPause(): boolean {
+    if (this.#unwatchedLeft-- > 0) return false;
+    const now = performance.now();
+    if (this.#sliceStart === undefined) this.startSlice(now, inlineMs < INLINE_MS ? SLICE_MS : 0);
+    return now >= this.#sliceEnd;
+  }
+
+  /** Starts watching the clock if the next operation's input is large, since that one operation may then take long. */
+  expect(input: unknown): void {
+    if (this.#unwatchedLeft > 0 && !isSmall(input)) this.#unwatchedLeft = 0;
+  }
+
+  startSlice(now: number, lengthMs: number): void {
+    this.#sliceStart = now;
+    this.#sliceEnd = now + lengthMs;
+  }
+
+  /** Gives the length of the slice, which is 0 for an evaluation that was never watched. */
+  endSlice(): number {
+    const lengthMs = this.#sliceStart === undefined ? 0 : performance.now() - this.#sliceStart;
+    this.usedMs += lengthMs;
+    return lengthMs;
+  }
+}
+
+function isSmall(value: unknown): boolean {
+  if (typeof value === 'string') return value.length <= SMALL_VALUE_BYTES;
+  return typeof value !== 'object' || jsonSize(value, SMALL_VALUE_BYTES) <= SMALL_VALUE_BYTES;
+}
+
+interface Job {
+  work: Sliced<unknown>;
+  pacer: Pacer;
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** By owner. The first queue is the next to get a slice, and no queue is empty. */
+const queues = new Map<object, Job[]>();
+let inlineMs = 0;
+let isScheduled = false;
+
+/** Gives the result at once if the work ends without a pause, and otherwise a promise of it. */
+export function runInSlices<T>(work: Sliced<T>, pacer: Pacer, owner: object): T | Promise<T> {
+  try {
+    let first = work.next();
+    for (
+      const end = mayPause ? 0 : performance.now() + LIMITS.templateMs;
+      !mayPause && !first.done;
+      first = work.next()
+    )
+      if (performance.now() > end) throw new TimeLimitExceeded();
+    if (first.done) return first.value;
+    return new Promise<T>((resolve, reject) => enqueue(owner, { work, pacer, resolve, reject }));
+  } finally {
+    const lengthMs = pacer.endSlice();
+    inlineMs += lengthMs;
+    if (lengthMs > 0 || queues.size > 0) schedule(0);
+  }
+}
+
+function enqueue(owner: object, job: Job): void {
+  const queue = queues.get(owner);
+  if (queue) queue.push(job);
+  else queues.set(owner, [job]);
+}
+
+function schedule(delayMs: number): void {
+  if (isScheduled) return;
+  isScheduled = true;
+  if (delayMs > 0) setTimeout(runNextSlice, delayMs);
+  else setImmediate(runNextSlice);
+}
+
+function runNextSlice(): void {
+  isScheduled = false;
+  inlineMs = 0;
+  const [next] = queues;
+  if (!next) return;
+  const [owner, queue] = next;
+  const job = queue.shift() as Job;
+  job.pacer.startSlice(performance.now(), SLICE_MS);
+  const hasEnded = advance(job);
+  const lengthMs = job.pacer.endSlice();
+  if (!hasEnded) {
+    if (job.pacer.usedMs > LIMITS.templateMs) job.reject(new TimeLimitExceeded());
+    else queue.splice(ACTIVE_PER_QUEUE - 1, 0, job);
+  }
+  queues.delete(owner);
+  if (queue.length > 0) queues.set(owner, queue);
+  if (queues.size > 0) schedule(lengthMs > OVERRUN_MS ? lengthMs : 0);
+}
+
+/** Runs a job up to its next pause, and tells whether it has ended. */
+function advance({ work, resolve, reject }: Job): boolean {
+  try {
+    const step = work.next();
+    if (step.done) resolve(step.value);
+    return step.done === true;
+  } catch (error) {
+    reject(error);
+    return true;
+  }
+}
+
+let mayPause = true;
+
+/** For callers that cannot wait: evaluations inside `work` run to their end at once. */
+export function withoutPauses<T>(work: () => T | Promise<T>): T {
+  mayPause = false;
+  try {
+    return work() as T;
+  } finally {
+    mayPause = true;
+  }
+}
