@@ -15,6 +15,7 @@ import { noteEntry } from '../effects/execution.ts';
 import { backoffMs } from '../engine/retry.ts';
 import { defineNote } from '../store/journal/entries.ts';
 import { Path } from '../store/journal/path.ts';
+import type { Runs } from '../store/runs/runs.ts';
 import type { Change } from '../store/store.ts';
 import {
   type Attachment,
@@ -35,6 +36,7 @@ import { askPerson, type Task, type Tool, type ToolParts, timeLeftMs, toolsOf } 
 
 export interface ConversationParts extends ToolParts {
   appCaller: AppCaller;
+  runs: Runs;
 }
 
 export interface Opening {
@@ -263,7 +265,10 @@ export class Conversation {
       // The model is told, so a retry of the step around must leave this failure be.
       execution.record({ path, status: 'failed', error: error.toJSON(), handled: true });
     }
-    const result = resultOf(call, outcome, execution.records);
+    const { run, records } = execution;
+    // The writes in a workflow's finished loop items are read from the store.
+    if (isFault(outcome) && records.hasFinishedItems) await execution.save();
+    const result = await resultOf(call, outcome, { id: run.id, records, runs: this.#parts.runs });
     const today = dayOf(this.#parts.clock.now());
     if (today !== this.#firstDay()) result.date = today;
     execution.append(noteEntry(path, RESULT, result), this.#opening.keep?.(result));

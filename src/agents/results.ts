@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Answer } from '../asks/ask.ts';
 import { Fault } from '../core/fault.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
@@ -6,7 +7,8 @@ import { shorten } from '../core/shorten.ts';
 import { lastAnswerOf } from '../effects/effect.ts';
 import { defineNote } from '../store/journal/entries.ts';
 import { Path } from '../store/journal/path.ts';
-import { Records, type RecordsView, type StepRecord } from '../store/journal/records.ts';
+import type { RecordsView, StepRecord } from '../store/journal/records.ts';
+import type { Runs } from '../store/runs/runs.ts';
 import type { CallState, ToolCall, ToolResult } from './messages.ts';
 
 /** Why a turn ended while calls were open. */
@@ -22,13 +24,24 @@ const OWN_STATES: readonly string[] = ['rejected', 'expired', 'outcome_unknown']
 /** The arguments that the model asked for, kept so that it can be told when a person has changed them. */
 export const REQUESTED = defineNote<JsonObject>('requested');
 
-/** The writes that a call has sent: its own, or those of its workflow's steps. */
-function writesOf({ path }: ToolCall, records: RecordsView): StepRecord[] {
-  return records.within(Path.parse(path)).flatMap(({ step }) => (step?.sends ? step : []));
+/** A turn's run, with all that it has recorded on disk. */
+export interface RecordedTurn {
+  id: string;
+  records: RecordsView;
+  runs: Runs;
 }
 
-function stoppedResult(call: ToolCall, state: CallState, error: string, records: RecordsView): ToolResult {
-  const writes = writesOf(call, records);
+/** The writes that a call has sent: its own, or those of its workflow's steps. */
+async function writesOf(call: ToolCall, { id, records, runs }: RecordedTurn): Promise<StepRecord[]> {
+  const path = Path.parse(call.path);
+  const steps: StepRecord[] = [];
+  await runs.journals.visitSteps(id, records, (step) => {
+    if (step.path.text === path.text || step.path.isInside(path)) steps.push(step);
+  });
+  return steps.filter(({ sends }) => sends);
+}
+
+function stoppedResult(call: ToolCall, state: CallState, error: string, writes: readonly StepRecord[]): ToolResult {
   const done = writes
     .filter(({ status }) => status === 'completed')
     .map(({ path }) => path.relativeTo(Path.parse(call.path)));
@@ -53,15 +66,15 @@ function wordedForAgent({ message, next = [] }: Fault): string {
 }
 
 /** What the model is told of a call that has ended. */
-export function resultOf(call: ToolCall, outcome: Json | Fault, records: RecordsView): ToolResult {
+export async function resultOf(call: ToolCall, outcome: Json | Fault, turn: RecordedTurn): Promise<ToolResult> {
   if (outcome instanceof Fault) {
     const state = OWN_STATES.includes(outcome.code) ? (outcome.code as CallState) : 'failed';
-    return stoppedResult(call, state, wordedForAgent(outcome), records);
+    return stoppedResult(call, state, wordedForAgent(outcome), await writesOf(call, turn));
   }
   const path = Path.parse(call.path);
-  const approved = lastAnswerOf(records, path);
-  const asked = records.note(path, REQUESTED);
-  const isEdited = asked !== undefined && approved && !isDeepStrictEqual(approved.arguments, asked);
+  const asked = turn.records.note(path, REQUESTED);
+  const approved = asked && ((await turn.runs.data.load(lastAnswerOf(turn.records, path))) as Answer | null);
+  const isEdited = approved && !isDeepStrictEqual(approved.arguments, asked);
   const output = isEdited ? { edited_by: approved.by, ran_with: approved.arguments, output: outcome } : outcome;
   return { kind: 'result', call: call.id, state: 'completed', output: shorten(output, LIMITS.resultCharacters) };
 }
@@ -70,11 +83,16 @@ export function resultOf(call: ToolCall, outcome: Json | Fault, records: Records
  * The result of a call that was open when its turn ended. It says "not run" only where the journal shows that, so
  * without the journal, which retention may have removed, the outcome is unknown.
  */
-export function interruptedResult(call: ToolCall, cause: Interruption, records: Records | undefined): ToolResult {
-  if (!records) return stoppedResult(call, 'outcome_unknown', 'The record of this call is gone.', new Records());
-  const { status, output = null, error } = records.step(Path.parse(call.path)) ?? {};
-  if (status === 'completed') return resultOf(call, output, records);
-  if (status === 'failed' && error) return resultOf(call, Fault.from(error), records);
-  const progress = writesOf(call, records).length > 0 ? 'The call was stopped part-way' : 'The call was not run';
-  return stoppedResult(call, cause, `${progress}: ${CAUSES[cause]}.`, records);
+export async function interruptedResult(
+  call: ToolCall,
+  cause: Interruption,
+  turn: RecordedTurn | undefined,
+): Promise<ToolResult> {
+  if (!turn) return stoppedResult(call, 'outcome_unknown', 'The record of this call is gone.', []);
+  const { status, output, error } = turn.records.step(Path.parse(call.path)) ?? {};
+  if (status === 'completed') return resultOf(call, await turn.runs.data.load(output), turn);
+  if (status === 'failed' && error) return resultOf(call, Fault.from(error), turn);
+  const writes = await writesOf(call, turn);
+  const progress = writes.length > 0 ? 'The call was stopped part-way' : 'The call was not run';
+  return stoppedResult(call, cause, `${progress}: ${CAUSES[cause]}.`, writes);
 }

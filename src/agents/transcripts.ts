@@ -80,8 +80,9 @@ export class Transcripts {
       }
       const open = entry.kind === 'reply' ? callsOf(entry).filter(({ id }) => !answered.has(id)) : [];
       if (open.length === 0) break;
-      const records = await this.#runs.journals.read(runId);
-      return open.map((call) => interruptedResult(call, cause, records.isEmpty ? undefined : records));
+      const run = await this.#runs.get(runId);
+      const turn = run && { id: runId, records: await this.#runs.journals.read(run), runs: this.#runs };
+      return Promise.all(open.map((call) => interruptedResult(call, cause, turn)));
     }
     return [];
   }

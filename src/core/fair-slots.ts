@@ -9,6 +9,10 @@
  * - A key that holds none may take any free slot, except that a key known to be slow does not get the very last one.
  * - A key that holds some must leave two free for each that it holds, up to `reserved`.
  *
+ * A request may take many slots at once, as it does where each slot is a byte of memory. A key that holds none gets its
+ * request as soon as any slot is free, so one that is larger than the whole limit is served too, and the limit can be
+ * passed by one request.
+ *
  * The trade-off is that reserved slots stay unused while a single key has work waiting.
  */
 import { setMaxListeners } from 'node:events';
@@ -25,11 +29,16 @@ export interface SlotLimits {
 /** Gives a slot back. Calling it again does nothing. */
 export type Release = () => void;
 
+interface Request {
+  slots: number;
+  grant(): void;
+}
+
 export class FairSlots {
   readonly #limits: Required<SlotLimits>;
   readonly #held = new Map<string, number>();
   /** In the order in which the keys were last served. */
-  readonly #waiting = new Map<string, Set<() => void>>();
+  readonly #waiting = new Map<string, Set<Request>>();
   /** The mark expires, so that a steady stream of quick work cannot keep a slow key out for ever. */
   #slowKeys: LRUCache<string, true> | undefined;
   #free: number;
@@ -45,17 +54,22 @@ export class FairSlots {
   }
 
   /** Waits for a slot. If `signal` aborts first, the request leaves the queue and rejects with the signal's reason. */
-  async take(key: string, signal?: AbortSignal): Promise<Release> {
+  async take(key: string, signal?: AbortSignal, slots = 1): Promise<Release> {
     signal?.throwIfAborted();
-    if (!this.#waiting.has(key) && this.#mayTake(key)) this.#count(key, 1);
-    else await this.#wait(key, signal);
-    let isHeld = true;
-    return () => {
-      if (!isHeld) return;
-      isHeld = false;
-      this.#count(key, -1);
-      this.#serve();
-    };
+    if (this.hasRoom(key, slots)) return this.charge(key, slots);
+    await this.#wait(key, slots, signal);
+    return this.#releaseOf(key, slots);
+  }
+
+  /** Whether `take` would not have to wait. */
+  hasRoom(key: string, slots = 1): boolean {
+    return !this.#waiting.has(key) && this.#mayTake(key, slots);
+  }
+
+  /** Takes slots whether or not they are free, for what is already in use. Others then wait until it is given back. */
+  charge(key: string, slots: number): Release {
+    this.#count(key, slots);
+    return this.#releaseOf(key, slots);
   }
 
   /** Records whether the key's latest work was slow. A slow key does not get the last free slot. */
@@ -65,33 +79,46 @@ export class FairSlots {
     this.#slowKeys.set(key, true);
   }
 
-  #mayTake(key: string): boolean {
+  #releaseOf(key: string, slots: number): Release {
+    let isHeld = true;
+    return () => {
+      if (!isHeld) return;
+      isHeld = false;
+      this.#count(key, -slots);
+      this.#serve();
+    };
+  }
+
+  #mayTake(key: string, slots: number): boolean {
     const { reserved, perKey } = this.#limits;
     const held = this.#held.get(key) ?? 0;
-    if (held > 0) return held < perKey && this.#free > Math.min(2 * held, reserved);
+    if (held > 0) return held + slots <= perKey && this.#free - slots >= Math.min(2 * held, reserved);
     return this.#free > (reserved > 0 && this.#slowKeys?.has(key) ? 1 : 0);
   }
 
-  #count(key: string, change: 1 | -1): void {
+  #count(key: string, change: number): void {
     const held = (this.#held.get(key) ?? 0) + change;
     if (held === 0) this.#held.delete(key);
     else this.#held.set(key, held);
     this.#free -= change;
   }
 
-  #wait(key: string, signal: AbortSignal | undefined): Promise<void> {
+  #wait(key: string, slots: number, signal: AbortSignal | undefined): Promise<void> {
     return new Promise((resolve, reject) => {
       const queue = this.#waiting.get(key) ?? new Set();
       const grant = (): void => {
         signal?.removeEventListener('abort', leave);
         resolve();
       };
+      const request = { slots, grant };
       const leave = (): void => {
-        queue.delete(grant);
+        queue.delete(request);
         if (queue.size === 0) this.#waiting.delete(key);
         reject(signal?.reason);
+        // The request behind it may be smaller, and fit.
+        this.#serve();
       };
-      this.#waiting.set(key, queue.add(grant));
+      this.#waiting.set(key, queue.add(request));
       // All the items of a loop wait with their run's one signal, which Node would report as a leak.
       if (signal) setMaxListeners(0, signal);
       signal?.addEventListener('abort', leave, { once: true });
@@ -100,28 +127,32 @@ export class FairSlots {
 
   #serve(): void {
     for (let key = this.#nextKey(); key !== undefined; key = this.#nextKey()) {
-      const queue = this.#waiting.get(key) as Set<() => void>;
-      const grant = queue.values().next().value as () => void;
-      queue.delete(grant);
+      const queue = this.#waiting.get(key) as Set<Request>;
+      const request = firstOf(queue);
+      queue.delete(request);
       this.#waiting.delete(key);
       if (queue.size > 0) this.#waiting.set(key, queue);
-      this.#count(key, 1);
-      grant();
+      this.#count(key, request.slots);
+      request.grant();
     }
   }
 
   #nextKey(): string | undefined {
-    if (this.#free === 0) return undefined;
+    if (this.#free <= 0) return undefined;
     let next: string | undefined;
     let fewest = Number.POSITIVE_INFINITY;
-    for (const key of this.#waiting.keys()) {
+    for (const [key, queue] of this.#waiting) {
       const held = this.#held.get(key) ?? 0;
-      if (held >= fewest || !this.#mayTake(key)) continue;
+      if (held >= fewest || !this.#mayTake(key, firstOf(queue).slots)) continue;
       if (held === 0) return key;
       [next, fewest] = [key, held];
     }
     return next;
   }
+}
+
+function firstOf(queue: Set<Request>): Request {
+  return queue.values().next().value as Request;
 }
 
 /** The slots of one shared thing, such as a connection or a file. A name must always come with the same limits. */

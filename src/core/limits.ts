@@ -4,8 +4,7 @@ const MB = 1024 * 1024;
 export const LIMITS = {
   requestBytes: 10 * MB,
   payloadFileBytes: 5 * MB,
-  outputBytes: 10 * MB,
-  journalBytes: 256 * MB,
+  outputBytes: 64 * MB,
   jsonDepth: 100,
   /** Lists and objects in one JSON text. An empty one takes 3 bytes there, and about 60 in memory. */
   jsonContainers: 2_000_000,

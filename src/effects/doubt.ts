@@ -13,11 +13,11 @@ export async function askAboutDoubt(
 ): Promise<Answer> {
   const { path, action, connected } = effect;
   const record = execution.recall(path);
+  const answered = ((await execution.load(lastAnswerOf(execution.records, path), [['terms']])) as Answer | null)?.terms;
   const answer = await execution.ask({ path, purpose: 'doubt', round: record?.sends ?? 1 }, () => {
     execution.record({ path, status: 'waiting' });
     // Sending again is as much a decision as sending was, so it is put to the same people. After an edit, `gate` may
     // no longer say who those were.
-    const answered = lastAnswerOf(execution.records, path)?.terms;
     const { approvers, quorum, allow_self, in_person, notify = effect.notify } = (answered ?? gate)?.rules ?? {};
     return {
       ...describe(effect, values),

@@ -7,6 +7,7 @@ import type { JsonObject } from '../core/json.ts';
 import type { GivenValues } from '../parameters/given.ts';
 import type { Path } from '../store/journal/path.ts';
 import type { RecordsView } from '../store/journal/records.ts';
+import type { Recorded } from '../store/values/packed.ts';
 
 export type Approval = Pick<AskDraft, 'description'> & { title?: string; rules?: AskRules };
 
@@ -56,9 +57,9 @@ export function describe(
   };
 }
 
-/** The answer that let an effect run, if it was asked about. */
-export function lastAnswerOf(records: RecordsView, path: Path): Answer | undefined {
+/** The `Answer` that let an effect run, as it is recorded, if the effect was asked about. */
+export function lastAnswerOf(records: RecordsView, path: Path): Recorded | undefined {
   let round = 1;
   while (records.ask({ path, purpose: 'approval', round: round + 1 })) round++;
-  return records.ask({ path, purpose: 'approval', round })?.answer as Answer | undefined;
+  return records.ask({ path, purpose: 'approval', round })?.answer;
 }

@@ -47,7 +47,7 @@ export class Effects {
   async perform(execution: Execution, effect: Effect): Promise<Json> {
     const { path } = effect;
     const known = execution.recall(path);
-    if (known?.status === 'completed') return known.output ?? null;
+    if (known?.status === 'completed') return execution.load(known.output);
     if (known?.status === 'failed' && known.error) throw Fault.from(known.error);
     try {
       const output = await this.#settle(execution, effect);
@@ -90,7 +90,8 @@ export class Effects {
   async #settle(execution: Execution, original: Effect): Promise<Json> {
     const { path } = original;
     let effect = original;
-    let values = (execution.recall(path)?.input as JsonObject | undefined) ?? (await this.values(effect));
+    const recorded = execution.recall(path)?.input;
+    let values = (await (recorded === undefined ? this.values(effect) : execution.load(recorded))) as JsonObject;
     for (;;) {
       const pausedUntil = execution.records.note(path, PAUSED_UNTIL);
       if (pausedUntil !== undefined) effect = await this.#waitOutPause(execution, effect, pausedUntil);

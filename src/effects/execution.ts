@@ -5,6 +5,7 @@ import type { Path } from '../store/journal/path.ts';
 import type { PathRecord, RecordsView, StepRecord } from '../store/journal/records.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
+import type { KeyPath, Recorded } from '../store/values/packed.ts';
 
 /**
  * A run in memory, as its program sees it.
@@ -28,10 +29,16 @@ export interface Execution {
   save(): Promise<void>;
   /**
    * Await this before each new piece of work. It lets other runs use the event loop when this one has had it for
-   * long, and it never resolves when the server is stopping.
+   * long, and lets the disk catch up. It never resolves when the server is stopping, and throws when the run is too large.
    */
   yieldIfNeeded(): Promise<void> | undefined;
 
+  /** Recorded data as JSON: all of it, or what is at `paths`. Large parts come from the store. */
+  load(value: Recorded | undefined, paths?: readonly KeyPath[]): Promise<Json>;
+  /** One member of a recorded list or object, for which as little is loaded as can be. */
+  member(value: Recorded | undefined, key: string | number): Promise<Recorded | undefined>;
+  /** Waits until the process has memory for what the step at `path` will load, and gives the way to hand it back. */
+  reserve(path: Path, bytes: number): Promise<() => void>;
   /** For something held across `save`: `release` is called by the function given back, or when the run is dropped. */
   hold(release: () => void): () => void;
 
@@ -50,7 +57,5 @@ export interface Execution {
 
 /** The entry that keeps `value` for the step at `path`, or drops the note if there is no value. */
 export function noteEntry<Value>(path: Path, { name }: Note<Value>, value: Value | undefined): Entry {
-  return value === undefined
-    ? { kind: 'note_dropped', path, name }
-    : { kind: 'note', path, name, value: value as Json };
+  return value === undefined ? { kind: 'note_dropped', path, name } : { kind: 'note', path, name, kept: value as Json };
 }

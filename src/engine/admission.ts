@@ -14,14 +14,15 @@ export function laneOf({ space, program, subject }: Subject): string {
 }
 
 /**
- * How many runs this process steps at once, in all and for each workflow. The rest wait as stored rows, and lanes take
- * turns, so that a flood on one workflow leaves room for the others.
+ * Limits how many runs this process has in memory, in all and for each workflow. The others wait as stored rows, in one
+ * lane for each workflow. Lanes take turns at a free slot, so that a flood on one workflow leaves room for the others.
+ * A slot costs little memory: a run's data has budgets of its own, in `core/memory.ts`.
  */
 export class Admission {
   readonly #runs: Runs;
-  readonly #most: number;
-  readonly #mostPerLane: number;
-  readonly #mostQueued: number;
+  readonly #maxRuns: number;
+  readonly #maxPerLane: number;
+  readonly #maxQueued: number;
   readonly #admit: (id: string, lane: string) => void;
   readonly #lanes = new Map<string, Lane>();
   /** Counted in the store, where all processes' runs are, at most once a second for each lane. */
@@ -32,26 +33,29 @@ export class Admission {
   /** `admit` is called for a run that waited, with its slot already taken. */
   constructor(base: Base, runs: Runs, admit: (id: string, lane: string) => void) {
     this.#runs = runs;
-    this.#most = base.settings.count('max_runs') || 2_000;
-    this.#mostPerLane = base.settings.count('max_runs_per_workflow') || 250;
-    this.#mostQueued = base.settings.count('max_backlog') ?? 10_000;
+    this.#maxRuns = base.settings.get('max_runs');
+    this.#maxPerLane = base.settings.get('max_runs_per_workflow');
+    this.#maxQueued = base.settings.get('max_backlog');
     this.#admit = admit;
   }
 
-  /** Takes a slot, unless there is none or others of the lane are ahead. */
+  /** Takes a slot, unless there is none or other runs of the lane are waiting for one. */
   enter(name: string): boolean {
     const lane = this.#lanes.get(name) ?? { active: 0, waiting: new Set() };
-    if (this.#active >= this.#most || lane.active >= this.#mostPerLane || lane.waiting.size > 0) return false;
+    if (this.#active >= this.#maxRuns || lane.active >= this.#maxPerLane || lane.waiting.size > 0) return false;
     this.#take(name, lane);
     return true;
   }
 
-  /** Lines a stored run up. Resolves once the process as a whole has room, which holds back whoever delivers runs. */
+  /**
+   * Puts a stored run at the end of its lane. While the whole process is full this does not resolve, so that on Postgres
+   * it stops taking runs that another process could start.
+   */
   async defer(name: string, id: string): Promise<void> {
     const lane = this.#lanes.get(name) ?? { active: 0, waiting: new Set() };
     this.#lanes.set(name, lane);
     lane.waiting.add(id);
-    if (this.#active >= this.#most) await new Promise<void>((resolve) => this.#roomWaiters.push(resolve));
+    if (this.#active >= this.#maxRuns) await new Promise<void>((resolve) => this.#roomWaiters.push(resolve));
   }
 
   leave(name: string): void {
@@ -61,24 +65,24 @@ export class Admission {
     if (left.active === 0 && left.waiting.size === 0) this.#lanes.delete(name);
     for (const [next, lane] of this.#lanes) {
       const [id] = lane.waiting;
-      if (id === undefined || lane.active >= this.#mostPerLane) continue;
+      if (id === undefined || lane.active >= this.#maxPerLane) continue;
       lane.waiting.delete(id);
-      // To the back of the line.
+      // The map keeps its order of insertion, so this lane is now the last to be served.
       this.#lanes.delete(next);
       this.#take(next, lane);
       this.#admit(id, next);
       break;
     }
-    const freed = this.#active < this.#most ? this.#roomWaiters.length : 1;
+    const freed = this.#active < this.#maxRuns ? this.#roomWaiters.length : 1;
     for (const resolve of this.#roomWaiters.splice(0, freed)) resolve();
   }
 
-  /** Counts one more queued run, or refuses it when too many of its kind are waiting. */
+  /** Counts one more queued run, or refuses it when too many of its lane are waiting. */
   async joinBacklog(run: Subject): Promise<void> {
     const counting = this.#queued.get(laneOf(run)) ?? this.#runs.countQueued(run).then((count) => ({ count }));
     this.#queued.set(laneOf(run), counting, { noUpdateTTL: true });
-    if ((await counting).count++ < this.#mostQueued) return;
-    const message = `${run.subject} has ${this.#mostQueued} runs waiting for their turn, which is the limit, so none was started. Try again shortly.`;
+    if ((await counting).count++ < this.#maxQueued) return;
+    const message = `${run.subject} has ${this.#maxQueued} runs waiting for their turn, which is the limit, so none was started. Try again shortly.`;
     throw new Fault('rate_limited', message, { details: { retry_after_seconds: 5 } });
   }
 

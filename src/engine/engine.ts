@@ -2,6 +2,7 @@ import type { Asks } from '../asks/asks.ts';
 import { Fault, type FaultBody } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
 import { type Json, parseJson } from '../core/json.ts';
+import { MEMORY } from '../core/memory.ts';
 import { Conflict } from '../store/database.ts';
 import type { Entry } from '../store/journal/entries.ts';
 import type { Base } from '../store/open.ts';
@@ -12,6 +13,7 @@ import type { Change } from '../store/store.ts';
 import { laneOf } from './admission.ts';
 import { Lifecycle, type Program, RUN_SETTLED } from './lifecycle.ts';
 import { Runner } from './runner.ts';
+import { UnsavedValues } from './unsaved-values.ts';
 import type { Snapshot } from './waiters.ts';
 
 export interface NewRun extends Pick<RunRow, 'space' | 'program' | 'subject' | 'version' | 'cause' | 'started_by'> {
@@ -59,7 +61,8 @@ export class Engine {
     const repeated = newRun.idempotency_key === undefined ? undefined : await this.#repeat(newRun, waitMs);
     if (repeated) return repeated;
     try {
-      const stored = await (admission.enter(laneOf(newRun))
+      const lane = laneOf(newRun);
+      const stored = await (MEMORY.journals.hasRoom(lane) && admission.enter(lane)
         ? this.#runner.begin(this.#rowOf(newRun), newRun.input, newRun.changes)
         : this.#defer(newRun));
       const { run, records, pending } =
@@ -74,8 +77,9 @@ export class Engine {
 
   /** The changes that store a run and have it started, for a caller that commits it with changes of its own. */
   queue(newRun: NewRun): { id: string; run: RunRow; changes: Change[] } {
-    const input: Entry = { kind: 'input', value: newRun.input };
-    const { run, changes } = this.#queueWith(this.#rowOf(newRun), [input], newRun.changes);
+    const { run, changes } = this.#prepare(this.#rowOf(newRun), [{ kind: 'input', value: newRun.input }]).queue(
+      newRun.changes,
+    );
     return { id: run.id, run, changes };
   }
 
@@ -91,7 +95,7 @@ export class Engine {
 
   /** Queues a failed run again, with `entries` added to its journal. Conflicts when it has changed since it was read. */
   reopen(run: RunRow, entries: readonly Entry[]): Change[] {
-    return this.#queueWith(run, entries).changes;
+    return this.#prepare(run, entries).queue().changes;
   }
 
   /** Lets effects in flight end, for up to `graceMs`, and leaves their runs queued for the next start. */
@@ -99,20 +103,23 @@ export class Engine {
     return this.#runner.stop(graceMs);
   }
 
-  #queueWith(
-    run: RunRow,
-    entries: readonly Entry[],
-    changes: readonly Change[] = [],
-  ): { run: RunRow; changes: Change[] } {
-    const at = this.#base.clock.now();
-    const timed = entries.map((entry) => Object.assign(entry, { at }));
-    const append = this.#runs.journals.append(run.id, run.commits, timed);
-    return this.#lifecycle.transition(run, { state: 'queued' }, [append, ...changes]);
+  /** Packs `entries` for a run that no process has in memory. `queue` gives the changes that store them and wake it. */
+  #prepare(run: RunRow, entries: readonly Entry[]) {
+    const unsaved = new UnsavedValues(this.#runs, run);
+    const timed = entries.map((entry) => unsaved.add(entry, this.#base.clock.now()));
+    const queue = (carried: readonly Change[] = []): { run: RunRow; changes: Change[] } => {
+      const appended = unsaved.append(run, timed);
+      return this.#lifecycle.transition(appended.run, { state: 'queued' }, [...appended.changes, ...carried]);
+    };
+    return { unsaved, queue };
   }
 
+  /** Stores a run for which this process has no room yet. */
   async #defer(newRun: NewRun): Promise<Snapshot> {
     await this.#runner.admission.joinBacklog(newRun);
-    const { run, changes } = this.queue(newRun);
+    const { unsaved, queue } = this.#prepare(this.#rowOf(newRun), [{ kind: 'input', value: newRun.input }]);
+    await unsaved.saveLargest();
+    const { run, changes } = queue(newRun.changes);
     await this.#base.store.commit(changes);
     return { run };
   }
@@ -135,6 +142,10 @@ export class Engine {
       error: null,
       created_at: this.#base.clock.now(),
       finished_at: null,
+      stored_bytes: 0,
+      replay_bytes: 0,
+      snapshot_bytes: null,
+      crashes: 0,
     };
   }
 

@@ -3,15 +3,17 @@ import type { FaultBody } from '../core/fault.ts';
 import { type Json, type JsonObject, own } from '../core/json.ts';
 import type { Execution } from '../effects/execution.ts';
 import type { Path } from '../store/journal/path.ts';
+import type { Recorded } from '../store/values/packed.ts';
 import type { Step } from '../workflows/definition.ts';
 import type { Version } from '../workflows/workflows.ts';
 import type { Deadline } from './time-limit.ts';
 
 /** A finished step, as later ones read it under `steps`. */
-export type StepResult = { status: 'completed' | 'failed' | 'skipped'; output: Json; error: FaultBody | null };
+export type StepResult = { status: 'completed' | 'failed' | 'skipped'; output: Recorded; error: FaultBody | null };
 
+/** What templates read. Any of them may be packed until a `VariableLoader` has loaded it. */
 export interface Variables {
-  trigger: Json;
+  trigger: Recorded;
   steps: Record<string, StepResult>;
   run: { id: string };
   workflow: { name: string; timezone: string };
@@ -66,9 +68,9 @@ export class Skip {
 
 /** Thrown by a `stop` step, and caught where its workflow ends. */
 export class Stop {
-  readonly output: Json | undefined;
+  readonly output: Recorded | undefined;
 
-  constructor(output: Json | undefined) {
+  constructor(output: Recorded | undefined) {
     this.output = output;
   }
 }

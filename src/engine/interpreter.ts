@@ -7,6 +7,7 @@ import { type Execution, noteEntry } from '../effects/execution.ts';
 import { fill } from '../parameters/given.ts';
 import { Path } from '../store/journal/path.ts';
 import type { PathRecord, StepRecord } from '../store/journal/records.ts';
+import type { Recordable, Recorded } from '../store/values/packed.ts';
 import { isCall, requireCallDepth } from '../workflows/call-depth.ts';
 import type { Step } from '../workflows/definition.ts';
 import type { StepKind } from '../workflows/step-kind.ts';
@@ -15,12 +16,13 @@ import { type Frame, type Mock, mockedFailure, mockedFor, Skip, type StepResult,
 import { backoffMs, holdsFinalFault, reopening } from './retry.ts';
 import { StepContext, type StepRunner } from './step-context.ts';
 import { DEADLINE, TimeLimited, timedOut } from './time-limit.ts';
+import { evaluate, readsOf } from './variables.ts';
 
 export interface Invocation {
   execution: Execution;
   version: Version;
   /** What its templates read as `trigger`. */
-  trigger: Json;
+  trigger: Recorded;
   origin: Origin;
   mock?: Mock;
   /** For a workflow that runs inside a step or a tool call: that step's or call's path, and the limits that it is under. */
@@ -82,16 +84,17 @@ export class Interpreter {
     try {
       await this.runSteps(steps, frame);
     } catch (error) {
-      if (error instanceof Stop) return error.output;
+      if (error instanceof Stop) return error.output === undefined ? undefined : execution.load(error.output);
       throw error;
     }
     this.#setClock(frame);
-    return output === undefined ? undefined : fill(output, variables);
+    if (output === undefined) return undefined;
+    return evaluate(execution, frame.parent, variables, readsOf(output), (loaded) => fill(output, loaded));
   }
 
   /** Gives the output of the last step that was not skipped. */
-  async runSteps(steps: readonly Step[], frame: Frame): Promise<Json> {
-    let output: Json = null;
+  async runSteps(steps: readonly Step[], frame: Frame): Promise<Recorded> {
+    let output: Recorded = null;
     for (const step of steps) {
       const yielded = frame.execution.yieldIfNeeded();
       if (yielded) await yielded;
@@ -117,13 +120,14 @@ export class Interpreter {
     }
     try {
       this.#setClock(frame);
-      if (!known && step.if?.holds(frame.variables) === false) {
+      if (!known && step.if && !(await holds(step.if, frame, path))) {
         execution.record({ path, status: 'skipped' });
         return SKIPPED;
       }
       const output = await (step.retry ? this.#withRetries(step, frame, path) : this.#attempt(step, frame, path));
       if (execution.recall(path)?.status !== 'completed') execution.record({ path, status: 'completed', output });
-      return { status: 'completed', output, error: null };
+      // From here on the run holds the output as it is recorded, which for a large one is by reference.
+      return { status: 'completed', output: execution.recall(path)?.output ?? null, error: null };
     } catch (error) {
       if (error instanceof Skip) {
         execution.record({ path, status: 'skipped', error: error.error });
@@ -148,7 +152,7 @@ export class Interpreter {
     }
   }
 
-  #attempt(step: Step, frame: Frame, path: Path): Json | Promise<Json> {
+  async #attempt(step: Step, frame: Frame, path: Path): Promise<Recordable> {
     const { execution, mock, deadline } = frame;
     const failure = mock && mockedFailure(mock, step, path);
     if (failure !== undefined) throw new Fault('app_error', asText(failure));
@@ -160,7 +164,11 @@ export class Interpreter {
     const { timeoutMs } = step;
     const inner = timeoutMs === undefined || runner.enforcesTimeout ? frame : this.#withTimeout(frame, path, timeoutMs);
     const context = new StepContext(this, this.#services, step, inner, path);
-    return mock && runner.mock ? runner.mock(step.body, context) : runner.run(step.body, context);
+    try {
+      return await (mock && runner.mock ? runner.mock(step.body, context) : runner.run(step.body, context));
+    } finally {
+      context.releaseMemory();
+    }
   }
 
   #runnerOf({ kind }: Step): StepRunner {
@@ -180,7 +188,7 @@ export class Interpreter {
     return { ...frame, deadline: own, execution: new TimeLimited(execution, own, this.#clock) };
   }
 
-  async #withRetries(step: Step, frame: Frame, path: Path): Promise<Json> {
+  async #withRetries(step: Step, frame: Frame, path: Path): Promise<Recordable> {
     const { execution } = frame;
     for (;;) {
       const { attempt = 1, until = 0 } = execution.recall(path) ?? {};
@@ -213,6 +221,10 @@ export class Interpreter {
 function outlastsDeadline(step: Step, record: StepRecord | undefined): boolean {
   const hasStepsInside = step.lists.length > 0 || isCall(step);
   return record !== undefined && (record.inDoubt === true || hasStepsInside);
+}
+
+function holds(condition: NonNullable<Step['if']>, { execution, variables }: Frame, path: Path): Promise<boolean> {
+  return evaluate(execution, path, variables, readsOf(condition), (loaded) => condition.holds(loaded));
 }
 
 function isSettled({ status, handled }: StepRecord): boolean {

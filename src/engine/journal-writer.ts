@@ -9,10 +9,9 @@
  * commit, and a write's result shares one with the beginning of the next write. The price is that a plain step can be
  * lost in a crash and be run again, which is harmless because it has no effect.
  */
+
 import { setTimeout as delay } from 'node:timers/promises';
-import { Fault, Outage } from '../core/fault.ts';
-import { jsonSize } from '../core/json-size.ts';
-import { LIMITS, megabytes } from '../core/limits.ts';
+import { Outage } from '../core/fault.ts';
 import { Conflict } from '../store/database.ts';
 import type { Entry, TimedEntry } from '../store/journal/entries.ts';
 import type { Records } from '../store/journal/records.ts';
@@ -21,6 +20,7 @@ import { LEASE_MS, type Runs } from '../store/runs/runs.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
 import type { Lifecycle, Transition } from './lifecycle.ts';
+import { UnsavedValues } from './unsaved-values.ts';
 
 export interface WriterParts {
   base: Base;
@@ -45,6 +45,8 @@ interface Batch {
 type Phase = { name: 'open' } | { name: 'closing'; to: Transition } | { name: 'closed' };
 
 const RETRY_MS = 1_000;
+/** A long stretch of plain steps is stored in parts of about this many entries, so that no commit grows large. */
+const MOST_ENTRIES = 256;
 const GO_ON: Transition = { state: 'processing' };
 
 export class JournalWriter {
@@ -58,7 +60,7 @@ export class JournalWriter {
   #isCommitting = false;
   /** How many of the run's signals it has taken in. */
   #signals: number;
-  #bytes = 0;
+  readonly #unsaved: UnsavedValues;
 
   constructor(parts: WriterParts, run: RunRow, records: Records, hooks: WriterHooks) {
     this.#parts = parts;
@@ -66,15 +68,20 @@ export class JournalWriter {
     this.records = records;
     this.#hooks = hooks;
     this.#signals = run.signals;
+    this.#unsaved = new UnsavedValues(parts.runs, run);
   }
 
   get isOpen(): boolean {
     return this.#phase.name === 'open';
   }
 
+  /** So much waits to be stored that the run should record no more until it is. */
+  get isBehind(): boolean {
+    return this.#batch.entries.length >= MOST_ENTRIES || this.#unsaved.needOwnCommits;
+  }
+
   append(entry: Entry, changes?: readonly Change[]): void {
-    this.#checkSize(entry);
-    const timed = Object.assign(entry, { at: this.#parts.base.clock.now() });
+    const timed = this.#unsaved.add(entry, this.#parts.base.clock.now());
     this.records.apply(timed);
     this.#batch.entries.push(timed);
     if (changes) this.carry(changes);
@@ -108,25 +115,6 @@ export class JournalWriter {
     return stored?.state !== 'cancelled';
   }
 
-  #checkSize(entry: Entry): void {
-    const size = jsonSize(entry, LIMITS.outputBytes);
-    const what = 'path' in entry ? entry.path : `the run's ${entry.kind}`;
-    const hasData = entry.kind !== 'step' || 'input' in entry || 'output' in entry;
-    if (hasData && size > LIMITS.outputBytes) {
-      throw new Fault(
-        'too_large',
-        `The data of ${what} is over the limit of ${megabytes(LIMITS.outputBytes)} for one step. Fetch or keep less at a time.`,
-      );
-    }
-    if (hasData && this.#bytes + size > LIMITS.journalBytes) {
-      throw new Fault(
-        'too_large',
-        `With ${what}, the run holds more than the limit of ${megabytes(LIMITS.journalBytes)}. Split the work over several runs.`,
-      );
-    }
-    this.#bytes += size;
-  }
-
   async #commitAll(): Promise<void> {
     if (this.#isCommitting) return;
     this.#isCommitting = true;
@@ -136,19 +124,21 @@ export class JournalWriter {
   }
 
   async #commit(): Promise<void> {
-    const { base, runs, lifecycle } = this.#parts;
+    const { base, lifecycle } = this.#parts;
     let taken: Batch | undefined;
     let next = this.run;
-    const began = performance.now();
+    let began = 0;
     try {
+      if (this.#unsaved.needOwnCommits) await this.#unsaved.saveLargest();
+      began = performance.now();
       await base.store.commitLatest(() => {
-        const { entries, changes } = this.#batch;
+        // Another large value has come meanwhile, and must be stored first.
+        if (this.#unsaved.needOwnCommits) return [];
         taken = this.#batch;
         this.#batch = { entries: [], changes: [], waiters: [] };
-        const { id, commits } = this.run;
-        const carried = entries.length > 0 ? [...changes, runs.journals.append(id, commits, entries)] : changes;
-        this.run.signals = this.#signals;
-        const moved = lifecycle.transition(this.run, this.#phase.name === 'closing' ? this.#phase.to : GO_ON, carried);
+        const appended = this.#appended(taken.entries, this.records);
+        const to = this.#phase.name === 'closing' ? this.#phase.to : GO_ON;
+        const moved = lifecycle.transition(appended.run, to, [...taken.changes, ...appended.changes]);
         next = moved.run;
         return moved.changes;
       });
@@ -156,14 +146,22 @@ export class JournalWriter {
       if (taken) this.#putBack(taken);
       return this.#afterFailure(error);
     }
+    if (!taken) return;
     this.run = next;
     this.#hooks.committed?.();
-    const waiters = taken?.waiters ?? [];
+    const { waiters } = taken;
     // After a stall the run may have passed to another process, so a write waits for a commit that is still fresh.
     const isStale = next.state === 'processing' && performance.now() - began > LEASE_MS / 2;
     if (isStale) this.#batch.waiters.push(...waiters);
     else for (const resolve of waiters) resolve();
     if (next.state !== 'processing') this.#close();
+  }
+
+  /** The changes that store `entries` with their large values, and the run's row as that leaves it. */
+  #appended(entries: readonly TimedEntry[], records?: Records): { run: RunRow; changes: Change[] } {
+    const crashes = this.run.crashes && entries.some(isResult) ? 0 : this.run.crashes;
+    const run = { ...this.run, signals: this.#signals, crashes };
+    return entries.length > 0 ? this.#unsaved.append(run, entries, records) : { run, changes: [] };
   }
 
   async #afterFailure(error: unknown): Promise<void> {
@@ -194,14 +192,18 @@ export class JournalWriter {
   async #keepResults(): Promise<void> {
     const { base, runs } = this.#parts;
     const { run } = this;
-    const results = this.#batch.entries
-      .splice(0)
-      .filter((entry) => entry.kind === 'step' && (entry.status === 'completed' || entry.status === 'failed'));
+    const results = this.#batch.entries.splice(0).filter(isResult);
     try {
       if (results.length === 0 || (await runs.get(run.id))?.state !== 'cancelled') return;
-      await base.store.commit([runs.journals.append(run.id, run.commits++, results)]);
+      await this.#unsaved.saveLargest();
+      await base.store.commit(this.#appended(results).changes);
+      run.commits++;
     } catch (error) {
       base.log.warn({ err: error, run: run.id }, "A cancelled run's last result could not be stored");
     }
   }
+}
+
+function isResult(entry: TimedEntry): boolean {
+  return entry.kind === 'step' && (entry.status === 'completed' || entry.status === 'failed');
 }

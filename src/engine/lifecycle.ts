@@ -10,9 +10,10 @@
  *
  * A run that is taken up and quickly pauses or ends is never stored as `processing`, since both changes share a commit.
  */
+
 import type { Asks } from '../asks/asks.ts';
 import type { FaultBody } from '../core/fault.ts';
-import { type Json, stringifyJson } from '../core/json.ts';
+import { stringifyJson } from '../core/json.ts';
 import type { Execution } from '../effects/execution.ts';
 import { Conflict } from '../store/database.ts';
 import type { Base } from '../store/open.ts';
@@ -20,11 +21,12 @@ import { RUN_DUE_TIMER, type Runs } from '../store/runs/runs.ts';
 import { isAtWork, isFinished } from '../store/runs/states.ts';
 import { RUN_STATES, type RunRow, type RunState } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
+import type { Recordable, Recorded } from '../store/values/packed.ts';
 
 /** A kind of run: a workflow, one effect, or a session's turn. */
 export interface Program {
   /** Gives the run's output, or throws its fault. See `Execution` for what it must allow for. */
-  run(execution: Execution, input: Json): Promise<Json | undefined>;
+  run(execution: Execution, input: Recorded): Promise<Recordable | undefined>;
   /** What to commit together with a change of the run's state, which `run` already has. */
   changesFor?(run: RunRow): Change[];
 }
@@ -81,6 +83,7 @@ export class Lifecycle {
       commits: run.commits + 1,
       owner: to.state === 'processing' ? dispatch.worker : null,
       error: to.state === 'failed' ? stringifyJson(to.error) : null,
+      crashes: to.state === 'processing' ? run.crashes : 0,
       finished_at: isFinished(to.state) ? clock.now() : null,
     };
     const isNew = run.commits === 0;

@@ -4,17 +4,25 @@
  * waits for is stored, and it is dropped from memory. So a paused run costs rows and no memory, at the price of a replay
  * when it wakes.
  */
+
 import { type Answer, type Ask, type AskDraft, answerOf } from '../asks/ask.ts';
 import type { Asks } from '../asks/asks.ts';
 import type { Clock } from '../core/clock.ts';
+import { Fault } from '../core/fault.ts';
+import type { Json } from '../core/json.ts';
+import { MEMORY, UNCOUNTED_BYTES } from '../core/memory.ts';
+import { isTimeSliceOver } from '../core/time-slice.ts';
 import type { Execution } from '../effects/execution.ts';
 import type { AskKey, Entry, StepChange } from '../store/journal/entries.ts';
 import type { Path } from '../store/journal/path.ts';
 import { type PathRecord, type Records, type StepRecord, unansweredAsks } from '../store/journal/records.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
+import { type KeyPath, Packed, type Recorded } from '../store/values/packed.ts';
+import type { RunData } from '../store/values/run-data.ts';
+import { laneOf } from './admission.ts';
+import { HEAVY_BYTES } from './crashes.ts';
 import type { JournalWriter } from './journal-writer.ts';
-import { isTimeSliceOver } from './time-slice.ts';
 
 /** What a task waits for. */
 type Awaited =
@@ -30,24 +38,33 @@ interface Wait {
 const SHORTEST_PAUSE_MS = 5_000;
 const NEVER = (): Promise<never> => new Promise(() => {});
 
+export interface LiveRunParts {
+  asks: Asks;
+  clock: Clock;
+  data: RunData;
+  /** The limit on what one run may store. */
+  maxRunMegabytes: number;
+}
+
 export class LiveRun implements Execution {
   readonly #writer: JournalWriter;
-  readonly #asks: Asks;
-  readonly #clock: Clock;
+  readonly #parts: LiveRunParts;
   readonly #waits = new Set<Wait>();
   readonly #holdings = new Set<() => void>();
+  /** The memory that its tasks have reserved, and how many tasks wait for some. */
+  readonly #reservations = new Map<() => void, Path>();
+  #tasksReserving = 0;
   #tasksAtWork = 1;
   #isDraining = false;
   #abort: AbortController | undefined;
   /** A signal has come since the run last checked what its tasks wait for. */
   isSignalled = false;
-  /** The asks that it has raised since it came into memory. */
+  /** The asks that a new run has raised before its first commit. */
   readonly raised: Ask[] = [];
 
-  constructor(writer: JournalWriter, asks: Asks, clock: Clock) {
+  constructor(writer: JournalWriter, parts: LiveRunParts) {
     this.#writer = writer;
-    this.#asks = asks;
-    this.#clock = clock;
+    this.#parts = parts;
   }
 
   get run(): RunRow {
@@ -91,20 +108,50 @@ export class LiveRun implements Execution {
   yieldIfNeeded(): Promise<void> | undefined {
     if (!this.#writer.isOpen) return NEVER();
     if (this.#isDraining) return this.#wait({ kind: 'restart' }).then(() => {});
+    this.#checkSize();
+    if (this.#writer.isBehind) return this.save().then(() => this.yieldIfNeeded());
     if (!isTimeSliceOver()) return undefined;
     return new Promise(setImmediate).then(() => this.yieldIfNeeded());
   }
 
+  async load(value: Recorded | undefined, paths?: readonly KeyPath[]): Promise<Json> {
+    await this.#prepareToRead(value);
+    return this.#parts.data.load(value, paths);
+  }
+
+  member(value: Recorded | undefined, key: string | number): Promise<Recorded | undefined> {
+    return this.#parts.data.member(value, key);
+  }
+
+  async reserve(path: Path, bytes: number): Promise<() => void> {
+    if (bytes < UNCOUNTED_BYTES) return () => {};
+    // The steps around this one cannot end before it does, so it must not wait for their memory.
+    for (const [free, holder] of this.#reservations) if (path.isInside(holder)) free();
+    this.#tasksReserving++;
+    this.#avoidDeadlock();
+    const release = await MEMORY.steps.take(laneOf(this.run), this.signal, bytes).catch(NEVER);
+    this.#tasksReserving--;
+    const free = (): void => {
+      this.#reservations.delete(free);
+      release();
+    };
+    this.#reservations.set(free, path);
+    if (this.#writer.isOpen && !this.#isDraining) return free;
+    free();
+    await this.yieldIfNeeded();
+    return free;
+  }
+
   async ask(key: AskKey, draft: () => AskDraft): Promise<Answer> {
     const known = this.records.ask(key);
-    if (known?.answer !== undefined) return known.answer as Answer;
+    if (known?.answer !== undefined) return (await this.load(known.answer)) as Answer;
     const { path, purpose, round } = key;
     let id = known?.id;
     let answer = id === undefined ? undefined : await this.#answerTo(id);
     if (id === undefined) {
-      const raised = this.#asks.raise(this.run, draft());
+      const raised = this.#parts.asks.raise(this.run, draft());
       id = raised.ask.id;
-      this.raised.push(raised.ask);
+      if (this.run.commits === 0) this.raised.push(raised.ask);
       this.append({ kind: 'ask_raised', path, purpose, round, id }, raised.changes);
       void this.save();
     }
@@ -115,11 +162,11 @@ export class LiveRun implements Execution {
 
   withdrawAsks(records: readonly PathRecord[]): void {
     const ids = unansweredAsks(records);
-    if (ids.length > 0) this.#writer.carry(this.#asks.withdraw(this.run, ids));
+    if (ids.length > 0) this.#writer.carry(this.#parts.asks.withdraw(this.run, ids));
   }
 
   async sleep(until: number, isOver?: () => Promise<boolean>): Promise<void> {
-    if (until <= this.#clock.now() || (await isOver?.())) return;
+    if (until <= this.#parts.clock.now() || (await isOver?.())) return;
     void this.save();
     await this.#wait({ kind: 'time', until, isOver });
   }
@@ -148,11 +195,38 @@ export class LiveRun implements Execution {
     for (const wait of this.#waits) wait.cancelTimer?.();
     this.#waits.clear();
     this.#abort?.abort();
-    for (const release of this.#holdings) release();
+    for (const release of [...this.#holdings, ...this.#reservations.keys()]) release();
+  }
+
+  /** The limit is met before a step begins, so the result of a write is stored whatever it brings the run to. */
+  #checkSize(): void {
+    const { maxRunMegabytes } = this.#parts;
+    if ((this.run.stored_bytes ?? 0) <= maxRunMegabytes * 2 ** 20) return;
+    throw new Fault(
+      'too_large',
+      `The run has stored over ${maxRunMegabytes} MB, which is the limit, so its next step was not begun. Raise COUNTERSIGN_MAX_RUN_MEGABYTES, and the run can go on where it is.`,
+      { next: [{ to: 'go on', call: 'retry_run', input: { id: this.run.id } }] },
+    );
+  }
+
+  /** A loop's output is gathered from the stored journal. And a crash counts against a run only if its claim is stored. */
+  async #prepareToRead(value: Recorded | undefined): Promise<void> {
+    if (!(value instanceof Packed)) return;
+    const isUnclaimed = this.run.state !== 'processing' && this.run.commits > 0;
+    if (value.parts.some(({ value: { type, bytes } }) => type === 'items' || (isUnclaimed && bytes >= HEAVY_BYTES)))
+      await this.save();
+  }
+
+  /**
+   * A task that waits for a person keeps its memory until the run pauses, and the run cannot pause while another task
+   * waits for memory. In that case the run's reservations are given up, though the data stays loaded until the pause.
+   */
+  #avoidDeadlock(): void {
+    if (this.#tasksReserving > 0 && this.#waits.size > 0) for (const free of this.#reservations.keys()) free();
   }
 
   async #answerTo(id: string): Promise<Answer | undefined> {
-    const ask = await this.#asks.get(id);
+    const ask = await this.#parts.asks.get(id);
     return ask && answerOf(ask);
   }
 
@@ -168,8 +242,9 @@ export class LiveRun implements Execution {
           resolve(answer);
         },
       };
-      if (awaited.kind === 'time') wait.cancelTimer = this.#clock.at(awaited.until, wait.resume);
+      if (awaited.kind === 'time') wait.cancelTimer = this.#parts.clock.at(awaited.until, wait.resume);
       this.#waits.add(wait);
+      this.#avoidDeadlock();
       this.#stopWorking();
     });
   }
@@ -198,7 +273,7 @@ export class LiveRun implements Execution {
     if (this.#tasksAtWork > 0 || !this.#writer.isOpen) return;
     const awaited = Array.from(this.#waits, (wait) => wait.awaited);
     const wakeAt = awaited.reduce((time, each) => (each.kind === 'time' ? Math.min(time, each.until) : time), Infinity);
-    if (!this.#isDraining && wakeAt - this.#clock.now() < SHORTEST_PAUSE_MS) return;
+    if (!this.#isDraining && wakeAt - this.#parts.clock.now() < SHORTEST_PAUSE_MS) return;
     // A signal that could not be checked may be an answer, so the run is left to be woken again.
     if (readFailed || awaited.some(({ kind }) => kind === 'restart')) return this.#writer.close({ state: 'queued' });
     this.#writer.close({

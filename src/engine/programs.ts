@@ -5,6 +5,7 @@ import type { Json, JsonObject } from '../core/json.ts';
 import type { Effects } from '../effects/effects.ts';
 import { Path } from '../store/journal/path.ts';
 import type { Base } from '../store/open.ts';
+import { sizeOf } from '../store/values/packed.ts';
 import type { Bindings } from '../workflows/definition.ts';
 import type { Version, Workflows } from '../workflows/workflows.ts';
 import type { Engine, NewRun } from './engine.ts';
@@ -59,7 +60,8 @@ export function definePrograms({ clock, dispatch }: Base, parts: Parts): Interpr
   engine.define('workflow', {
     async run(execution, input) {
       const { space, subject: key, version: number, cause, started_by } = execution.run;
-      const { trigger, mock } = input as WorkflowInput;
+      const trigger = (await execution.member(input, 'trigger')) ?? null;
+      const mock = cause === 'mock' ? ((await execution.load(input, [['mock']])) as WorkflowInput).mock : undefined;
       const version = mock
         ? workflows.bind({ space, key, number, publishedBy: started_by }, mock.source, mock.bindings)
         : await workflows.version(space, key, number as number);
@@ -72,7 +74,9 @@ export function definePrograms({ clock, dispatch }: Base, parts: Parts): Interpr
   engine.define('effect', {
     async run(execution, input) {
       const { space, subject, cause } = execution.run;
-      const call = input as EffectInput;
+      // The reservation ends with the run, which this call is the whole of.
+      await execution.reserve(EFFECT_PATH, sizeOf(input));
+      const call = (await execution.load(input)) as EffectInput;
       const connected = await apps.bound(space, subject);
       const action = actionFor(connected.app, call);
       return effects.perform(execution, {

@@ -1,6 +1,8 @@
 import type { Asks } from '../asks/asks.ts';
+import { FairSlots, type Release } from '../core/fair-slots.ts';
 import { Fault, Outage, toFault } from '../core/fault.ts';
 import type { Json } from '../core/json.ts';
+import { MEMORY, UNCOUNTED_BYTES } from '../core/memory.ts';
 import { Conflict } from '../store/database.ts';
 import { Records, unansweredAsks } from '../store/journal/records.ts';
 import { RUN_DUE_TIMER } from '../store/runs/runs.ts';
@@ -9,9 +11,10 @@ import type { RunRow } from '../store/schema/runs.ts';
 import { HELD } from '../store/schema/upkeep.ts';
 import type { Change } from '../store/store.ts';
 import { Admission, laneOf } from './admission.ts';
+import { HEAVY_BYTES, setAside, verdictOn } from './crashes.ts';
 import { JournalWriter, type WriterHooks, type WriterParts } from './journal-writer.ts';
 import { type Program, RUN_NUDGED, RUN_SETTLED, type Transition } from './lifecycle.ts';
-import { LiveRun } from './live-run.ts';
+import { LiveRun, type LiveRunParts } from './live-run.ts';
 import { type Snapshot, Waiters } from './waiters.ts';
 
 const OUTAGE_RETRY_MS = 2_000;
@@ -25,7 +28,9 @@ export class Runner {
   readonly admission: Admission;
   readonly waiters: Waiters;
   readonly #parts: WriterParts;
-  readonly #asks: Asks;
+  readonly #liveRunParts: LiveRunParts;
+  /** Held by the one suspect whose trial it is. See `crashes.ts`. */
+  readonly #trial = new FairSlots({ total: 1, reserved: 0 });
   readonly #taken = new Map<string, Taken>();
   /** Set once the server is stopping, and called when the last run has left. */
   #onDrained: (() => void) | undefined;
@@ -34,7 +39,12 @@ export class Runner {
     const { base, runs } = parts;
     const { dispatch, store } = base;
     this.#parts = parts;
-    this.#asks = asks;
+    this.#liveRunParts = {
+      asks,
+      clock: base.clock,
+      data: runs.data,
+      maxRunMegabytes: base.settings.get('max_run_megabytes'),
+    };
     this.admission = new Admission(base, runs, (id, lane) => this.#wakeOrRetry(id, lane));
     this.waiters = new Waiters(runs, (id) => this.#taken.has(id));
     dispatch.handle('run', (id) => this.#wake(id));
@@ -50,24 +60,26 @@ export class Runner {
 
   /** Executes a run that is not stored yet and has its slot. Resolves once its first commit is on disk. */
   begin(newRun: RunRow, input: Json, changes?: readonly Change[]): Promise<Snapshot> {
-    return new Promise((resolve, reject) => {
-      const records = new Records();
-      const [live, writer] = this.#take(newRun, records, {
-        committed() {
-          const { run } = writer;
-          // Nobody can have answered an ask that was stored with the run itself.
-          resolve(isAtWork(run.state) ? { run } : { run, records, pending: live.raised });
-        },
-        closed: reject,
-      });
-      try {
-        live.append({ kind: 'input', value: input }, changes);
-      } catch (error) {
-        this.#release(newRun.id, laneOf(newRun));
-        throw error;
-      }
-      void this.#execute(live, writer);
+    const records = new Records();
+    let taken!: [LiveRun, JournalWriter];
+    const stored = new Promise<Snapshot>((resolve, reject) => {
+      const committed = (): void => {
+        const { run, raised } = taken[0];
+        // Nobody can have answered an ask that was stored with the run itself.
+        if (run.commits === 1) resolve(isAtWork(run.state) ? { run } : { run, records, pending: raised.splice(0) });
+      };
+      taken = this.#take(newRun, records, { committed, closed: reject });
     });
+    const [live, writer] = taken;
+    // No closure here may name `input`, or it would stay in memory for as long as the run does.
+    try {
+      live.append({ kind: 'input', value: input }, changes);
+    } catch (error) {
+      this.#release(newRun.id, laneOf(newRun));
+      throw error;
+    }
+    void this.#execute(live, writer);
+    return stored;
   }
 
   /** Lets effects in flight end, for up to `graceMs`, and leaves their runs queued for the next start. */
@@ -81,17 +93,66 @@ export class Runner {
     this.waiters.release();
   }
 
-  #take(run: RunRow, records: Records, starter?: Required<WriterHooks>): [LiveRun, JournalWriter] {
+  /** The run's journal counts against the process's memory for as long as the run is here. */
+  #take(run: RunRow, records: Records, hooks?: Required<WriterHooks>): [LiveRun, JournalWriter] {
+    let releaseJournal: Release | undefined;
+    const chargeJournal = (): void => {
+      const bytes = writer.run.replay_bytes ?? 0;
+      const release = bytes < UNCOUNTED_BYTES ? undefined : MEMORY.journals.charge(laneOf(run), bytes);
+      releaseJournal?.();
+      releaseJournal = release;
+    };
     const writer = new JournalWriter(this.#parts, run, records, {
-      committed: starter?.committed,
+      committed() {
+        chargeJournal();
+        hooks?.committed();
+      },
       closed: (error) => {
-        if (error) starter?.closed(error);
+        releaseJournal?.();
+        hooks?.closed(error);
         this.#letGo(live, error);
       },
     });
-    const live = new LiveRun(writer, this.#asks, this.#parts.base.clock);
+    const live = new LiveRun(writer, this.#liveRunParts);
+    chargeJournal();
     this.#taken.set(run.id, { phase: 'live', live });
     return [live, writer];
+  }
+
+  /** Brings a stored run that has its slot into memory, once there is room for its journal, and executes it. */
+  async #resume(found: RunRow, loading: { isSignalled: boolean }): Promise<void> {
+    const { base, runs, lifecycle } = this.#parts;
+    const wasInDeadProcess = found.owner !== null && found.owner !== base.dispatch.worker;
+    let run = wasInDeadProcess ? { ...found, crashes: (found.crashes ?? 0) + 1 } : found;
+    const moveTo = async (to: Transition): Promise<void> => {
+      const moved = lifecycle.transition(run, to);
+      await base.store.commit(moved.changes);
+      run = moved.run;
+    };
+    const verdict = verdictOn(run);
+    if (verdict === 'set_aside') {
+      base.log.error({ run: run.id }, 'A run was set aside, since the server keeps dying with it');
+      return moveTo({ state: 'failed', error: setAside(run).toJSON() });
+    }
+    const bytes = run.replay_bytes ?? 0;
+    const endTrial = verdict === 'run_alone' ? await this.#trial.take(laneOf(run)) : undefined;
+    const mustWait = bytes >= UNCOUNTED_BYTES || !MEMORY.journals.hasRoom(laneOf(run));
+    const release = mustWait ? await MEMORY.journals.take(laneOf(run), undefined, bytes) : undefined;
+    try {
+      if (this.isStopping) return endTrial?.();
+      // If the process dies from here on, the store must already say that it had this run.
+      if (wasInDeadProcess || bytes >= HEAVY_BYTES) await moveTo({ state: 'processing' });
+      const hooks = endTrial && { committed: () => void (live.run.crashes === 0 && endTrial()), closed: endTrial };
+      const [live, writer]: [LiveRun, JournalWriter] = this.#take(run, await runs.journals.read(run), hooks);
+      live.isSignalled = loading.isSignalled;
+      if (this.isStopping) live.drain();
+      void this.#execute(live, writer);
+    } catch (error) {
+      endTrial?.();
+      throw error;
+    } finally {
+      release?.();
+    }
   }
 
   async #execute(live: LiveRun, writer: JournalWriter): Promise<void> {
@@ -118,6 +179,7 @@ export class Runner {
   #letGo(live: LiveRun, error: unknown): void {
     const { run, records } = live;
     live.drop();
+    if (isFinished(run.state)) this.#parts.runs.values.evict(run.id);
     this.#release(run.id, laneOf(run));
     // A signal that came while the run was pausing, or whatever took it from us, is in the store for a fresh look.
     if (error) this.#wakeLater(run.id, error);
@@ -168,12 +230,7 @@ export class Runner {
         if (this.admission.enter(laneOf(run))) lane = laneOf(run);
         else deferral = this.admission.defer(laneOf(run), id);
       }
-      if (run && !deferral) {
-        const [live, writer] = this.#take(run, await this.#parts.runs.journals.read(id));
-        live.isSignalled = loading.isSignalled;
-        if (this.isStopping) live.drain();
-        void this.#execute(live, writer);
-      }
+      if (run && !deferral) await this.#resume(run, loading);
     } finally {
       if (this.#taken.get(id) === loading) {
         this.#release(id, lane);

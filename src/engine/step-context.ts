@@ -1,10 +1,13 @@
 import type { Json } from '../core/json.ts';
 import type { Execution } from '../effects/execution.ts';
 import { fill, type Given } from '../parameters/given.ts';
+import { loopOutput, unfinishedItems } from '../store/journal/loop-progress.ts';
 import type { Path } from '../store/journal/path.ts';
+import { Packed, type Recordable, type Recorded, sizeOf } from '../store/values/packed.ts';
 import { allSteps, type Step, type StepList } from '../workflows/definition.ts';
 import { type Frame, mockedFor, type Variables } from './frame.ts';
 import type { Interpreter } from './interpreter.ts';
+import { evaluate, type Reads, readsOf, VariableLoader } from './variables.ts';
 
 /**
  * How a kind of step runs. The interpreter does the rest for every kind: `if`, `retry`, `timeout`, `on_error`, storing the
@@ -16,9 +19,9 @@ export interface StepRunner<Body = unknown, Services = unknown> {
    * finished, this is called again from its start. So keep what must not change with `context.once`, and write to the
    * outside world only through `services.effects`.
    */
-  run(body: Body, context: StepContext<Services>): Json | Promise<Json>;
+  run(body: Body, context: StepContext<Services>): Recordable | Promise<Recordable>;
   /** Takes the place of `run` in a mocked run. A kind needs it if `run` changes anything or waits. */
-  mock?(body: Body, context: StepContext<Services>): Json | Promise<Json>;
+  mock?(body: Body, context: StepContext<Services>): Recordable | Promise<Recordable>;
   /** By default, the value that a mocked run's caller gives for the step is its output, and the step is not run. */
   readonly interpretsMock?: boolean;
   /** By default, `timeout` is a deadline for the step's waits and nested steps. Set this if `run` enforces it instead. */
@@ -35,6 +38,7 @@ export class StepContext<Services = unknown> {
   readonly path: Path;
   readonly services: Services;
   readonly #interpreter: Interpreter;
+  readonly #loader: VariableLoader;
 
   constructor(interpreter: Interpreter, services: Services, step: Step, frame: Frame, path: Path) {
     this.#interpreter = interpreter;
@@ -42,16 +46,12 @@ export class StepContext<Services = unknown> {
     this.step = step;
     this.frame = frame;
     this.path = path;
+    this.#loader = new VariableLoader(frame.execution, path);
   }
 
   /** The run, for sleeping, asking, forking tasks and recording. */
   get execution(): Execution {
     return this.frame.execution;
-  }
-
-  /** What the step's templates and conditions read. */
-  get variables(): Variables {
-    return this.frame.variables;
   }
 
   /** The key of the connection, workflow or agent that the step was bound to when its version was published. */
@@ -65,18 +65,33 @@ export class StepContext<Services = unknown> {
   }
 
   /** What `once` has stored, if this is not the first call of `run`. */
-  get storedInput(): Json | undefined {
+  get storedInput(): Recorded | undefined {
     return this.execution.recall(this.path)?.input;
   }
 
   /** Evaluates the templates in a value that `reader.value` compiled. */
-  fill(value: Given | undefined, variables: Variables = this.variables): Json | Promise<Json> {
-    return fill(value, variables);
+  async fill(value: Given | undefined): Promise<Json> {
+    return fill(value, await this.#loader.load(this.frame.variables, readsOf(value)));
   }
 
   /** Evaluates what `reader.condition` compiled. A condition that was left out is true. */
-  async holds(condition: Step['if'], variables: Variables = this.variables): Promise<boolean> {
-    return condition?.holds(variables) ?? true;
+  async holds(condition: Step['if']): Promise<boolean> {
+    return condition ? condition.holds(await this.#loader.load(this.frame.variables, readsOf(condition))) : true;
+  }
+
+  /**
+   * The variables, for a step that has something else evaluate its templates. Large values are loaded where those
+   * templates read them, and at `more`. They count against the process's memory until the step ends.
+   */
+  async variables(more: Reads = []): Promise<Variables> {
+    const { step, frame, storedInput } = this;
+    const reads = [...readsOf(step.templates), ...readsOf(step.conditions), ...more];
+    return this.#loader.load(frame.variables, reads, storedInput instanceof Packed ? sizeOf(storedInput) : 0);
+  }
+
+  /** Called by the interpreter when the step ends, and from here before nested steps begin. */
+  releaseMemory(): void {
+    this.#loader.release();
   }
 
   /**
@@ -84,15 +99,19 @@ export class StepContext<Services = unknown> {
    * live versions may have moved on. A step has one input, so call this once.
    */
   async once<T extends Json>(decide: () => T | Promise<T>): Promise<T> {
-    const stored = this.storedInput;
-    if (stored !== undefined) return stored as T;
-    const input = await decide();
-    this.execution.record({ path: this.path, status: 'begun', input });
-    return input;
+    return (await this.execution.load(await this.onceRecorded(decide))) as T;
+  }
+
+  /** As `once`, for an input that may be large and is only handed on. Take it apart with `execution.member`. */
+  async onceRecorded(decide: () => Json | Promise<Json>): Promise<Recorded> {
+    if (this.storedInput === undefined)
+      this.execution.record({ path: this.path, status: 'begun', input: await decide() });
+    this.releaseMemory();
+    return this.storedInput ?? null;
   }
 
   /** Runs a list that does not repeat, and gives the output of its last step that was not skipped. */
-  async runSteps(list: StepList, locals?: object): Promise<Json> {
+  async runSteps(list: StepList, locals?: object): Promise<Recorded> {
     if (list.repeats) throw new Error(`A list of "${list.owner}" repeats, so it must be run with rounds().`);
     this.#begin();
     const { frame } = this;
@@ -109,8 +128,19 @@ export class StepContext<Services = unknown> {
     return new Rounds(this.#interpreter, list, this.frame, this.path);
   }
 
+  /** The indexes of the rounds that `Rounds.finish` has not been called for, without end. Tasks may share it. */
+  unfinishedRounds(): Iterator<number, never> {
+    return unfinishedItems(this.execution.records.loop(this.path));
+  }
+
+  /** The list of all the rounds' outputs, once each of them has finished. */
+  roundOutputs(): Recorded {
+    return loopOutput(this.execution.run.id, this.path, this.execution.records.loop(this.path));
+  }
+
   /** A step with a record is entered again on a replay, whatever its `if` or its deadline says by then. */
   #begin(): void {
+    this.releaseMemory();
     const status = this.execution.recall(this.path)?.status;
     if (status === undefined) this.execution.record({ path: this.path, status: 'begun' });
   }
@@ -125,11 +155,13 @@ export class Rounds {
   readonly #inside: Step[];
   /** The results of the steps before the loop are copied once here, and not for every round. */
   readonly #results: Variables['steps'];
+  #round: Frame;
 
   constructor(interpreter: Interpreter, list: StepList, frame: Frame, path: Path) {
     this.#interpreter = interpreter;
     this.#list = list;
     this.#frame = frame;
+    this.#round = frame;
     this.#path = path;
     this.#inside = allSteps(list.steps);
     this.#results = { ...frame.variables.steps };
@@ -140,12 +172,24 @@ export class Rounds {
     return this.#frame.execution.recall(this.#path.item(index).step(first)) !== undefined;
   }
 
-  /** Until the next round begins, `variables` serve the templates that were read with `after: list`. */
-  async run(index: number, locals?: object): Promise<{ output: Json; variables: Variables }> {
+  /** Gives the output of the round's last step that was not skipped. */
+  run(index: number, locals?: object): Promise<Recorded> {
     // A `code` step can read any step's result, and must not see those of an earlier round.
     for (const { id } of this.#inside) delete this.#results[id];
     const variables = { ...this.#frame.variables, steps: this.#results, ...locals };
-    const frame = { ...this.#frame, parent: this.#path.item(index), variables };
-    return { output: await this.#interpreter.runSteps(this.#list.steps, frame), variables };
+    this.#round = { ...this.#frame, parent: this.#path.item(index), variables };
+    return this.#interpreter.runSteps(this.#list.steps, this.#round);
+  }
+
+  /** Evaluates a value that was read with `after: list`, as the latest round has left the variables. */
+  fill(value: Given): Promise<Json> {
+    const { execution, parent, variables } = this.#round;
+    return evaluate(execution, parent, variables, readsOf(value), (loaded) => fill(value, loaded));
+  }
+
+  /** Stores that the latest round is done with. A replay does not enter it again, and its steps leave memory. */
+  finish(output: Recorded): void {
+    const { execution, parent } = this.#round;
+    execution.append({ kind: 'item', path: parent, value: output });
   }
 }

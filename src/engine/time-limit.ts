@@ -1,12 +1,14 @@
 import type { Answer, AskDraft } from '../asks/ask.ts';
 import type { Clock } from '../core/clock.ts';
 import { Fault } from '../core/fault.ts';
+import type { Json } from '../core/json.ts';
 import type { Execution } from '../effects/execution.ts';
 import { type AskKey, defineNote, type Entry, type StepChange } from '../store/journal/entries.ts';
 import type { Path } from '../store/journal/path.ts';
 import type { PathRecord, RecordsView, StepRecord } from '../store/journal/records.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
+import type { KeyPath, Recorded } from '../store/values/packed.ts';
 
 /** When the `timeout` of a step with other steps inside it ends, and that step's path. */
 export interface Deadline {
@@ -84,6 +86,18 @@ export class TimeLimited implements Execution {
 
   yieldIfNeeded(): Promise<void> | undefined {
     return this.#inner.yieldIfNeeded();
+  }
+
+  load(value: Recorded | undefined, paths?: readonly KeyPath[]): Promise<Json> {
+    return this.#inner.load(value, paths);
+  }
+
+  member(value: Recorded | undefined, key: string | number): Promise<Recorded | undefined> {
+    return this.#inner.member(value, key);
+  }
+
+  reserve(path: Path, bytes: number): Promise<() => void> {
+    return this.#inner.reserve(path, bytes);
   }
 
   hold(release: () => void): () => void {

@@ -6,12 +6,16 @@ import { type Json, readJson, stringifyJson } from '../core/json.ts';
 import { LIMITS, megabytes } from '../core/limits.ts';
 import type { Log } from '../core/log.ts';
 import { parseMediaType, requireText } from '../core/media-types.ts';
+import { MEMORY, UNCOUNTED_BYTES } from '../core/memory.ts';
 import type { Caller } from '../identity/caller.ts';
 
 /** `caller` is set for routes under `/api/v1` and `/mcp`, which all require a credential. */
 type HttpEnvironment = { Bindings: HttpBindings & { trustedProxies: number }; Variables: { caller: Caller } };
 export type Http = Hono<HttpEnvironment>;
 export type HttpContext = Context<HttpEnvironment>;
+
+/** A sender that would have to wait longer is told to try again, before its own time limit makes that unclear. */
+const MEMORY_WAIT_MS = 20_000;
 
 /** Sends a JSON response. Unlike `c.json`, it keeps integers beyond 2^53 exact. */
 export function reply(c: HttpContext, value: unknown, status = 200): Response {
@@ -25,25 +29,53 @@ export function reportedFault(error: unknown, { log }: { log: Log }): Fault {
   return fault;
 }
 
-/** Reads the request's body, and rejects as soon as it is known to exceed the limit. */
-export function readBody(c: HttpContext, limit: number = LIMITS.requestBytes): Promise<Buffer> {
+/**
+ * Reads the request's body, and rejects as soon as it is known to exceed the limit. A large body is left unread, which
+ * holds its sender back, until the process has memory for it.
+ */
+export async function readBody(c: HttpContext, limit: number = LIMITS.requestBytes): Promise<Buffer> {
   const { incoming } = c.env;
+  const tooLarge = (): Fault =>
+    new Fault('too_large', `The request is over the limit of ${megabytes(limit)}. Send less at a time.`);
+  const declared = Number(incoming.headers['content-length'] ?? Number.NaN);
+  if (declared > limit) throw tooLarge();
+  if (declared >= UNCOUNTED_BYTES) await reserveMemory(c, declared);
   return new Promise((resolve, reject) => {
-    const refuse = (): void =>
-      reject(new Fault('too_large', `The request is over the limit of ${megabytes(limit)}. Send less at a time.`));
-    if (Number(incoming.headers['content-length']) > limit) return refuse();
+    if (incoming.destroyed) return reject(endedEarly());
     const chunks: Buffer[] = [];
     let size = 0;
     incoming.on('data', (chunk: Buffer) => {
       size += chunk.length;
       if (size <= limit) chunks.push(chunk);
-      else refuse();
+      else return reject(tooLarge());
+      // A body of unknown length is taken to be as large as is allowed, from when it stops being small.
+      if (Number.isNaN(declared) && size >= UNCOUNTED_BYTES && size - chunk.length < UNCOUNTED_BYTES) {
+        incoming.pause();
+        reserveMemory(c, limit).then(() => incoming.resume(), reject);
+      }
     });
-    incoming.on('end', () => resolve(Buffer.concat(chunks)));
-    incoming.on('error', () =>
-      reject(new Fault('invalid_request', 'The request ended before its body did. Send it again.')),
-    );
+    incoming.on('end', () => resolve(Buffer.concat(chunks.splice(0))));
+    incoming.on('error', () => reject(endedEarly()));
   });
+}
+
+function endedEarly(): Fault {
+  return new Fault('invalid_request', 'The request ended before its body did. Send it again.');
+}
+
+/** The memory is held until the request has been answered. People and webhooks take turns at it. */
+async function reserveMemory(c: HttpContext, bytes: number): Promise<void> {
+  const { outgoing } = c.env;
+  const key = (c.get('caller') as Caller | undefined)?.principal.personId ?? c.req.path;
+  const release = MEMORY.requests.hasRoom(key, bytes)
+    ? MEMORY.requests.charge(key, bytes)
+    : await MEMORY.requests.take(key, AbortSignal.timeout(MEMORY_WAIT_MS), bytes).catch(() => {
+        const message =
+          'The server has no memory free for a request of this size, and took none of it. Send it again shortly.';
+        throw new Fault('rate_limited', message, { details: { retry_after_seconds: 5 } });
+      });
+  if (outgoing.closed) release();
+  else outgoing.once('close', release);
 }
 
 /** The request's body in its declared charset, or else in UTF-8. */

@@ -46,7 +46,7 @@ export function makeServices(base: Base, extensions: Extensions = {}): Services 
   const apps = new Apps(base, { connections, secrets }, extensions.apps);
   const appCaller = new AppCaller(base, { connections });
   const resolver = new Resolver(new Lookups(appCaller));
-  const runs = new Runs(base.store, base.dispatch);
+  const runs = new Runs(base);
   const asks = new Asks(base, { runs, audit });
   const ground = { secrets, audit, identity, connections, apps, appCaller, resolver, runs, asks };
 

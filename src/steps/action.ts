@@ -5,7 +5,7 @@ import { isFault } from '../core/fault.ts';
 import { isObject, type Json, type JsonObject, own } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import type { Effect } from '../effects/effects.ts';
-import { type Frame, Skip } from '../engine/frame.ts';
+import { type Frame, Skip, type Variables } from '../engine/frame.ts';
 import { approvalOf, continuesAfter, notifyOf } from '../workflows/ask.ts';
 import { overruledCondition } from '../workflows/check-approval.ts';
 import type { AppAction, AskDefinition } from '../workflows/definition.ts';
@@ -73,7 +73,7 @@ export const action = defineStep({
   async run(body, context) {
     const { services, execution, frame } = context;
     const connected = await services.apps.bound(frame.version.space, context.targetKey);
-    const effect = effectOf(body, context, connected);
+    const effect = effectOf(body, context, connected, await context.variables());
     try {
       return await (frame.mock ? mockEffect(effect, context) : services.effects.perform(execution, effect));
     } catch (error) {
@@ -87,8 +87,9 @@ function effectOf(
   { call, approval, idempotent }: ActionBody,
   { step, frame, path, services }: RunContext,
   connected: Effect['connected'],
+  variables: Variables,
 ): Effect {
-  const { version, variables, origin, deadline } = frame;
+  const { version, origin, deadline } = frame;
   const { connections } = version.bindings;
   const timeLeftMs = (deadline?.time ?? Infinity) - services.clock.now();
   return {

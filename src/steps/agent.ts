@@ -43,7 +43,7 @@ export const agent = defineStep({
 /** Stores the agent's version and the message, since the agent may be edited while the step waits for a person. */
 async function begin(input: Given, context: RunContext): Promise<Begun> {
   const { execution, path, frame, services, targetKey: key, storedInput } = context;
-  if (storedInput !== undefined) return storedInput as Begun;
+  if (storedInput !== undefined) return (await execution.load(storedInput)) as Begun;
   const text = asText(await context.fill(input));
   if (!text.trim()) throw new Fault('template_error', "The agent's input is empty. Correct the data or template.");
   const begun = { agent: key, version: (await services.agents.bound(frame.version.space, key)).version, text };

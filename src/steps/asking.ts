@@ -19,9 +19,13 @@ export async function askPerson(
   ask: AskDefinition,
   questions?: () => Promise<Question[]>,
 ): Promise<Answer> {
-  const { step, path, execution, variables, frame } = context;
+  const { step, path, execution, frame } = context;
   const draft = async (): Promise<AskDraft> => {
-    const { title = step.id, description, rules } = approvalOf(ask, variables, frame.version.bindings.connections);
+    const {
+      title = step.id,
+      description,
+      rules,
+    } = approvalOf(ask, await context.variables(), frame.version.bindings.connections);
     const type = questions ? 'human_input' : 'checkpoint';
     return { type, title, description, rules, step: path.text, questions: await questions?.() };
   };

@@ -40,7 +40,7 @@ export const call = defineStep({
     const { execution, path, frame, targetKey: key } = context;
     const { workflows, interpreter, clock } = context.services;
     const { version: caller, origin, mock, hasGuard, depth, deadline } = frame;
-    const { version, trigger } = await context.once(async () => {
+    const begun = await context.onceRecorded(async () => {
       const live = await workflows.bound(caller.space, key);
       const values = await context.fill(input);
       if (!isObject(values)) throw new Fault('template_error', `input must be an object, and is ${quote(values)}.`);
@@ -55,8 +55,8 @@ export const call = defineStep({
     });
     const output = await interpreter.runWorkflow({
       execution,
-      version: await workflows.version(caller.space, key, version as number),
-      trigger,
+      version: await workflows.version(caller.space, key, (await execution.member(begun, 'version')) as number),
+      trigger: (await execution.member(begun, 'trigger')) ?? null,
       origin,
       mock: mock && innerMock(mock),
       within: { path, hasGuard, depth, deadline },

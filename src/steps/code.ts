@@ -1,6 +1,7 @@
 import { Script } from 'node:vm';
 import { z } from 'zod';
 import { messageOf } from '../core/fault.ts';
+import type { Json, JsonObject } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { runCode } from '../engine/sandbox/sandbox.ts';
 import { anyValue, shorthand } from '../workflows/schema.ts';
@@ -54,13 +55,15 @@ export const code = defineStep({
   enforcesTimeout: true,
 
   async run({ source, input }, context) {
-    const { step, execution, variables, frame } = context;
+    const { step, execution, frame } = context;
+    const named = ['trigger', 'steps'].filter((name) => new RegExp(`\\b${name}\\b`).test(source));
+    const variables = await context.variables(named.map((name) => [name]));
     try {
       return await runCode({
         source,
         input: await context.fill(input),
-        trigger: variables.trigger,
-        steps: variables.steps,
+        trigger: variables.trigger as Json,
+        steps: variables.steps as JsonObject as Record<string, Json>,
         timeoutMs: Math.min(step.timeoutMs ?? LIMITS.codeMs, LONGEST_MS),
         key: `${frame.version.space}:${execution.run.subject}`,
       });

@@ -3,11 +3,12 @@ import { Fault, isFault } from '../core/fault.ts';
 import { type Json, quote } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { fill, type Given, hasTemplate } from '../parameters/given.ts';
+import { lengthOf } from '../store/values/packed.ts';
 import { GLOBAL_NAMES } from '../workflows/references.ts';
 import { anyValue, identifier, stepList } from '../workflows/schema.ts';
 import { Template } from '../workflows/template.ts';
 import { defineStep } from './define.ts';
-import { outputsOf } from './outputs.ts';
+import { throwFirst } from './outputs.ts';
 
 /** Runs a list of steps once for each item, up to `concurrency` items at a time, and gives one output for each. */
 export const forEach = defineStep({
@@ -60,27 +61,30 @@ export const forEach = defineStep({
   outputShape: () => [null],
 
   async run({ items: given, as, concurrency, list, output }, context) {
-    const items = await context.once(async () => requireList(await context.fill(given)));
-    const results: PromiseSettledResult<Json>[] = [];
-    let next = 0;
-    let hasFailed = false;
+    const { execution } = context;
+    const items = await context.onceRecorded(async () => requireList(await context.fill(given)));
+    const length = lengthOf(items);
+    const unfinished = context.unfinishedRounds();
+    const failures: { index: number; reason: unknown }[] = [];
     const task = async (): Promise<void> => {
       const rounds = context.rounds(list);
-      for (let index = next++; index < items.length; index = next++) {
+      for (let index = unfinished.next().value; index < length; index = unfinished.next().value) {
         // After a failure no new item begins, but one that began before a restart is still finished.
-        if (hasFailed && !rounds.hasBegun(index)) continue;
+        if (failures.length > 0 && !rounds.hasBegun(index)) continue;
         try {
-          const round = await rounds.run(index, { [as]: items[index], loop: positionOf(index, items.length) });
-          const value = output === undefined ? round.output : await context.fill(output, round.variables);
-          results[index] = { status: 'fulfilled', value };
+          const last = await rounds.run(index, {
+            [as]: await execution.member(items, index),
+            loop: positionOf(index, length),
+          });
+          rounds.finish(output === undefined ? last : await rounds.fill(output));
         } catch (reason) {
-          results[index] = { status: 'rejected', reason };
-          hasFailed = true;
+          failures.push({ index, reason });
         }
       }
     };
-    await context.execution.together(Array.from({ length: Math.min(concurrency, items.length) }, () => task));
-    return outputsOf(results);
+    await execution.together(Array.from({ length: Math.min(concurrency, length) }, () => task));
+    throwFirst(failures.sort((one, other) => one.index - other.index).map(({ reason }) => reason));
+    return context.roundOutputs();
   },
 });
 

@@ -73,8 +73,8 @@ export class Webhooks {
     const headers = { 'countersign-run-id': run.id };
     const brief = { run_id: run.id, state: run.state };
     if (run.state !== 'completed') return { status: run.finished_at === null ? 202 : 500, headers, body: brief };
-    const { output = brief } = records ?? (await this.#parts.runs.journals.read(run.id));
-    return { status: 200, headers, body: output };
+    const output = await this.#parts.runs.data.outputOf(run, records);
+    return { status: 200, headers, body: output === undefined ? brief : output };
   }
 }
 

@@ -23,7 +23,7 @@ export type BackupHeader = z.output<typeof headerSchema>;
 
 /**
  * A backup is gzipped JSON lines: a header, then for each table its name and its rows, then an end marker with the row
- * count.
+ * count. A row is a list, in which bytes are written as `{base64}`.
  */
 export type BackupLine = BackupHeader | { table: string; columns: string[] } | SqlValue[] | { end: true; rows: number };
 
@@ -54,7 +54,7 @@ export async function writeLines(path: string, lines: AsyncIterable<BackupLine>)
 async function* serializeInChunks(lines: AsyncIterable<BackupLine>): AsyncGenerator<string> {
   let chunk = '';
   for await (const line of lines) {
-    chunk += `${JSON.stringify(line)}\n`;
+    chunk += `${JSON.stringify(Array.isArray(line) ? line.map(encodeValue) : line)}\n`;
     if (chunk.length < CHUNK_CHARACTERS) continue;
     yield chunk;
     chunk = '';
@@ -76,7 +76,7 @@ export async function* readLines(path: string): AsyncGenerator<BackupLine> {
       const lines = chunk.split('\n');
       lines[0] = rest + lines[0];
       rest = lines.pop() as string;
-      for (const line of lines) yield JSON.parse(line);
+      for (const line of lines) yield parseLine(line);
     }
   } catch (error) {
     if ((error as NodeJS.ErrnoException).syscall)
@@ -89,5 +89,17 @@ export function invalidBackupFault(path: string): Fault {
   return new Fault(
     'invalid_backup',
     `${path} is cut short, altered, or no Countersign backup. Nothing was restored. Give a whole file, as the backup wrote it.`,
+  );
+}
+
+function encodeValue(value: SqlValue): unknown {
+  return Buffer.isBuffer(value) ? { base64: value.toString('base64') } : value;
+}
+
+function parseLine(text: string): BackupLine {
+  const line = JSON.parse(text);
+  if (!Array.isArray(line)) return line;
+  return line.map((value) =>
+    typeof value === 'object' && value !== null ? Buffer.from(value.base64, 'base64') : value,
   );
 }

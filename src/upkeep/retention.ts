@@ -16,6 +16,8 @@ import type { Identity } from '../identity/identity.ts';
 import { Conflict } from '../store/database.ts';
 import type { Base } from '../store/open.ts';
 import { findNextSubject, findNthNewestRun, listOldestRuns, listRunsOf } from '../store/runs/history.ts';
+import { SWEEP_TIMER } from '../store/runs/runs.ts';
+import { sweepRun } from '../store/runs/sweep.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import { SQLITE_FILE } from '../store/sqlite/database.ts';
 import type { Change } from '../store/store.ts';
@@ -56,6 +58,7 @@ export class Retention {
       audit_days: settings.get('retention_audit_days'),
     };
     dispatch.handle(TIMER, () => this.#runPass());
+    dispatch.handle(SWEEP_TIMER, (id) => sweepRun(base.store, id));
   }
 
   /** Sets the timer for the next pass. A new store commits this once, and after that each pass schedules the next. */
@@ -101,7 +104,7 @@ export class Retention {
    * the reasons at the top of this file.
    */
   async #deleteExpiredRuns(runs: RunRow[], endedBy: (run: RunRow) => number): Promise<Change[]> {
-    const { store, clock } = this.#base;
+    const { clock } = this.#base;
     const oldestKeptIds = new Map<string, Promise<string | undefined>>();
     const old: RunRow[] = [];
     for (const run of runs) {
@@ -112,7 +115,7 @@ export class Retention {
       const oldestKeptId = await oldestKeptIds.get(name);
       if (oldestKeptId === undefined || run.id < oldestKeptId) old.push(run);
     }
-    return deleteRuns(store, old);
+    return deleteRuns(this.#base, old);
   }
 
   /** If the run's workflow polls, returns the id of its oldest run that must be kept. */

@@ -11,7 +11,7 @@ import { FORMAT } from '../store/migrate.ts';
 import { SQLITE_FILE } from '../store/sqlite/database.ts';
 import { type DataTable, listDataTables, quoteNames } from './tables.ts';
 
-export type SqlValue = string | number | null;
+export type SqlValue = string | number | Buffer | null;
 
 /** In the SQL, `?` marks a parameter on both databases. */
 export interface Transaction {
@@ -149,5 +149,5 @@ function postgresFault(error: unknown): Fault {
 }
 
 export function estimateSize(cells: readonly SqlValue[]): number {
-  return cells.reduce<number>((size, cell) => size + (typeof cell === 'string' ? cell.length : 8), 0);
+  return cells.reduce<number>((size, cell) => size + (typeof cell === 'number' ? 8 : (cell?.length ?? 0)), 0);
 }

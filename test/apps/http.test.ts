@@ -216,7 +216,7 @@ test('storage/big-payload: an endless reply is cut off at the limit, and fails i
   const { state, error } = await app.run(id);
   expect([state, error.code]).toEqual(['failed', 'too_large']);
   expect(JSON.stringify(error)).toMatch(/list/);
-  expect(error.message).toContain('10 MB');
+  expect(error.message).toContain('64 MB');
   await expect.poll(() => isClosed).toBe(true);
 });
 

@@ -167,9 +167,9 @@ steps:
 
   test('a find past the output limit fails, and a limit makes it fit', async () => {
     const app = await open(`create table t (id ${autoKey}, kind text, body ${key === 'mysql' ? 'mediumtext' : 'text'});
-      insert into t (kind, body) ${counting(120)} select 'a', '${'x'.repeat(100_000)}' from n`);
+      insert into t (kind, body) ${counting(700)} select 'a', '${'x'.repeat(100_000)}' from n`);
     const find = { table: 't', column: 'kind', value: 'a' };
-    await expect(app.direct('findRows', find)).rejects.toMatchObject({ code: 'too_large', message: /10 MB/ });
+    await expect(app.direct('findRows', find)).rejects.toMatchObject({ code: 'too_large', message: /64 MB/ });
     expect((await app.direct('findRows', { ...find, limit: 2 })).rows.map(({ id }) => id)).toEqual([1, 2]);
   });
 

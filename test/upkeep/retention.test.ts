@@ -106,7 +106,7 @@ test('a run that is retried as it is being removed stays whole', async () => {
   const server = await timedServer();
   const { store } = server.services;
   const run = await server.run((await server.publish(gated())).id);
-  await store.commit(deleteRuns(store, [{ id: run.id, session_id: null }]));
+  await store.commit(deleteRuns(server.services, [{ id: run.id, session_id: null }]));
   expect((await accept(server, run)).session.state).toBe('completed');
   expect(server.probe.writes).toEqual(['earlier']);
 });

@@ -68,7 +68,7 @@ export async function outcomeOf(id: string, waits: { workMs: number; personMs: n
     const next = `${lead} get_result with this run_id. Repeating this call does the same, and does not run it twice.`;
     return { status: run.state as 'waiting', run_id: id, pending_approvals, next };
   }
-  const output = (await runs.journals.read(id)).output ?? null;
+  const output = (await runs.data.outputOf(run)) ?? null;
   // A caller that has given up will repeat its call, and must then find this result.
   if (!call.caller.hasLeft?.()) await store.commit([collected(run, call)]);
   if (run.state === 'completed') return { status: run.state, run_id: id, output };

@@ -53,7 +53,7 @@ export async function testAction(
       next: `Do not repeat this call. fetch({id: "${run.id}"}) gives its result once it has one.`,
     };
   }
-  const output = (records ?? (await services.runs.journals.read(run.id))).output ?? null;
+  const output = (await services.runs.data.outputOf(run, records)) ?? null;
   const result = { status: 'success', data: output, run_id: run.id, example: await keep?.(output) };
   return shortenable(result, ['data'], shortenedNotice('data', `${run.id}#output`));
 }

@@ -52,11 +52,16 @@ export const runHandlers: Handlers<typeof runOperations> = {
     if (key) newRun.idempotency_key = `${newRun.cause}:${key}`;
     const started = await engine.start(newRun, waitMsOf(wait_seconds));
     if (!started.isNew) {
-      started.records ??= await runs.journals.read(started.run.id);
+      started.records ??= await runs.journals.read(started.run);
       // A schedule's time is the clock's unless it was given.
       const clockless = input && 'time' in input ? {} : { time: null };
       const given = (each: unknown): unknown => ({ ...((each as WorkflowInput).trigger as JsonObject), ...clockless });
-      if (!isDeepStrictEqual(given(started.records.input), given(parseJson(stringifyJson(newRun.input))))) {
+      if (
+        !isDeepStrictEqual(
+          given(await runs.data.load(started.records.input)),
+          given(parseJson(stringifyJson(newRun.input))),
+        )
+      ) {
         throw new Fault(
           'conflict',
           `The idempotency_key started ${started.run.id} with other input, so nothing was started. Use a new key for new input.`,
@@ -112,7 +117,7 @@ export const runHandlers: Handlers<typeof runOperations> = {
       );
     }
     await store.commit([
-      ...engine.reopen(run, reopening((await runs.journals.read(id)).all())),
+      ...engine.reopen(run, reopening((await runs.journals.read(run)).all())),
       audit.entry(call.caller, 'run.retried', id),
     ]);
     return namedRunView(await engine.wait(id, waitMsOf(wait_seconds)), call);

@@ -1,16 +1,17 @@
 import type * as Result from '../../catalogue/results/index.ts';
 import { Fault } from '../../core/fault.ts';
 import { keyOf } from '../../core/ids.ts';
+import { LIMITS } from '../../core/limits.ts';
 import { inFull, matches, offsetOf, pageAt, pageOfRows } from '../../core/page.ts';
 import { errorOf } from '../../engine/engine.ts';
-import type { WorkflowInput } from '../../engine/programs.ts';
 import type { Snapshot } from '../../engine/waiters.ts';
-import type { Records } from '../../store/journal/records.ts';
+import type { StepRecord } from '../../store/journal/records.ts';
 import { listWorkflowRuns } from '../../store/runs/lists.ts';
 import { RUN_STATES, type RunRow } from '../../store/schema/runs.ts';
 import { type Call, pageSize, personNames, stateOf } from '../call.ts';
 import { defineResource } from '../handler.ts';
-import { findRun, runSummary, runView, stepView } from './view.ts';
+import { pageAllowance, stepView } from './steps.ts';
+import { findRun, runSummary, runView } from './view.ts';
 
 const STEPS_PER_PAGE = 200;
 
@@ -73,36 +74,49 @@ export const runResource = defineResource<'run'>({
 
   views: {
     async output({ id, cursor }, call) {
-      const { records } = await recordedRun(id, call);
-      return inFull('output', records.output ?? null, cursor);
+      const output = await call.services.runs.data.outputOf(await findRun(id, call));
+      return inFull('output', output ?? null, cursor);
     },
 
     async input({ id, cursor }, call) {
-      const { run, records } = await recordedRun(id, call);
-      const { input } = records;
-      return inFull('input', run.program === 'workflow' ? (input as WorkflowInput).trigger : input, cursor);
+      const { journals, data } = call.services.runs;
+      const run = await findRun(id, call);
+      const { input } = await journals.read(run);
+      return inFull(
+        'input',
+        await data.load(run.program === 'workflow' ? await data.member(input, 'trigger') : input),
+        cursor,
+      );
     },
 
     async steps({ id, cursor }, call) {
-      const { run, records } = await recordedRun(id, call);
-      const all = records.steps();
+      const run = await findRun(id, call);
       const start = offsetOf(cursor);
-      const views = all.slice(start, start + STEPS_PER_PAGE).map((record) => stepView(record, run));
-      return { ...pageAt(views, start, all.length, { shortensItemsFirst: true }), total: all.length };
+      const page: StepRecord[] = [];
+      const total = await call.services.runs.journals.visitSteps(id, undefined, (step, index) => {
+        if (index >= start && page.length < STEPS_PER_PAGE) page.push(step);
+      });
+      const allowance = pageAllowance();
+      const views = await Promise.all(page.map((step) => stepView(step, run, allowance, call)));
+      return { ...pageAt(views, start, total, { shortensItemsFirst: true }), total };
     },
 
     async step({ id, detail, cursor }, call) {
-      const { run, records } = await recordedRun(id, call);
-      const record = records.steps().find(({ path }) => path.text === detail);
+      const run = await findRun(id, call);
+      const found: StepRecord[] = [];
+      await call.services.runs.journals.visitSteps(
+        id,
+        undefined,
+        (step) => void (step.path.text === detail && found.push(step)),
+      );
+      const [record] = found;
       if (!record)
         throw new Fault('not_found', `The run has no step "${detail}". fetch({id: "${id}#steps"}) lists them.`);
       const error = record.status === 'completed' ? undefined : (record.error ?? undefined);
-      return inFull('step', { ...stepView(record, run), error }, cursor);
+      // Its input and its output may each be as large as one step may hold.
+      const view = await stepView(record, run, { bytes: 2 * LIMITS.outputBytes }, call);
+      return inFull('step', { ...view, error }, cursor);
     },
   },
   usage: ['output', 'input', 'steps', 'step:ID'],
 });
-
-async function recordedRun(id: string, call: Call): Promise<{ run: RunRow; records: Records }> {
-  return { run: await findRun(id, call), records: await call.services.runs.journals.read(id) };
-}

@@ -2,21 +2,21 @@ import type { Ask } from '../../asks/ask.ts';
 import { pendingView } from '../../asks/view.ts';
 import type * as Result from '../../catalogue/results/index.ts';
 import { isoTime } from '../../core/clock.ts';
+import type { CutOptions } from '../../core/cuts.ts';
 import { divisible, merge, shortenable } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
-import type { JsonObject } from '../../core/json.ts';
-import { shorten } from '../../core/shorten.ts';
+import type { Json } from '../../core/json.ts';
 import { errorOf } from '../../engine/engine.ts';
-import type { WorkflowInput } from '../../engine/programs.ts';
 import type { Snapshot } from '../../engine/waiters.ts';
-import { Records, type StepRecord } from '../../store/journal/records.ts';
+import { Records } from '../../store/journal/records.ts';
 import { subjectOf } from '../../store/runs/runs.ts';
 import { isFinished } from '../../store/runs/states.ts';
 import type { RunRow, RunState } from '../../store/schema/runs.ts';
 import { HELD } from '../../store/schema/upkeep.ts';
+import type { Recorded } from '../../store/values/packed.ts';
 import type { Call } from '../call.ts';
+import { latestSteps, pageAllowance } from './steps.ts';
 
-const STEPS_SHOWN = 500;
 const ASKS_SHOWN = 100;
 
 /**
@@ -54,33 +54,6 @@ export async function pendingOf(
   return divisible(views.length, take, { isCutLast: true, shortensItemsFirst: true });
 }
 
-function statusOf({ status, inDoubt, mocked }: StepRecord, run: RunRow): Result.Step['status'] {
-  if (inDoubt && status !== 'failed' && (status !== 'begun' || isFinished(run.state))) return 'outcome_unknown';
-  if (status === 'completed' || status === 'failed' || status === 'skipped')
-    return mocked && status === 'completed' ? 'mocked' : status;
-  return run.state === 'cancelled' ? 'cancelled' : status === 'begun' ? 'processing' : status;
-}
-
-/** A step as a run lists it: without its times, and without its input unless the step was mocked. */
-function stepSummary(record: StepRecord, run: RunRow): Result.StepSummary {
-  const { path, status, input, output, error, mocked, attempt } = record;
-  const view = {
-    id: path.text,
-    status: statusOf(record, run),
-    input: mocked ? input : undefined,
-    output,
-    error: error && status !== 'completed' ? { code: error.code, message: shorten(error.message, 1_000) } : undefined,
-    ...(mocked as JsonObject | undefined),
-    attempt,
-  };
-  return shortenable(view, ['input', 'output'], { shortened: true });
-}
-
-export function stepView(record: StepRecord, run: RunRow): Result.Step {
-  const { input, startedAt, at } = record;
-  return Object.assign(stepSummary(record, run), { input, started_at: isoTime(startedAt), ms: at - startedAt });
-}
-
 export function runSummary(run: RunRow): Omit<Result.RunSummary, 'error'> {
   const { id, subject, version, state, cause, started_by, session_id, created_at, finished_at } = run;
   const of = subjectOf(run);
@@ -105,13 +78,21 @@ export function runSummary(run: RunRow): Omit<Result.RunSummary, 'error'> {
 async function outcomeOf({ run, records, pending }: Snapshot & { records: Records }, call: Call) {
   const known = isFinished(run.state) ? [] : pending;
   const asks = await pendingOf(run.session_id ?? run.id, call, known);
-  const output = shortenable(
-    { output: records.output ?? null },
-    ['output'],
-    shortenedNotice('output', `${run.id}#output`),
-    { isCutLast: true },
-  );
+  const output = await previewField('output', records.output ?? null, `${run.id}#output`, call, { isCutLast: true });
   return merge(asks, output, shortenable({ error: errorOf(run) }, ['error']));
+}
+
+/** A recorded value under `field`. Where it is shortened, now or when the result is fitted, a note names `view`. */
+async function previewField<Field extends string>(
+  field: Field,
+  recorded: Recorded,
+  view: string,
+  { services }: Call,
+  options?: CutOptions,
+): Promise<Record<Field, Json> & { omitted?: string[] }> {
+  const { value, isWhole } = await services.runs.data.preview(recorded, pageAllowance());
+  const notice = shortenedNotice(field, view);
+  return shortenable({ [field]: value, ...(!isWhole && notice) } as Record<Field, Json>, [field], notice, options);
 }
 
 /** Says that a field is shortened, and which view has it in full. */
@@ -119,29 +100,16 @@ export function shortenedNotice(field: string, view: string): { omitted: string[
   return { omitted: [`${field} is shortened. fetch({id: "${view}"}) gives it in full.`] };
 }
 
-/** The last steps, which tell most about where a run stands. */
-function latestSteps(run: RunRow, all: StepRecord[]): Pick<Result.Run, 'steps' | 'omitted'> {
-  const views = all.slice(-STEPS_SHOWN).map((record) => stepSummary(record, run));
-  const take = (count: number) => ({
-    steps: views.slice(views.length - count),
-    omitted:
-      count < all.length
-        ? [`The first ${all.length - count} steps are left out. fetch({id: "${run.id}#steps"}) pages through all.`]
-        : undefined,
-  });
-  const shortenedNote = `Steps marked shortened are given in full by fetch({id: "${run.id}#step:ID"}).`;
-  return divisible(views.length, take, { shortensItemsFirst: true, shortenedNote });
-}
-
 export async function runView({ run, records, pending }: Snapshot, call: Call): Promise<Result.Run> {
-  records ??= await call.services.runs.journals.read(run.id);
+  records ??= await call.services.runs.journals.read(run);
   // What a run was given is the first thing to look at when it has failed.
-  const given = run.state === 'failed' && run.program === 'workflow' ? (records.input as WorkflowInput) : undefined;
+  const showsTrigger = run.state === 'failed' && run.program === 'workflow';
+  const trigger = showsTrigger ? await call.services.runs.data.member(records.input, 'trigger') : undefined;
   return merge(
     runSummary(run),
     await outcomeOf({ run, records, pending }, call),
-    shortenable({ trigger: given?.trigger }, ['trigger'], shortenedNotice('trigger', `${run.id}#input`)),
-    latestSteps(run, records.steps()),
+    trigger === undefined ? {} : await previewField('trigger', trigger, `${run.id}#input`, call),
+    await latestSteps(run, records, call),
   );
 }
 
@@ -153,7 +121,7 @@ export function sessionStateOf(state: RunState): Result.SessionState {
 
 /** A run in the shape of a session. */
 export async function runSessionView({ run, records }: Snapshot, call: Call): Promise<Result.RunSession> {
-  records ??= run.state === 'completed' ? await call.services.runs.journals.read(run.id) : new Records();
+  records ??= run.state === 'completed' ? await call.services.runs.journals.read(run) : new Records();
   return {
     id: run.id,
     agent_id: subjectOf(run).id,

@@ -1,12 +1,14 @@
 import type { FaultBody } from '../../core/fault.ts';
 import type { Json } from '../../core/json.ts';
+import type { Recordable, Recorded } from '../values/packed.ts';
+import type { LoopProgress } from './loop-progress.ts';
 import type { Path } from './path.ts';
 
 /** All that the journal can say about a step. Each entry sets some of these fields, and leaves the others as they were. */
-export interface StepFields {
+export interface StepFields<Data = Recorded> {
   /** What the step decided or was called with when it began. */
-  input?: Json;
-  output?: Json;
+  input?: Data;
+  output?: Data;
   error?: FaultBody | null;
   /** `on_error` allowed the failure, so later steps have seen it and a retry must not undo it. */
   handled?: boolean | null;
@@ -25,13 +27,13 @@ export interface StepFields {
 }
 
 /** A change of a step's status, with the fields that may come with it. */
-export type StepChange = { path: Path } & (
-  | ({ status: 'begun' } & Pick<StepFields, 'input' | 'error' | 'inDoubt' | 'sends' | 'mocked'>)
-  | ({ status: 'waiting' } & Pick<StepFields, 'input' | 'until' | 'inDoubt' | 'mocked'>)
-  | ({ status: 'retrying'; attempt: number; until: number } & Pick<StepFields, 'error' | 'handled'>)
-  | ({ status: 'completed' } & Pick<StepFields, 'output' | 'stops' | 'inDoubt'>)
-  | ({ status: 'failed'; error: FaultBody } & Pick<StepFields, 'handled'>)
-  | ({ status: 'skipped' } & Pick<StepFields, 'error'>)
+export type StepChange<Data = Recordable> = { path: Path } & (
+  | ({ status: 'begun' } & Pick<StepFields<Data>, 'input' | 'error' | 'inDoubt' | 'sends' | 'mocked'>)
+  | ({ status: 'waiting' } & Pick<StepFields<Data>, 'input' | 'until' | 'inDoubt' | 'mocked'>)
+  | ({ status: 'retrying'; attempt: number; until: number } & Pick<StepFields<Data>, 'error' | 'handled'>)
+  | ({ status: 'completed' } & Pick<StepFields<Data>, 'output' | 'stops' | 'inDoubt'>)
+  | ({ status: 'failed'; error: FaultBody } & Pick<StepFields<Data>, 'handled'>)
+  | ({ status: 'skipped' } & Pick<StepFields<Data>, 'error'>)
 );
 
 /**
@@ -44,7 +46,7 @@ export interface AskKey {
   round: number;
 }
 
-/** A named value that a step keeps for its own next replay, such as its deadline. Users are not shown notes. */
+/** A named value that a step keeps for its own next replay, such as its deadline. A note is small, and users are not shown it. */
 export interface Note<Value> {
   /** It is stored, so it never changes. */
   readonly name: string;
@@ -56,19 +58,23 @@ export function defineNote<Value>(name: string): Note<Value> {
   return { name };
 }
 
-/** One line of a run's journal. */
-export type Entry =
-  | { kind: 'input'; value: Json }
-  | { kind: 'output'; value: Json }
-  | ({ kind: 'step' } & StepChange)
+/** One line of a run's journal. Its large data is packed as it is appended. */
+export type Entry<Data = Recordable> =
+  | { kind: 'input'; value: Data }
+  | { kind: 'output'; value: Data }
+  | ({ kind: 'step' } & StepChange<Data>)
   | ({ kind: 'ask_raised'; id: string } & AskKey)
-  | ({ kind: 'ask_answered'; value: Json } & AskKey)
+  | ({ kind: 'ask_answered'; value: Data } & AskKey)
   // A retry drops an ask that was refused, so that it is put again.
   | ({ kind: 'ask_dropped' } & AskKey)
-  | { kind: 'note'; path: Path; name: string; value: Json }
-  | { kind: 'note_dropped'; path: Path; name: string };
+  | { kind: 'note'; path: Path; name: string; kept: Json }
+  | { kind: 'note_dropped'; path: Path; name: string }
+  // A loop's item has finished with this output, and the records inside it are no longer needed.
+  | { kind: 'item'; path: Path; value: Data }
+  // Only in a snapshot, in place of a loop's `item` entries.
+  | { kind: 'loop'; path: Path; progress: LoopProgress };
 
-export type TimedEntry = Entry & { at: number };
+export type TimedEntry = Entry<Recorded> & { at: number };
 
 /** The first ask of a step, which for most steps is the only one. */
 export function firstAsk(path: Path): AskKey {

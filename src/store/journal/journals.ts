@@ -1,51 +1,128 @@
-import { parseJson, stringifyJson } from '../../core/json.ts';
+/**
+ * The owner of the tables `journal` and `snapshots`.
+ *
+ * A journal has one row for each commit of its run, and is only ever appended to. It is the run's whole history, and a
+ * wake needs little of it, since the steps of a finished loop item never run again. So as items finish, a commit also
+ * stores a snapshot of what is still needed, and a wake reads that and the rows after it.
+ */
+
+import { setImmediate as nextTick } from 'node:timers/promises';
+import { isTimeSliceOver } from '../../core/time-slice.ts';
 import type { Statement } from '../database.ts';
-import { typedEntriesOf, type UntypedEntry } from '../migrations/untyped-entries.ts';
-import type { RunTables } from '../schema/runs.ts';
-import type { Query, Store } from '../store.ts';
+import type { RunRow, RunTables } from '../schema/runs.ts';
+import type { Change, Query, Store } from '../store.ts';
+import { decodeEntries, encodeEntries } from './encoding.ts';
 import type { TimedEntry } from './entries.ts';
-import { Path } from './path.ts';
-import { Records } from './records.ts';
+import { Records, type RecordsView, type StepRecord } from './records.ts';
 
-/** An entry as JSON gives it back, with its path as text. */
-type StoredEntry = { kind: TimedEntry['kind']; path?: string | Path };
+type JournalRow = RunTables['journal'];
 
-/** The owner of the table `journal`, which has one row for each commit of a run. */
+const ROWS_AT_ONCE = 100;
+/** A run with less to replay than this has no snapshot. */
+const SNAPSHOT_AFTER_BYTES = 8 * 1024;
+
 export class Journals {
   readonly #store: Store;
-  readonly #append: (row: RunTables['journal']) => Statement;
-  readonly #rows: (run: { id: string }) => Query<{ entries: string }>;
+  readonly #append: (row: JournalRow) => Statement;
+  readonly #saveSnapshot: (row: JournalRow) => Statement;
+  readonly #rowsAfter: (from: { id: string; position: number }) => Query<Omit<JournalRow, 'run_id'>>;
+  readonly #snapshot: (run: { id: string }) => Query<Omit<JournalRow, 'run_id'>>;
 
   constructor(store: Store) {
     const { db } = store;
     this.#store = store;
-    this.#append = store.prepare(({ run_id, position, entries }: RunTables['journal']) =>
+    this.#append = store.prepare(({ run_id, position, entries }: JournalRow) =>
       db.insertInto('journal').values({ run_id, position, entries }),
     );
-    this.#rows = store.prepare(({ id }: { id: string }) =>
-      db.selectFrom('journal').select('entries').where('run_id', '=', id).orderBy('position'),
+    this.#saveSnapshot = store.prepare(({ run_id, position, entries }: JournalRow) =>
+      db
+        .insertInto('snapshots')
+        .values({ run_id, position, entries })
+        .onConflict((conflict) =>
+          conflict.column('run_id').doUpdateSet(({ ref }) => ({
+            position: ref('excluded.position'),
+            entries: ref('excluded.entries'),
+          })),
+        ),
+    );
+    this.#rowsAfter = store.prepare(({ id, position }: { id: string; position: number }) =>
+      db
+        .selectFrom('journal')
+        .select(['position', 'entries'])
+        .where('run_id', '=', id)
+        .where('position', '>', position)
+        .orderBy('position')
+        .limit(ROWS_AT_ONCE),
+    );
+    this.#snapshot = store.prepare(({ id }: { id: string }) =>
+      db.selectFrom('snapshots').select(['position', 'entries']).where('run_id', '=', id),
     );
   }
 
-  /** Conflicts when `position` is taken. */
-  append(id: string, position: number, entries: readonly TimedEntry[]): Statement {
-    return this.#append({ run_id: id, position, entries: stringifyJson(entries) });
+  /**
+   * The changes that add `entries` as the run's next commit, and its row with the new sizes. They conflict if that
+   * position is taken. `records`, which must include these entries and no later ones, allow a snapshot.
+   */
+  append(run: RunRow, entries: readonly TimedEntry[], records?: Records): { run: RunRow; changes: Change[] } {
+    const row = { run_id: run.id, position: run.commits, entries: encodeEntries(entries) };
+    const changes: Change[] = [this.#append(row)];
+    const stored_bytes = (run.stored_bytes ?? 0) + row.entries.length;
+    let replay_bytes = (run.replay_bytes ?? 0) + row.entries.length;
+    let { snapshot_bytes } = run;
+    // Waiting until there is twice as much to replay keeps the cost of all snapshots below that of the journal.
+    if (records?.hasFinishedItems && replay_bytes > 2 * (snapshot_bytes ?? 0) + SNAPSHOT_AFTER_BYTES) {
+      const snapshot = encodeEntries(records.toEntries());
+      changes.push(this.#saveSnapshot({ ...row, entries: snapshot }));
+      replay_bytes = snapshot_bytes = snapshot.length;
+    }
+    return { run: { ...run, stored_bytes, replay_bytes, snapshot_bytes }, changes };
   }
 
-  /** Read the run's row first. The records are then at least as new as it, and a commit based on a stale row is refused. */
-  async read(id: string): Promise<Records> {
+  /**
+   * What the run needs to go on, which leaves out the steps of finished loop items. The records are at least as new as
+   * `run`, and a commit that is based on a stale row is refused.
+   */
+  async read({ id, snapshot_bytes }: Pick<RunRow, 'id' | 'snapshot_bytes'>): Promise<Records> {
     const records = new Records();
-    for (const row of await this.#store.rows(this.#rows({ id }))) {
-      for (const entry of entriesOf(row.entries)) records.apply(entry);
-    }
+    const [snapshot] = snapshot_bytes === null ? [] : await this.#store.rows(this.#snapshot({ id }));
+    if (snapshot) for (const entry of decodeEntries(id, snapshot.entries)) records.apply(entry);
+    await this.visitEntries(id, (entry) => records.apply(entry), snapshot?.position);
     return records;
   }
-}
 
-function entriesOf(text: string): TimedEntry[] {
-  return parseJson<(StoredEntry | UntypedEntry)[]>(text).flatMap((entry) => {
-    if (entry.kind === undefined) return typedEntriesOf(entry).map((typed) => Object.assign(typed, { at: entry.at }));
-    if (typeof entry.path === 'string') entry.path = Path.parse(entry.path);
-    return entry as TimedEntry;
-  });
+  /**
+   * Calls `visit` for each step of a run's whole history, in the order in which they began, and gives their number. A
+   * record is complete once this has resolved. Only those that the caller keeps stay in memory.
+   */
+  async visitSteps(
+    id: string,
+    known: RecordsView | undefined,
+    visit: (step: StepRecord, index: number) => void,
+  ): Promise<number> {
+    let count = 0;
+    if (known && !known.hasFinishedItems) {
+      for (const step of known.steps()) visit(step, count++);
+      return count;
+    }
+    const records = new Records();
+    await this.visitEntries(id, (entry) => {
+      const begins = entry.kind === 'step' && !records.step(entry.path);
+      records.apply(entry);
+      if (begins) visit(records.step(entry.path) as StepRecord, count++);
+    });
+    return count;
+  }
+
+  /** Reads a few rows at a time, and lets other work run between them. */
+  async visitEntries(id: string, visit: (entry: TimedEntry) => void, after = -1): Promise<void> {
+    for (let position = after; ; ) {
+      const rows = await this.#store.rows(this.#rowsAfter({ id, position }));
+      for (const row of rows) {
+        if (isTimeSliceOver()) await nextTick();
+        for (const entry of decodeEntries(id, row.entries)) visit(entry);
+        position = row.position;
+      }
+      if (rows.length < ROWS_AT_ONCE) return;
+    }
+  }
 }

@@ -40,6 +40,10 @@ export class Path {
     return typeof this.segment === 'number';
   }
 
+  isInside(other: Path): boolean {
+    return this.parent !== undefined && (this.parent.text === other.text || this.parent.isInside(other));
+  }
+
   /** The text of the part that follows `ancestor`. */
   relativeTo(ancestor: Path): string {
     return ancestor.parent ? this.text.slice(ancestor.text.length + 1) : this.text;

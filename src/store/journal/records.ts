@@ -1,5 +1,7 @@
 import type { Json } from '../../core/json.ts';
+import type { Recorded } from '../values/packed.ts';
 import type { AskKey, Note, StepChange, StepFields, TimedEntry } from './entries.ts';
+import { finishItem, type LoopProgress, newProgress } from './loop-progress.ts';
 import type { Path } from './path.ts';
 
 export interface StepRecord extends StepFields {
@@ -13,7 +15,7 @@ export interface StepRecord extends StepFields {
 export interface AskRecord extends AskKey {
   id: string;
   /** Absent while the run waits for it. */
-  answer?: Json;
+  answer?: Recorded;
 }
 
 /** All that is recorded at one path. */
@@ -22,20 +24,19 @@ export interface PathRecord {
   step?: StepRecord;
   asks?: AskRecord[];
   notes?: Map<string, Json>;
+  loop?: LoopProgress;
 }
 
-/** What the entries of a run's journal add up to. */
+/** What the entries of a run's journal add up to. What was recorded inside a loop item is dropped when that item finishes. */
 export class Records {
-  input: Json = null;
+  input: Recorded = null;
   /** Absent until the run has completed, and for a workflow that gives no output. */
-  output: Json | undefined;
+  output: Recorded | undefined;
+  /** If so, `steps` gives only a part of the run's history. */
+  hasFinishedItems = false;
   readonly #byPath = new Map<string, PathRecord>();
   /** The records in each loop item, so that work on one item never looks through those of the others. */
   readonly #byItem = new Map<string, Set<PathRecord>>();
-
-  get isEmpty(): boolean {
-    return this.input === null && this.#byPath.size === 0;
-  }
 
   step(path: Path): StepRecord | undefined {
     return this.#byPath.get(path.text)?.step;
@@ -47,6 +48,10 @@ export class Records {
 
   note<Value>(path: Path, { name }: Note<Value>): Value | undefined {
     return this.#byPath.get(path.text)?.notes?.get(name) as Value | undefined;
+  }
+
+  loop(path: Path): LoopProgress | undefined {
+    return this.#byPath.get(path.text)?.loop;
   }
 
   /** In the order in which they began. */
@@ -97,19 +102,57 @@ export class Records {
       }
       case 'note': {
         const record = this.#at(entry.path);
-        record.notes = (record.notes ?? new Map<string, Json>()).set(entry.name, entry.value);
+        record.notes = (record.notes ?? new Map<string, Json>()).set(entry.name, entry.kept);
         break;
       }
       case 'note_dropped':
         this.#at(entry.path).notes?.delete(entry.name);
         break;
+      case 'item': {
+        const record = this.#at(entry.path.parent as Path);
+        record.loop ??= newProgress();
+        finishItem(record.loop, entry.path.segment as number, entry.value);
+        for (const inside of [...(this.#byItem.get(entry.path.text) ?? [])]) this.#drop(inside);
+        this.hasFinishedItems = true;
+        break;
+      }
+      case 'loop':
+        this.#at(entry.path).loop = entry.progress;
+        this.hasFinishedItems = true;
+        break;
+    }
+  }
+
+  /** The fewest entries that add up to these records. */
+  toEntries(): TimedEntry[] {
+    // Only a step's times are ever read.
+    const at = 0;
+    const entries: TimedEntry[] = [{ kind: 'input', value: this.input, at }];
+    if (this.output !== undefined) entries.push({ kind: 'output', value: this.output, at });
+    for (const { path, step, asks = [], notes = [], loop } of this.#byPath.values()) {
+      if (step) entries.push({ ...step, kind: 'step' } as TimedEntry);
+      for (const { purpose, round, id, answer } of asks) {
+        entries.push({ kind: 'ask_raised', path, purpose, round, id, at });
+        if (answer !== undefined) entries.push({ kind: 'ask_answered', path, purpose, round, value: answer, at });
+      }
+      for (const [name, kept] of notes) entries.push({ kind: 'note', path, name, kept, at });
+      if (loop) entries.push({ kind: 'loop', path, progress: loop, at });
+    }
+    return entries;
+  }
+
+  #drop(record: PathRecord): void {
+    this.#byPath.delete(record.path.text);
+    for (let outer: Path | undefined = record.path; outer; outer = outer.parent) {
+      const inItem = outer.isItem ? this.#byItem.get(outer.text) : undefined;
+      if (inItem?.delete(record) && inItem.size === 0) this.#byItem.delete(outer.text);
     }
   }
 
   #at(path: Path): PathRecord {
     const known = this.#byPath.get(path.text);
     if (known) return known;
-    const record: PathRecord = { path, step: undefined, asks: undefined, notes: undefined };
+    const record: PathRecord = { path, step: undefined, asks: undefined, notes: undefined, loop: undefined };
     this.#byPath.set(path.text, record);
     for (let outer: Path | undefined = path; outer; outer = outer.parent) {
       if (outer.isItem)

@@ -18,12 +18,12 @@ export interface UntypedEntry {
  * What an untyped entry says, as entries of today. Journals are converted as they are read and not when the store is
  * opened, since they can be many gigabytes and most are never read again.
  */
-export function typedEntriesOf(entry: UntypedEntry): Entry[] {
+export function typedEntriesOf(entry: UntypedEntry): Entry<Json>[] {
   const [text = '', suffix] = entry.path.split('#');
   const { status, input = null, output = null, until = 0 } = entry;
   if (text === '') return [{ kind: suffix === 'input' ? 'input' : 'output', value: output }];
   const path = Path.parse(text);
-  if (suffix === undefined) return [{ ...entry, kind: 'step', path } as Entry];
+  if (suffix === undefined) return [{ ...entry, kind: 'step', path } as Entry<Json>];
 
   const [, ask, round] = /^(ask|unknown)(\d*)$/.exec(suffix) ?? [];
   if (ask) {
@@ -32,7 +32,7 @@ export function typedEntriesOf(entry: UntypedEntry): Entry[] {
     return [status === 'forgotten' ? { kind: 'ask_dropped', ...key } : { kind: 'ask_answered', value: output, ...key }];
   }
 
-  const note = (name: string, value: Json): Entry => ({ kind: 'note', path, name, value });
+  const note = (name: string, kept: Json): Entry<Json> => ({ kind: 'note', path, name, kept });
   if (status === 'forgotten') return [{ kind: 'note_dropped', path, name: suffix }];
   if (suffix === 'deadline') return [note('deadline', until)];
   if (suffix === 'asked') return [note('requested', input)];

@@ -1,10 +1,17 @@
 // The queries through which retention walks and deletes runs. Each reads one small page by an index. Ids sort by
 // creation time, so no index on times is needed, and a run pays nothing for retention when it is stored.
+
 import { sql } from 'kysely';
+import type { Base } from '../open.ts';
 import type { RunRow } from '../schema/runs.ts';
 import type { Change, Store } from '../store.ts';
 import type { RunPage } from './lists.ts';
+import { SWEEP_TIMER } from './runs.ts';
 import { runExists } from './subqueries.ts';
+import { RUN_DATA_TABLES } from './sweep.ts';
+
+/** A page of runs of this size is still a small commit. */
+const LARGE_RUN_BYTES = 128 * 1024;
 
 /** The workflow, connection or agent of one key. Their runs share an index. */
 export type SubjectKey = Pick<RunRow, 'space' | 'subject'>;
@@ -48,15 +55,30 @@ export function findNextSubject({ db }: Store, last?: SubjectKey): Promise<Subje
 }
 
 /**
- * Deletes finished runs with their journals. A run that was retried after the caller read it is no longer finished, and
- * keeps all of its rows.
+ * Deletes finished runs with their data. The data of a large run is left to the sweep. A run that was retried after the
+ * caller read it is no longer finished, and keeps all of its rows.
  */
-export function deleteFinishedRuns({ db }: Store, ids: readonly string[]): Change[] {
-  return [
-    db.deleteFrom('runs').where('id', 'in', ids).where('finished_at', 'is not', null),
+export function deleteFinishedRuns(
+  { store: { db }, dispatch, clock }: Pick<Base, 'store' | 'dispatch' | 'clock'>,
+  runs: readonly RunRow[],
+): Change[] {
+  const isLarge = ({ stored_bytes }: RunRow): boolean => (stored_bytes ?? 0) > LARGE_RUN_BYTES;
+  const small = runs.filter((run) => !isLarge(run)).map(({ id }) => id);
+  const deleteData = (table: (typeof RUN_DATA_TABLES)[number]): Change =>
     db
-      .deleteFrom('journal')
-      .where('run_id', 'in', ids)
-      .where(sql<boolean>`not ${runExists(sql.ref('journal.run_id'))}`),
+      .deleteFrom(table)
+      .where('run_id', 'in', small)
+      .where(sql<boolean>`not ${runExists(sql.ref(`${table}.run_id`))}`);
+  return [
+    db
+      .deleteFrom('runs')
+      .where(
+        'id',
+        'in',
+        runs.map(({ id }) => id),
+      )
+      .where('finished_at', 'is not', null),
+    ...(small.length > 0 ? RUN_DATA_TABLES.map(deleteData) : []),
+    ...runs.filter(isLarge).flatMap(({ id }) => dispatch.at(SWEEP_TIMER, id, clock.now())),
   ];
 }

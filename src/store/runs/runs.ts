@@ -1,10 +1,13 @@
 import { sql } from 'kysely';
+import type { Clock } from '../../core/clock.ts';
 import { type ObjectType, objectId } from '../../core/ids.ts';
 import type { Statement } from '../database.ts';
 import type { Dispatch } from '../dispatch.ts';
 import { Journals } from '../journal/journals.ts';
 import type { RunRow } from '../schema/runs.ts';
 import { type Change, guard, type Query, type Store } from '../store.ts';
+import { LargeValues } from '../values/large-values.ts';
+import { RunData } from '../values/run-data.ts';
 import { inStates, UNFINISHED_STATES } from './states.ts';
 
 /** How long a process may go unheard before another takes over its runs. */
@@ -12,6 +15,11 @@ export const LEASE_MS = 8_000;
 
 /** The kind of timer that ends a paused run's sleep. */
 export const RUN_DUE_TIMER = 'run-due';
+
+/** The kind of timer that deletes, a little at a time, the data of a run that has no row. */
+export const SWEEP_TIMER = 'run-sweep';
+/** Far longer than a new run can take from its first large value to its first commit. */
+const SWEEP_AFTER_MS = 3_600_000;
 
 /** The workflow, connection or agent that a run is of. */
 export function subjectOf({ space, program, subject }: RunRow): { type: ObjectType; id: string } {
@@ -22,7 +30,28 @@ export function subjectOf({ space, program, subject }: RunRow): { type: ObjectTy
 /** The workflow, connection or agent that runs are of. */
 export type Subject = Pick<RunRow, 'space' | 'program' | 'subject'>;
 
-type Advance = Pick<RunRow, 'id' | 'commits' | 'state' | 'owner' | 'error' | 'finished_at' | 'signals'>;
+const COLUMNS = Object.keys({
+  id: true,
+  space: true,
+  program: true,
+  subject: true,
+  version: true,
+  session_id: true,
+  state: true,
+  cause: true,
+  started_by: true,
+  idempotency_key: true,
+  commits: true,
+  signals: true,
+  owner: true,
+  error: true,
+  created_at: true,
+  finished_at: true,
+  stored_bytes: true,
+  replay_bytes: true,
+  snapshot_bytes: true,
+  crashes: true,
+} satisfies Record<keyof RunRow, true>) as (keyof RunRow)[];
 
 /**
  * Reads and changes single runs. Only the files of this folder query the table `runs`. Most statements here are on the
@@ -30,50 +59,40 @@ type Advance = Pick<RunRow, 'id' | 'commits' | 'state' | 'owner' | 'error' | 'fi
  */
 export class Runs {
   readonly journals: Journals;
+  readonly values: LargeValues;
+  readonly data: RunData;
   readonly #store: Store;
   readonly #dispatch: Dispatch;
   readonly #insert: (run: RunRow) => Statement;
-  readonly #advance: (run: Advance) => Statement;
-  readonly #goOn: (run: Advance) => Statement;
-  readonly #pause: (run: Advance) => Statement;
+  readonly #advance: (run: RunRow) => Statement;
+  readonly #goOn: (run: RunRow) => Statement;
+  readonly #pause: (run: RunRow) => Statement;
   readonly #signal: (run: { id: string }) => Statement;
   readonly #get: (run: { id: string }) => Query<RunRow>;
   readonly #withKey: (key: Subject & { idempotency_key: string }) => Query<RunRow>;
 
-  constructor(store: Store, dispatch: Dispatch) {
+  constructor({ store, dispatch, clock }: { store: Store; dispatch: Dispatch; clock: Clock }) {
     const { db } = store;
     this.#store = store;
     this.#dispatch = dispatch;
     this.journals = new Journals(store);
-    this.#insert = store.prepare((run: RunRow) => {
-      const { id, space, program, subject, version, session_id, state, cause, started_by, idempotency_key } = run;
-      const { commits, signals, owner, error, created_at, finished_at } = run;
-      const fixed = {
-        id,
-        space,
-        program,
-        subject,
-        version,
-        session_id,
-        cause,
-        started_by,
-        idempotency_key,
-        created_at,
-      };
-      return db.insertInto('runs').values({ ...fixed, state, commits, signals, owner, error, finished_at });
-    });
-    const goOn = ({ id, commits }: Advance) =>
+    this.values = new LargeValues(store, (id) => dispatch.at(SWEEP_TIMER, id, clock.now() + SWEEP_AFTER_MS));
+    this.data = new RunData(this.values, this.journals);
+    this.#insert = store.prepare((run: RunRow) =>
+      db.insertInto('runs').values(Object.fromEntries(COLUMNS.map((name) => [name, run[name]])) as unknown as RunRow),
+    );
+    const goOn = ({ id, commits, stored_bytes, replay_bytes, snapshot_bytes, crashes }: RunRow) =>
       db
         .updateTable('runs')
-        .set({ commits: sql`commits + 1` })
+        .set({ commits, stored_bytes, replay_bytes, snapshot_bytes, crashes })
         .where('id', '=', id)
-        .where('commits', '=', commits)
+        .where(sql`commits + 1`, '=', commits)
         .where('state', '<>', 'cancelled');
-    const advance = (run: Advance) =>
+    const advance = (run: RunRow) =>
       goOn(run).set({ owner: run.owner, error: run.error, finished_at: run.finished_at });
     this.#goOn = store.prepare(goOn);
-    this.#advance = store.prepare((run: Advance) => advance(run).set({ state: run.state }));
-    this.#pause = store.prepare((run: Advance) =>
+    this.#advance = store.prepare((run: RunRow) => advance(run).set({ state: run.state }));
+    this.#pause = store.prepare((run: RunRow) =>
       advance(run).set({ state: sql`case when signals = ${run.signals} then ${run.state} else 'queued' end` }),
     );
     this.#signal = store.prepare(({ id }: { id: string }) =>
@@ -102,16 +121,15 @@ export class Runs {
    */
   save(run: RunRow, next: RunRow): Statement {
     if (run.commits === 0) return this.#insert(next);
-    const { id, state, owner, error, finished_at, signals } = next;
+    const { id, state, owner, finished_at } = next;
     if (state === 'cancelled') {
       // This takes no position in the journal. That is left for the result of a write that is still in flight.
       const unfinished = this.#store.db.updateTable('runs').where('id', '=', id).where('finished_at', 'is', null);
       return guard(unfinished.set({ state, owner, finished_at }));
     }
-    const values = { id, state, owner, error, finished_at, signals, commits: run.commits };
-    if (state === 'waiting' || state === 'approval_required') return guard(this.#pause(values));
+    if (state === 'waiting' || state === 'approval_required') return guard(this.#pause(next));
     // While only the count of commits changes, no index is touched.
-    return guard(state === 'processing' && owner === run.owner ? this.#goOn(values) : this.#advance(values));
+    return guard(state === 'processing' && owner === run.owner ? this.#goOn(next) : this.#advance(next));
   }
 
   /** Has the run look again at what it waits for. */

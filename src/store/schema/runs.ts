@@ -42,6 +42,14 @@ export interface RunRow {
   error: string | null;
   created_at: number;
   finished_at: number | null;
+  /** The size of its journal and its large values. Null for a run that ended before sizes were kept. */
+  stored_bytes: number | null;
+  /** How much of its journal a wake reads into memory. */
+  replay_bytes: number | null;
+  /** Null while it has no snapshot. */
+  snapshot_bytes: number | null;
+  /** How many processes in a row have died with this run in memory, before it could finish another step. */
+  crashes: number | null;
 }
 
 export interface AskRow {
@@ -77,6 +85,10 @@ export interface RunTables {
   runs: RunRow;
   /** Append-only: a row for each commit, holding its entries as JSON. */
   journal: { run_id: string; position: number; entries: string };
+  /** For a run with loops: what its journal adds up to, as far as `position`, without the steps of finished items. */
+  snapshots: { run_id: string; position: number; entries: string };
+  /** The data that is too large for the journal, in chunks. */
+  large_values: { run_id: string; id: string; chunk: number; data: Buffer };
   asks: AskRow;
   timers: TimerRow;
   /** On Postgres: the processes at work, and what they have lately told each other. Neither outlives them for long. */

@@ -5,7 +5,7 @@ import type { Store } from '../store.ts';
  * The column types that behave the same on both databases. Times are `bigint` milliseconds, flags are `integer` 0 or 1,
  * and JSON is `text`. A trailing `?` allows null.
  */
-type ColumnType = `${'text' | 'integer' | 'bigint'}${'' | '?'}`;
+type ColumnType = `${'text' | 'integer' | 'bigint' | 'blob'}${'' | '?'}`;
 
 export interface Schema {
   readonly dialect: 'sqlite' | 'postgres';
@@ -22,10 +22,14 @@ export interface Schema {
  */
 export type Migration = (schema: Schema, store: Store) => Compilable[] | Promise<Compilable[]>;
 
+// SQLite orders text by its bytes, and paging by id needs Postgres to do the same.
+const POSTGRES_TYPES: Record<string, string> = { text: 'text collate "C"', blob: 'bytea' };
+
 export function createSchemaBuilder({ db, database: { dialect } }: Store): Schema {
-  // SQLite orders text by its bytes, and paging by id needs Postgres to do the same.
-  const sqlType = (type: ColumnType): Expression<unknown> =>
-    sql.raw(type.replace('?', '').replace('text', dialect === 'postgres' ? 'text collate "C"' : 'text'));
+  const sqlType = (type: ColumnType): Expression<unknown> => {
+    const name = type.replace('?', '');
+    return sql.raw((dialect === 'postgres' && POSTGRES_TYPES[name]) || name);
+  };
   return {
     dialect,
     table(name, key, columns, options) {

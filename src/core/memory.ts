@@ -1,0 +1,34 @@
+/**
+ * How the heap is shared out among the things that hold users' data. Each budget counts bytes of JSON. Parsed, that
+ * takes two to three times as much, and a copy is often made on the way, so together they come to under a third of the heap.
+ *
+ * Work that does not fit waits for its turn, and each budget is fair between workflows. There is one budget for each
+ * purpose because work holds a share of one while it waits for the next, which with a single budget could deadlock.
+ */
+import { getHeapStatistics } from 'node:v8';
+import { FairSlots } from './fair-slots.ts';
+
+const HEAP_BYTES = getHeapStatistics().heap_size_limit;
+
+/** Less than this is not worth a wait. The limits on counts of runs and calls bound what it can add up to. */
+export const UNCOUNTED_BYTES = 32 * 1024;
+
+/** For large values that have been used lately. */
+export const CACHE_BYTES = Math.floor(HEAP_BYTES / 24);
+
+export const MEMORY = {
+  /** The bodies of requests to this server, until they are answered. */
+  requests: budgetOf(1 / 20),
+  /** The journals of the runs that are in memory. */
+  journals: budgetOf(1 / 20),
+  /** The large values that steps at work have loaded. */
+  steps: budgetOf(1 / 10),
+  /** What apps and steps have given, until it is stored. */
+  results: budgetOf(1 / 20),
+};
+
+/** One workflow may take two thirds. The rest is kept for those that hold nothing. */
+function budgetOf(share: number): FairSlots {
+  const total = Math.floor(HEAP_BYTES * share);
+  return new FairSlots({ total, reserved: Math.floor(total / 3) });
+}

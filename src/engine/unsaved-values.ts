@@ -1,0 +1,83 @@
+import { Fault } from '../core/fault.ts';
+import { LIMITS, megabytes } from '../core/limits.ts';
+import { MEMORY } from '../core/memory.ts';
+import { DATA_FIELDS, type DataField } from '../store/journal/encoding.ts';
+import type { Entry, TimedEntry } from '../store/journal/entries.ts';
+import type { Records } from '../store/journal/records.ts';
+import type { Runs } from '../store/runs/runs.ts';
+import type { RunRow } from '../store/schema/runs.ts';
+import type { Change } from '../store/store.ts';
+import { COMMIT_BYTES } from '../store/values/large-values.ts';
+import { type LargeValue, Packed, type Recordable } from '../store/values/packed.ts';
+import { pack } from '../store/values/packing.ts';
+import { laneOf } from './admission.ts';
+
+/** The large values that a run has recorded and that are not on disk yet. Its entries can be stored only after them. */
+export class UnsavedValues {
+  readonly #runs: Runs;
+  readonly #run: RunRow;
+  readonly #parts = new Set<LargeValue>();
+  /** What has been stored in commits of their own, and is not yet counted in the run's row. */
+  #savedBytes = 0;
+
+  constructor(runs: Runs, run: RunRow) {
+    this.#runs = runs;
+    this.#run = run;
+  }
+
+  /** They are too much to ride in the commit of the entries. */
+  get needOwnCommits(): boolean {
+    if (this.#parts.size === 0) return false;
+    let bytes = 0;
+    for (const part of this.#parts) bytes += part.bytes;
+    return bytes > COMMIT_BYTES;
+  }
+
+  /** Packs the entry's data in place, and gives it its time. */
+  add(entry: Entry, at: number): TimedEntry {
+    const data = entry as Partial<Record<DataField, Recordable>>;
+    for (const field of DATA_FIELDS) {
+      if (data[field] === undefined) continue;
+      const packed = pack(this.#run.id, data[field]);
+      if (packed === undefined) throw tooLarge(entry);
+      data[field] = packed;
+      if (packed instanceof Packed) for (const { value } of packed.parts) if (value.unsaved) this.#parts.add(value);
+    }
+    return Object.assign(entry, { at }) as TimedEntry;
+  }
+
+  /** Stores values until the rest can ride along. */
+  async saveLargest(): Promise<void> {
+    while (this.needOwnCommits) {
+      const largest = [...this.#parts].reduce((one, other) => (other.bytes > one.bytes ? other : one));
+      const lane = laneOf(this.#run);
+      const release = MEMORY.results.charge(lane, largest.bytes);
+      const bytes = await this.#runs.values.save(largest, lane).finally(release);
+      this.#savedBytes += bytes;
+      this.#parts.delete(largest);
+    }
+  }
+
+  /** As `Journals.append`, together with all the values that are left. */
+  append(run: RunRow, entries: readonly TimedEntry[], records?: Records): { run: RunRow; changes: Change[] } {
+    const { journals } = this.#runs;
+    if (this.#parts.size === 0 && this.#savedBytes === 0) return journals.append(run, entries, records);
+    const [parts, savedBytes] = [[...this.#parts], this.#savedBytes];
+    const inserts = parts.map((part) => this.#runs.values.insert(part));
+    const stored_bytes = inserts.reduce((sum, { bytes }) => sum + bytes, (run.stored_bytes ?? 0) + savedBytes);
+    const forget = (): void => {
+      for (const part of parts) this.#parts.delete(part);
+      this.#savedBytes -= savedBytes;
+    };
+    const appended = journals.append({ ...run, stored_bytes }, entries, records);
+    return { run: appended.run, changes: [...appended.changes, ...inserts.flatMap(({ changes }) => changes), forget] };
+  }
+}
+
+function tooLarge(entry: Entry): Fault {
+  const what = 'path' in entry ? `The data of ${entry.path}` : `The run's ${entry.kind}`;
+  return new Fault(
+    'too_large',
+    `${what} is over the limit of ${megabytes(LIMITS.outputBytes)} for one step. Fetch or keep less at a time.`,
+  );
+}

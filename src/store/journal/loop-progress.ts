@@ -1,0 +1,44 @@
+import type { Json } from '../../core/json.ts';
+import { LARGE_BYTES, type LargeValue, Packed, type Recorded, sizeOf } from '../values/packed.ts';
+import type { Path } from './path.ts';
+
+/**
+ * All that a run remembers of a loop's finished items. Its size does not grow with their number, so neither does the cost
+ * of a wake.
+ */
+export interface LoopProgress {
+  /** Every item below this index has finished, except those in `open`. */
+  next: number;
+  /** Items that a later one has overtaken. There are at most as many as run side by side. */
+  open: number[];
+  /** The size of the finished items' outputs, as a JSON list. */
+  bytes: number;
+  /** Those outputs by index, for as long as they are small. After that they are only in the journal. */
+  outputs?: Json[];
+}
+
+export function newProgress(): LoopProgress {
+  return { next: 0, open: [], bytes: 1, outputs: [] };
+}
+
+export function finishItem(progress: LoopProgress, index: number, output: Recorded): void {
+  if (index < progress.next) progress.open.splice(progress.open.indexOf(index), 1);
+  for (; progress.next <= index; progress.next++) if (progress.next < index) progress.open.push(progress.next);
+  progress.bytes += sizeOf(output) + 1;
+  if (progress.bytes > LARGE_BYTES) progress.outputs = undefined;
+  else if (progress.outputs) progress.outputs[index] = output as Json;
+}
+
+/** The indexes of the items that have not finished, in order, without end. Later progress does not change them. */
+export function* unfinishedItems({ next, open }: LoopProgress = newProgress()): Generator<number, never> {
+  yield* [...open];
+  for (let index = next; ; index++) yield index;
+}
+
+/** The outputs of a loop whose items have all finished. A long list is gathered only if something reads it. */
+export function loopOutput(run: string, path: Path, { next, bytes, outputs }: LoopProgress = newProgress()): Recorded {
+  if (outputs) return outputs;
+  const preview = [`… [${next} more items]`];
+  const value: LargeValue = { run, type: 'items', id: path.text, length: next, chunkLength: next, bytes, preview };
+  return new Packed(null, [{ at: [], value }]);
+}

@@ -1,0 +1,8 @@
+import type { Migration } from '../schema/schema.ts';
+import { runStorage } from './run-storage.ts';
+
+/** Each part is independent of the others: all of them read format 2, and they are applied together. */
+const PARTS: Migration[] = [runStorage];
+
+export const format3: Migration = async (schema, store) =>
+  (await Promise.all(PARTS.map((part) => part(schema, store)))).flat();

@@ -1,0 +1,188 @@
+/**
+ * Stores and loads the large parts of runs' data. A part is in one of three states:
+ *
+ *   unsaved   Just recorded. It is held in memory, and its run's next commit waits for it.
+ *   cached    Stored, and lately used. The cache has a fixed share of the heap.
+ *   stored    Only in the table `large_values`, in chunks, under its run and the hash of its content.
+ *
+ * A part belongs to one run and is deleted with it. That needs no count of references, so none can be leaked or lost,
+ * and the price is that two runs with the same data each store it.
+ */
+import { createHash } from 'node:crypto';
+import { setImmediate as nextTick } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
+import { FairSlots } from '../../core/fair-slots.ts';
+import { Fault } from '../../core/fault.ts';
+import { type Json, parseJson } from '../../core/json.ts';
+import { CACHE_BYTES } from '../../core/memory.ts';
+import type { Statement } from '../database.ts';
+import type { RunTables } from '../schema/runs.ts';
+import type { Change, Query, Store } from '../store.ts';
+import { type Chunkable, chunkCount, chunksOf, joinChunks } from './chunks.ts';
+import type { LargeValue } from './packed.ts';
+import { rememberAs } from './packing.ts';
+
+type ChunkRow = RunTables['large_values'];
+
+/** The most that one commit carries of large values. Every other write in the same commit waits for them. */
+export const COMMIT_BYTES = 1024 * 1024;
+/** Long enough for a run to find its data again after a quick answer. */
+const CACHE_MS = 60_000;
+
+export class LargeValues {
+  readonly #store: Store;
+  readonly #sweepLater: (run: string) => Change[];
+  readonly #insert: (row: ChunkRow) => Statement;
+  readonly #select: (key: Omit<ChunkRow, 'data'>) => Query<Pick<ChunkRow, 'data'>>;
+  readonly #cache = new LRUCache<string, { run: string; value: Json }>({
+    maxSize: CACHE_BYTES,
+    ttl: CACHE_MS,
+    ttlAutopurge: true,
+    updateAgeOnGet: true,
+    onInsert: ({ run }, key) => this.#keysByRun.set(run, (this.#keysByRun.get(run) ?? new Set<string>()).add(key)),
+    dispose: ({ run }, key) => {
+      const keys = this.#keysByRun.get(run);
+      if (keys?.delete(key) && keys.size === 0) this.#keysByRun.delete(run);
+    },
+  });
+  readonly #keysByRun = new Map<string, Set<string>>();
+  /** Loads that are under way, which all who want the same part share. */
+  readonly #loading = new Map<string, Promise<Json>>();
+  /** A few parts are written at a time, so that commits stay small however many runs have data to store. */
+  readonly #writers = new FairSlots({ total: 4, reserved: 1 });
+
+  constructor(store: Store, sweepLater: (run: string) => Change[]) {
+    const { db } = store;
+    this.#store = store;
+    this.#sweepLater = sweepLater;
+    this.#insert = store.prepare(({ run_id, id, chunk, data }: ChunkRow) =>
+      db
+        .insertInto('large_values')
+        .values({ run_id, id, chunk, data })
+        .onConflict((conflict) => conflict.doNothing()),
+    );
+    this.#select = store.prepare(({ run_id, id, chunk }: Omit<ChunkRow, 'data'>) =>
+      db
+        .selectFrom('large_values')
+        .select('data')
+        .where((where) => where.and({ run_id, id, chunk })),
+    );
+  }
+
+  /** The changes that store an unsaved part within the caller's commit, and the bytes that this adds. */
+  insert(large: LargeValue): { changes: Change[]; bytes: number } {
+    const chunks = [...chunksOf(large.unsaved as Chunkable, large)];
+    large.id = idOf(chunks.reduce((hash, chunk) => hash.update(chunk), createHash('sha256')));
+    const rows = this.#cache.has(keyOf(large)) ? [] : chunks.map((data, chunk) => this.#row(large, chunk, data));
+    return { changes: [...rows, () => this.#markSaved(large)], bytes: rows.length > 0 ? large.bytes : 0 };
+  }
+
+  /** Stores an unsaved part in commits of its own, and gives the bytes that this added. Writers take turns by `key`. */
+  async save(large: LargeValue, key: string): Promise<number> {
+    const release = await this.#writers.take(key);
+    try {
+      const hash = createHash('sha256');
+      const chunks: Buffer[] = [];
+      for (const chunk of chunksOf(large.unsaved as Chunkable, large)) {
+        hash.update(chunk);
+        chunks.push(chunk);
+        await nextTick();
+      }
+      large.id = idOf(hash);
+      // Chunks are committed in order, so a part whose last chunk is there is whole.
+      const isStored = this.#cache.has(keyOf(large)) || (await this.#read(large, chunks.length - 1)) !== undefined;
+      if (!isStored) await this.#write(large, chunks);
+      this.#markSaved(large);
+      return isStored ? 0 : large.bytes;
+    } finally {
+      release();
+    }
+  }
+
+  /** `gather` gives the value where it is not stored in chunks. */
+  async load(large: LargeValue, gather?: () => Promise<Json>): Promise<Json> {
+    if (large.unsaved !== undefined) return large.unsaved;
+    const value = await this.#cached(large.run, keyOf(large), large.bytes, gather ?? (() => this.#readAll(large)));
+    // What was gathered is stored in chunks if a step passes it on, so that it need not be gathered again.
+    if (!gather) rememberAs(value, large);
+    return value;
+  }
+
+  /** One element of a stored list. Only its chunk is read. */
+  async element(list: LargeValue, index: number): Promise<Json> {
+    const whole = list.unsaved ?? this.#cache.peek(keyOf(list))?.value;
+    if (whole !== undefined) return (whole as Json[])[index] ?? null;
+    const chunk = Math.floor(index / list.chunkLength);
+    const bytes = Math.ceil(list.bytes / chunkCount(list));
+    const elements = await this.#cached(list.run, `${keyOf(list)}/${chunk}`, bytes, () => this.#parse(list, chunk));
+    return (elements as Json[])[index % list.chunkLength] ?? null;
+  }
+
+  /** Frees the memory that the cache holds for a run that has ended. */
+  evict(run: string): void {
+    const keys = this.#keysByRun.get(run);
+    // Whoever waited for the run is about to show its data.
+    if (keys) setImmediate(() => [...keys].map((key) => this.#cache.delete(key)));
+  }
+
+  async #write(large: LargeValue, chunks: readonly Buffer[]): Promise<void> {
+    // The run may never come to be stored, or be deleted meanwhile. The sweep then finds these chunks.
+    let changes = this.#sweepLater(large.run);
+    let bytes = 0;
+    for (const [chunk, data] of chunks.entries()) {
+      changes.push(this.#row(large, chunk, data));
+      bytes += data.length;
+      if (bytes < COMMIT_BYTES && chunk < chunks.length - 1) continue;
+      await this.#store.commit(changes);
+      [changes, bytes] = [[], 0];
+    }
+  }
+
+  #row({ run, id }: LargeValue, chunk: number, data: Buffer): Statement {
+    return this.#insert({ run_id: run, id, chunk, data });
+  }
+
+  #markSaved(large: LargeValue): void {
+    if (large.unsaved !== undefined)
+      this.#cache.set(keyOf(large), { run: large.run, value: large.unsaved }, { size: large.bytes });
+    large.unsaved = undefined;
+  }
+
+  async #cached(run: string, key: string, size: number, read: () => Promise<Json>): Promise<Json> {
+    const cached = this.#cache.get(key);
+    if (cached) return cached.value;
+    const loading = this.#loading.get(key) ?? read().finally(() => this.#loading.delete(key));
+    this.#loading.set(key, loading);
+    const value = await loading;
+    this.#cache.set(key, { run, value }, { size });
+    return value;
+  }
+
+  async #readAll(large: LargeValue): Promise<Json> {
+    const chunks: Json[] = [];
+    for (let chunk = 0; chunk < chunkCount(large); chunk++) {
+      // SQLite answers without yielding, and other work must get its turn.
+      if (chunk > 0) await nextTick();
+      chunks.push(await this.#parse(large, chunk));
+    }
+    return joinChunks(large, chunks);
+  }
+
+  async #parse(large: LargeValue, chunk: number): Promise<Json> {
+    const data = await this.#read(large, chunk);
+    if (data) return parseJson(data.toString());
+    throw new Fault('not_found', `The data of ${large.run} is no longer stored. Retention has removed the run.`);
+  }
+
+  async #read({ run, id }: LargeValue, chunk: number): Promise<Buffer | undefined> {
+    return (await this.#store.rows(this.#select({ run_id: run, id, chunk })))[0]?.data;
+  }
+}
+
+function keyOf({ run, id }: LargeValue): string {
+  return `${run}/${id}`;
+}
+
+function idOf(hash: ReturnType<typeof createHash>): string {
+  return hash.digest().toString('base64url', 0, 18);
+}
