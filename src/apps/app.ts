@@ -233,7 +233,7 @@ export interface WebhookResult {
   reply?: { status: number; headers?: Record<string, string>; body?: Json };
 }
 
-export interface Setting {
+export interface AppSetting {
   key: string;
   label: string;
   /** The client that collects a `path` makes it absolute. */
@@ -270,7 +270,7 @@ export interface App {
   key: string;
   name: string;
   description: string;
-  settings: readonly Setting[];
+  settings: readonly AppSetting[];
   /** True if the app works without settings. Every space then gets a standing connection to it, under the app's key. */
   standing?: boolean;
   /**

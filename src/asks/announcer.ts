@@ -128,7 +128,7 @@ export class Announcer {
     const keys = await this.#notifyConnectionKeys(ask, isRaisedByServer(ask.content));
     const canSendLinks = (connection: Connection): boolean =>
       keys.includes(connection.key) && canSendPersonalLinks(connection, roster);
-    return roster.shortfallOf(ask.content, (await this.#parts.apps.connections(ask.space)).some(canSendLinks));
+    return roster.describeShortfall(ask.content, (await this.#parts.apps.connections(ask.space)).some(canSendLinks));
   }
 
   async #announceShortfall(ask: Ask, roster: Roster): Promise<void> {

@@ -51,7 +51,7 @@ export class Roster {
    * If too few people can answer to reach the quorum, explains why. Outsiders count only if they can be sent a personal
    * link.
    */
-  shortfallOf(ask: AskTerms, canReachOutsiders: boolean): string | undefined {
+  describeShortfall(ask: AskTerms, canReachOutsiders: boolean): string | undefined {
     const { quorum = 1, approvers = [] } = ask.rules;
     const eligible = this.eligibleApprovers(ask).filter(({ standing }) => canReachOutsiders || standing !== 'outsider');
     if (eligible.length >= quorum) return undefined;

@@ -3,13 +3,13 @@ import { distance } from 'fastest-levenshtein';
 /** The names nearest to `given`, nearest first. */
 export function nearest(given: string, names: Iterable<string>, count = 5): string[] {
   const wanted = given.toLowerCase().slice(0, 100);
-  return Array.from(names, (name) => ({ name, gap: gap(wanted, name.toLowerCase().slice(0, 100)) }))
+  return Array.from(names, (name) => ({ name, gap: dissimilarity(wanted, name.toLowerCase().slice(0, 100)) }))
     .sort((a, b) => a.gap - b.gap)
     .slice(0, count)
     .map(({ name }) => name);
 }
 
-function gap(wanted: string, name: string): number {
+function dissimilarity(wanted: string, name: string): number {
   const edits = distance(wanted, name) / Math.max(wanted.length, name.length, 1);
   return name.includes(wanted) || wanted.includes(name) ? edits / 3 : edits;
 }
@@ -17,7 +17,9 @@ function gap(wanted: string, name: string): number {
 /** The name that `given` is probably a misspelling of. */
 export function likelyMeant(given: string, names: Iterable<string>): string | undefined {
   const [name] = nearest(given, names, 1);
-  return name !== undefined && gap(given.toLowerCase().slice(0, 100), name.toLowerCase()) <= 0.5 ? name : undefined;
+  return name !== undefined && dissimilarity(given.toLowerCase().slice(0, 100), name.toLowerCase()) <= 0.5
+    ? name
+    : undefined;
 }
 
 /** A sentence to append to a message, with its leading space: the likely name, or else the choices. */

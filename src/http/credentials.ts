@@ -5,12 +5,13 @@ import { ACCESS_TOKEN_PREFIX } from '../identity/oauth.ts';
 import { type HttpContext, headerOf } from './context.ts';
 
 /**
- * The caller of a route under `/api/v1`. A thin client says through which interface it is called and how near its
- * person is. `routeOf` decides what that claim is worth.
+ * Authenticates a request under `/api/v1`. Our CLI and MCP clients use headers to state their interface and whether
+ * their user has confirmed. Those are only claims: `routeOf` decides how far to trust them.
  */
 export async function apiCaller(c: HttpContext, identity: Identity): Promise<Caller> {
-  // A browser behind a proxy with a password of its own sends an Authorization header too.
-  if (bearerOf(c) === undefined && headerOf(c, 'cookie')) return browserCaller(c, identity);
+  // Test for a bearer token, not just the header: a browser behind a proxy with basic authentication also sends
+  // Authorization.
+  if (bearerTokenOf(c) === undefined && headerOf(c, 'cookie')) return browserCaller(c, identity);
   const principal = await bearerPrincipal(c, identity);
   const stated = headerOf(c, 'countersign-via');
   const via = stated === 'mcp' || stated === 'cli' ? stated : 'rest';
@@ -25,9 +26,11 @@ export async function apiCaller(c: HttpContext, identity: Identity): Promise<Cal
   };
 }
 
-/** The caller of `/mcp`, which alone takes OAuth tokens. No header makes it direct. */
+/**
+ * Authenticates a request to `/mcp`, the only route that accepts OAuth tokens. No header can make its decisions direct.
+ */
 export async function mcpCaller(c: HttpContext, identity: Identity): Promise<Caller> {
-  const token = bearerOf(c);
+  const token = bearerTokenOf(c);
   const principal = token?.startsWith(ACCESS_TOKEN_PREFIX)
     ? await identity.oauth.principalOf(token)
     : await bearerPrincipal(c, identity);
@@ -35,7 +38,7 @@ export async function mcpCaller(c: HttpContext, identity: Identity): Promise<Cal
   throw new Fault('unauthenticated', 'This token has expired or was revoked. Refresh it, or connect again.');
 }
 
-/** The person who is signed in to this browser. */
+/** Authenticates a request by its sign-in cookie. */
 export async function browserCaller(c: HttpContext, identity: Identity): Promise<Caller> {
   const cookie = headerOf(c, 'cookie');
   const signIn = cookie ? await identity.signIns.find(cookie) : undefined;
@@ -45,23 +48,26 @@ export async function browserCaller(c: HttpContext, identity: Identity): Promise
   const principal = signIn && (await identity.principals.ofPerson(signIn.personId, space));
   if (signIn && !principal && space) throw notInSpace(space);
   if (!signIn || !principal) throw new Fault('unauthenticated', 'You are not signed in. Sign in, then try again.');
-  if (!isRead) requireOwnPage(c);
+  if (!isRead) requireCsrfHeader(c);
   const confirmed = headerOf(c, 'countersign-confirmed');
   return { principal: { ...principal, signIn: signIn.id }, via: 'web', presence: 'direct', confirmed };
 }
 
-/** Another site can make a browser post a form with its cookies, but not add a header, since we allow no CORS. */
-export function requireOwnPage(c: HttpContext): void {
+/**
+ * CSRF protection. Another site can make a browser post a form with its cookies, but cannot add a header, because we
+ * allow no CORS.
+ */
+export function requireCsrfHeader(c: HttpContext): void {
   if (headerOf(c, 'countersign-via') === 'web') return;
   throw new Fault('forbidden', 'Only the web app may send this. A script uses a key in "Authorization: Bearer".');
 }
 
-function bearerOf(c: HttpContext): string | undefined {
+function bearerTokenOf(c: HttpContext): string | undefined {
   return /^Bearer +(\S+)$/i.exec(headerOf(c, 'authorization') ?? '')?.[1];
 }
 
 async function bearerPrincipal(c: HttpContext, identity: Identity): Promise<Principal> {
-  const token = bearerOf(c) ?? '';
+  const token = bearerTokenOf(c) ?? '';
   const space = headerOf(c, 'countersign-space');
   const principal = await identity.principalOf(token, space);
   if (principal && (space === undefined || principal.space === space)) return principal;

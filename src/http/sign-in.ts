@@ -6,7 +6,7 @@ import { RateLimit } from '../identity/rate-limit.ts';
 import type { Cookies } from '../identity/sign-ins.ts';
 import type { Services } from '../operations/services.ts';
 import { clientAddressOf, type Http, type HttpContext, headerOf, readJsonBody, reply } from './context.ts';
-import { requireOwnPage } from './credentials.ts';
+import { requireCsrfHeader } from './credentials.ts';
 
 /** The body limit for routes that need no credential. */
 export const MAX_SIGN_IN_BYTES = 64 * 1024;
@@ -19,7 +19,7 @@ const acceptanceSchema = z.object({ token, name: displayName.optional(), passwor
 
 /** Checks the CSRF header, then reads and validates a JSON body that the web app has posted. */
 export async function readPosted<Schema extends z.ZodType>(c: HttpContext, schema: Schema): Promise<z.output<Schema>> {
-  requireOwnPage(c);
+  requireCsrfHeader(c);
   const parsed = schema.safeParse(await readJsonBody(c, MAX_SIGN_IN_BYTES));
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues
@@ -58,7 +58,7 @@ export function mountSignIn(http: Http, services: Services): void {
     return replyWithCookies(c, await signIns.begin(personId), { space });
   });
   http.post('/auth/sign-out', async (c) => {
-    requireOwnPage(c);
+    requireCsrfHeader(c);
     return replyWithCookies(c, await signIns.end(headerOf(c, 'cookie') ?? ''));
   });
 }

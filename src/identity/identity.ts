@@ -5,7 +5,7 @@ import type { Auth } from './auth.ts';
 import { OWNER, type Principal } from './caller.ts';
 import { Confirmations } from './confirmations.ts';
 import { Keys } from './keys.ts';
-import { Links } from './links.ts';
+import { SignInLinks } from './links.ts';
 import { type Member, Members } from './members.ts';
 import { Oauth } from './oauth.ts';
 import { Principals } from './principals.ts';
@@ -30,7 +30,7 @@ export class Identity {
   readonly keys: Keys;
   readonly members: Members;
   readonly signIns: SignIns;
-  readonly links: Links;
+  readonly links: SignInLinks;
   readonly oauth: Oauth;
   readonly confirmations: Confirmations;
   readonly #ownerHash = digest(this.ownerToken);
@@ -46,7 +46,7 @@ export class Identity {
     this.keys = new Keys(base, { audit, principals });
     this.members = new Members(base, { audit, principals, keys: this.keys });
     this.signIns = new SignIns(base, auth);
-    this.links = new Links(base, { audit, principals, members: this.members, signIns: this.signIns });
+    this.links = new SignInLinks(base, { audit, principals, members: this.members, signIns: this.signIns });
     this.oauth = new Oauth(base, { auth, principals, keys: this.keys });
     this.confirmations = new Confirmations(base, secrets);
   }

@@ -8,7 +8,7 @@ import type { Audit } from './audit.ts';
 import { type Caller, OWNER, type Principal } from './caller.ts';
 import type { Member, Members } from './members.ts';
 import type { Principals } from './principals.ts';
-import { type Role, requireCanGrant, rolesIn, scopesOf } from './roles.ts';
+import { parseRoles, type Role, requireCanGrant, scopesOf } from './roles.ts';
 import type { SignIns } from './sign-ins.ts';
 
 type Link = IdentityTables['sign_in_links'];
@@ -37,7 +37,7 @@ interface Parts {
 }
 
 /** Single-use links that let someone sign in: the owner's sign-in link, invitations and password resets. */
-export class Links {
+export class SignInLinks {
   readonly #base: Base;
   readonly #parts: Parts;
 
@@ -120,7 +120,7 @@ export class Links {
       kind: link.kind,
       email: person?.email ?? link.target,
       space_name: space?.name,
-      roles: rolesIn(link.roles),
+      roles: parseRoles(link.roles),
       has_account: hasAccount,
     };
   }

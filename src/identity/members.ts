@@ -6,7 +6,7 @@ import type { Audit } from './audit.ts';
 import { type Caller, FIRST_SPACE, OWNER } from './caller.ts';
 import type { Keys } from './keys.ts';
 import type { Principals } from './principals.ts';
-import { type Role, requireCanGrant, rolesIn, scopesOf } from './roles.ts';
+import { parseRoles, type Role, requireCanGrant, scopesOf } from './roles.ts';
 
 /** The kind of the timer that fires after a space's members or roles change. The timer's id is the space's id. */
 export const MEMBERS_CHANGED_TIMER = 'members-changed';
@@ -69,7 +69,12 @@ export class Members {
       .where('space', '=', space)
       .orderBy('id')
       .execute();
-    return rows.map(({ id, name, email, roles }) => ({ id, name, email: email ?? undefined, roles: rolesIn(roles) }));
+    return rows.map(({ id, name, email, roles }) => ({
+      id,
+      name,
+      email: email ?? undefined,
+      roles: parseRoles(roles),
+    }));
   }
 
   /** Lists everyone who was ever removed from the space. Some may have joined again. */
@@ -112,7 +117,7 @@ export class Members {
       .orderBy('created_at')
       .orderBy('id')
       .execute();
-    return rows.map((row) => ({ ...row, roles: rolesIn(row.roles) }));
+    return rows.map((row) => ({ ...row, roles: parseRoles(row.roles) }));
   }
 
   createSpace(caller: Caller, name: string): Promise<{ id: string; name: string }> {
@@ -134,7 +139,7 @@ export class Members {
     const { store } = this.#base;
     const { space } = caller.principal;
     requireCanGrant(caller.principal, scopesOf(roles));
-    const person = await this.changeable(space, reference);
+    const person = await this.findChangeable(space, reference);
     await store.commit([
       guard(
         store.db
@@ -161,7 +166,7 @@ export class Members {
   async remove(caller: Caller, reference: string): Promise<{ id: string }> {
     const { db } = this.#base.store;
     const { space } = caller.principal;
-    const { id, email } = await this.changeable(space, reference);
+    const { id, email } = await this.findChangeable(space, reference);
     const stillMember = db.selectFrom('members').select('person_id').where('person_id', '=', id);
     await this.#base.store.commit([
       guard(db.deleteFrom('members').where('space', '=', space).where('person_id', '=', id)),
@@ -183,7 +188,7 @@ export class Members {
   }
 
   /** Like `find`, but refuses the owner, who cannot be removed or given other roles. */
-  async changeable(space: string, reference: string): Promise<Member> {
+  async findChangeable(space: string, reference: string): Promise<Member> {
     const person = await this.find(space, reference);
     if (person.id !== OWNER) return person;
     throw new Fault(

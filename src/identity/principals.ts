@@ -3,7 +3,7 @@ import { digest } from '../core/ids.ts';
 import type { Base } from '../store/open.ts';
 import type { Change } from '../store/store.ts';
 import type { Principal } from './caller.ts';
-import { isGranted, rolesIn, scopesOf } from './roles.ts';
+import { isGranted, parseRoles, scopesOf } from './roles.ts';
 
 const TOPIC = 'principals';
 
@@ -63,7 +63,7 @@ export class Principals {
     if (space !== undefined) query = query.where('space', '=', space);
     const row = await query.orderBy('spaces.created_at').orderBy('space').executeTakeFirst();
     if (!row) return undefined;
-    const scopes = new Set(scopesOf(rolesIn(row.roles)));
+    const scopes = new Set(scopesOf(parseRoles(row.roles)));
     return { space: row.space, personId, name: row.name, email: row.email ?? undefined, scopes };
   }
 

@@ -27,7 +27,7 @@ export function isGranted(scope: Scope, granted: readonly string[]): boolean {
 }
 
 /** Parses roles from a comma-separated column or a list, without duplicates and in a fixed order. */
-export function rolesIn(given: string | readonly string[]): Role[] {
+export function parseRoles(given: string | readonly string[]): Role[] {
   const names = typeof given === 'string' ? given.split(',') : given;
   return ROLES.filter((role) => names.includes(role));
 }

@@ -5,14 +5,14 @@ import { type Given, hasTemplate, isInputObject } from './given.ts';
 import { shownOption } from './options.ts';
 
 /** A step's values in two forms: `input` has plain values under flat keys, and `params` is nested as in a source. */
-export type Forms = { input: JsonObject; params: JsonObject };
+export type ParameterForms = { input: JsonObject; params: JsonObject };
 
 /** A value that could not be resolved appears in both forms as it was given. */
-export function formsOf(
+export function toParameterForms(
   parameters: readonly Parameter[],
   fields: readonly ResolvedField[],
   given: ReadonlyMap<string, Given>,
-): Forms {
+): ParameterForms {
   const plain = new Map(given as Map<string, Json>);
   const source = new Map(plain);
   for (const { field, value, chosen } of fields) {

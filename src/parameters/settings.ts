@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import type { App, Setting } from '../apps/app.ts';
+import type { App, AppSetting } from '../apps/app.ts';
 import { Fault } from '../core/fault.ts';
 import { type Json, type JsonObject, own, stringifyJson } from '../core/json.ts';
 import { didYouMean } from '../core/suggest.ts';
@@ -34,7 +34,7 @@ export function readSettings(app: App, given: JsonObject, stored: JsonObject = {
 }
 
 /** Error messages never quote the value, because it may be a secret that was typed into the wrong field. */
-function readSetting(setting: Setting, given: Json | undefined): Json | Unfit | undefined {
+function readSetting(setting: AppSetting, given: Json | undefined): Json | Unfit | undefined {
   const { type, required, secret, choices } = setting;
   // A password may end in a space, so secrets are not trimmed. A byte order mark or trailing newline from a paste or a
   // file is always removed.

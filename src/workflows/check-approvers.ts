@@ -17,7 +17,7 @@ export function requesterOf({ trigger }: Definition, publisher: string): string 
 export function knownShortfall(roster: Roster, rules: AskRules, requester?: string): string | undefined {
   if (!isGuarding(rules) || hasTemplate(rules.approvers)) return undefined;
   // Assume that approvers without an account can be sent a link. A separate warning covers the case that they cannot.
-  return roster.shortfallOf({ rules, guarded: true, requested_by: requester }, true);
+  return roster.describeShortfall({ rules, guarded: true, requested_by: requester }, true);
 }
 
 /**

@@ -3,7 +3,7 @@ import { isAbsolute } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { z } from 'zod';
 import { Fault, messageOf } from '../../core/fault.ts';
-import type { App, AppContext, FieldType, NotTested, Setting } from '../app.ts';
+import type { App, AppContext, AppSetting, FieldType, NotTested } from '../app.ts';
 import type { Adapter } from './adapter.ts';
 
 const functionSchema = z.custom((value) => typeof value === 'function', 'expected a function');
@@ -23,7 +23,7 @@ const FIELD_TYPES: { [Type in FieldType]: Type } = {
   message: 'message',
   error: 'error',
 };
-const SETTING_TYPES: Setting['type'][] = ['text', 'number', 'boolean', 'path'];
+const SETTING_TYPES: AppSetting['type'][] = ['text', 'number', 'boolean', 'path'];
 const parameterSchema = z
   .object({ key: z.string(), type: z.enum(FIELD_TYPES).optional(), expand: functionSchema.optional() })
   .refine(({ type, expand }) => type ?? expand, 'expected a type, or the function expand');

@@ -1,6 +1,6 @@
 /** Signing in to Google with the user's own OAuth client. */
 import { Fault } from '../../core/fault.ts';
-import type { AppContext, OAuthProvider, Setting } from '../app.ts';
+import type { AppContext, AppSetting, OAuthProvider } from '../app.ts';
 
 const WEEK_SECONDS = 7 * 86_400;
 
@@ -12,7 +12,7 @@ export const GOOGLE_OAUTH_URLS = {
 export const TESTING_ADVICE =
   'Google ends every sign-in after seven days while the OAuth client\'s project has the publishing status "Testing". In Google Cloud, under Google Auth Platform > Audience, choose "Publish app" or make it "Internal".';
 
-export const TRIAL_SETTING: Setting = {
+export const TRIAL_SETTING: AppSetting = {
   key: 'trial',
   label: 'Accept a Google sign-in that ends after seven days',
   type: 'boolean',

@@ -14,7 +14,7 @@ export function isInside(folder: string, path: string): boolean {
 }
 
 /** Finds an existing file or folder. Refuses anything in Countersign's data folder, even if it is reached through a link. */
-export function locate(given: string, home: string): LocalFile {
+export function resolveLocalFile(given: string, home: string): LocalFile {
   if (!isAbsolute(given)) throw new Fault('invalid_path', `${given} is not an absolute path. Give the whole path.`);
   let file: LocalFile;
   try {

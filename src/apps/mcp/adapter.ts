@@ -11,13 +11,13 @@ import { retryOnConflict } from '../../store/store.ts';
 import type { Adapter, AdapterHost, AddAppRequest, AddedApp, AppBody, DescribedApp } from '../added/adapter.ts';
 import { clip } from '../added/loose.ts';
 import { OAUTH_SETTINGS } from '../added/oauth-settings.ts';
-import type { AppContext, Setting } from '../app.ts';
+import type { AppContext, AppSetting } from '../app.ts';
 import { type McpServerHandle, resourceAndPromptActions, toolAction } from './actions.ts';
 import type { McpDefinition, McpEndpoint, McpListing } from './definition.ts';
 import { discoverOAuth } from './discovery.ts';
 import { McpSessions, type SessionOptions } from './sessions.ts';
 
-const TOKEN_SETTINGS: Setting[] = [
+const TOKEN_SETTINGS: AppSetting[] = [
   { key: 'token', label: 'Token or API key', type: 'text', secret: true },
   { key: 'header', label: 'Header', type: 'text', description: 'For a server that takes no bearer token.' },
 ];

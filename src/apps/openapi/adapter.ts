@@ -9,7 +9,7 @@ import { parseMediaType } from '../../core/media-types.ts';
 import { inThread } from '../../workers/launch.ts';
 import { WorkerFault, WorkerPool } from '../../workers/pool.ts';
 import type { Adapter, AddAppRequest, AppBody } from '../added/adapter.ts';
-import type { Action, AppContext, NotTested, Setting } from '../app.ts';
+import type { Action, AppContext, AppSetting, NotTested } from '../app.ts';
 import { outputOf } from '../builtin/http/reply.ts';
 import type { ApiDefinition, ApiOperation, SecurityScheme } from './definition.ts';
 import type { DescriptionJob } from './openapi.worker.ts';
@@ -91,7 +91,7 @@ function createApiApp({ server, mayBePrivate, isOpen, schemes: declared, operati
   // Many descriptions, GitHub's among them, leave their authentication out.
   const schemes: SecurityScheme[] = declared.length > 0 ? declared : [{ type: 'bearer' }];
   const security = securitySettingsOf(schemes);
-  const settings: Setting[] = [
+  const settings: AppSetting[] = [
     { key: 'baseUrl', label: 'Base URL', type: 'text', required: true, default: server },
     ...security,
     {

@@ -1,7 +1,7 @@
 import type { Credentials } from '../../connections/outbound.ts';
 import { asText, type JsonObject, own } from '../../core/json.ts';
 import { OAUTH_SETTINGS } from '../added/oauth-settings.ts';
-import type { OAuthProvider, Setting } from '../app.ts';
+import type { AppSetting, OAuthProvider } from '../app.ts';
 import { basicToken } from '../builtin/http/auth.ts';
 import type { SecurityScheme } from './definition.ts';
 
@@ -9,9 +9,9 @@ import type { SecurityScheme } from './definition.ts';
  * Returns the settings for these schemes. All are optional, because schemes are often alternatives. A connection uses
  * every scheme whose settings it has.
  */
-export function securitySettingsOf(schemes: readonly SecurityScheme[]): Setting[] {
+export function securitySettingsOf(schemes: readonly SecurityScheme[]): AppSetting[] {
   const secret = { type: 'text', secret: true } as const;
-  const all = schemes.flatMap((scheme): Setting[] => {
+  const all = schemes.flatMap((scheme): AppSetting[] => {
     switch (scheme.type) {
       case 'apiKey':
         return [{ ...secret, key: scheme.setting, label: `API key (${scheme.place} ${scheme.name})` }];
@@ -59,7 +59,7 @@ export function credentialsOf(schemes: readonly SecurityScheme[], settings: Json
   return hasQuery || Object.keys(headers).length > 0 ? { headers, query: hasQuery ? query : undefined } : undefined;
 }
 
-export function secretsOf(declared: readonly Setting[], settings: JsonObject): string[] {
+export function secretsOf(declared: readonly AppSetting[], settings: JsonObject): string[] {
   const given = declared.flatMap(({ key, secret }) => (secret && settings[key] ? asText(settings[key]) : []));
   return settings.username ? [...given, basicToken(settings)] : given;
 }

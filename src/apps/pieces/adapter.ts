@@ -16,7 +16,7 @@ import type {
   PiecePermissions,
 } from '../added/adapter.ts';
 import { clip } from '../added/loose.ts';
-import type { Capability, Setting } from '../app.ts';
+import type { AppSetting, Capability } from '../app.ts';
 import { createActionHandlers } from './actions.ts';
 import { PieceAuth } from './auth.ts';
 import { PieceClient } from './client.ts';
@@ -35,7 +35,7 @@ const CONTEXT_VERSIONS = [undefined, '1', '2'];
 // This action is left out, because it would send the connection's credentials to any URL that a workflow names.
 const CUSTOM_API_CALL = 'custom_api_call';
 
-const SIGNING_SECRET: Setting = {
+const SIGNING_SECRET: AppSetting = {
   key: 'signingSecret',
   label: 'Signing secret',
   type: 'text',

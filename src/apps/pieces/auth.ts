@@ -2,7 +2,7 @@ import { Fault } from '../../core/fault.ts';
 import { asText, type Json, type JsonObject, own } from '../../core/json.ts';
 import { clip } from '../added/loose.ts';
 import { OAUTH_SETTINGS } from '../added/oauth-settings.ts';
-import type { AppContext, OAuthProvider, Setting } from '../app.ts';
+import type { AppContext, AppSetting, OAuthProvider } from '../app.ts';
 import type { PieceAuthDefinition, PieceMetadata, Properties, Property } from './protocol.ts';
 
 const AUTH_TYPES = new Set(['SECRET_TEXT', 'BASIC_AUTH', 'CUSTOM_AUTH', 'OAUTH2']);
@@ -14,7 +14,7 @@ interface AuthMethod {
   auth: PieceAuthDefinition;
   /** The index of `auth` in the piece's list of authentication definitions. */
   index: number;
-  settings: Setting[];
+  settings: AppSetting[];
 }
 
 /** One connection's credentials, in the forms that a piece expects. */
@@ -41,7 +41,7 @@ export function isCredential({ type }: Property): boolean {
  * method.
  */
 export class PieceAuth {
-  readonly settings: Setting[];
+  readonly settings: AppSetting[];
   readonly #methods: AuthMethod[];
   readonly #isWrapped: boolean;
 
@@ -116,7 +116,7 @@ export class PieceAuth {
    * entered.
    */
   #chooseMethod(given: JsonObject): AuthMethod | undefined {
-    const has = ({ key }: Setting): boolean => own(given, key) !== undefined;
+    const has = ({ key }: AppSetting): boolean => own(given, key) !== undefined;
     const complete = this.#methods.filter(({ settings }) => settings.every((each) => !each.required || has(each)));
     return (
       complete.find(({ settings }) => settings.some((each) => each.default === undefined && has(each))) ?? complete[0]
@@ -137,7 +137,7 @@ function hoistCredentials({ actions, triggers }: PieceMetadata): PieceAuthDefini
 }
 
 /** Returns the alternative sets of settings that satisfy a definition, or an empty list if its type is unknown. */
-function settingsOf({ type, displayName, description, props }: PieceAuthDefinition): Setting[][] {
+function settingsOf({ type, displayName, description, props }: PieceAuthDefinition): AppSetting[][] {
   const text = { type: 'text', required: true, description: description && clip(description.trim(), 1_000) } as const;
   const further = settingsOfProperties(props ?? {});
   if (type === 'SECRET_TEXT') return [[{ ...text, key: 'token', label: displayName ?? 'Token', secret: true }]];
@@ -158,7 +158,7 @@ function settingsOf({ type, displayName, description, props }: PieceAuthDefiniti
   ];
 }
 
-function settingsOfProperties(properties: Properties): Setting[] {
+function settingsOfProperties(properties: Properties): AppSetting[] {
   return Object.entries(properties)
     .filter(([, { type }]) => type !== 'MARKDOWN')
     .map(([key, { type, displayName, description, required, defaultValue, options }]) => {

@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { Fault } from '../../core/fault.ts';
 import { packageFile } from '../../settings/package.ts';
 import type { PiecePermissions } from '../added/adapter.ts';
-import { isInside, locate } from '../builtin/local-file.ts';
+import { isInside, resolveLocalFile } from '../builtin/local-file.ts';
 
 /** Where a piece is on this machine, as real paths. */
 export interface PieceFiles {
@@ -19,12 +19,12 @@ export interface PieceFiles {
 
 const supports = (flag: string): boolean => process.allowedNodeEnvironmentFlags.has(flag);
 
-/** Resolves the paths that the owner wants to allow, and refuses any that would open the data folder. */
+/** Resolves the paths that the owner wants to allow, and refuses any that would expose the data folder. */
 export function checkedPermissions(
   { read = [], write = [], programs }: PiecePermissions,
   home: string,
 ): PiecePermissions {
-  const checked = (given: string): string => requireApartFromData(locate(given, home).path, home);
+  const checked = (given: string): string => requireNotExposingData(resolveLocalFile(given, home).path, home);
   return { read: read.map(checked), write: write.map(checked), programs };
 }
 
@@ -34,18 +34,18 @@ export async function permissionFlags(
   { read = [], write = [], programs = false }: PiecePermissions,
   { home, nodeOptions }: { home: string; nodeOptions: readonly string[] },
 ): Promise<string[]> {
-  // A program can do whatever the server's user can, so limits on files would mean nothing beside it.
+  // A child program can do whatever the server's user can, so file restrictions would be pointless.
   if (programs) return [];
   const own = [root, ...(folder === root ? dependenciesAbove(root) : [])];
   const readable = [
-    ...own.map((path) => requireApartFromData(path, home)),
+    ...own.map((path) => requireNotExposingData(path, home)),
     packageFile('dist'),
     packageFile('package.json'),
     ...preloadsIn(nodeOptions),
     ...read,
     ...write,
   ];
-  await refuseLinksOut(root, readable);
+  await rejectEscapingLinks(root, readable);
   return [
     supports('--permission') ? '--permission' : '--experimental-permission',
     ...outermost(readable).map((path) => `--allow-fs-read=${path}`),
@@ -57,8 +57,8 @@ export async function permissionFlags(
   ];
 }
 
-function requireApartFromData(path: string, home: string): string {
-  // Node takes a star in a path for "anything from here on".
+function requireNotExposingData(path: string, home: string): string {
+  // Node treats `*` in a path as a wildcard.
   if (!isInside(path, realpathSync.native(home)) && !path.includes('*')) return path;
   throw new Fault(
     'forbidden',
@@ -83,11 +83,11 @@ function preloadsIn(nodeOptions: readonly string[]): string[] {
     .filter((file) => existsSync(file));
 }
 
-/** Node follows a symbolic link wherever it leads, so none among the piece's files may lead beyond `readable`. */
-async function refuseLinksOut(folder: string, readable: readonly string[]): Promise<void> {
+/** Node's permission model follows symbolic links, so no link among the piece's files may point outside `readable`. */
+async function rejectEscapingLinks(folder: string, readable: readonly string[]): Promise<void> {
   for (const entry of await readdir(folder, { withFileTypes: true })) {
     const path = join(folder, entry.name);
-    if (entry.isDirectory()) await refuseLinksOut(path, readable);
+    if (entry.isDirectory()) await rejectEscapingLinks(path, readable);
     if (!entry.isSymbolicLink()) continue;
     const target = await realpath(path).catch(() => undefined);
     if (target !== undefined && readable.some((allowed) => isInside(allowed, target))) continue;

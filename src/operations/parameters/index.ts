@@ -8,7 +8,7 @@ import { asText, type JsonObject, stringifyJson } from '../../core/json.ts';
 import { matches, pageOf } from '../../core/page.ts';
 import { didYouMean } from '../../core/suggest.ts';
 import type { ResolvedField } from '../../parameters/field.ts';
-import { type Forms, formsOf } from '../../parameters/forms.ts';
+import { type ParameterForms, toParameterForms } from '../../parameters/forms.ts';
 import { shownOption } from '../../parameters/options.ts';
 import type { Resolution } from '../../parameters/resolution.ts';
 import type { Call, Handlers } from '../call.ts';
@@ -88,7 +88,10 @@ function noteOnRest(count: number, predicate: string): string[] | undefined {
  * The step's values as `input` and `params`. A shortened value could be copied into a workflow as it stands, so values
  * are only ever left out whole: first those that the caller gave and so knows, then the largest of the others.
  */
-function valueForms({ fields, given }: Resolution, { parameters }: Capability): Forms & { omitted?: string[] } {
+function valueForms(
+  { fields, given }: Resolution,
+  { parameters }: Capability,
+): ParameterForms & { omitted?: string[] } {
   const smallestFirst = fields
     .filter(({ chosen, defaulted }) => chosen || defaulted)
     .map((resolved) => ({ resolved, size: stringifyJson(resolved.chosen ?? resolved.value).length }))
@@ -96,12 +99,12 @@ function valueForms({ fields, given }: Resolution, { parameters }: Capability): 
     .map(({ resolved }) => resolved);
   // The first unit is the forms without any value, and the last is all the values that the caller gave.
   const units = smallestFirst.length + 2;
-  const take = (count: number): Forms & { omitted?: string[] } => {
-    if (count === units) return formsOf(parameters, fields, given);
+  const take = (count: number): ParameterForms & { omitted?: string[] } => {
+    if (count === units) return toParameterForms(parameters, fields, given);
     const omitted = [
       'input and params hold only chosen options and defaults. Write the other values as you gave them.',
     ];
-    return { ...formsOf(parameters, smallestFirst.slice(0, count - 1), new Map()), omitted };
+    return { ...toParameterForms(parameters, smallestFirst.slice(0, count - 1), new Map()), omitted };
   };
   return divisible(units, take);
 }

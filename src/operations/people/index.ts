@@ -9,7 +9,7 @@ import { pageOf, pageOfRows } from '../../core/page.ts';
 import { asJsonLines, csvWriter } from '../../identity/audit-export.ts';
 import { OWNER, type Principal } from '../../identity/caller.ts';
 import { updateProfile } from '../../identity/profile.ts';
-import { rolesIn } from '../../identity/roles.ts';
+import { parseRoles } from '../../identity/roles.ts';
 import { pageSize } from '../call.ts';
 import type { Handlers } from '../handler.ts';
 import type { Services } from '../services.ts';
@@ -64,7 +64,7 @@ export const peopleHandlers: Handlers<typeof peopleOperations> = {
           id,
           name: target,
           email: target,
-          roles: rolesIn(roles),
+          roles: parseRoles(roles),
           state: 'invited',
           expires_at: isoTime(expires_at),
         }),
@@ -73,11 +73,11 @@ export const peopleHandlers: Handlers<typeof peopleOperations> = {
   },
 
   invite_person: ({ email, roles }, { services, caller }) =>
-    services.identity.links.invite(caller, email, rolesIn(roles)),
+    services.identity.links.invite(caller, email, parseRoles(roles)),
 
   async set_roles({ id, roles: given }, call) {
     const { members } = call.services.identity;
-    const roles = rolesIn(given);
+    const roles = parseRoles(given);
     const warning = strandedWarning(await strandedBy(await members.find(call.space, id), roles, call));
     return { ...(await members.setRoles(call.caller, id, roles)), warning };
   },
@@ -96,7 +96,7 @@ export const peopleHandlers: Handlers<typeof peopleOperations> = {
       await links.withdraw(caller, invitation);
       return { id: invitation.id };
     }
-    const member = await members.changeable(space, id);
+    const member = await members.findChangeable(space, id);
     const stranded = await strandedBy(member, undefined, call);
     const warning = strandedWarning(stranded);
     const lead = `Remove ${member.email ?? member.name}. They and their keys lose access to this space, and can no longer answer its asks.`;

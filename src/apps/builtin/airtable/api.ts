@@ -36,7 +36,7 @@ export function apiRootOf({ baseUrl = AIRTABLE_URL }: JsonObject): string {
 }
 
 /** `base` is the base whose rate limit the request counts against. */
-export async function ask<Body>(
+export async function callAirtable<Body>(
   context: AppContext,
   { base, path, method, body }: { base?: string; path: string; method?: string; body?: JsonObject },
 ): Promise<{ body: Body; time: number }> {
@@ -61,9 +61,9 @@ export function listRecords(
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
   const asQuery = `${path}?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]))}`;
   if (apiRootOf(context.connection.settings).length + asQuery.length < MAX_URL_LENGTH - '/v0/'.length) {
-    return ask(context, { base, path: asQuery });
+    return callAirtable(context, { base, path: asQuery });
   }
-  return ask(context, { base, path: `${path}/listRecords`, method: 'POST', body: query });
+  return callAirtable(context, { base, path: `${path}/listRecords`, method: 'POST', body: query });
 }
 
 const queues = new LRUCache<string, LimitFunction>({ max: 1_000 });

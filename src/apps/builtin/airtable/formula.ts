@@ -3,7 +3,7 @@ import { readIsoDate } from '../../../core/dates.ts';
 import { Fault } from '../../../core/fault.ts';
 import { type Json, quote } from '../../../core/json.ts';
 import { readNumber } from '../../../core/numbers.ts';
-import { type Column, shapeOf } from './schema.ts';
+import { type AirtableColumn, shapeOf } from './schema.ts';
 
 const ESCAPES: Record<string, string> = { '\\': '\\\\', "'": "\\'", '\n': '\\n', '\r': '\\r', '\t': '\\t' };
 
@@ -11,7 +11,7 @@ const ESCAPES: Record<string, string> = { '\\': '\\\\', "'": "\\'", '\n': '\\n',
  * Builds a formula that matches records whose `column` equals `value`. The value is escaped, so it cannot change the
  * formula.
  */
-export function equals(column: Column, value: Json): string {
+export function equals(column: AirtableColumn, value: Json): string {
   const cell = fieldReference(column);
   const refuse = (kind: string): never => {
     throw new Fault(
@@ -39,7 +39,7 @@ export function createdAfter(time: number): string {
 }
 
 /** Refers to the field by name, because `filterByFormula` does not reliably accept a field id. */
-function fieldReference({ name }: Column): string {
+function fieldReference({ name }: AirtableColumn): string {
   if (!name.includes('\\') && name.split('}').length <= 2) return `{${name.replace('}', '\\}')}}`;
   throw new Fault(
     'invalid_parameters',

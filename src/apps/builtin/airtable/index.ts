@@ -4,7 +4,7 @@ import { LIMITS } from '../../../core/limits.ts';
 import type { App, AppContext, Field } from '../../app.ts';
 import { rethrowAsNotWritten } from '../hosted-api.ts';
 import { countOf, exampleRow, LIMIT_FIELD, tooManyRows } from '../rows.ts';
-import { AIRTABLE_URL, apiRootOf, ask, listRecords, type StoredRecord, tableAt } from './api.ts';
+import { AIRTABLE_URL, apiRootOf, callAirtable, listRecords, type StoredRecord, tableAt } from './api.ts';
 import { equals } from './formula.ts';
 import { newRecord } from './new-record.ts';
 import { ALL_COLUMNS, columnsOf, recordOf, SEARCHED_COLUMN, TABLE_FIELDS, WRITABLE_COLUMNS } from './schema.ts';
@@ -36,7 +36,7 @@ export const airtable: App = {
   credentials: ({ token }) => ({ headers: { authorization: `Bearer ${String(token).trim()}` } }),
   secrets: ({ token }) => [String(token).trim()],
   async check(context) {
-    await ask(context, { path: 'meta/bases' });
+    await callAirtable(context, { path: 'meta/bases' });
   },
   triggers: { newRecord },
   actions: {
@@ -119,5 +119,5 @@ async function write(context: AppContext, values: JsonObject, method: string, su
   const columns = await columnsOf(context, values).catch(rethrowAsNotWritten);
   const { base, path } = tableAt(values);
   const request = { base, path: path + suffix, method, body: { fields: values.fields } };
-  return recordOf((await ask<StoredRecord>(context, request)).body, columns);
+  return recordOf((await callAirtable<StoredRecord>(context, request)).body, columns);
 }

@@ -4,7 +4,7 @@ import type { AppContext, Trigger } from '../../app.ts';
 import { exampleRow } from '../rows.ts';
 import { listRecords, type StoredRecord } from './api.ts';
 import { createdAfter } from './formula.ts';
-import { ALL_COLUMNS, type Column, columnsOf, recordOf, TABLE_FIELDS } from './schema.ts';
+import { type AirtableColumn, ALL_COLUMNS, columnsOf, recordOf, TABLE_FIELDS } from './schema.ts';
 
 // A record may become visible after one that was created later, so each scan overlaps the previous one by this much.
 const OVERLAP_MS = 120_000;
@@ -105,6 +105,6 @@ function oldestFirst(records: readonly StoredRecord[]): StoredRecord[] {
   return records.toSorted((a, b) => Date.parse(a.createdTime) - Date.parse(b.createdTime));
 }
 
-function eventOf(record: StoredRecord, columns: readonly Column[]): JsonObject {
+function eventOf(record: StoredRecord, columns: readonly AirtableColumn[]): JsonObject {
   return { ...recordOf(record, columns), createdTime: record.createdTime };
 }

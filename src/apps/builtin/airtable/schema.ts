@@ -2,9 +2,9 @@ import { LRUCache } from 'lru-cache';
 import { Fault } from '../../../core/fault.ts';
 import { type Json, type JsonObject, own } from '../../../core/json.ts';
 import type { AppContext, Field, FieldGroup, Option } from '../../app.ts';
-import { ask, type StoredRecord } from './api.ts';
+import { callAirtable, type StoredRecord } from './api.ts';
 
-export interface Column {
+export interface AirtableColumn {
   id: string;
   name: string;
   type: string;
@@ -12,10 +12,10 @@ export interface Column {
   options?: { choices?: { name: string }[]; result?: { type: string } | null };
 }
 
-type Table = { id: string; name: string; fields: Column[] };
+type Table = { id: string; name: string; fields: AirtableColumn[] };
 type Shape = Pick<Field, 'type' | 'precision' | 'description'>;
 
-/** The types of column that take a value. Airtable computes the others. */
+/** The column types that can be written. Airtable computes the others. */
 const WRITABLE: Record<string, Shape> = {
   singleLineText: { type: 'text' },
   multilineText: { type: 'text' },
@@ -47,8 +47,8 @@ const COMPUTED_AS: Record<string, string> = {
   lastModifiedTime: 'dateTime',
 };
 
-/** What a column holds, whether it is typed in or computed. */
-export function shapeOf({ type, options }: Column): Shape {
+/** The field type of a column's values, whether they are entered or computed. */
+export function shapeOf({ type, options }: AirtableColumn): Shape {
   const result = type === 'formula' || type === 'rollup' ? options?.result?.type : undefined;
   return own(WRITABLE, result ?? own(COMPUTED_AS, type) ?? type) ?? { type: 'reference' };
 }
@@ -56,23 +56,23 @@ export function shapeOf({ type, options }: Column): Shape {
 const schemas = new LRUCache<string, Promise<Table[]>>({ max: 50, ttl: 60_000, ttlAutopurge: true });
 
 /**
- * One request gives a base's tables with all their columns. The table is resolved before whatever depends on it, so
- * only its lookup asks anew, and the others use what that one got.
+ * One request returns a base's tables with all their columns. The table parameter is always resolved first, so only its
+ * lookup fetches a fresh copy, and the parameters that depend on it reuse that.
  */
-function tablesOf(context: AppContext, { applicationId }: JsonObject, when: 'anew' | 'recalled'): Promise<Table[]> {
+function tablesOf(context: AppContext, { applicationId }: JsonObject, when: 'fresh' | 'cached'): Promise<Table[]> {
   const base = String(applicationId);
   const key = `${context.connection.id} ${context.connection.revision} ${base}`;
-  const known = when === 'recalled' && schemas.get(key);
+  const known = when === 'cached' && schemas.get(key);
   if (known) return known;
   const path = `meta/bases/${encodeURIComponent(base)}/tables`;
-  const tables = ask<{ tables: Table[] }>(context, { base, path }).then(({ body }) => body.tables);
+  const tables = callAirtable<{ tables: Table[] }>(context, { base, path }).then(({ body }) => body.tables);
   schemas.set(key, tables);
   tables.catch(() => schemas.delete(key));
   return tables;
 }
 
-export async function columnsOf(context: AppContext, values: JsonObject): Promise<Column[]> {
-  const table = (await tablesOf(context, values, 'recalled')).find(({ id }) => id === values.tableId);
+export async function columnsOf(context: AppContext, values: JsonObject): Promise<AirtableColumn[]> {
+  const table = (await tablesOf(context, values, 'cached')).find(({ id }) => id === values.tableId);
   if (table) return table.fields;
   throw new Fault('not_found', `The base has no table ${values.tableId}.`, {
     next: [{ to: 'see its tables', call: 'list_parameter_options' }],
@@ -84,16 +84,19 @@ async function basesOf(context: AppContext): Promise<Option[]> {
   let offset: string | undefined;
   do {
     const path = offset === undefined ? 'meta/bases' : `meta/bases?${new URLSearchParams({ offset })}`;
-    const { body } = await ask<{ bases: { id: string; name: string }[]; offset?: string }>(context, { path });
+    const { body } = await callAirtable<{ bases: { id: string; name: string }[]; offset?: string }>(context, { path });
     bases.push(...body.bases.map(optionOf));
     offset = body.offset;
   } while (offset);
   return bases;
 }
 
-/** Airtable leaves out a cell that is empty or unticked, which a template would take for a misspelt name. */
-export function recordOf({ id, fields }: StoredRecord, columns: readonly Column[]): JsonObject {
-  const emptyOf = ({ type }: Column): Json => {
+/**
+ * Fills in the empty and unticked cells that Airtable omits. A template would otherwise fail on them as on a misspelt
+ * name.
+ */
+export function recordOf({ id, fields }: StoredRecord, columns: readonly AirtableColumn[]): JsonObject {
+  const emptyOf = ({ type }: AirtableColumn): Json => {
     if (type === 'checkbox') return false;
     return type.startsWith('multiple') ? [] : null;
   };
@@ -104,7 +107,7 @@ function optionOf({ id, name }: { id: string; name: string }): Option {
   return { id, label: name };
 }
 
-function fieldOf(column: Column): Field {
+function columnToField(column: AirtableColumn): Field {
   const { name, description, options } = column;
   const shape = shapeOf(column);
   return {
@@ -112,7 +115,7 @@ function fieldOf(column: Column): Field {
     label: name,
     ...shape,
     description: [description, shape.description].filter(Boolean).join(' ') || undefined,
-    // Records give and take a choice by its name.
+    // Records refer to a choice by its name, not its id.
     options: options?.choices?.map((choice) => ({ id: choice.name, label: choice.name })),
     nullable: true,
   };
@@ -128,7 +131,7 @@ export const TABLE_FIELDS: readonly Field[] = [
     type: 'dropdown',
     required: true,
     dependsOn: ['applicationId'],
-    lookup: async (context, values) => (await tablesOf(context, values, 'anew')).map(optionOf),
+    lookup: async (context, values) => (await tablesOf(context, values, 'fresh')).map(optionOf),
   },
 ];
 
@@ -145,15 +148,16 @@ export const WRITABLE_COLUMNS: FieldGroup = {
   key: 'fields',
   dependsOn: IN_TABLE,
   expand: async (context, values) =>
-    (await columnsOf(context, values)).filter(({ type }) => own(WRITABLE, type)).map(fieldOf),
+    (await columnsOf(context, values)).filter(({ type }) => own(WRITABLE, type)).map(columnToField),
 };
 
 export const ALL_COLUMNS: FieldGroup = {
   key: 'fields',
   dependsOn: IN_TABLE,
-  // A record holds a list there, where an example of one choice would say that it holds a text.
+  // Drop the options of multi-selects. Otherwise the example output would show one option as text, where a record has a
+  // list.
   expand: async (context, values) =>
     (await columnsOf(context, values))
-      .map(fieldOf)
+      .map(columnToField)
       .map((field) => (field.type === 'multi_dropdown' ? { ...field, options: undefined } : field)),
 };

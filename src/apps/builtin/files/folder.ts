@@ -4,7 +4,7 @@ import { Fault } from '../../../core/fault.ts';
 import { type Json, quote } from '../../../core/json.ts';
 import { megabytes } from '../../../core/limits.ts';
 import type { AppContext, Option } from '../../app.ts';
-import { isInside, locate } from '../local-file.ts';
+import { isInside, resolveLocalFile } from '../local-file.ts';
 import { MOST_FILE_BYTES } from './grid.ts';
 
 const TABLE_FILE = /\.(csv|tsv|xlsx|xlsm)$/i;
@@ -12,7 +12,7 @@ const HIDDEN = /^(\.|~\$|node_modules$)/;
 const MOST_ENTRIES = 100_000;
 
 export function folderOf({ connection, home }: AppContext): string {
-  const { path, stats } = locate(String(connection.settings.folder), home);
+  const { path, stats } = resolveLocalFile(String(connection.settings.folder), home);
   if (stats.isDirectory()) return path;
   throw new Fault('invalid_path', `${path} is not a folder. Give the folder that holds the files.`);
 }
@@ -46,7 +46,7 @@ export function pickedPath(context: AppContext, id: Json | undefined): string {
   }
   const root = folderOf(context);
   const named = join(root, String(id));
-  const { path, stats } = locate(named, context.home);
+  const { path, stats } = resolveLocalFile(named, context.home);
   if (path !== named || !isInside(root, path) || !stats.isFile()) {
     throw new Fault('forbidden', `${quote(id)} now leads somewhere other than the file that was picked. Pick again.`);
   }

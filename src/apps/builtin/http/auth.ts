@@ -1,6 +1,6 @@
 import type { Credentials } from '../../../connections/outbound.ts';
 import type { JsonObject } from '../../../core/json.ts';
-import type { Setting } from '../../app.ts';
+import type { AppSetting } from '../../app.ts';
 
 /** The settings that each kind of `auth` needs. */
 const REQUIRED_SETTINGS = {
@@ -13,7 +13,7 @@ const REQUIRED_SETTINGS = {
 
 type Auth = keyof typeof REQUIRED_SETTINGS;
 
-export const AUTH_SETTINGS: Setting[] = [
+export const AUTH_SETTINGS: AppSetting[] = [
   {
     key: 'auth',
     label: 'Authentication',

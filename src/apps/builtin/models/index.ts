@@ -3,7 +3,7 @@ import { Fault } from '../../../core/fault.ts';
 import { asText, isObject, type JsonObject, readJson } from '../../../core/json.ts';
 import type { App, AppContext, NotTested } from '../../app.ts';
 import { PROVIDERS, type Provider } from './providers.ts';
-import { refusalOf } from './refusals.ts';
+import { modelErrorFault } from './refusals.ts';
 
 export function providerOf(app: string): Provider | undefined {
   return PROVIDERS.find(({ key }) => key === app);
@@ -19,7 +19,7 @@ export async function listModels(provider: Provider, context: AppContext): Promi
   const { path, headers } = provider.listing;
   const url = baseUrlOf(provider, context.connection.settings) + path;
   const response = await context.send({ method: 'GET', url, headers });
-  if (response.status !== 200) throw refusalOf(provider, response);
+  if (response.status !== 200) throw modelErrorFault(provider, response);
   const listing = readJson(response.body.toString(), `The answer of ${url}`);
   const models = isObject(listing) ? (listing.data ?? listing.models) : listing;
   return [models ?? []]

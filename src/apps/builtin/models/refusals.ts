@@ -24,7 +24,7 @@ const NO_CREDIT = /insufficient_quota|credit balance is too low/i;
 const WAIT = /(?:"retryDelay":\s*"|try again in )(\d+(?:\.\d+)?)s/i;
 
 /** The fault for a response that is not a success. */
-export function refusalOf({ name, reasoning }: Provider, { status, headers, body }: HttpResponse): Fault {
+export function modelErrorFault({ name, reasoning }: Provider, { status, headers, body }: HttpResponse): Fault {
   const text = body.toString();
   const summary = `${name} answered ${status}: ${excerpt(text.replace(/\s+/g, ' '))}`;
   // Gemini answers a wrong key with a 400.

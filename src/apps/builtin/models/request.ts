@@ -13,7 +13,7 @@ import type { AppContext } from '../../app.ts';
 import { baseUrlOf } from './index.ts';
 import type { Provider } from './providers.ts';
 import { noteOf, withoutReasoning } from './reasoning.ts';
-import { brokenReply, refusalOf } from './refusals.ts';
+import { brokenReply, modelErrorFault } from './refusals.ts';
 
 export type ModelCall = Pick<LanguageModelV3CallOptions, 'prompt' | 'tools' | 'maxOutputTokens'>;
 
@@ -28,11 +28,11 @@ export type Usage = Record<
   number
 >;
 
-type Written = LanguageModelV3Text | LanguageModelV3Reasoning;
+type TextPart = LanguageModelV3Text | LanguageModelV3Reasoning;
 
 export interface ModelAnswer {
-  /** A tool call's `input` is the text that the model wrote, so no digit of it is lost. */
-  content: (Written | LanguageModelV3ToolCall)[];
+  /** A tool call's `input` is the raw text that the model wrote, so large numbers keep all their digits. */
+  content: (TextPart | LanguageModelV3ToolCall)[];
   usage: Usage;
   /** The model stopped at its limit of output, or at a filter. */
   isCutOff: boolean;
@@ -40,7 +40,7 @@ export interface ModelAnswer {
   metadata?: SharedV3ProviderMetadata;
 }
 
-/** Gets one answer from a model, with its earlier reasoning in the form that its service takes back. */
+/** Requests one answer from a model, sending its earlier reasoning in the form that the service accepts. */
 export async function requestModel(
   provider: Provider,
   context: AppContext,
@@ -52,24 +52,24 @@ export async function requestModel(
   try {
     return await reasoning.exchange(request, send);
   } catch (error) {
-    // The reasoning is stored, so without this every later message of the session would be refused too.
+    // Retry without reasoning. It is stored in the session, so every later message would be refused too.
     const isRefused = isFault(error, 'model_refused') && error.details?.reasoning_refused;
     if (!isRefused || !request.prompt.some(noteOf)) throw error;
     return reasoning.exchange({ ...request, prompt: request.prompt.map(withoutReasoning) }, send);
   }
 }
 
-/** One request, made through the SDK's provider alone: nothing here can run a tool or fetch a file. */
+/** Makes one request with the SDK's low-level provider API, which cannot run tools or fetch files by itself. */
 async function sendOnce(
   provider: Provider,
   context: AppContext,
   { model: name, signal, onText, ...call }: ModelRequest,
 ): Promise<ModelAnswer> {
   const done = new AbortController();
-  const transport = transportOf(provider, context, AbortSignal.any([signal, done.signal]));
+  const transport = createTransport(provider, context, AbortSignal.any([signal, done.signal]));
   try {
     const baseURL = baseUrlOf(provider, context.connection.settings);
-    // The real key is added on the way out, and only for the connection's own origin.
+    // The SDK gets a placeholder key. `send` adds the real one, and only for the connection's own origin.
     const model = await provider.model(name, { baseURL, apiKey: 'withheld', fetch: transport.fetch });
     const { stream } = await model.doStream({ ...call, ...provider.adapt?.(call) });
     return await collect(stream, onText);
@@ -88,15 +88,18 @@ function causeOf(error: unknown): string {
 }
 
 /**
- * Replaces each half of a character, as text that was cut by length can hold. `JSON.stringify` writes only those as
- * surrogate escapes, and a service that cannot decode one refuses every request whose history has it.
+ * Replaces lone surrogates, which truncated text can contain. `JSON.stringify` escapes only those. A service that
+ * cannot decode one would refuse every request that has it in its history.
  */
 function wellFormed(json: string): string {
   return json.replace(/\\(\\|ud[89a-f]\w\w)/g, (found) => (found === '\\\\' ? found : '\ufffd'));
 }
 
-/** `fetch` over the connection's `send`. The SDK wraps what it catches, so the fault is also kept here. */
-function transportOf(provider: Provider, context: AppContext, signal: AbortSignal) {
+/**
+ * Adapts the connection's `send` to `fetch`. The SDK wraps the errors that it catches, so the original fault is also
+ * kept in `fault`.
+ */
+function createTransport(provider: Provider, context: AppContext, signal: AbortSignal) {
   const transport: { fetch: typeof fetch; fault?: Fault } = {
     fetch: (url, init) =>
       new Promise((resolve, reject) => {
@@ -120,7 +123,7 @@ function transportOf(provider: Provider, context: AppContext, signal: AbortSigna
         });
         sent
           .then((ended) => {
-            if (ended.status >= 300) throw refusalOf(provider, ended);
+            if (ended.status >= 300) throw modelErrorFault(provider, ended);
             chunks.close();
             resolve(response);
           })
@@ -139,7 +142,7 @@ async function collect(
   onText: ModelRequest['onText'],
 ): Promise<ModelAnswer> {
   const content: ModelAnswer['content'] = [];
-  const open = new Map<string, Written>();
+  const open = new Map<string, TextPart>();
   let size = 0;
   for await (const part of stream) {
     size += 'delta' in part ? part.delta.length : 0;
@@ -155,15 +158,15 @@ async function collect(
       case 'reasoning-delta':
       case 'reasoning-end': {
         const type = part.type.startsWith('text') ? 'text' : 'reasoning';
-        let written = open.get(type + part.id);
-        if (!written || part.type.endsWith('start')) {
-          written = { type, text: '' } as Written;
-          open.set(type + part.id, written);
-          content.push(written);
+        let textPart = open.get(type + part.id);
+        if (!textPart || part.type.endsWith('start')) {
+          textPart = { type, text: '' } as TextPart;
+          open.set(type + part.id, textPart);
+          content.push(textPart);
         }
-        // Signatures of reasoning travel here, and the service refuses a history that has lost them.
-        written.providerMetadata = part.providerMetadata ?? written.providerMetadata;
-        if ('delta' in part) written.text += part.delta;
+        // This metadata contains the reasoning's signature, without which the service refuses the history.
+        textPart.providerMetadata = part.providerMetadata ?? textPart.providerMetadata;
+        if ('delta' in part) textPart.text += part.delta;
         if (part.type === 'text-delta') onText?.(part.delta);
         break;
       }

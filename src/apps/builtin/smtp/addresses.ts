@@ -21,7 +21,7 @@ const FORMS = [
  * Parses each item as exactly one address, so that an inserted value cannot add a recipient. We do not leave this to a
  * mail library, because they repair invalid input: mail for "ann smith@example.com" would go to smith@example.com.
  */
-export function addressesOf(key: string, given: Json = []): EmailAddress[] {
+export function parseAddresses(key: string, given: Json = []): EmailAddress[] {
   return [given].flat().map((item) => {
     const text = String(item).trim();
     const isReadable = text.length <= MAX_ADDRESS_CHARACTERS && !/\p{Cc}/u.test(text);

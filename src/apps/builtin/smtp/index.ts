@@ -3,14 +3,14 @@ import { Fault } from '../../../core/fault.ts';
 import type { Json, JsonObject } from '../../../core/json.ts';
 import type { Action, App, AppContext } from '../../app.ts';
 import { requireLastingSignIn } from '../google-oauth.ts';
-import { addressesOf, storedAddress } from './addresses.ts';
+import { parseAddresses, storedAddress } from './addresses.ts';
 import { GOOGLE_HOST, providerOf, SMTP_OAUTH_SETTINGS } from './oauth.ts';
-import { Session, TLS_MODES, tlsOf } from './session.ts';
+import { SmtpSession, TLS_MODES, tlsOf } from './session.ts';
 
 /** The Message-ID is derived from `id`, so that a mailbox can recognise a retry as the same message. */
 async function deliver(context: AppContext, values: JsonObject, id: string, headers = {}): Promise<Json> {
-  const [from] = addressesOf('from', storedAddress(context.connection.settings.from));
-  const [to = [], cc, bcc, replyTo] = ['to', 'cc', 'bcc', 'replyTo'].map((key) => addressesOf(key, values[key]));
+  const [from] = parseAddresses('from', storedAddress(context.connection.settings.from));
+  const [to = [], cc, bcc, replyTo] = ['to', 'cc', 'bcc', 'replyTo'].map((key) => parseAddresses(key, values[key]));
   if (to.length === 0) throw new Fault('invalid_parameters', 'to is empty. Give at least one address.');
   const messageId = `<${createHash('sha256').update(id).digest('hex').slice(0, 32)}@${from?.address.split('@')[1]}>`;
   const { subject, text, html } = values as Record<string, string | undefined>;
@@ -21,7 +21,7 @@ async function deliver(context: AppContext, values: JsonObject, id: string, head
     disableUrlAccess: true,
   }).compile();
   const bytes = await message.build();
-  const sent = await Session.run(context, (session) => session.send(message.getEnvelope(), bytes));
+  const sent = await SmtpSession.run(context, (session) => session.send(message.getEnvelope(), bytes));
   const rejected = (sent.rejectedErrors ?? []).map(({ recipient, response }) => ({
     address: recipient,
     reason: response,
@@ -78,12 +78,12 @@ export const smtp: App = {
     const { settings } = context.connection;
     const { host, username, password, clientId } = settings;
     if (password && !username) throw new Fault('invalid_settings', 'A password needs a username.');
-    const [from] = addressesOf('from', settings.from);
-    const [to = from] = addressesOf('noticesTo', settings.noticesTo);
+    const [from] = parseAddresses('from', settings.from);
+    const [to = from] = parseAddresses('noticesTo', settings.noticesTo);
     if (clientId && GOOGLE_HOST.test(String(host))) await requireLastingSignIn(context);
     const { default: MailComposer } = await import('nodemailer/lib/mail-composer');
     const envelope = new MailComposer({ from, to }).compile().getEnvelope();
-    return Session.run(context, (session) => session.tryEnvelope(String(envelope.from), String(envelope.to[0])));
+    return SmtpSession.run(context, (session) => session.tryEnvelope(String(envelope.from), String(envelope.to[0])));
   },
   actions: { sendEmail },
   async announce(context, { id, to, subject, text, url }) {

@@ -1,14 +1,14 @@
 import { Fault } from '../../../core/fault.ts';
 import type { JsonObject } from '../../../core/json.ts';
 import { OAUTH_SETTINGS } from '../../added/oauth-settings.ts';
-import type { OAuthProvider, Setting } from '../../app.ts';
+import type { AppSetting, OAuthProvider } from '../../app.ts';
 import { googleProvider, TRIAL_SETTING } from '../google-oauth.ts';
 
 const MICROSOFT_HOST = /^smtp(-mail)?\.(office365|outlook)\.com$/i;
 export const GOOGLE_HOST = /^smtp(-relay)?\.(gmail|googlemail)\.com$/i;
 const ELSEWHERE = 'For OAuth at a provider other than Microsoft or Google.';
 
-export const SMTP_OAUTH_SETTINGS: readonly Setting[] = [
+export const SMTP_OAUTH_SETTINGS: readonly AppSetting[] = [
   ...OAUTH_SETTINGS,
   {
     key: 'tenant',

@@ -13,17 +13,17 @@ import { GuardedSocket } from '../../../connections/addresses.ts';
 import { Fault } from '../../../core/fault.ts';
 import type { JsonObject } from '../../../core/json.ts';
 import type { AppContext, NotTested } from '../../app.ts';
-import { addressesOf } from './addresses.ts';
-import { refusedSignIn, USE_OAUTH } from './sign-in.ts';
+import { parseAddresses } from './addresses.ts';
+import { describeSignInFailure, USE_OAUTH } from './sign-in.ts';
 
 export const TLS_MODES = ['starttls', 'implicit', 'none'] as const;
 
-/** The name of a way to sign in that signs nobody in: see `Session.#open`. */
+/** The name of a dummy authentication method, which only gives us raw access to the connection. See `#open`. */
 const RAW_ACCESS = 'RAW';
-/** How servers that do not answer 530 say that they pass mail on only for those who sign in. */
+/** The messages by which servers that do not use code 530 say that relaying needs a sign-in. */
 const NO_RELAYING =
   /relay(ing)? (access )?(denied|not permitted)|(unable|not permitted) to relay|authentication required/i;
-/** A refusal on grounds of policy, which would meet every message alike. */
+/** A refusal by policy, which would apply to every message. */
 const POLICY_REFUSAL = /^530|^5\d\d[ -]5\.7\./;
 
 type RawAccess = Pick<SMTPConnectionCustomAuthContext, 'authMethods' | 'sendCommand'>;
@@ -41,7 +41,7 @@ function isLoopback(host: string): boolean {
   return host === 'localhost' || (isIP(host) !== 0 && ipaddr.process(host).range() === 'loopback');
 }
 
-/** TLS is never opportunistic, since whoever is on the way could then strip it. */
+/** TLS is either required or off. Opportunistic TLS could be stripped by an attacker on the network. */
 export function optionsOf(settings: JsonObject): SMTPConnectionOptions {
   const host = String(settings.host);
   const tls = tlsOf(settings);
@@ -61,30 +61,30 @@ export function optionsOf(settings: JsonObject): SMTPConnectionOptions {
   };
 }
 
-/** The token is fetched before the server is dialled, so that a slow or failed refresh leaves nothing in doubt. */
+/** Called before connecting, so that a slow or failed token refresh cannot leave a send in doubt. */
 async function authOf(context: AppContext): Promise<SMTPConnectionAuth | undefined> {
   const { username, password = '', clientId, from } = context.connection.settings;
   if (!clientId) return username ? { user: String(username), pass: String(password) } : undefined;
-  const user = String(username ?? addressesOf('from', from)[0]?.address);
+  const user = String(username ?? parseAddresses('from', from)[0]?.address);
   const token = await context.accessToken();
   const { default: XOAuth2 } = await import('nodemailer/lib/xoauth2');
   return { user, oauth2: new XOAuth2({ user, provisionCallback: (_user, _renew, done) => done(null, token) }) };
 }
 
 /**
- * One conversation with the mail server. It uses nodemailer's connection rather than its transport, which can neither
- * be stopped when the time is up nor tell whether the message had left.
+ * One conversation with the mail server. It uses nodemailer's connection instead of its transport, because the
+ * transport cannot be aborted and does not report whether the message was sent.
  */
-export class Session {
+export class SmtpSession {
   readonly #connection: SMTPConnection;
   readonly #context: AppContext;
   #fail: ((error: SmtpError) => void) | undefined;
-  #messageLeft = false;
+  #wasMessageSent = false;
   #raw!: RawAccess;
   #isSignedIn = false;
 
   /** Connects, signs in, does `work` and hangs up. */
-  static async run<T>(context: AppContext, work: (session: Session) => Promise<T>): Promise<T> {
+  static async run<T>(context: AppContext, work: (session: SmtpSession) => Promise<T>): Promise<T> {
     const options = optionsOf(context.connection.settings);
     const auth = await authOf(context);
     const { default: Connection } = await import('nodemailer/lib/smtp-connection');
@@ -99,7 +99,7 @@ export class Session {
         },
       },
     });
-    const session: Session = new Session(connection, context);
+    const session: SmtpSession = new SmtpSession(connection, context);
     // nodemailer would overwrite the code of the socket's refusal with one of its own.
     socket.on('error', (error) => {
       if (error instanceof Fault) session.#fail?.(error.with({ uncertain: false }));
@@ -121,16 +121,17 @@ export class Session {
   }
 
   send(envelope: SMTPEnvelope, message: Buffer): Promise<SMTPConnectionSendInfo> {
-    // It is read only once the server has asked for the data.
+    // The stream is read only after the server has asked for the data, so its end means that the message may have been
+    // delivered.
     const stream = Readable.from([message]).on('end', () => {
-      this.#messageLeft = true;
+      this.#wasMessageSent = true;
     });
     return this.#step((done) => this.#connection.send({ ...envelope, size: message.length }, stream, done));
   }
 
   /**
-   * Names a sender and a recipient, and sends no message. Only then does a server say whether it wants a sign-in, or
-   * lets this account send from that address.
+   * Sends MAIL FROM and RCPT TO without a message. Only at that point does a server reveal whether it requires a
+   * sign-in, or allows this sender.
    */
   async tryEnvelope(from: string, to: string): Promise<NotTested | undefined> {
     const { host } = this.#context.connection.settings;
@@ -156,7 +157,8 @@ export class Session {
 
   async #open(auth: SMTPConnectionAuth | undefined): Promise<void> {
     await this.#step((done) => this.#connection.connect(done));
-    // nodemailer shows the server's ways to sign in, and takes single commands, only within a custom sign-in.
+    // nodemailer exposes the server's authentication methods and raw commands only inside a custom authentication
+    // handler.
     await this.#step((done) => this.#connection.login({ method: RAW_ACCESS }, done));
     if (!auth) return;
     const methods = this.#raw.authMethods;
@@ -188,7 +190,10 @@ export class Session {
     const isRefusedSignIn = code === 'EAUTH' && (responseCode ?? 0) >= 500;
     const wantsSignIn = responseCode === 530 || (responseCode && !this.#isSignedIn && NO_RELAYING.test(message));
     if (isRefusedSignIn || (wantsSignIn && code !== 'EAUTH') || /\b5\.7\.30\b/.test(message)) {
-      return new Fault('reconnect_needed', `${lead} ${refusedSignIn(message, this.#context.connection.settings)}`);
+      return new Fault(
+        'reconnect_needed',
+        `${lead} ${describeSignInFailure(message, this.#context.connection.settings)}`,
+      );
     }
     if (responseCode && code !== 'ETLS') {
       const next = responseCode < 500 ? 'Try again later.' : 'Check the addresses and the message.';
@@ -196,7 +201,7 @@ export class Session {
       return new Fault('app_error', `${lead} refused: ${message}. Nothing was sent. ${next}`, { details });
     }
     const cause = code === 'ETIMEDOUT' ? 'timed_out' : 'unreachable';
-    const uncertain = this.#messageLeft;
+    const uncertain = this.#wasMessageSent;
     return new Fault(cause, `${lead} failed: ${message}. Check host, port and tls, and that it is up.`, { uncertain });
   }
 }

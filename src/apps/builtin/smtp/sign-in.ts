@@ -24,7 +24,7 @@ const CAUSES: [RegExp, string, string][] = [
  * Explains why the server refused or requires a sign-in. The result is the rest of a sentence that begins with the
  * server's name.
  */
-export function refusedSignIn(reply: string, { username, clientId }: JsonObject): string {
+export function describeSignInFailure(reply: string, { username, clientId }: JsonObject): string {
   const serverMessage = reply.replace(/\.$/, '');
   const known = CAUSES.find(([pattern]) => pattern.test(reply));
   if (known) return `${known[1]}: ${serverMessage}. ${known[2]}`;

@@ -1,8 +1,8 @@
 import { Fault } from '../../../core/fault.ts';
-import type { AppContext, Setting } from '../../app.ts';
+import type { AppContext, AppSetting } from '../../app.ts';
 
 /** The one setting of a connection to a database server. It is secret, because the URL holds the password. */
-export function urlSetting(description: string): Setting {
+export function urlSetting(description: string): AppSetting {
   return { key: 'url', label: 'Database URL', type: 'text', required: true, secret: true, description };
 }
 

@@ -3,7 +3,7 @@ import Database from 'better-sqlite3';
 import { LRUCache } from 'lru-cache';
 import { Fault, messageOf } from '../../../core/fault.ts';
 import { serveJobs } from '../../../workers/serve.ts';
-import { locate } from '../local-file.ts';
+import { resolveLocalFile } from '../local-file.ts';
 import { RowList } from '../rows.ts';
 import { firstKeyword, notExactlyOneRow, type Query, type QueryResult } from '../sql/driver.ts';
 import { decode, kindOf } from './values.ts';
@@ -23,7 +23,7 @@ const LOCK_WAIT_MS = 5_000;
 const handles = new LRUCache<string, Handle>({ max: 20, dispose: ({ db }) => db.close() });
 
 serveJobs((job: SqliteJob): QueryResult => {
-  const { path, stats } = locate(job.path, job.home);
+  const { path, stats } = resolveLocalFile(job.path, job.home);
   if (!stats.isFile()) throw new Fault('invalid_path', `${job.path} is not a file. Give the database file's path.`);
   // A file that has been replaced is another database, whatever its name.
   const key = `${job.writes ? 'write' : 'read'} ${stats.ino} ${path}`;
