@@ -1,14 +1,13 @@
-import { LRUCache } from 'lru-cache';
 import { Fault } from '../core/fault.ts';
-import { findNamed, keyOf, slug } from '../core/ids.ts';
-import { parseJson, stringifyJson } from '../core/json.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Base } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { AgentRow } from '../store/schema/agents.ts';
 import { type Change, guard } from '../store/store.ts';
+import { LANGUAGE } from '../workflows/schema.ts';
 import { Source } from '../workflows/source.ts';
 import { faultOfStored } from '../workflows/unreadable.ts';
+import { type StoredVersion, VersionStore } from '../workflows/version-store.ts';
 import type { CheckedAgent } from './check.ts';
 import { Conversation, type ConversationParts, type Opening } from './conversation.ts';
 import { type AgentBindings, type AgentVersion, readAgent } from './definition.ts';
@@ -22,16 +21,16 @@ import { turnProgram } from './turn.ts';
 type Parts = Omit<ConversationParts, 'clock'> & { engine: Engine; runs: Runs };
 
 /** The stored agents and their sessions. It also defines the engine's program for a session's turn. */
-export class Agents {
+export class Agents extends VersionStore<'agent', AgentVersion> {
   readonly transcripts: Transcripts;
   readonly files: SessionFiles;
   readonly sessions: Sessions;
   readonly queue: Queue;
   readonly #base: Base;
   readonly #conversationParts: ConversationParts;
-  readonly #versions = new LRUCache<string, AgentVersion>({ maxSize: 20_000_000, max: 2_000 });
 
   constructor(base: Base, parts: Parts) {
+    super(base, 'agent');
     this.#base = base;
     this.transcripts = new Transcripts(base, parts.runs);
     this.files = new SessionFiles(base);
@@ -48,17 +47,7 @@ export class Agents {
   }
 
   all(space: string): Promise<AgentRow[]> {
-    return this.#rows(space).orderBy('key').execute();
-  }
-
-  /** By id, key or name. */
-  async find(space: string, reference: string): Promise<AgentRow> {
-    const found = await this.byKey(space, keyOf(reference, space, 'agent'));
-    return found ?? findNamed(await this.all(space), reference, space, 'agent');
-  }
-
-  byKey(space: string, key: string): Promise<AgentRow | undefined> {
-    return this.#rows(space).where('key', '=', key).executeTakeFirst();
+    return this.#base.store.db.selectFrom('agents').selectAll().where('space', '=', space).orderBy('key').execute();
   }
 
   async keyOf(space: string, reference: string): Promise<string> {
@@ -76,51 +65,22 @@ export class Agents {
     return this.version(space, key, version);
   }
 
-  /** Read once, then kept. */
-  async version(space: string, key: string, number: number): Promise<AgentVersion> {
-    const id = `${space}:${key}@${number}`;
-    const kept = this.#versions.get(id);
-    if (kept) return kept;
-    const row = await this.#base.store.db
-      .selectFrom('agent_versions')
-      .selectAll()
-      .where('space', '=', space)
-      .where('agent', '=', key)
-      .where('version', '=', number)
-      .executeTakeFirst();
-    if (!row)
-      throw new Fault('not_found', `The agent "${key}" has no version ${number}. fetch with #versions lists them.`);
-    const source = new Source(row.source);
+  protected compile(stored: StoredVersion<AgentBindings>): AgentVersion {
+    const { space, key, number, bindings, author, createdAt } = stored;
+    const source = new Source(stored.source);
     const { definition } = readAgent(source);
-    const version: AgentVersion = {
+    const fault = faultOfStored(`Version ${number} of the agent "${key}"`, source);
+    return {
       space,
       key,
       number,
-      source: row.source,
+      source: stored.source,
       definition,
-      fault: faultOfStored(`Version ${number} of the agent "${key}"`, source),
-      bindings: parseJson<AgentBindings>(row.bindings),
-      savedBy: row.saved_by,
-      savedAt: row.created_at,
+      fault,
+      bindings,
+      savedBy: author,
+      savedAt: createdAt,
     };
-    this.#versions.set(id, version, { size: row.source.length });
-    return version;
-  }
-
-  /** A key that no agent has or had, so that old sessions never appear to belong to a new one. */
-  async freeKey(space: string, name: string): Promise<string> {
-    const stem = slug(name) || 'agent';
-    const rows = await this.#base.store.db
-      .selectFrom('agent_versions')
-      .select('agent')
-      .where('space', '=', space)
-      .where('agent', 'like', `${stem}%`)
-      .where('version', '=', 1)
-      .execute();
-    const taken = new Set(rows.map(({ agent }) => agent));
-    let key = stem;
-    for (let count = 2; taken.has(key); count++) key = `${stem}-${count}`;
-    return key;
   }
 
   /** Stores version number `version`. Conflicts when that number is taken, or the agent has been deleted. */
@@ -136,23 +96,20 @@ export class Agents {
       version === 1
         ? db.insertInto('agents').values({ space, key, ...saved, created_by: by, created_at: now })
         : guard(db.updateTable('agents').set(saved).where('space', '=', space).where('key', '=', key)),
-      db.insertInto('agent_versions').values({
+      this.insertVersion({
         space,
-        agent: key,
-        version,
-        saved_by: by,
-        created_at: now,
-        bindings: stringifyJson(bindings),
+        key,
+        number: version,
+        revision: version,
         source: source.text,
+        language: LANGUAGE,
+        bindings,
+        author: by,
       }),
     ];
   }
 
   delete({ space, key }: AgentRow): Change {
     return this.#base.store.db.deleteFrom('agents').where('space', '=', space).where('key', '=', key);
-  }
-
-  #rows(space: string) {
-    return this.#base.store.db.selectFrom('agents').selectAll().where('space', '=', space);
   }
 }

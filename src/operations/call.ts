@@ -4,7 +4,6 @@ import { Fault } from '../core/fault.ts';
 import type { JsonObject } from '../core/json.ts';
 import type { Page } from '../core/page.ts';
 import type { Caller, Interface, Principal, Scope } from '../identity/caller.ts';
-import type { Edit } from '../workflows/edit.ts';
 import type { Services } from './services.ts';
 
 export interface ConfirmationRequest {
@@ -60,17 +59,6 @@ export interface Resource {
   idOf?(reference: string, call: Call): Promise<string>;
 }
 
-/** How `create`, `edit_source` and `replace_source` serve a type that is written as YAML. */
-export interface Editable {
-  create(text: string, isDryRun: boolean, call: Call): Promise<object>;
-  edit(
-    target: { id: string; expected: number; dry_run?: boolean },
-    change: (text: string) => Edit,
-    call: Call,
-  ): Promise<object>;
-  jsonSchema(call: Call): object;
-}
-
 export function requireScope({ scopes }: Principal, scope: Scope, what: string): void {
   if (scopes.has(scope)) return;
   throw new Fault(
@@ -104,4 +92,11 @@ export async function personNames({ services, space, caller }: Call): Promise<(i
 /** The rows of one page: few for a model, whose tokens count, and more for a screen. */
 export function pageSize({ caller }: Call): number {
   return caller.via === 'mcp' ? 25 : 50;
+}
+
+const DEFAULT_WAIT_SECONDS = 20;
+
+/** An operation's `wait_seconds` in milliseconds. */
+export function waitMsOf(seconds = DEFAULT_WAIT_SECONDS): number {
+  return seconds * 1000;
 }

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import { Fault } from '../core/fault.ts';
-import { findNamed, keyOf, objectId, slug } from '../core/ids.ts';
+import { keyOf, objectId } from '../core/ids.ts';
 import { isObject, type Json, own, parseJson, stringifyJson } from '../core/json.ts';
 import type { Given } from '../parameters/given.ts';
 import type { Base } from '../store/open.ts';
@@ -14,6 +14,7 @@ import { LANGUAGE } from './schema.ts';
 import { Source } from './source.ts';
 import type { StepKinds } from './step-kind.ts';
 import { faultOfStored } from './unreadable.ts';
+import { type StoredVersion, VersionStore } from './version-store.ts';
 
 /** A workflow that is ready to run: a published version, or a draft for a mocked run. */
 export interface Version {
@@ -34,32 +35,21 @@ export interface Version {
 
 export type Draft = Pick<WorkflowRow, 'source' | 'name' | 'description'>;
 
-/** The topic on which `<space>:<key>` is told when a workflow's live version changes. */
+/** The topic on which `<space>:<key>` is published when a workflow's live version changes. */
 const LIVE_CHANGED = 'workflow';
 
-/** The stored drafts and versions. Its writes are changes to commit. */
-export class Workflows {
+/** The stored workflows: each one's draft, and which of its versions is live. */
+export class Workflows extends VersionStore<'workflow', Version> {
   /** The kinds of step with which sources are compiled. */
   readonly stepKinds: StepKinds;
   readonly #base: Base;
-  readonly #versions = new LRUCache<string, Version>({ maxSize: 20_000_000, max: 2_000 });
   readonly #live = new LRUCache<string, Promise<number | null | undefined>>({ max: 10_000 });
 
   constructor(base: Base, stepKinds: StepKinds) {
+    super(base, 'workflow');
     this.stepKinds = stepKinds;
     this.#base = base;
     base.dispatch.invalidates(LIVE_CHANGED, this.#live);
-  }
-
-  /** By id, key or name. */
-  async find(space: string, reference: string): Promise<WorkflowRow> {
-    const workflows = this.#base.store.db.selectFrom('workflows').where('space', '=', space);
-    const byKey = (key: string): Promise<WorkflowRow | undefined> =>
-      workflows.selectAll().where('key', '=', key).executeTakeFirst();
-    const found = await byKey(keyOf(reference, space, 'workflow'));
-    if (found) return found;
-    const { key } = findNamed(await workflows.select(['key', 'name']).execute(), reference, space, 'workflow');
-    return (await byKey(key)) ?? this.find(space, reference);
   }
 
   /** The live version of the workflow with this id, key or name, which is fit to run. */
@@ -81,13 +71,7 @@ export class Workflows {
 
   /** The version that is live, or else the last one that was published, also of a workflow that has been deleted. */
   async latest(space: string, key: string): Promise<Version | undefined> {
-    const versions = this.#base.store.db
-      .selectFrom('versions')
-      .select('version')
-      .where((where) => where.and({ space, workflow: key }));
-    const number =
-      (await this.#liveNumber(space, key)) ??
-      (await versions.orderBy('version', 'desc').limit(1).executeTakeFirst())?.version;
+    const number = (await this.#liveNumber(space, key)) ?? (await this.history(space, key, 1))[0]?.number;
     return number === undefined ? undefined : this.version(space, key, number);
   }
 
@@ -113,34 +97,8 @@ export class Workflows {
     return versions;
   }
 
-  /** Compiled once, then kept. */
-  async version(space: string, key: string, number: number): Promise<Version> {
-    const id = `${space}:${key}@${number}`;
-    const kept = this.#versions.get(id);
-    if (kept) return kept;
-    const row = await this.#base.store.db
-      .selectFrom('versions')
-      .select(['source', 'language', 'bindings', 'published_by'])
-      .where('space', '=', space)
-      .where('workflow', '=', key)
-      .where('version', '=', number)
-      .executeTakeFirst();
-    if (!row)
-      throw new Fault('not_found', `The workflow "${key}" has no version ${number}.`, {
-        next: [
-          { to: 'see its versions', call: 'fetch', input: { id: `${objectId(space, 'workflow', key)}#versions` } },
-        ],
-      });
-    const version =
-      this.#versions.get(id) ??
-      this.bind(
-        { space, key, number, publishedBy: row.published_by },
-        row.source,
-        parseJson<Bindings>(row.bindings),
-        row.language,
-      );
-    this.#versions.set(id, version, { size: row.source.length });
-    return version;
+  protected compile({ space, key, number, author, source, bindings, language }: StoredVersion<Bindings>): Version {
+    return this.bind({ space, key, number, publishedBy: author }, source, bindings, language);
   }
 
   /** Compiles checked source, with the ids that its labels were bound to in their place. */
@@ -189,29 +147,6 @@ export class Workflows {
       .onConflict((conflict) => conflict.columns(['space', 'workflow', 'step']).doUpdateSet({ output }));
   }
 
-  /** A key that no workflow has or had, so that old runs never appear to belong to a new one. */
-  async freeKey(space: string, name: string): Promise<string> {
-    const stem = slug(name) || 'workflow';
-    const { db } = this.#base.store;
-    const rows = await db
-      .selectFrom('workflows')
-      .select('key')
-      .where('space', '=', space)
-      .where('key', 'like', `${stem}%`)
-      .union(
-        db
-          .selectFrom('versions')
-          .select('workflow as key')
-          .where('space', '=', space)
-          .where('workflow', 'like', `${stem}%`),
-      )
-      .execute();
-    const taken = new Set(rows.map(({ key }) => key));
-    let key = stem;
-    for (let count = 2; taken.has(key); count++) key = `${stem}-${count}`;
-    return key;
-  }
-
   insert(space: string, key: string, draft: Draft): Change[] {
     const { store, clock, dispatch } = this.#base;
     const now = clock.now();
@@ -230,11 +165,17 @@ export class Workflows {
   /** Stores the draft as the next version. */
   addVersion(workflow: WorkflowRow, bindings: Bindings, publishedBy: string): Change {
     const { space, key, revision, source, last_version } = workflow;
-    const { store, clock } = this.#base;
-    const version = { space, workflow: key, version: last_version + 1, revision, source, language: LANGUAGE };
-    return store.db
-      .insertInto('versions')
-      .values({ ...version, bindings: stringifyJson(bindings), published_by: publishedBy, created_at: clock.now() });
+    const number = last_version + 1;
+    return this.insertVersion({
+      space,
+      key,
+      number,
+      revision,
+      source,
+      language: LANGUAGE,
+      bindings,
+      author: publishedBy,
+    });
   }
 
   /** Null unpublishes. */

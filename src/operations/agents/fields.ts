@@ -16,9 +16,13 @@ import { matches, pageOf } from '../../core/page.ts';
 import type { AgentRow } from '../../store/schema/agents.ts';
 import { Edit } from '../../workflows/edit.ts';
 import { Source } from '../../workflows/source.ts';
+import type { VersionSummary } from '../../workflows/version-store.ts';
 import type { Call, Handlers } from '../call.ts';
+import { createSource, editSource } from '../sources/editing.ts';
+import { versionPage } from '../sources/views.ts';
+import { modelNameOf } from './resource.ts';
 import { creators, toolEntriesOf } from './session-view.ts';
-import { agentEditable, modelNameOf, versionNamed, versionPage } from './source.ts';
+import { agentSource } from './source.ts';
 
 /** Gumloop's fields of an agent. Null clears `description` and `system_prompt`, and leaves any other as it is. */
 interface Fields {
@@ -130,6 +134,12 @@ async function retrieve(reference: string, call: Call): Promise<object> {
   return { agent: agentView(agent, await agents.live(agent), await creators(call)) };
 }
 
+function versionNamed({ space, key, version }: AgentRow, name: string, call: Call): Promise<AgentVersion> {
+  if (name === 'live' || /^\d{1,9}$/.test(name))
+    return call.services.agents.version(space, key, name === 'live' ? version : Number(name));
+  throw new Fault('not_found', `"${name.slice(0, 50)}" is not a version. Write its number, or live.`);
+}
+
 function versionView(agent: AgentRow, version: AgentVersion, creatorOf: CreatorOf): JsonObject {
   return {
     id: String(version.number),
@@ -191,10 +201,8 @@ export const definitionHandlers: Handlers<typeof definitionOperations> = {
   retrieve_agent: ({ agent_id }, call) => retrieve(agent_id, call),
 
   async create_agent(fields, call) {
-    const { id } = (await agentEditable.create(await sourceWith(fields, undefined, call), false, call)) as {
-      id: string;
-    };
-    return retrieve(id, call);
+    const { id } = await createSource(agentSource, await sourceWith(fields, undefined, call), false, call);
+    return retrieve(id as string, call);
   },
 
   async update_agent({ agent_id, version, ...fields }, call) {
@@ -205,7 +213,7 @@ export const definitionHandlers: Handlers<typeof definitionOperations> = {
       throw new Fault('agent_version_conflict', message);
     }
     const source = await sourceWith(fields, await agents.live(agent), call);
-    await agentEditable.edit({ id: agent.key, expected: agent.version }, () => Edit.whole(source), call);
+    await editSource(agentSource, { id: agent.key, expected: agent.version }, () => Edit.whole(source), call);
     return retrieve(agent.key, call);
   },
 
@@ -227,10 +235,10 @@ export const definitionHandlers: Handlers<typeof definitionOperations> = {
   async list_agent_versions({ agent_id, page_size = 20, cursor }, call) {
     const agent = await call.services.agents.find(call.space, agent_id);
     const creatorOf = await creators(call);
-    return reshape(await versionPage(agent, cursor, page_size, call), ({ items, next_cursor }) => ({
-      versions: items.map((version) => versionView(agent, version, creatorOf)),
-      next_cursor,
-    }));
+    const viewOf = async ({ number }: VersionSummary) =>
+      versionView(agent, await call.services.agents.version(call.space, agent.key, number), creatorOf);
+    const page = await versionPage(agentSource, { key: agent.key, cursor, size: page_size }, viewOf, call);
+    return reshape(page, ({ items, next_cursor }) => ({ versions: items, next_cursor }));
   },
 
   async retrieve_agent_version({ agent_id, version_id }, call) {

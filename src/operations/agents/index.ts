@@ -1,8 +1,8 @@
 import { definitionHandlers } from './fields.ts';
 import { sessionHandlers } from './sessions.ts';
 
+export { agentResource } from './resource.ts';
 export { sessionOrAsksView } from './session-view.ts';
 export { sessionResource } from './sessions.ts';
-export { agentEditable, agentResource } from './source.ts';
 
 export const agentHandlers = { ...sessionHandlers, ...definitionHandlers };

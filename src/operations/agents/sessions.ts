@@ -11,8 +11,7 @@ import { objectId } from '../../core/ids.ts';
 import { type JsonObject, parseJson, stringifyJson } from '../../core/json.ts';
 import { inFull, offsetOf } from '../../core/page.ts';
 import { type Change, retryOnConflict } from '../../store/store.ts';
-import { type Call, type Handlers, pageSize, type Resource, unknownView } from '../call.ts';
-import { waitMsOf } from '../runs/index.ts';
+import { type Call, type Handlers, pageSize, type Resource, unknownView, waitMsOf } from '../call.ts';
 import { sessionPage } from './session-list.ts';
 import { creators, messagesBefore, messageView, sessionHead, sessionView, stateOfSession } from './session-view.ts';
 

@@ -8,9 +8,9 @@ import { quote, stringifyJson } from '../../core/json.ts';
 import { pageOf, wholeOrPieces } from '../../core/page.ts';
 import { didYouMean } from '../../core/suggest.ts';
 import type { Call, Handlers } from '../call.ts';
+import { waitMsOf } from '../call.ts';
 import { usableConnections } from '../connections/access.ts';
 import { parameterHandlers } from '../parameters/index.ts';
-import { waitMsOf } from '../runs/index.ts';
 import { type GatewayTool, gatewayTools, type Offer, offersOf, withdrawal } from './offers.ts';
 import { gatewayCall, type Outcome, outcomeOf } from './runs.ts';
 

@@ -1,25 +1,26 @@
+import type { EditedSource } from '../../catalogue/results/sources.ts';
 import type { workflowOperations } from '../../catalogue/workflows.ts';
 import { Fault } from '../../core/fault.ts';
 import { objectId, parseObjectId } from '../../core/ids.ts';
+import type { JsonObject } from '../../core/json.ts';
 import type { WorkflowRow } from '../../store/schema/workflows.ts';
 import { Edit } from '../../workflows/edit.ts';
-import { agentEditable } from '../agents/index.ts';
+import { agentSource } from '../agents/source.ts';
 import { identify } from '../browse/index.ts';
-import type { Call, Editable, Handlers } from '../call.ts';
-import { workflowEditable } from './drafts.ts';
+import type { Call } from '../call.ts';
+import type { Handlers } from '../handler.ts';
+import { createSource, type EditTarget, editSource } from '../sources/editing.ts';
+import type { SourceKind } from '../sources/kind.ts';
 import { publish, rollBack } from './publishing.ts';
+import { workflowSource } from './source.ts';
 
-function editableOf(type: string | undefined): Editable {
-  return type === 'agent' ? agentEditable : workflowEditable;
+function sourceKindOf(type: string | undefined): SourceKind {
+  return type === 'agent' ? agentSource : workflowSource;
 }
 
-async function edit(
-  target: { id: string; expected: number; dry_run?: boolean },
-  change: (text: string) => Edit,
-  call: Call,
-): Promise<object> {
+async function edit(target: EditTarget, change: (text: string) => Edit, call: Call): Promise<EditedSource> {
   const id = await identify(target.id, ['workflow', 'agent'], call);
-  return editableOf(parseObjectId(id)?.type).edit({ ...target, id }, change, call);
+  return editSource(sourceKindOf(parseObjectId(id)?.type), { ...target, id }, change, call);
 }
 
 async function refuseWhileRunning({ space, key, name }: WorkflowRow, { services }: Call): Promise<void> {
@@ -33,11 +34,11 @@ async function refuseWhileRunning({ space, key, name }: WorkflowRow, { services 
 }
 
 export const workflowHandlers: Handlers<typeof workflowOperations> = {
-  create: ({ type, source, dry_run = false }, call) => editableOf(type).create(source, dry_run, call),
+  create: ({ type, source, dry_run = false }, call) => createSource(sourceKindOf(type), source, dry_run, call),
   edit_source: ({ ops, ...target }, call) =>
     edit(target, (text) => new Edit(text).apply(ops, call.services.workflows.stepKinds), call),
   replace_source: ({ source, ...target }, call) => edit(target, () => Edit.whole(source), call),
-  get_source_schema: async ({ type }, call) => editableOf(type).jsonSchema(call),
+  get_source_schema: async ({ type }, call) => sourceKindOf(type).jsonSchema(call) as JsonObject,
   publish,
   roll_back: rollBack,
 

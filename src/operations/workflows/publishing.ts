@@ -1,4 +1,5 @@
 import { type Action, classOf } from '../../apps/app.ts';
+import type { Published, RolledBack } from '../../catalogue/results/workflows.ts';
 import { mayUse } from '../../connections/connections.ts';
 import { Fault } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
@@ -11,7 +12,9 @@ import { loosenedGuards } from '../../workflows/guards.ts';
 import { LANGUAGE } from '../../workflows/schema.ts';
 import type { Version } from '../../workflows/workflows.ts';
 import type { Call } from '../call.ts';
-import { diagnosticsOf, diffOf, refusal, requireRevision } from './drafts.ts';
+import { diagnosticsOf, refusal } from '../sources/diagnostics.ts';
+import { diffOf } from '../sources/diff.ts';
+import { requireRevision } from '../sources/editing.ts';
 
 /** What a person should know that the version can do outside, a line each. */
 function writesOf({ uses, definition }: Checked): string[] {
@@ -81,7 +84,7 @@ async function makeLive(
 export async function publish(
   input: { id: string; expected: number; allow_unchecked?: boolean },
   call: Call,
-): Promise<object> {
+): Promise<Published> {
   const { services, space, principal } = call;
   const { workflows, triggers, checker } = services;
   const workflow = await workflows.find(space, input.id);
@@ -89,10 +92,10 @@ export async function publish(
   requireRevision(objectId(call.space, 'workflow', workflow.key), workflow.revision, input.expected);
   const checked = await checker.check({ by: principal, text, key, fresh: true });
   const { source, bindings, uses } = checked;
-  const bars = source.diagnostics.filter(
+  const errors = source.diagnostics.filter(
     ({ severity }) => severity === 'error' || (severity === 'unchecked' && !input.allow_unchecked),
   );
-  if (bars.length > 0) throw refusal('Nothing was published.', bars, source);
+  if (errors.length > 0) throw refusal('Nothing was published.', errors, source);
 
   const current = live === null ? undefined : await workflows.version(space, key, live);
   const isSame =
@@ -118,14 +121,17 @@ export async function publish(
     source.report(['trigger'], { severity: 'warning', ...warning });
   const escaped = uses.flatMap((use) => use.escaped.map((field) => `${use.id}.${field}`));
   return {
-    version: version.number,
+    version: version.number as number,
     triggers: await triggers.describe(version, true),
     html_escaped: escaped.length > 0 ? escaped.slice(0, 50) : undefined,
     ...diagnosticsOf(source),
   };
 }
 
-export async function rollBack({ id, version: number }: { id: string; version: number }, call: Call): Promise<object> {
+export async function rollBack(
+  { id, version: number }: { id: string; version: number },
+  call: Call,
+): Promise<RolledBack> {
   const { workflows, triggers, apps } = call.services;
   const workflow = await workflows.find(call.space, id);
   const version = await workflows.version(call.space, workflow.key, number);

@@ -1,32 +1,23 @@
-import type { OutlineStep } from '../../catalogue/results/index.ts';
+import type { OutlineStep, Workflow, WorkflowSummary } from '../../catalogue/results/index.ts';
 import { isoTime } from '../../core/clock.ts';
 import { reshape } from '../../core/cuts.ts';
-import { Fault } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
-import type { JsonObject } from '../../core/json.ts';
-import { inFull, matches, pageOf, textFrom } from '../../core/page.ts';
+import { inFull, matches, pageOf } from '../../core/page.ts';
 import type { WorkflowRow } from '../../store/schema/workflows.ts';
 import { compile } from '../../workflows/compile.ts';
 import type { Step } from '../../workflows/definition.ts';
 import { Source } from '../../workflows/source.ts';
 import { inputsOf } from '../../workflows/trigger.ts';
+import type { VersionSummary } from '../../workflows/version-store.ts';
 import { stepAsWritten } from '../../workflows/written-steps.ts';
-import { type Call, type FetchQuery, pageSize, personNames, type Resource, unknownView } from '../call.ts';
-import { diagnosticsOf, diffOf } from './drafts.ts';
-
-const VIEWS = ['source', 'source:VERSION', 'step:ID', 'versions', 'diff', 'diff:FROM..TO', 'diagnostics'];
+import { type Call, pageSize, personNames } from '../call.ts';
+import { defineResource, type FetchQuery } from '../handler.ts';
+import { SOURCE_VIEWS, sourceViews, versionPage } from '../sources/views.ts';
+import { workflowSource } from './source.ts';
 
 type Summarised = Omit<WorkflowRow, 'source' | 'last_live_version' | 'last_version' | 'created_at'>;
 
-function summaryOf({
-  space,
-  key,
-  name,
-  description,
-  revision,
-  live_version,
-  updated_at,
-}: Summarised): JsonObject & { id: string; title: string } {
+function summaryOf({ space, key, name, description, revision, live_version, updated_at }: Summarised): WorkflowSummary {
   return {
     id: objectId(space, 'workflow', key),
     title: name,
@@ -59,18 +50,8 @@ function outlineOf(steps: readonly Step[], parent?: string, arm?: number): Outli
   });
 }
 
-/** `name` is a version's number, `live` or `draft`. */
-async function textOf(workflow: WorkflowRow, name: string, { services }: Call): Promise<string> {
-  if (name === 'draft') return workflow.source;
-  if (name === 'live' && workflow.live_version === null) return '';
-  const number = name === 'live' ? workflow.live_version : /^\d{1,9}$/.test(name) ? Number(name) : null;
-  if (number === null)
-    throw new Fault('invalid_request', `"${name.slice(0, 50)}" is not a version. Write its number, live or draft.`);
-  return (await services.workflows.version(workflow.space, workflow.key, number)).source;
-}
-
-async function overview(workflow: WorkflowRow, cursor: string | undefined, call: Call): Promise<object> {
-  const { services, space, principal } = call;
+async function overview({ id, cursor }: FetchQuery, { services, space, principal }: Call): Promise<Workflow> {
+  const workflow = await services.workflows.find(space, id);
   const live =
     workflow.live_version === null
       ? undefined
@@ -97,64 +78,7 @@ async function overview(workflow: WorkflowRow, cursor: string | undefined, call:
   };
 }
 
-async function fetchWorkflow({ id, view, detail, cursor }: FetchQuery, call: Call): Promise<object> {
-  const { services, space } = call;
-  const workflow = await services.workflows.find(space, id);
-  const { key, revision } = workflow;
-  const paged = (name: string, whole: string): object =>
-    reshape(textFrom(whole, cursor), ({ text, next_cursor }) => ({
-      [name]: text,
-      revision,
-      ...(next_cursor && {
-        next_cursor,
-        omitted: [`${name} goes on. Pass next_cursor as cursor, and join the pieces.`],
-      }),
-    }));
-  switch (view) {
-    case undefined:
-      return overview(workflow, cursor, call);
-    case 'source':
-      return paged('source', await textOf(workflow, detail ?? 'draft', call));
-    case 'step':
-      return inFull(
-        'step',
-        { ...stepAsWritten(new Source(workflow.source), services.workflows.stepKinds, detail ?? ''), revision },
-        cursor,
-      );
-    case 'diff': {
-      const [from = 'live', to = 'draft'] = detail?.split('..') ?? [];
-      return paged('diff', diffOf(await textOf(workflow, from, call), await textOf(workflow, to, call), [from, to]));
-    }
-    case 'diagnostics': {
-      const { source } = await services.checker.check({ by: call.principal, text: workflow.source, key });
-      return { revision, ...diagnosticsOf(source) };
-    }
-    case 'versions': {
-      const rows = await services.store.db
-        .selectFrom('versions')
-        .select(['version', 'revision', 'published_by', 'created_at'])
-        .where('space', '=', space)
-        .where('workflow', '=', key)
-        .orderBy('version', 'desc')
-        .execute();
-      const nameOf = await personNames(call);
-      return pageOf(
-        rows.map((row) => ({
-          ...row,
-          published_by_name: nameOf(row.published_by),
-          created_at: isoTime(row.created_at),
-          is_live: row.version === workflow.live_version,
-        })),
-        cursor,
-        pageSize(call),
-      );
-    }
-    default:
-      throw unknownView(view, VIEWS);
-  }
-}
-
-export const workflowResource: Resource = {
+export const workflowResource = defineResource<'workflow'>({
   async list({ search, cursor }, call) {
     const rows = await call.services.store.db
       .selectFrom('workflows')
@@ -165,7 +89,29 @@ export const workflowResource: Resource = {
     const found = rows.filter(({ key, name, description }) => matches(search, key, name, description ?? undefined));
     return pageOf(found.map(summaryOf), cursor, 2 * pageSize(call));
   },
-  fetch: fetchWorkflow,
-  idOf: async (reference, { services, space }) =>
-    objectId(space, 'workflow', (await services.workflows.find(space, reference)).key),
-};
+  item: overview,
+  usage: [...SOURCE_VIEWS, 'step:ID'],
+  views: {
+    ...sourceViews(workflowSource),
+
+    async step({ id, detail = '', cursor }, { services: { workflows }, space }) {
+      const { source, revision } = await workflows.find(space, id);
+      return inFull('step', { ...stepAsWritten(new Source(source), workflows.stepKinds, detail), revision }, cursor);
+    },
+
+    async versions({ id, cursor }, call) {
+      const { key, live_version } = await call.services.workflows.find(call.space, id);
+      const nameOf = await personNames(call);
+      const viewOf = ({ number, revision, author, createdAt }: VersionSummary) => ({
+        version: number,
+        revision,
+        published_by: author,
+        published_by_name: nameOf(author),
+        created_at: isoTime(createdAt),
+        is_live: number === live_version,
+      });
+      return versionPage(workflowSource, { key, cursor, size: pageSize(call) }, viewOf, call);
+    },
+  },
+  idOf: (reference, { services, space }) => services.workflows.idOf(space, reference),
+});

@@ -1,0 +1,28 @@
+import { divisible } from '../../core/cuts.ts';
+import type { Fault } from '../../core/fault.ts';
+import { type Diagnostic, refuseSource, type Source } from '../../workflows/source.ts';
+
+const SEVERITIES: Diagnostic['severity'][] = ['error', 'unchecked', 'warning', 'info'];
+const DIAGNOSTICS_IN_FAULT = 1_000;
+
+/** The most severe diagnostics first. If some are left out, a last one counts them. */
+export function diagnosticsOf(source: Source, most = Number.POSITIVE_INFINITY): { diagnostics: Diagnostic[] } {
+  const ranked = source.diagnostics.toSorted(
+    (one, other) => SEVERITIES.indexOf(one.severity) - SEVERITIES.indexOf(other.severity),
+  );
+  return divisible(Math.min(ranked.length, most), (count) => {
+    const diagnostics = ranked.slice(0, count);
+    const next = ranked[count];
+    if (next) {
+      const message = `${ranked.length - count} more diagnostics are left out.`;
+      const fix = 'Mend those above, then check again.';
+      diagnostics.push({ severity: next.severity, code: 'more', line: next.line, message, fix });
+    }
+    return { diagnostics };
+  });
+}
+
+/** The fault for a source with `errors`. `consequence` says what was therefore not done. */
+export function refusal(consequence: string, errors: readonly Diagnostic[], source: Source): Fault {
+  return refuseSource(consequence, errors, diagnosticsOf(source, DIAGNOSTICS_IN_FAULT).diagnostics);
+}

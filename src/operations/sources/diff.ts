@@ -1,0 +1,12 @@
+import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
+
+const DIFF_MS = 500;
+
+export function diffOf(before: string, after: string, names: [string, string] = ['before', 'after']): string {
+  const patch = createTwoFilesPatch(...names, before, after, undefined, undefined, {
+    context: 1,
+    timeout: DIFF_MS,
+    headerOptions: FILE_HEADERS_ONLY,
+  });
+  return patch ?? 'The two differ in too many lines to show. Read the source of each.';
+}

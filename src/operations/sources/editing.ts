@@ -1,0 +1,80 @@
+import type { CreatedSource, EditedSource } from '../../catalogue/results/sources.ts';
+import { shortenable } from '../../core/cuts.ts';
+import { Fault } from '../../core/fault.ts';
+import { objectId } from '../../core/ids.ts';
+import { retryOnConflict } from '../../store/store.ts';
+import { Edit } from '../../workflows/edit.ts';
+import type { Call } from '../call.ts';
+import { diagnosticsOf, refusal } from './diagnostics.ts';
+import { diffOf } from './diff.ts';
+import type { CheckedSource, SourceKind } from './kind.ts';
+
+export interface EditTarget {
+  id: string;
+  /** The revision that the edit was made for. */
+  expected: number;
+  dry_run?: boolean;
+}
+
+export async function createSource(
+  kind: SourceKind,
+  text: string,
+  isDryRun: boolean,
+  call: Call,
+): Promise<CreatedSource> {
+  const { services, space } = call;
+  const checked = await checkEdit(kind, Edit.whole(text), undefined, isDryRun, call);
+  const diagnostics = diagnosticsOf(checked.source);
+  if (isDryRun) return { id: null, revision: 0, ...diagnostics };
+  return retryOnConflict(async () => {
+    const key = await kind.store(services).freeKey(space, checked.definition.name);
+    await services.store.commit(kind.insert(key, checked, call));
+    return { id: objectId(space, kind.type, key), revision: 1, ...diagnostics };
+  });
+}
+
+/** An edit that leaves the text as it was makes no revision. */
+export function editSource(
+  kind: SourceKind,
+  { id, expected, dry_run = false }: EditTarget,
+  change: (text: string) => Edit,
+  call: Call,
+): Promise<EditedSource> {
+  return retryOnConflict(async () => {
+    const current = await kind.find(id, call);
+    requireRevision(objectId(call.space, kind.type, current.key), current.revision, expected);
+    const checked = await checkEdit(kind, change(current.source), current.key, dry_run, call);
+    const isSaved = !dry_run && checked.source.text !== current.source;
+    if (isSaved) await call.services.store.commit(kind.update(current, checked, call));
+    const diff = diffOf(current.source, checked.source.text);
+    const revision = current.revision + Number(isSaved);
+    return shortenable({ revision, diff, ...diagnosticsOf(checked.source) }, ['diff']);
+  });
+}
+
+export function requireRevision(id: string, revision: number, expected: number): void {
+  if (revision === expected) return;
+  throw new Fault(
+    'stale_revision',
+    `The draft is at revision ${revision}, not ${expected}, so nothing was changed. Make your change to that revision.`,
+    {
+      next: [{ to: 'read it', call: 'fetch', input: { id: `${id}#source` } }],
+      details: { revision },
+    },
+  );
+}
+
+/** A dry run reports the errors that would refuse the edit, and is not refused for them. */
+async function checkEdit(
+  kind: SourceKind,
+  edit: Edit,
+  key: string | undefined,
+  isDryRun: boolean,
+  call: Call,
+): Promise<CheckedSource> {
+  let checked = await kind.check(edit.text, key, call);
+  if (kind.complete?.(edit, checked)) checked = await kind.check(edit.text, key, call);
+  const errors = kind.refusingErrors(checked, edit);
+  if (errors.length > 0 && !isDryRun) throw refusal('Nothing was saved.', errors, checked.source);
+  return checked;
+}

@@ -1,0 +1,80 @@
+// The views that `fetch` gives of both workflows and agents.
+import type { SourceDiagnostics, SourceDiff, SourceText } from '../../catalogue/results/sources.ts';
+import { divisible, reshape } from '../../core/cuts.ts';
+import { Fault } from '../../core/fault.ts';
+import { offsetOf, type Page, textFrom } from '../../core/page.ts';
+import type { VersionSummary } from '../../workflows/version-store.ts';
+import type { Call } from '../call.ts';
+import type { FetchQuery } from '../handler.ts';
+import { diagnosticsOf } from './diagnostics.ts';
+import { diffOf } from './diff.ts';
+import type { CurrentSource, SourceKind } from './kind.ts';
+
+export const SOURCE_VIEWS = ['source', 'source:VERSION', 'versions', 'diff', 'diff:FROM..TO', 'diagnostics'];
+
+type View<Result> = (query: FetchQuery, call: Call) => Promise<Result>;
+
+export function sourceViews(kind: SourceKind): {
+  source: View<SourceText>;
+  diff: View<SourceDiff>;
+  diagnostics: View<SourceDiagnostics>;
+} {
+  /** `name` is a version's number, `live` or `draft`. */
+  const textOf = async (current: CurrentSource, name: string, { services, space }: Call): Promise<string> => {
+    if (name === 'draft') return current.source;
+    const number = versionNumber(name, current.live_version);
+    return number === 0 ? '' : (await kind.store(services).version(space, current.key, number)).source;
+  };
+  return {
+    async source({ id, detail = 'draft', cursor }, call) {
+      const current = await kind.find(id, call);
+      return inPieces('source', await textOf(current, detail, call), current, cursor);
+    },
+
+    async diff({ id, detail, cursor }, call) {
+      const current = await kind.find(id, call);
+      const [defaultFrom, defaultTo] = kind.defaultDiff(current);
+      const [from = defaultFrom, to = defaultTo] = detail?.split('..') ?? [];
+      const diff = diffOf(await textOf(current, from, call), await textOf(current, to, call), [from, to]);
+      return inPieces('diff', diff, current, cursor);
+    },
+
+    async diagnostics({ id }, call) {
+      const { key, source, revision } = await kind.find(id, call);
+      return { revision, ...diagnosticsOf((await kind.check(source, key, call)).source) };
+    },
+  };
+}
+
+function inPieces<Field extends string>(field: Field, whole: string, { revision }: CurrentSource, cursor?: string) {
+  return reshape(textFrom(whole, cursor), ({ text, next_cursor }) => ({
+    ...({ [field]: text } as Record<Field, string>),
+    revision,
+    next_cursor: next_cursor ?? undefined,
+    omitted: next_cursor ? [`${field} goes on. Pass next_cursor as cursor, and join the pieces.`] : undefined,
+  }));
+}
+
+/** The number that `name` stands for. Zero is the empty text before version 1, which is also live while nothing is. */
+function versionNumber(name: string, live: number | null): number {
+  if (name === 'live') return live ?? 0;
+  if (/^\d{1,9}$/.test(name)) return Number(name);
+  throw new Fault('not_found', `"${name.slice(0, 50)}" is not a version. Write its number, live or draft.`);
+}
+
+/** One page of versions, newest first. The cursor is the number of the next one. */
+export async function versionPage<View>(
+  kind: SourceKind,
+  { key, cursor, size }: { key: string; cursor?: string; size: number },
+  viewOf: (version: VersionSummary) => View | Promise<View>,
+  { services, space }: Call,
+): Promise<Page<View>> {
+  // PostgreSQL refuses to compare the column with a number that does not fit it.
+  const from = cursor ? Math.min(offsetOf(cursor), 2 ** 31 - 1) : undefined;
+  const versions = await kind.store(services).history(space, key, size + 1, from);
+  const views = await Promise.all(versions.slice(0, size).map(viewOf));
+  return divisible(views.length, (count) => ({
+    items: views.slice(0, count),
+    next_cursor: versions[count]?.number.toString() ?? null,
+  }));
+}
