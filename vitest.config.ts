@@ -6,7 +6,12 @@ if (!hasPostgres) console.warn('PostgreSQL is not installed: the project "postgr
 // What rests on the store runs a second time, on Postgres.
 const postgres = {
   name: 'postgres',
-  include: ['test/{store,engine,asks,triggers,upkeep,connections,adapters}/**/*.test.ts'],
+  include: [
+    'test/{store,engine,asks,triggers,upkeep,connections,adapters}/**/*.test.ts',
+    // The other files of these two folders test model providers, terminals and HTTP headers, not queries.
+    'test/agents/{approvals,privacy,sessions,source,workflows}.test.ts',
+    'test/identity/{approvers,keys,oauth,people,permissions,schema}.test.ts',
+  ],
   globalSetup: 'test/support/postgres-setup.ts',
 };
 

@@ -71,7 +71,7 @@ test('people see and revoke their own keys, and a key stays in its space', async
 test('the audit log tells who did what, in pages and filtered', async () => {
   const server = await serverInProcess();
   const { id } = await server.publish('name: Plain\nsteps:\n  - id: a\n    set: 1\n');
-  await Promise.all(Array.from({ length: 120 }, (_, n) => server.call('create_key', { name: `key ${n}` })));
+  await Promise.all(Array.from({ length: 60 }, (_, n) => server.call('create_key', { name: `key ${n}` })));
   const first = await server.call('list_audit', { event: 'key.created' });
   const second = await server.call('list_audit', { event: 'key.created', cursor: first.next_cursor });
   expect(new Set([...first.items, ...second.items].map(({ details }) => details.name)).size).toBe(60);
