@@ -1,21 +1,21 @@
 // Makes docs/errors.md and the manual's tables of settings. The test that compares them also writes them.
 
 import { ERROR_GROUPS, type ErrorKind } from '../src/core/error-codes.ts';
-import { GUMLOOP_SETTINGS, OWN_SETTINGS, type Setting } from '../src/settings/schema.ts';
+import { GUMLOOP_SETTINGS, OWN_SETTINGS, type SettingDefinition } from '../src/settings/schema.ts';
 
 export function table(head: string[], rows: string[][]): string {
   const line = (cells: string[]): string => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
   return [head, head.map(() => '---'), ...rows].map(line).join('\n');
 }
 
-function defaultOf({ schema, expected, whenUnset }: Setting): string {
+function defaultOf({ schema, expected, whenUnset }: SettingDefinition): string {
   const value = schema.parse(undefined);
   if (typeof value === 'number') return value.toLocaleString('en-US');
   if (typeof value === 'boolean') return expected.split(' or ')[value ? 0 : 1] ?? '';
   return whenUnset ?? (String(value) ? `\`${value}\`` : 'none');
 }
 
-function settingsTable(settings: Record<string, Setting>): string {
+function settingsTable(settings: Record<string, SettingDefinition>): string {
   const rows = Object.entries(settings).map(([name, setting]) => [
     `\`${name}\``,
     defaultOf(setting),

@@ -12,7 +12,7 @@ import type { CheckedAgent } from './check.ts';
 import { Conversation, type ConversationParts, type Opening } from './conversation.ts';
 import { type AgentBindings, type AgentVersion, readAgent } from './definition.ts';
 import { SessionFiles } from './files.ts';
-import { Queue } from './queue.ts';
+import { MessageQueue } from './queue.ts';
 import { Sessions } from './sessions.ts';
 import type { Task } from './tools.ts';
 import { Transcripts } from './transcripts.ts';
@@ -25,7 +25,7 @@ export class Agents extends VersionStore<'agent', AgentVersion> {
   readonly transcripts: Transcripts;
   readonly files: SessionFiles;
   readonly sessions: Sessions;
-  readonly queue: Queue;
+  readonly queue: MessageQueue;
   readonly #base: Base;
   readonly #conversationParts: ConversationParts;
 
@@ -35,7 +35,7 @@ export class Agents extends VersionStore<'agent', AgentVersion> {
     this.transcripts = new Transcripts(base, parts.runs);
     this.files = new SessionFiles(base);
     this.sessions = new Sessions(base, { ...parts, agents: this });
-    this.queue = new Queue(base, this.sessions);
+    this.queue = new MessageQueue(base, this.sessions);
     const working = { ...parts, clock: base.clock, agents: this };
     parts.engine.define('turn', turnProgram(working));
     this.#conversationParts = working;

@@ -12,7 +12,7 @@ const MOST_QUEUED = 20;
 const QUEUE_TIMER = 'session-queue';
 
 /** The messages that wait for a turn to end. Every change also counts as one of the session, which settles races. */
-export class Queue {
+export class MessageQueue {
   readonly #base: Base;
   readonly #sessions: Sessions;
 

@@ -9,7 +9,7 @@ import type { TurnInput } from './turn.ts';
 /** The topic on which a session's id is told when its state, transcript or partial text changes. */
 export const SESSION_CHANGED = 'session';
 
-export type Stored = { position: number; created_at: number; size: number; entry: Entry };
+export type StoredEntry = { position: number; created_at: number; size: number; entry: Entry };
 
 const ROWS_AT_ONCE = 50;
 const RELAY_MS = 100;
@@ -37,7 +37,7 @@ export class Transcripts {
   }
 
   /** The entries after or before `position`, nearest first, read as they are taken. */
-  async *walk(session: string, direction: 'after' | 'before', position: number): AsyncGenerator<Stored> {
+  async *walk(session: string, direction: 'after' | 'before', position: number): AsyncGenerator<StoredEntry> {
     for (let from = position; ; ) {
       const rows = await this.#entries(session)
         .select(['position', 'created_at', 'entry'])

@@ -13,13 +13,13 @@ import type { Identity } from '../identity/identity.ts';
 import { MEMBERS_CHANGED_TIMER } from '../identity/members.ts';
 import type { Base } from '../store/open.ts';
 import { retryOnConflict } from '../store/store.ts';
-import { type Ask, acceptancesOf, decisionBy, isGuarding, isRaisedByServer, voidedOf } from './ask.ts';
+import { type Ask, acceptancesOf, findDecisionBy, isGuarding, isRaisedByServer, voidedOf } from './ask.ts';
 import { ASK_TIMERS, type Asks } from './asks.ts';
 import { canSendPersonalLinks, EMAIL_APP } from './links.ts';
 import { stalledMessage } from './notice-text.ts';
 import type { Notices, Recipient } from './notices.ts';
 import { QUIET_MS, stepOfPath } from './repeats.ts';
-import { type Person, Roster } from './roster.ts';
+import { Roster, type RosterPerson } from './roster.ts';
 
 interface Parts {
   asks: Asks;
@@ -99,7 +99,7 @@ export class Announcer {
   async #recipients(
     space: string,
     keys: readonly string[],
-    people: readonly (Person | undefined)[],
+    people: readonly (RosterPerson | undefined)[],
   ): Promise<Recipient[]> {
     const connections = await this.#parts.apps.connections(space);
     const byAddress = new Map(people.map((person) => [person?.email, person?.standing === 'outsider']));
@@ -170,12 +170,12 @@ export class Announcer {
 }
 
 /** Returns the people who may still answer. For `ask.changed`, returns only those whose acceptance was voided. */
-function peopleToNotify(ask: Ask, event: AskEvent, roster: Roster): (Person | undefined)[] {
+function peopleToNotify(ask: Ask, event: AskEvent, roster: Roster): (RosterPerson | undefined)[] {
   if (event !== 'ask.changed' && !ask.content.rules.approvers) return [undefined];
   // Ignore `by_policy` here. An outsider whom only the policy excludes then gets a notice that fails with a visible
   // reason, instead of being skipped silently.
   const unanswered = roster
     .eligibleApprovers({ ...ask.content, by_policy: false })
-    .filter((person) => !decisionBy(acceptancesOf(ask), person));
-  return event === 'ask.changed' ? unanswered.filter((person) => decisionBy(voidedOf(ask), person)) : unanswered;
+    .filter((person) => !findDecisionBy(acceptancesOf(ask), person));
+  return event === 'ask.changed' ? unanswered.filter((person) => findDecisionBy(voidedOf(ask), person)) : unanswered;
 }

@@ -157,7 +157,7 @@ export function voidedOf(ask: Ask): Decision[] {
 }
 
 /** Finds this person's decision, whichever key or link they used to make it. */
-export function decisionBy(
+export function findDecisionBy(
   decisions: readonly Decision[],
   who: { personId: string; email?: string },
 ): Decision | undefined {

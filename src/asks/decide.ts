@@ -10,7 +10,7 @@ import type { Resolver } from '../parameters/resolver.ts';
 import type { Base } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import { type Change, retryOnConflict } from '../store/store.ts';
-import { type Ask, acceptancesOf, actorLabel, type Decision, decisionBy } from './ask.ts';
+import { type Ask, acceptancesOf, actorLabel, type Decision, findDecisionBy } from './ask.ts';
 import type { Asks } from './asks.ts';
 import { denialOf } from './authority.ts';
 import { editableFields, requireEditable, withEdits } from './editing.ts';
@@ -132,7 +132,7 @@ export class Decider {
     const ask = await this.#withCurrentRules(stored);
     const acceptances = acceptancesOf(ask);
     // Check this before looking at edits: a person whose acceptance still counts cannot change it.
-    const earlier = decisionBy(acceptances, caller.principal);
+    const earlier = findDecisionBy(acceptances, caller.principal);
     if (earlier) return evaluateRepeat(ask, earlier, response);
     await this.#requireAuthority(caller, ask);
     requireCurrentRevision(ask, response, caller);

@@ -19,7 +19,10 @@ const SUBJECT_PREFIXES: Partial<Record<NoticeRow['event'], string>> = {
   'ask.changed': 'Changed, please answer again: ',
 };
 
-/** Enough of an ask to know whether to open it. Values are quoted, so that none can pass for a line of ours. */
+/**
+ * Summarises an ask, so that the reader can decide whether to open it. Values are quoted, so that none can imitate our
+ * own text.
+ */
 export function askMessage(base: Pick<Base, 'link'>, ask: Ask, event: NoticeRow['event']): Message {
   const { content } = ask;
   const values = argumentLines(content.arguments);
@@ -31,7 +34,7 @@ export function askMessage(base: Pick<Base, 'link'>, ask: Ask, event: NoticeRow[
     values.length > SHOWN_ARGUMENTS && `  and ${values.length - SHOWN_ARGUMENTS} more`,
   ];
   const paragraphs = [
-    event === 'ask.changed' && changeOf(ask),
+    event === 'ask.changed' && describeChange(ask),
     ask.type === 'human_input' ? 'Your answer is needed.' : 'Your decision is needed.',
     content.description && shorten(content.description, DESCRIPTION_CHARACTERS),
     lines.filter(Boolean).join('\n'),
@@ -50,7 +53,7 @@ export function askMessage(base: Pick<Base, 'link'>, ask: Ask, event: NoticeRow[
   };
 }
 
-function changeOf(ask: Ask): string {
+function describeChange(ask: Ask): string {
   const last = ask.decisions.at(-1);
   const names = [...new Set(voidedOf(ask).map(({ by }) => actorLabel(by)))].join(', ');
   const deed = last?.edited_from ? 'changed the arguments' : 'gave a different answer';
@@ -58,7 +61,7 @@ function changeOf(ask: Ask): string {
   return `${cause}An earlier acceptance by ${names} no longer counts.`;
 }
 
-/** It goes to whoever can mend the cause, who need not be an approver, so it holds no arguments. */
+/** This message goes to admins, who may not be approvers, so it contains no arguments. */
 export function stalledMessage(base: Pick<Base, 'link'>, ask: Ask, shortfall: string): Message {
   return {
     subject: `Nobody can complete: ${ask.title}`,
@@ -68,7 +71,7 @@ export function stalledMessage(base: Pick<Base, 'link'>, ask: Ask, shortfall: st
   };
 }
 
-/** A message that also stands for the repeats that were held back. `count` includes itself. */
+/** Adds the number of repeats that were held back. `count` includes this message. */
 export function withCount(message: Message, count: number): Message {
   const data = { ...message.data, count };
   if (count === 1) return { ...message, data };

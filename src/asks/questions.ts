@@ -3,7 +3,7 @@ import type { Field, Option } from '../apps/app.ts';
 import { Fault } from '../core/fault.ts';
 import { type Json, type JsonObject, own, quote } from '../core/json.ts';
 import { didYouMean } from '../core/suggest.ts';
-import { coerce, Unfit } from '../parameters/coerce.ts';
+import { coerce, ValidationError } from '../parameters/coerce.ts';
 import { hasTemplate } from '../parameters/given.ts';
 import { matchOption } from '../parameters/options.ts';
 
@@ -55,7 +55,7 @@ export const questionsSource = z
     for (const [index, question] of questions.entries()) {
       const { default: preset = null, options } = question;
       const checked = preset === null || hasTemplate([preset, options]) ? null : checkAnswer(question, preset);
-      if (checked instanceof Unfit)
+      if (checked instanceof ValidationError)
         context.addIssue({
           code: 'custom',
           path: [index, 'default'],
@@ -88,7 +88,7 @@ export function checkAnswers(questions: readonly Question[], given: JsonObject, 
       (question.required && Array.isArray(value) && value.length === 0);
     const answer = (isBlank ? undefined : value) ?? question.default ?? undefined;
     const checked = answer === undefined ? undefined : checkAnswer(question, answer);
-    if (checked instanceof Unfit) faults.push([question.name, checked.message]);
+    if (checked instanceof ValidationError) faults.push([question.name, checked.message]);
     else if (checked !== undefined) answers.push([question.name, checked]);
     else if (question.required) faults.push([question.name, 'is required.']);
   }
@@ -145,25 +145,29 @@ export function isOneAddress(text: string): boolean {
   return z.regexes.unicodeEmail.test(text) && !/[,;<>]/.test(text);
 }
 
-function checkTyped({ type, min, max }: Question, given: Json): Json | Unfit {
+function checkTyped({ type, min, max }: Question, given: Json): Json | ValidationError {
   const value = coerce(FIELD_TYPES[type], given);
   if (type === 'email' && typeof value === 'string') {
     const address = value.trim();
-    return isOneAddress(address) ? address : new Unfit(`needs one email address, and ${quote(value)} is not that.`);
+    return isOneAddress(address)
+      ? address
+      : new ValidationError(`needs one email address, and ${quote(value)} is not that.`);
   }
   if (typeof value !== 'number' && typeof value !== 'bigint') return value;
-  if (min !== undefined && value < min) return new Unfit(`must be at least ${min}.`);
-  return max !== undefined && value > max ? new Unfit(`must be at most ${max}.`) : value;
+  if (min !== undefined && value < min) return new ValidationError(`must be at least ${min}.`);
+  return max !== undefined && value > max ? new ValidationError(`must be at most ${max}.`) : value;
 }
 
 /** Converts one answer to its question's type. */
-export function checkAnswer(question: Question, value: Json): Json | Unfit {
+export function checkAnswer(question: Question, value: Json): Json | ValidationError {
   if (!question.options) return checkTyped(question, value);
   const options = questionToField(question).options as Option[];
   const isMulti = question.type === 'multi_select';
   const matched = (isMulti && Array.isArray(value) ? value : [value]).map((item) => matchOption(options, item));
-  const ids = matched.map((option) => (option instanceof Unfit ? null : option.id));
-  return matched.find((option) => option instanceof Unfit) ?? (isMulti ? [...new Set(ids)] : (ids[0] ?? null));
+  const ids = matched.map((option) => (option instanceof ValidationError ? null : option.id));
+  return (
+    matched.find((option) => option instanceof ValidationError) ?? (isMulti ? [...new Set(ids)] : (ids[0] ?? null))
+  );
 }
 
 /** Makes up an answer for each question, for mocked runs and for checking template references. */

@@ -4,12 +4,12 @@ import { scopesOf } from '../identity/roles.ts';
 import { type Ask, acceptancesOf } from './ask.ts';
 import { type AskTerms, type Candidate, denialOf, matchesPerson } from './authority.ts';
 
-export type Person = Candidate & { readonly name: string };
+export type RosterPerson = Candidate & { readonly name: string };
 
 /** A snapshot of a space's current and former members, used to work out who can answer its asks. */
 export class Roster {
-  readonly members: readonly Person[];
-  readonly #removed: readonly Person[];
+  readonly members: readonly RosterPerson[];
+  readonly #removed: readonly RosterPerson[];
 
   constructor(members: readonly Member[], removed: readonly Omit<Member, 'roles'>[]) {
     this.members = members.map(({ id, name, email, roles }) => ({
@@ -32,8 +32,8 @@ export class Roster {
   }
 
   /** Looks up a person by id or email address. Anyone who is neither a current nor a former member is an outsider. */
-  person(name: string): Person {
-    const isMatch = (person: Person): boolean => matchesPerson(person, name);
+  person(name: string): RosterPerson {
+    const isMatch = (person: RosterPerson): boolean => matchesPerson(person, name);
     const known = this.members.find(isMatch) ?? this.#removed.find(isMatch);
     if (known) return known;
     const email = name.includes('@') ? name.toLowerCase() : undefined;
@@ -41,7 +41,7 @@ export class Roster {
   }
 
   /** Everyone who may answer with a direct decision, without duplicates. */
-  eligibleApprovers(ask: AskTerms): Person[] {
+  eligibleApprovers(ask: AskTerms): RosterPerson[] {
     const named = ask.rules.approvers?.map((name) => this.person(name)) ?? this.members;
     const people = new Map(named.map((person) => [person.personId, person]));
     return [...people.values()].filter((person) => !denialOf(person, 'direct', { ask }));
@@ -77,7 +77,7 @@ export class Roster {
   }
 }
 
-function describeIneligibility({ standing, scopes }: Person): string {
+function describeIneligibility({ standing, scopes }: RosterPerson): string {
   if (standing === 'removed') return 'was removed from the space';
   if (standing === 'outsider') return 'has no account, and gets no personal link';
   return scopes.has('approve') ? 'may not answer their own request' : 'has no role that may approve';

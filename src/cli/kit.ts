@@ -90,8 +90,9 @@ export async function confirm(summary: string): Promise<boolean> {
 }
 
 /**
- * Calls an operation on the chosen account. What needs confirming is put to the person at a terminal, and takes
- * `--confirm` elsewhere. With `isDirect` the person has just chosen exactly this at a prompt, and is not asked again.
+ * Calls an operation on the chosen account. If it needs confirmation, we prompt at a terminal and require `--confirm`
+ * elsewhere. `isDirect` means that the person has just chosen this exact action at a prompt, so they are not asked
+ * again.
  */
 export async function call<Name extends string, const Input extends object>(
   name: Name,

@@ -13,15 +13,15 @@ export const SOURCE_TYPES = ['workflow', 'agent'] as const;
 export type SourceType = (typeof SOURCE_TYPES)[number];
 
 /** A workflow or an agent on the server. */
-export type Stored = { id: string; key: string; name: string };
+export type StoredSource = { id: string; key: string; name: string };
 
 type Exported = { file: string; result: 'created' | 'updated' | 'unchanged' | 'not on the server' };
 
 export const YAML_EXTENSION = /\.ya?ml$/i;
 const SCHEMA_LINE = /^# yaml-language-server:.*\n/;
 
-export async function listStored(type: SourceType): Promise<Stored[]> {
-  const stored: Stored[] = [];
+export async function listStored(type: SourceType): Promise<StoredSource[]> {
+  const stored: StoredSource[] = [];
   let cursor: string | undefined;
   do {
     const page = await call('list', { type, cursor });

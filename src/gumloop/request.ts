@@ -67,7 +67,7 @@ function queryOf(operation: HostedOperation, fields: JsonObject, { team_id }: Ac
 }
 
 function identityFor({ fields, method }: HostedOperation, config: AccountConfig): JsonObject {
-  // In the body of a change, a team says where to move the thing, so it is never filled in.
+  // In a PATCH body, a team id would move the object to that team, so we never fill it in.
   if (method === 'PATCH') return {};
   return defined(Object.entries(IDENTITY).map(([key, setting]) => [key, fields[key] && config[setting]]));
 }

@@ -9,7 +9,7 @@ export interface Broadcast {
 }
 
 /** A session of a client that can show prompts and speaks a revision from before 2026-07-28. */
-export interface Session {
+export interface TransportSession {
   /** Where the session's answers and cancellations are broadcast. */
   topic: string;
   protocolVersion: string;
@@ -18,7 +18,7 @@ export interface Session {
 const HANDSHAKE = 'handshake';
 
 /**
- * The transport for one request of a `Session`. Such a client declares what it can do only when it initializes, and
+ * The transport for one request of a `TransportSession`. Such a client declares what it can do only when it initializes, and
  * sends its answer to a prompt as a request of its own. Any of those may reach any process. So no process keeps the
  * session: each request gets a new server, which is told the handshake again, and hears answers by broadcast.
  */
@@ -27,13 +27,13 @@ export class SessionTransport implements Transport {
   onclose?: () => void;
   onerror?: (error: Error) => void;
   readonly #inner: Transport;
-  readonly #session: Session;
+  readonly #session: TransportSession;
   readonly #broadcast: Broadcast;
   /** Each new server counts its requests from zero, so this keeps apart those of a session's simultaneous calls. */
   readonly #idPrefix = `${newSecret(6)}:`;
   #onHandshake: (() => void) | undefined;
 
-  constructor(inner: Transport, session: Session, broadcast: Broadcast) {
+  constructor(inner: Transport, session: TransportSession, broadcast: Broadcast) {
     this.#inner = inner;
     this.#session = session;
     this.#broadcast = broadcast;

@@ -10,7 +10,7 @@ import {
 import { digest, newSecret } from '../core/ids.ts';
 import { canShowForms, type PeerOptions, withFailedPromptCancelled } from './peer.ts';
 import { makeServer, type Toolset } from './server.ts';
-import { type Broadcast, type Session, SessionTransport } from './session-transport.ts';
+import { type Broadcast, SessionTransport, type TransportSession } from './session-transport.ts';
 
 const SESSION_HEADER = 'mcp-session-id';
 /** The first revision with elicitation. */
@@ -28,7 +28,7 @@ export class StreamableEndpoint {
   constructor(toolset: Toolset, broadcast: Broadcast, report: (error: unknown) => void) {
     this.#broadcast = broadcast;
     this.#handler = createMcpHandler(({ era, authInfo }) => {
-      const { options, session } = (authInfo as AuthInfo).extra as { options: PeerOptions; session?: Session };
+      const { options, session } = (authInfo as AuthInfo).extra as { options: PeerOptions; session?: TransportSession };
       const server = makeServer(toolset, options, report);
       if (era === 'legacy' && session) {
         const connect = server.connect.bind(server);
@@ -53,7 +53,7 @@ export class StreamableEndpoint {
 }
 
 /** The credential is part of the topic, so that nobody answers the prompt of another's client. */
-function sessionOf({ headers }: Request, { who }: PeerOptions): Session | undefined {
+function sessionOf({ headers }: Request, { who }: PeerOptions): TransportSession | undefined {
   const id = headers.get(SESSION_HEADER);
   if (id === null) return undefined;
   const protocolVersion = headers.get('mcp-protocol-version') ?? OLDEST_PROMPTING_REVISION;

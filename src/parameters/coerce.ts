@@ -9,7 +9,7 @@ import { isExactAsNumber, readNumber } from '../core/numbers.ts';
  * Why a value is invalid. It is returned rather than thrown, so that all errors can be collected. The message is the
  * rest of a sentence that begins with the field's key.
  */
-export class Unfit {
+export class ValidationError {
   readonly message: string;
   readonly suggestions: Json[];
 
@@ -23,7 +23,7 @@ export class Unfit {
 export function coerce(
   field: Pick<Field, 'type' | 'precision' | 'keepsSpelling' | 'takesFile'>,
   value: Json,
-): Json | Unfit {
+): Json | ValidationError {
   switch (field.type) {
     case 'text':
     case 'html':
@@ -48,7 +48,7 @@ export function coerce(
       return coerceObject(value);
     case 'message':
     case 'error':
-      return new Unfit('only shows text and takes no value. Remove it.');
+      return new ValidationError('only shows text and takes no value. Remove it.');
     default:
       return value;
   }
@@ -62,7 +62,7 @@ function asDataUrl(value: Json): string | undefined {
 function coerceNumber(
   value: Json,
   { precision, keepsSpelling }: Pick<Field, 'precision' | 'keepsSpelling'>,
-): Json | Unfit {
+): Json | ValidationError {
   const number = readNumber(value);
   if (number === undefined) return typeMismatch('a number such as 1234.5', value);
   if (precision === 'integer' && typeof number === 'number') {
@@ -75,7 +75,7 @@ function coerceNumber(
   return precision === 'decimal' && isLong && typeof number === 'number' ? value.trim() : number;
 }
 
-function coerceObject(value: Json): Json | Unfit {
+function coerceObject(value: Json): Json | ValidationError {
   const parsed = typeof value === 'string' && /^\s*[{[]/.test(value) ? tryParseJson(value) : value;
   return isObject(parsed) || Array.isArray(parsed) ? parsed : typeMismatch('an object or a list', value);
 }
@@ -88,6 +88,6 @@ function tryParseJson(text: string): Json | undefined {
   }
 }
 
-function typeMismatch(kind: string, value: Json): Unfit {
-  return new Unfit(`needs ${kind}, and ${quote(value)} is not that.`);
+function typeMismatch(kind: string, value: Json): ValidationError {
+  return new ValidationError(`needs ${kind}, and ${quote(value)} is not that.`);
 }

@@ -49,6 +49,6 @@ const TYPES_WITH_DEFAULTS = new Set<FieldType>([
 ]);
 
 /** Whether the field gets its default when the input has no value for it. */
-export function fillsDefault({ field, declared }: ResolvedField): boolean {
+export function usesDefault({ field, declared }: ResolvedField): boolean {
   return declared && field.default !== undefined && TYPES_WITH_DEFAULTS.has(field.type);
 }

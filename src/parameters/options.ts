@@ -2,7 +2,7 @@ import type { Option } from '../apps/app.ts';
 import { asText, isObject, type Json, quote, stringifyJson } from '../core/json.ts';
 import { shorten } from '../core/shorten.ts';
 import { nearest } from '../core/suggest.ts';
-import { Unfit } from './coerce.ts';
+import { ValidationError } from './coerce.ts';
 
 const MAX_LABEL_CHARACTERS = 300;
 
@@ -56,7 +56,7 @@ export function isOptionForm(value: unknown): value is { id: Json; label?: strin
 /**
  * Finds the option that `value` refers to. It matches by id first, treating 42 and "42" as equal, and then by label.
  */
-export function matchOption(options: readonly Option[], value: Json): Option | Unfit {
+export function matchOption(options: readonly Option[], value: Json): Option | ValidationError {
   const { byId, byLabel } = optionIndexOf(options);
   // An id may itself be an object that looks like the source form.
   const wanted = isOptionForm(value) && !byId.has(stringifyJson(value)) ? value.id : value;
@@ -70,16 +70,20 @@ export function matchOption(options: readonly Option[], value: Json): Option | U
   const candidates = exact.length > 0 ? exact : labelled;
   if (candidates.length > 1) {
     const shown = candidates.slice(0, 10).map(shownOption);
-    return new Unfit(`has several options labelled ${quote(value)}: ${describe(shown)}. Give the id of one.`, shown);
+    return new ValidationError(
+      `has several options labelled ${quote(value)}: ${describe(shown)}. Give the id of one.`,
+      shown,
+    );
   }
   if (candidates[0]) return candidates[0];
-  if (options.length === 0) return new Unfit(`has no options in this account, so ${quote(wanted)} is not one.`);
+  if (options.length === 0)
+    return new ValidationError(`has no options in this account, so ${quote(wanted)} is not one.`);
   const sought = isOptionForm(value) && value.label ? value.label : text;
   const near = nearest(sought, byLabel.keys()).flatMap(
     (label) => byLabel.get(label)?.slice(0, 2).map(shownOption) ?? [],
   );
   const lead = near.length < options.length ? 'The nearest are' : 'The options are';
-  return new Unfit(`has no option ${quote(wanted)}. ${lead} ${describe(near)}.`, near);
+  return new ValidationError(`has no option ${quote(wanted)}. ${lead} ${describe(near)}.`, near);
 }
 
 function describe(options: readonly Option[]): string {

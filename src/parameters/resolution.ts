@@ -12,8 +12,8 @@ import { type Field, type FieldGroup, isGroup, type Option, type Parameter } fro
 import { isFault, messageOf } from '../core/fault.ts';
 import { asText, type Json, type JsonObject } from '../core/json.ts';
 import { didYouMean, nearest } from '../core/suggest.ts';
-import { coerce, Unfit } from './coerce.ts';
-import { fillsDefault, type InvalidField, type ResolvedField, type ResolveRequest } from './field.ts';
+import { coerce, ValidationError } from './coerce.ts';
+import { type InvalidField, type ResolvedField, type ResolveRequest, usesDefault } from './field.ts';
 import {
   Deferred,
   type Escape,
@@ -30,12 +30,12 @@ import { isOptionForm, matchOption } from './options.ts';
 // After this many errors, stop computing "did you mean" hints. They are slow, and nobody reads that far.
 const MAX_HINTS = 20;
 const MAX_PREVIEWS = 10;
-const INSERTED_INTO_JSON = new Unfit(
+const INSERTED_INTO_JSON = new ValidationError(
   'is JSON text, which a quote in an inserted value would break or change. Write it as an object or a list with the templates as its values, or end each template with "| json".',
 );
 
 /** A field's value, why it has no usable one, or `undefined` if it is left out. */
-type ReadValue = Json | Unfit | undefined;
+type ReadValue = Json | ValidationError | undefined;
 
 export class Resolution {
   readonly fields: ResolvedField[] = [];
@@ -92,7 +92,7 @@ export class Resolution {
   }
 
   /** The request for this parameter's lookup. */
-  question({ dependsOn = [] }: Parameter): LookupRequest {
+  lookupRequest({ dependsOn = [] }: Parameter): LookupRequest {
     const { connected, notBefore } = this.#request;
     return { connected, notBefore, values: this.nested(dependsOn) };
   }
@@ -111,7 +111,7 @@ export class Resolution {
   async #flatten(parameters: readonly Parameter[]): Promise<void> {
     for (const parameter of parameters) if (isGroup(parameter)) this.#groups.add(parameter.key);
     const add = (key: string, value: Given | undefined): void => {
-      if (this.given.has(key)) this.#reject(key, new Unfit('is given twice, flat and nested. Keep one.'));
+      if (this.given.has(key)) this.#reject(key, new ValidationError('is given twice, flat and nested. Keep one.'));
       if (value !== undefined) this.given.set(key, value);
     };
     for (const [key, value] of Object.entries(this.#request.input)) {
@@ -121,7 +121,7 @@ export class Resolution {
       }
       const isInserted = value instanceof Deferred;
       const members = (isInserted ? await this.#fill(value) : value) ?? {};
-      if (!isInputObject(members)) this.#reject(key, new Unfit('needs an object of name → value.'));
+      if (!isInputObject(members)) this.#reject(key, new ValidationError('needs an object of name → value.'));
       else {
         for (const [name, item] of Object.entries(members)) {
           add(`${key}.${name}`, isInserted && item !== undefined ? new InsertedValue(item as Json) : item);
@@ -169,7 +169,7 @@ export class Resolution {
 
   async #expand(group: FieldGroup): Promise<void> {
     const wholeIsTemplate = this.given.has(group.key);
-    for (const field of await this.#lookups.fields(group, this.question(group))) {
+    for (const field of await this.#lookups.fields(group, this.lookupRequest(group))) {
       const resolved = { field, declared: false };
       if (wholeIsTemplate && !this.given.has(field.key)) {
         this.fields.push(resolved);
@@ -191,7 +191,7 @@ export class Resolution {
 
   #resolveValue(resolved: ResolvedField, value: ReadValue): Promise<void> | undefined {
     const { field } = resolved;
-    if (value instanceof Unfit) return void this.#reject(field.key, value);
+    if (value instanceof ValidationError) return void this.#reject(field.key, value);
     if (value === undefined) {
       this.#handleAbsent(field);
       return this.#preview(resolved);
@@ -199,7 +199,10 @@ export class Resolution {
     if (this.#request.purpose !== 'run' && hasTemplate(value)) {
       const isFixed = field.noTemplate || ['embedded', 'message', 'error'].includes(field.type);
       if (isFixed)
-        this.#reject(field.key, new Unfit(`takes no template. Write it out. ${field.description ?? ''}`.trim()));
+        this.#reject(
+          field.key,
+          new ValidationError(`takes no template. Write it out. ${field.description ?? ''}`.trim()),
+        );
       else if (field.type === 'object' && !field.escape && insertsIntoJson(value))
         this.#reject(field.key, INSERTED_INTO_JSON);
       else this.#blocked.set(field.key, 'pending');
@@ -227,7 +230,9 @@ export class Resolution {
     const onFailure = (error: unknown): ReadValue => {
       if (!isFault(error, 'missing_value')) throw error;
       const isLeftOut = error.details?.whole && given instanceof Deferred && !field.required && !field.filter;
-      return isLeftOut ? this.#withDefault(resolved, undefined) : new Unfit(`cannot be filled in: ${error.message}`);
+      return isLeftOut
+        ? this.#withDefault(resolved, undefined)
+        : new ValidationError(`cannot be filled in: ${error.message}`);
     };
     try {
       const value = this.#fill(given, escaping);
@@ -243,10 +248,10 @@ export class Resolution {
     const { field } = resolved;
     let value = rendered;
     if (value === null && !field.nullable) {
-      if (field.filter || field.required) return new Unfit('is null, and needs a value.');
+      if (field.filter || field.required) return new ValidationError('is null, and needs a value.');
       value = undefined;
     }
-    if (value !== undefined || !fillsDefault(resolved)) return value;
+    if (value !== undefined || !usesDefault(resolved)) return value;
     resolved.defaulted = true;
     return field.default;
   }
@@ -261,18 +266,18 @@ export class Resolution {
     const { field } = resolved;
     if (this.#request.purpose !== 'discover' || !field.lookup) return;
     if (!field.required && this.#previews++ >= MAX_PREVIEWS) return;
-    return this.#lookups.options(field, this.question(field)).then((options) => {
+    return this.#lookups.options(field, this.lookupRequest(field)).then((options) => {
       resolved.preview = options;
     });
   }
 
   async #chooseFromLookup(resolved: ResolvedField, value: Json): Promise<void> {
     const { field } = resolved;
-    const request = this.question(field);
+    const request = this.lookupRequest(field);
     let options = await this.#lookups.options(field, request);
     const items = field.type === 'multi_dropdown' ? [value].flat() : [value];
     for (const item of field.searches ? items : []) {
-      if (!(matchOption(options, item) instanceof Unfit)) continue;
+      if (!(matchOption(options, item) instanceof ValidationError)) continue;
       const search = asText(isOptionForm(item) ? (item.label ?? item.id) : item);
       const known = new Set(options.map(({ id }) => asText(id)));
       const found = await this.#lookups.options(field, request, search);
@@ -287,7 +292,7 @@ export class Resolution {
     const chosen: Option[] = [];
     for (const item of isMulti && Array.isArray(value) ? value : [value]) {
       const option = matchOption(options, item);
-      if (option instanceof Unfit) {
+      if (option instanceof ValidationError) {
         this.mayBeStale ||= resolved.field.lookup !== undefined || !resolved.declared;
         this.#reject(resolved.field.key, option);
         return;
@@ -308,8 +313,8 @@ export class Resolution {
     }
   }
 
-  #accept(resolved: ResolvedField, value: Json | Unfit): void {
-    if (value instanceof Unfit) {
+  #accept(resolved: ResolvedField, value: Json | ValidationError): void {
+    if (value instanceof ValidationError) {
       this.#reject(resolved.field.key, value);
     } else {
       resolved.value = value;
@@ -317,7 +322,7 @@ export class Resolution {
     }
   }
 
-  #reject(key: string, { message, suggestions }: Unfit): void {
+  #reject(key: string, { message, suggestions }: ValidationError): void {
     this.invalid.push({ key, message: `${key.slice(0, 300)} ${message}`, suggestions });
     this.#blocked.set(key, 'invalid');
   }
@@ -332,7 +337,10 @@ export class Resolution {
       this.mayBeStale ||= group !== undefined;
       const others =
         this.invalid.length < MAX_HINTS ? [...known].filter((other) => this.#groupOf(other) === group) : [];
-      this.#reject(key, new Unfit(`is not a field of this step.${didYouMean(key, others)}`, nearest(key, others, 3)));
+      this.#reject(
+        key,
+        new ValidationError(`is not a field of this step.${didYouMean(key, others)}`, nearest(key, others, 3)),
+      );
     }
   }
 }

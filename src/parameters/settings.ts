@@ -4,7 +4,7 @@ import type { App, AppSetting } from '../apps/app.ts';
 import { Fault } from '../core/fault.ts';
 import { type Json, type JsonObject, own, stringifyJson } from '../core/json.ts';
 import { didYouMean } from '../core/suggest.ts';
-import { coerce, Unfit } from './coerce.ts';
+import { coerce, ValidationError } from './coerce.ts';
 
 const MAX_SETTING_CHARACTERS = 64_000;
 const TYPE_DESCRIPTIONS = { text: 'text', path: 'text', number: 'a number', boolean: 'true or false' };
@@ -23,7 +23,7 @@ export function readSettings(app: App, given: JsonObject, stored: JsonObject = {
   for (const setting of app.settings) {
     const { key } = setting;
     const value = readSetting(setting, own(Object.hasOwn(given, key) ? given : stored, key));
-    if (value instanceof Unfit) faults.set(key, `${key} ${value.message}`);
+    if (value instanceof ValidationError) faults.set(key, `${key} ${value.message}`);
     else if (value !== undefined) settings[key] = value;
   }
   if (faults.size === 0) return settings;
@@ -34,22 +34,23 @@ export function readSettings(app: App, given: JsonObject, stored: JsonObject = {
 }
 
 /** Error messages never quote the value, because it may be a secret that was typed into the wrong field. */
-function readSetting(setting: AppSetting, given: Json | undefined): Json | Unfit | undefined {
+function readSetting(setting: AppSetting, given: Json | undefined): Json | ValidationError | undefined {
   const { type, required, secret, choices } = setting;
   // A password may end in a space, so secrets are not trimmed. A byte order mark or trailing newline from a paste or a
   // file is always removed.
   const value = typeof given === 'string' ? given.replace(/^\ufeff|[\r\n]+$/g, '') : given;
   const trimmed = typeof value === 'string' && !secret ? value.trim() : value;
   if (trimmed === undefined || trimmed === null || trimmed === '') {
-    return setting.default ?? (required ? new Unfit(`(${setting.label}) is required.`) : undefined);
+    return setting.default ?? (required ? new ValidationError(`(${setting.label}) is required.`) : undefined);
   }
   const read = coerce({ type: type === 'path' ? 'text' : type }, trimmed);
-  if (read instanceof Unfit) return new Unfit(`needs ${TYPE_DESCRIPTIONS[type]}.`);
+  if (read instanceof ValidationError) return new ValidationError(`needs ${TYPE_DESCRIPTIONS[type]}.`);
   const text = String(read);
   if (text.length > MAX_SETTING_CHARACTERS)
-    return new Unfit(`is over the limit of ${MAX_SETTING_CHARACTERS} characters.`);
-  if (type === 'path' && !isAbsolute(text)) return new Unfit("needs an absolute path on the server's machine.");
-  return choices && !choices.includes(text) ? new Unfit(`needs one of ${choices.join(', ')}.`) : read;
+    return new ValidationError(`is over the limit of ${MAX_SETTING_CHARACTERS} characters.`);
+  if (type === 'path' && !isAbsolute(text))
+    return new ValidationError("needs an absolute path on the server's machine.");
+  return choices && !choices.includes(text) ? new ValidationError(`needs one of ${choices.join(', ')}.`) : read;
 }
 
 /** Whether the new settings point at a different destination than the stored ones. */

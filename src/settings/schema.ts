@@ -5,7 +5,7 @@
  */
 import { z } from 'zod';
 
-export interface Setting<Value = unknown> {
+export interface SettingDefinition<Value = unknown> {
   schema: z.ZodType<Value>;
   /** The values that it takes, to complete the sentence "Set it to …". */
   expected: string;
@@ -16,7 +16,7 @@ export interface Setting<Value = unknown> {
   isSecret?: boolean;
 }
 
-type Kind<Value> = Pick<Setting<Value>, 'schema' | 'expected'>;
+type Kind<Value> = Pick<SettingDefinition<Value>, 'schema' | 'expected'>;
 
 const TEXT: Kind<string> = { schema: z.string(), expected: 'any text' };
 const SWITCH: Kind<boolean> = { schema: z.string().trim().pipe(z.stringbool()), expected: '`on` or `off`' };
@@ -60,15 +60,19 @@ function oneOf<const Value extends string>(...values: [Value, ...Value[]]): Kind
   return { schema: z.enum(values), expected: `one of ${values.map((value) => `\`${value}\``).join(', ')}` };
 }
 
-function withDefault<Value>({ schema, expected }: Kind<Value>, value: NoInfer<Value>, meaning: string): Setting<Value> {
+function withDefault<Value>(
+  { schema, expected }: Kind<Value>,
+  value: NoInfer<Value>,
+  meaning: string,
+): SettingDefinition<Value> {
   return { schema: schema.default(value as z.util.NoUndefined<Value>), expected, meaning };
 }
 
-function optional<Value>(kind: Kind<Value>, whenUnset: string, meaning: string): Setting<Value | undefined> {
+function optional<Value>(kind: Kind<Value>, whenUnset: string, meaning: string): SettingDefinition<Value | undefined> {
   return { schema: kind.schema.optional(), expected: kind.expected, meaning, whenUnset };
 }
 
-function secret<Value>(setting: Setting<Value>): Setting<Value> {
+function secret<Value>(setting: SettingDefinition<Value>): SettingDefinition<Value> {
   return { ...setting, isSecret: true };
 }
 

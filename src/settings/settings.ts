@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import envPaths from 'env-paths';
 import { Fault } from '../core/fault.ts';
 import { asText, isObject, type JsonObject, own, readJson } from '../core/json.ts';
-import { OWN_SETTINGS, SETTINGS, type Setting, type SettingName, type SettingValue } from './schema.ts';
+import { OWN_SETTINGS, SETTINGS, type SettingDefinition, type SettingName, type SettingValue } from './schema.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -53,7 +53,7 @@ export class Settings {
   }
 
   #parse(name: SettingName): unknown {
-    const { schema, expected, isSecret }: Setting = SETTINGS[name];
+    const { schema, expected, isSecret }: SettingDefinition = SETTINGS[name];
     const { text, source } = this.#find(name);
     // An empty value counts as unset, which is how container files and service units leave a variable out.
     const parsed = schema.safeParse(text || undefined);

@@ -4,7 +4,7 @@ import { Fault } from '../core/fault.ts';
 import { isObject, type Json, own, quote } from '../core/json.ts';
 import { didYouMean } from '../core/suggest.ts';
 import type { Mock } from '../engine/frame.ts';
-import { Unfit } from '../parameters/coerce.ts';
+import { ValidationError } from '../parameters/coerce.ts';
 import { hasTemplate } from '../parameters/given.ts';
 import { anyValue, shorthand } from '../workflows/schema.ts';
 import type { CheckContext } from '../workflows/step-kind.ts';
@@ -101,7 +101,8 @@ function checkInput(workflow: string, input: Json, trigger: TriggerDefinition, r
     const { name, required, default: preset } = question;
     const value = own(input, name) ?? '';
     const checked = value === '' || hasTemplate(value) ? value : checkAnswer(question, value);
-    if (checked instanceof Unfit) report(name, 'invalid_parameter', `${name} ${checked.message}`, 'Correct it.');
+    if (checked instanceof ValidationError)
+      report(name, 'invalid_parameter', `${name} ${checked.message}`, 'Correct it.');
     if (value === '' && required && preset === undefined)
       report(name, 'missing_parameter', `${workflow} requires the input ${name}.`, `Add ${name} under input.`);
   }

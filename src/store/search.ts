@@ -26,7 +26,7 @@ export function mayMatch({ dialect }: Database, column: RawBuilder<unknown>, sea
  * Returns the first `count` rows whose text matches. `read` must return, in order, up to `limit` rows that follow
  * `last`.
  */
-export async function firstMatches<Row>(
+export async function findFirstMatches<Row>(
   search: string | undefined,
   count: number,
   textOf: (row: Row) => string | Promise<string>,

@@ -10,7 +10,7 @@ import { openSqlite, SQLITE_FILE } from '../store/sqlite/database.ts';
 import { Store } from '../store/store.ts';
 import { type BackupHeader, headerSchema, invalidBackupFault, readLines } from './backup-file.ts';
 import { currentKey, KEY_FILE, requireKey, writeKey } from './secret-key.ts';
-import { type DataTable, listDataTables, quoteNames } from './tables.ts';
+import { listDataTables, quoteNames, type StoreTable } from './tables.ts';
 import { estimateSize, inTransaction, type SqlValue, type Transaction } from './transaction.ts';
 
 export interface RestoreResult {
@@ -36,7 +36,7 @@ export async function restore(settings: Settings, path: string): Promise<Restore
   const empty = await openMigratedStore(settings, format);
   const found = await readFormat(empty).finally(() => empty.close());
   if (found !== format) throw notEmptyFault();
-  const fill = async (transaction: Transaction, tables: DataTable[]): Promise<RestoreResult> => {
+  const fill = async (transaction: Transaction, tables: StoreTable[]): Promise<RestoreResult> => {
     await requireEmpty(transaction, tables);
     const { rows } = await readBackup(path, ({ name, columns }, batch) => {
       const values = batch.map(() => `(${columns.map(() => '?')})`);
@@ -54,11 +54,11 @@ export async function restore(settings: Settings, path: string): Promise<Restore
 
 async function readBackup(
   path: string,
-  onBatch: (table: DataTable, batch: SqlValue[][]) => Promise<void>,
+  onBatch: (table: StoreTable, batch: SqlValue[][]) => Promise<void>,
 ): Promise<{ header: BackupHeader; rows: number }> {
-  let tables: DataTable[] = [];
+  let tables: StoreTable[] = [];
   let header: BackupHeader | undefined;
-  let table: DataTable | undefined;
+  let table: StoreTable | undefined;
   let batch: SqlValue[][] = [];
   let size = 0;
   let rows = 0;
@@ -99,7 +99,7 @@ function parseHeader(line: unknown, path: string): BackupHeader {
   );
 }
 
-async function requireEmpty(transaction: Transaction, tables: DataTable[]): Promise<void> {
+async function requireEmpty(transaction: Transaction, tables: StoreTable[]): Promise<void> {
   for (const { name } of tables) {
     if ((await transaction.all(`select 1 from "${name}" limit 1`)).length > 0) throw notEmptyFault();
   }

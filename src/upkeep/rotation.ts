@@ -15,7 +15,7 @@ import {
   tryUnseal,
   writeKey,
 } from './secret-key.ts';
-import { type DataTable, quoteNames } from './tables.ts';
+import { quoteNames, type StoreTable } from './tables.ts';
 import { inTransaction, type Transaction } from './transaction.ts';
 
 export interface RotationResult {
@@ -63,7 +63,7 @@ export async function rotateKey(settings: Settings): Promise<RotationResult> {
   return { resealed, key_file, old_key_file: old && old_key_file };
 }
 
-async function reseal(transaction: Transaction, table: DataTable, from: Secrets, to: Secrets): Promise<number> {
+async function reseal(transaction: Transaction, table: StoreTable, from: Secrets, to: Secrets): Promise<number> {
   const { name, columns, key } = table;
   const isSealed = columns.map((column) => `cast("${column}" as text) like '${SEALED_PREFIX}%'`).join(' or ');
   const isThisRow = `(${quoteNames(key)}) = (${key.map(() => '?')})`;

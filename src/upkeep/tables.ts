@@ -3,7 +3,7 @@ import { migrate } from '../store/migrate.ts';
 import { openSqlite } from '../store/sqlite/database.ts';
 import { Store } from '../store/store.ts';
 
-export interface DataTable {
+export interface StoreTable {
   name: string;
   columns: string[];
   key: string[];
@@ -18,7 +18,7 @@ const EXCLUDED_TABLES = ['formats', 'workers', 'app_locks', 'news', 'confirmatio
  * in-memory store. So a new table is included automatically, and another program's tables in the same Postgres database
  * are never touched.
  */
-export async function listDataTables(format?: number): Promise<DataTable[]> {
+export async function listDataTables(format?: number): Promise<StoreTable[]> {
   const store = new Store(openSqlite(':memory:'));
   try {
     await migrate(store, format);

@@ -9,7 +9,7 @@ import { Fault, messageOf } from '../core/fault.ts';
 import type { Settings } from '../settings/settings.ts';
 import { FORMAT } from '../store/migrate.ts';
 import { SQLITE_FILE } from '../store/sqlite/database.ts';
-import { type DataTable, listDataTables, quoteNames } from './tables.ts';
+import { listDataTables, quoteNames, type StoreTable } from './tables.ts';
 
 export type SqlValue = string | number | Buffer | null;
 
@@ -34,7 +34,7 @@ const FETCH_ROWS = 200;
 export async function inTransaction<T>(
   settings: Settings,
   mode: Mode,
-  work: (transaction: Transaction, tables: DataTable[]) => Promise<T>,
+  work: (transaction: Transaction, tables: StoreTable[]) => Promise<T>,
   { onSqlite = false, format = FORMAT } = {},
 ): Promise<T> {
   const tables = await listDataTables(format);
@@ -78,7 +78,7 @@ function beginOnSqlite(settings: Settings, mode: Mode): Connection {
   };
 }
 
-async function beginOnPostgres(url: string, mode: Mode, tables: DataTable[]): Promise<Connection> {
+async function beginOnPostgres(url: string, mode: Mode, tables: StoreTable[]): Promise<Connection> {
   const { newClient } = await import('../store/postgres/database.ts');
   const own = { application_name: 'countersign-upkeep', idle_in_transaction_session_timeout: undefined };
   const client = newClient(url, own);
@@ -126,7 +126,7 @@ async function beginOnPostgres(url: string, mode: Mode, tables: DataTable[]): Pr
  * Fails if a server or worker is connected, even a stalled one. Then locks every table, so that a process that starts
  * meanwhile blocks on its first read.
  */
-async function lockOutOtherProcesses(connection: Connection, tables: DataTable[]): Promise<void> {
+async function lockOutOtherProcesses(connection: Connection, tables: StoreTable[]): Promise<void> {
   const others =
     "select 1 from pg_stat_activity where datname = current_database() and application_name = 'countersign'";
   // A connection that has just been closed is listed for a moment longer.

@@ -4,7 +4,7 @@ import type { Connected } from '../apps/caller.ts';
 import { policyDemand } from '../asks/policy.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { asText, type Json, type JsonObject, quote, stringifyJson } from '../core/json.ts';
-import { fillsDefault } from '../parameters/field.ts';
+import { usesDefault } from '../parameters/field.ts';
 import { type Given, hasTemplate } from '../parameters/given.ts';
 import { isOptionForm } from '../parameters/options.ts';
 import type { Resolution } from '../parameters/resolution.ts';
@@ -195,7 +195,7 @@ function reportResolution({ fields, invalid, missing, unchecked, given }: Resolu
   }
   const unfilled = fields.filter(
     (each) =>
-      each.field.default !== undefined && !each.field.required && !fillsDefault(each) && !given.has(each.field.key),
+      each.field.default !== undefined && !each.field.required && !usesDefault(each) && !given.has(each.field.key),
   );
   if (unfilled.length > 0) {
     const lines = unfilled.slice(0, 10).map(({ field }) => `${field.key}: ${quote(field.default)}`);

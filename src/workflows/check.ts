@@ -12,7 +12,14 @@ import { checkEditable, requesterOf, unanswerableAsk } from './check-approvers.t
 import { type AppUse, type CheckedUse, checkUse } from './check-params.ts';
 import { checkAppTrigger } from './check-trigger.ts';
 import { compile } from './compile.ts';
-import { allSteps, type Bindings, type Definition, type Step, type StepBinding, type Target } from './definition.ts';
+import {
+  allSteps,
+  type Bindings,
+  type CallTarget,
+  type Definition,
+  type Step,
+  type StepBinding,
+} from './definition.ts';
 import type { Reader } from './reader.ts';
 import { checkReferences } from './references.ts';
 import { type Path, Source } from './source.ts';
@@ -159,7 +166,7 @@ export class Checker {
     source: Source,
     space: string,
     step: string,
-    { type, name, at }: Target,
+    { type, name, at }: CallTarget,
     ownKey?: string,
   ): Promise<{ binding: StepBinding; called?: Version } | undefined> {
     const { workflows, findAgent } = this.#parts;

@@ -63,7 +63,7 @@ export interface Step {
   conditions: Condition[];
   ask?: AskDefinition;
   action?: AppAction;
-  target?: Target;
+  target?: CallTarget;
 }
 
 /** A list of steps inside another step, such as a branch or the body of a loop. It cannot read its owner's other lists. */
@@ -91,7 +91,7 @@ export interface AppAction {
 }
 
 /** A workflow or an agent that a step runs, by the name that the source gives. */
-export interface Target {
+export interface CallTarget {
   type: 'workflow' | 'agent';
   name: string;
   at: Path;

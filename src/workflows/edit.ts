@@ -3,10 +3,10 @@ import { isMap, isScalar, type YAMLMap } from 'yaml';
 import { Fault } from '../core/fault.ts';
 import { type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
 import { didYouMean } from '../core/suggest.ts';
-import { overlaps, type Path, type Range, Source } from './source.ts';
+import { overlaps, type Path, Source, type TextRange } from './source.ts';
 import { addMembers, lineEnd, newlineOf, type Splice, spliceFor } from './splices.ts';
 import type { StepKinds } from './step-kind.ts';
-import { stepsOf, type WrittenStep } from './written-steps.ts';
+import { type StepNode, stepsOf } from './written-steps.ts';
 import { blockLines, flowText } from './yaml-text.ts';
 
 export interface EditOp {
@@ -29,7 +29,7 @@ type Refuse = (cause: string) => Fault;
 export class Edit {
   text: string;
   /** Where in `text` this edit has written. A deletion leaves an empty range. */
-  written: Range[] = [];
+  written: TextRange[] = [];
   /** The steps whose params were set with `{step, params}`. No defaults are added to those. */
   readonly #exactSteps = new Set<string>();
 
@@ -64,7 +64,7 @@ export class Edit {
     const insertions = steps.flatMap(({ id, at, defaults }): Splice[] => {
       const params = source.locate([...at, 'params']);
       const step = source.locate(at);
-      const reach: Range = params.node ? params.range : [step.range[0], step.range[0] + 1];
+      const reach: TextRange = params.node ? params.range : [step.range[0], step.range[0] + 1];
       if (Object.keys(defaults).length === 0 || this.#exactSteps.has(id)) return [];
       if (!this.written.some((range) => overlaps(reach, range))) return [];
       if (isMap(params.node)) return [addMembers(this.text, params.node, defaults)];
@@ -88,7 +88,7 @@ export class Edit {
     const move = (offset: number, within: number): number =>
       offset <= start ? offset : offset >= end ? offset + shift : within;
     this.written = [
-      ...this.written.map(([from, to]): Range => [move(from, start), move(to, start + text.length)]),
+      ...this.written.map(([from, to]): TextRange => [move(from, start), move(to, start + text.length)]),
       [start, start + text.length],
     ];
     this.text = this.text.slice(0, start) + text + this.text.slice(end);
@@ -159,7 +159,7 @@ function copyOfValue({ value }: Source): JsonObject {
   return parseJson(stringifyJson(value));
 }
 
-function findStep(source: Source, kinds: StepKinds, id: string, refuse: Refuse): WrittenStep {
+function findStep(source: Source, kinds: StepKinds, id: string, refuse: Refuse): StepNode {
   const steps = stepsOf(source, kinds);
   const found = steps.get(id);
   if (!found) throw refuse(`names no step: there is none with the id "${id}".${didYouMean(id, steps.keys())}`);

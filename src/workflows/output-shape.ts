@@ -12,7 +12,7 @@ export async function outputShape(
   if (typeof output !== 'function') return output;
   return output(
     outputFields
-      ? await lookups.fields(outputFields, resolution.question(outputFields))
+      ? await lookups.fields(outputFields, resolution.lookupRequest(outputFields))
       : resolution.fields.map(({ field }) => field),
   );
 }

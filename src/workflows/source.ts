@@ -22,7 +22,7 @@ import { hasTemplate } from '../parameters/given.ts';
 
 /** The keys and indexes that lead to a node of a source. */
 export type Path = readonly (string | number)[];
-export type Range = readonly [start: number, end: number];
+export type TextRange = readonly [start: number, end: number];
 
 export type Diagnostic = {
   /** `unchecked` means that a check could not run, as when an account is unreachable. It never counts as a pass. */
@@ -48,7 +48,7 @@ export class Source {
   readonly document: Document;
   /** Absent when the text is not well-formed. */
   readonly value: Json | undefined;
-  readonly #reported: { diagnostic: Diagnostic; range: Range }[] = [];
+  readonly #reported: { diagnostic: Diagnostic; range: TextRange }[] = [];
   readonly #pairs = new Map<YAMLMap, Map<string, Pair>>();
   readonly #lines = new LineCounter();
 
@@ -92,8 +92,8 @@ export class Source {
   }
 
   /** The errors that touch any of `ranges`. */
-  errorsIn(ranges: readonly Range[]): Diagnostic[] {
-    const touches = (range: Range): boolean =>
+  errorsIn(ranges: readonly TextRange[]): Diagnostic[] {
+    const touches = (range: TextRange): boolean =>
       this.value === undefined || ranges.some((other) => overlaps(range, other));
     return this.#reported
       .filter(({ diagnostic, range }) => diagnostic.severity === 'error' && touches(range))
@@ -105,9 +105,9 @@ export class Source {
   }
 
   /** The node at `path`, and its range with its key. If there is no such node, the range is its nearest ancestor's. */
-  locate(path: Path): { node?: Node; range: Range } {
+  locate(path: Path): { node?: Node; range: TextRange } {
     let node: unknown = this.document.contents;
-    let range: Range = [0, this.text.length];
+    let range: TextRange = [0, this.text.length];
     for (const part of path) {
       const pair = isMap(node) ? this.#pairsOf(node).get(String(part)) : undefined;
       const next = pair ? pair.value : isSeq(node) ? node.items[Number(part)] : undefined;
@@ -186,7 +186,7 @@ export class Source {
     return pairs;
   }
 
-  #add(range: Range, { severity = 'error', code, message, step, fix }: Finding): void {
+  #add(range: TextRange, { severity = 'error', code, message, step, fix }: Finding): void {
     const { line } = this.#lines.linePos(range[0]);
     this.#reported.push({ range, diagnostic: { severity, code, message, line, ...(step && { step }), fix } });
   }
@@ -236,7 +236,7 @@ export class Source {
   /** YAML silently drops the `!` of `if: ! paid`, and the `#12` of `subject: Order #12`. */
   #checkLostText({ tag, type, range: written }: Scalar): void {
     const [start = 0, end = 0] = written ?? [];
-    const range: Range = [start - 1, end + 1];
+    const range: TextRange = [start - 1, end + 1];
     if (tag?.startsWith('!')) {
       const fix = 'Put the value in quotes. In a condition, write "not" for "!".';
       this.#add(range, { code: 'unquoted_text', message: 'YAML reads ! at the start of a value as a tag.', fix });
@@ -255,7 +255,7 @@ export class Source {
     const seen = new Set<string>();
     for (const key of keys) {
       if (!isNode(key) || this.#reported.length >= 20) continue;
-      const range: Range = [key.range?.[0] ?? 0, key.range?.[1] ?? 0];
+      const range: TextRange = [key.range?.[0] ?? 0, key.range?.[1] ?? 0];
       if (!isScalar(key)) {
         this.#add(range, {
           code: 'unquoted_template',
@@ -273,7 +273,7 @@ export class Source {
   }
 }
 
-export function overlaps(one: Range, other: Range): boolean {
+export function overlaps(one: TextRange, other: TextRange): boolean {
   // A deletion is an empty range. It overlaps a range if it is inside it or at its end.
   return other[0] === other[1] ? one[0] < other[0] && other[0] <= one[1] : one[0] < other[1] && other[0] < one[1];
 }

@@ -8,7 +8,7 @@ import { didYouMean } from '../core/suggest.ts';
 import type { Given, GivenValues } from '../parameters/given.ts';
 import { type AskSource, readAsk } from './ask.ts';
 import type { Condition } from './conditions/condition.ts';
-import type { AppAction, AskDefinition, Step, StepList, Target } from './definition.ts';
+import type { AppAction, AskDefinition, CallTarget, Step, StepList } from './definition.ts';
 import type { Reader, Scope } from './reader.ts';
 import type { commonStepKeys, failureKeys } from './schema.ts';
 import type { Finding, Path } from './source.ts';
@@ -84,7 +84,7 @@ export class StepReader {
   }
 
   /** A workflow or agent that the step runs. The checker binds the name, and a run finds the key in `context.targetKey`. */
-  target(type: Target['type'], name: string, path: Path): Target {
+  target(type: CallTarget['type'], name: string, path: Path): CallTarget {
     return this.#recordOnce('target', { type, name, at: [...this.#at, ...path] });
   }
 

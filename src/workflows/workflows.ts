@@ -35,7 +35,7 @@ export interface Version {
 
 export type Draft = Pick<WorkflowRow, 'source' | 'name' | 'description'>;
 
-/** The topic on which `<space>:<key>` is published when a workflow's live version changes. */
+/** The pub/sub topic that receives `<space>:<key>` when a workflow's live version changes. */
 const LIVE_CHANGED = 'workflow';
 
 /** The stored workflows: each one's draft, and which of its versions is live. */
@@ -61,7 +61,10 @@ export class Workflows extends VersionStore<'workflow', Version> {
     return this.#runnable(space, key, number);
   }
 
-  /** As `live`, for the workflow that a version or an agent is bound to. Another one of the same name is not it. */
+  /**
+   * Like `live`, but looks up only by key, for a workflow that a version or an agent is bound to. Another workflow with
+   * that name never matches.
+   */
   async bound(space: string, key: string): Promise<Version> {
     await this.#base.dispatch.catchUp();
     const number = await this.#liveNumber(space, key);

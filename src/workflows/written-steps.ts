@@ -8,7 +8,7 @@ import type { Path, Source } from './source.ts';
 import { endOf, indentOf } from './splices.ts';
 import type { StepKinds } from './step-kind.ts';
 
-export interface WrittenStep {
+export interface StepNode {
   list: YAMLSeq;
   node: YAMLMap;
   path: Path;
@@ -18,8 +18,8 @@ export interface WrittenStep {
  * The steps of a source at any depth, by id. The source need not compile, since an edit may be what mends it. So this
  * walks the YAML beside the steps' JSON Schema, which tells a list of steps from data that only looks like one.
  */
-export function stepsOf({ document }: Source, kinds: StepKinds): Map<string, WrittenStep> {
-  const steps = new Map<string, WrittenStep>();
+export function stepsOf({ document }: Source, kinds: StepKinds): Map<string, StepNode> {
+  const steps = new Map<string, StepNode>();
   const anyStep = stepJsonSchema(kinds) as Schema;
   const search = (parent: unknown, schemas: Schema[], path: Path): void => {
     const forms = schemas.flatMap(formsOf);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { coerce, Unfit } from '../../src/parameters/coerce.ts';
+import { coerce, ValidationError } from '../../src/parameters/coerce.ts';
 
 test.each([
   ['text', 0, '0'],
@@ -29,12 +29,12 @@ test.each([
   ['text_list', ['a', null]],
   ['object', 'text'],
 ])('a %s field refuses %j, which it would have to guess at', (type, value) => {
-  expect(coerce({ type }, value)).toBeInstanceOf(Unfit);
+  expect(coerce({ type }, value)).toBeInstanceOf(ValidationError);
 });
 
 test('a whole number is not rounded, and a long decimal keeps its digits', () => {
   for (const text of ['1.5', '9007199254740993.5', '1.0000000000000000001'])
-    expect(coerce({ type: 'number', precision: 'integer' }, text)).toBeInstanceOf(Unfit);
+    expect(coerce({ type: 'number', precision: 'integer' }, text)).toBeInstanceOf(ValidationError);
   expect(coerce({ type: 'number', precision: 'integer' }, '1.0e3')).toBe(1000);
   expect(coerce({ type: 'number', precision: 'decimal' }, '0.12345678901234567890')).toBe('0.12345678901234567890');
 });

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { html } from 'hono/html';
-import { type Ask, acceptancesOf, actorLabel, type Decision, decisionBy, voidedOf } from '../../asks/ask.ts';
+import { type Ask, acceptancesOf, actorLabel, type Decision, findDecisionBy, voidedOf } from '../../asks/ask.ts';
 import { withAcceptedAnswers } from '../../asks/ask-forms.ts';
 import type { AskResponse } from '../../asks/decide.ts';
 import { readableTime } from '../../asks/notice-text.ts';
@@ -67,9 +67,9 @@ function renderAsk(ask: Ask, caller: Caller, refused?: RejectedForm): Markup {
   const acceptances = acceptancesOf(ask);
   const decisions = state === 'rejected' ? [...acceptances, ...ask.decisions.slice(-1)] : acceptances;
   const top = html`${heading(title, state === 'pending' ? content.description : undefined)}${errorBanner(errorSummary(refused)?.replaceAll(ask.id, 'This request'))}${decisions.map((decision) => decisionNote(decision, ask))}`;
-  if (state === 'pending' && !decisionBy(acceptances, caller.principal)) {
+  if (state === 'pending' && !findDecisionBy(acceptances, caller.principal)) {
     const voided =
-      decisionBy(voidedOf(ask), caller.principal) &&
+      findDecisionBy(voidedOf(ask), caller.principal) &&
       html`<p class="note bad" role="status">This has changed since you accepted it, so your acceptance no longer counts. Read it again, then answer.</p>`;
     return html`${top}${voided}${renderForm(ask, caller, refused)}`;
   }

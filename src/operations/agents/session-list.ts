@@ -5,7 +5,7 @@ import { divisible } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { stringifyJson } from '../../core/json.ts';
 import type { Database } from '../../store/database.ts';
-import { firstMatches, mayMatch } from '../../store/search.ts';
+import { findFirstMatches, mayMatch } from '../../store/search.ts';
 import { type Call, stateOf } from '../call.ts';
 
 /** The stored states behind each state that a session shows. */
@@ -95,7 +95,7 @@ async function matching(filter: Filter, count: number, call: Call): Promise<Sess
   if (type) query = query.where('type', '=', type);
   if (creator_user_id) query = query.where('created_by', '=', creator_user_id);
   for (const word of words) query = query.where(mayMention(store.database, word));
-  return firstMatches<Session>(
+  return findFirstMatches<Session>(
     search,
     count,
     (session) => (words.length > 0 ? searchedText(session, call) : ''),

@@ -62,7 +62,7 @@ export const parameterHandlers: Handlers<typeof parameterOperations> = {
         const message = `${parameter} is a ${field.type} field, and has no options. Give it a value of that type.`;
         throw new Fault('invalid_request', message);
       }
-      const options = await resolver.lookups.options(field, resolution.question(field), search);
+      const options = await resolver.lookups.options(field, resolution.lookupRequest(field), search);
       return field.searches ? options : matching(options, search);
     };
     const began = performance.now();

@@ -1,12 +1,12 @@
 import { sql } from 'kysely';
 import { readableAsks } from '../../agents/access.ts';
-import { type Ask, acceptancesOf, askOf, decisionBy, voidedOf } from '../../asks/ask.ts';
+import { type Ask, acceptancesOf, askOf, findDecisionBy, voidedOf } from '../../asks/ask.ts';
 import { denialOf } from '../../asks/authority.ts';
 import { argumentsPreview, askView } from '../../asks/view.ts';
 import { Fault } from '../../core/fault.ts';
 import { inFull, pageOfRows } from '../../core/page.ts';
 import { ASK_STATES, type AskRow } from '../../store/schema/runs.ts';
-import { firstMatches, mayMatch } from '../../store/search.ts';
+import { findFirstMatches, mayMatch } from '../../store/search.ts';
 import { type Call, pageSize, personNames, type Resource, stateOf, unknownView } from '../call.ts';
 
 /** A list shows this much of each ask's arguments. */
@@ -18,13 +18,13 @@ async function viewsOf(asks: readonly Ask[], call: Call): Promise<ReturnType<typ
   const shortfalls = await call.services.announcer.shortfalls(asks);
   return asks.map((ask) => {
     const rejection = ask.state === 'rejected' ? ask.decisions.slice(-1) : [];
-    const answered = decisionBy([...acceptancesOf(ask), ...rejection], call.principal);
+    const answered = findDecisionBy([...acceptancesOf(ask), ...rejection], call.principal);
     return {
       ...askView(call.services, ask),
       requested_by_name: nameOf(ask.content.requested_by),
       barred: denialOf(call.principal, 'direct', { ask: ask.content })?.reason,
       answered: answered && true,
-      answer_voided: !answered && decisionBy(voidedOf(ask), call.principal) ? true : undefined,
+      answer_voided: !answered && findDecisionBy(voidedOf(ask), call.principal) ? true : undefined,
       stalled: shortfalls.get(ask.id),
     };
   });
@@ -48,7 +48,7 @@ export const askResource: Resource = {
     const states = wanted === 'closed' ? ASK_STATES.filter((state) => state !== 'pending') : [wanted];
     const pages = await Promise.all(
       states.map((state) =>
-        firstMatches<Pick<AskRow, 'id' | 'title'>>(
+        findFirstMatches<Pick<AskRow, 'id' | 'title'>>(
           search,
           size + 1,
           ({ title }) => title,

@@ -1,6 +1,6 @@
 import { type Json, parseJson, stringifyJson } from '../../core/json.ts';
 import { typedEntriesOf, type UntypedEntry } from '../migrations/untyped-entries.ts';
-import { type KeyPath, Packed, type Recorded, type Reference } from '../values/packed.ts';
+import { type KeyPath, Packed, type Recorded, type ValueReference } from '../values/packed.ts';
 import type { TimedEntry } from './entries.ts';
 import { Path } from './path.ts';
 
@@ -15,7 +15,7 @@ export type DataField = (typeof DATA_FIELDS)[number];
 type StoredEntry = Partial<Record<DataField, Recorded>> & {
   kind: TimedEntry['kind'];
   path?: string | Path;
-  large?: (Reference & { field: DataField; at: KeyPath })[];
+  large?: (ValueReference & { field: DataField; at: KeyPath })[];
 };
 
 /** The large parts of the entries must have been given their ids. */

@@ -5,7 +5,7 @@
 
 import { type Json, type JsonObject, stringifyJson } from '../../core/json.ts';
 import { shorten } from '../../core/shorten.ts';
-import type { Reference } from './packed.ts';
+import type { ValueReference } from './packed.ts';
 
 const CHUNK_BYTES = 256 * 1024;
 const PREVIEW_CHARACTERS = 1_000;
@@ -18,25 +18,25 @@ function sequenceOf(value: Chunkable): string | Json[] {
   return Object.entries(value).filter((member): member is [string, Json] => member[1] !== undefined);
 }
 
-export function describe(value: Chunkable, bytes: number): Reference {
+export function describe(value: Chunkable, bytes: number): ValueReference {
   const type = typeof value === 'string' ? 'text' : Array.isArray(value) ? 'list' : 'object';
   const { length } = sequenceOf(value);
   const chunkLength = Math.ceil((length * CHUNK_BYTES) / Math.max(bytes, CHUNK_BYTES));
   return { type, id: '', length, chunkLength, bytes, preview: shorten(value, PREVIEW_CHARACTERS) };
 }
 
-export function chunkCount({ length, chunkLength }: Reference): number {
+export function chunkCount({ length, chunkLength }: ValueReference): number {
   return Math.ceil(length / chunkLength);
 }
 
-export function* chunksOf(value: Chunkable, { chunkLength }: Reference): Generator<Buffer> {
+export function* chunksOf(value: Chunkable, { chunkLength }: ValueReference): Generator<Buffer> {
   const sequence = sequenceOf(value);
   for (let start = 0; start < sequence.length; start += chunkLength)
     yield Buffer.from(stringifyJson(sequence.slice(start, start + chunkLength)));
 }
 
 /** The value that these parsed chunks make up. */
-export function joinChunks({ type }: Reference, chunks: readonly Json[]): Json {
+export function joinChunks({ type }: ValueReference, chunks: readonly Json[]): Json {
   if (type === 'text') return chunks.join('');
   const elements = ([] as Json[]).concat(...chunks);
   return type === 'object' ? Object.fromEntries(elements as [string, Json][]) : elements;

@@ -17,7 +17,7 @@ export type Recordable = Recorded | Recordable[] | { [key: string]: Recordable |
 export type KeyPath = readonly (string | number)[];
 
 /** What the journal says of a large part. */
-export interface Reference {
+export interface ValueReference {
   /**
    * The first three are stored in chunks. `items` is a loop's output, which is not stored a second time: it is gathered
    * from the journal's entries for that loop's items.
@@ -35,7 +35,7 @@ export interface Reference {
   preview: Json;
 }
 
-export interface LargeValue extends Reference {
+export interface LargeValue extends ValueReference {
   /** Only this run can load it, and it is deleted with this run. */
   readonly run: string;
   /** The value itself, until it has been stored. */

@@ -99,7 +99,7 @@ function misreadCells(cells: NewCell[], line: Line, before: DataTable, after: Da
       : unlessAmbiguous(() => before.readsAlike(after, columns)) === true;
   const faulty = cells.filter((cell) => !readsBack(cell, line, after) || !keeps(cell, [cell.column]));
   if (faulty.length > 0) return faulty;
-  // Only by showing a decimal mark or an order of dates can a cell reach other columns.
+  // A cell can affect other columns only by revealing a decimal mark or a date order.
   return cells.filter((cell) => after.showsOtherConventions(cell.column) && !keeps(cell, before.columns));
 }
 

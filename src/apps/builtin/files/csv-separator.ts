@@ -4,7 +4,7 @@ import { ambiguousHeader } from './header.ts';
 
 /** On a tie the comma loses, since it is the one that also turns up inside values. */
 const SEPARATORS = ['\t', ';', '|', ','];
-/** For a single column that holds every other one. No CSV file has this character. */
+/** Used for a single-column file that contains every real separator. No CSV file contains this character. */
 const NO_SEPARATOR = '\0';
 export const SEPARATOR_LINE = /^sep=(.)[\r\n]/i;
 const QUOTED = /(^|[\r\n,;|\t]) *"[^"]*(?:""[^"]*)*"/g;

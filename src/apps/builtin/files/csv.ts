@@ -78,7 +78,8 @@ export class CsvFile implements Grid {
     const asText = typeof given === 'string' ? escapeFormula(given) : String(given);
     let text = isNumber ? this.#spell(cell, table) : asText;
     if (marking === 'escaped' && text === String(given)) text = `'${text}`;
-    // Any separator could make a table of a single column.
+    // In a single-column file, quote any value with a separator, which could otherwise make the file look like several
+    // columns.
     const quoted = marking !== 'none' || (width === 1 && !isNumber && hasSeparator(text));
     return stringify([[text]], { delimiter: this.separator, eof: false, quoted, quoted_match: ALWAYS_QUOTED });
   }
@@ -89,7 +90,7 @@ export class CsvFile implements Grid {
     if (parseNumber(plain)['.'] !== plain) return plain;
     const stated = table.markOf(column);
     const written = plain.replace('.', stated ?? (this.separator === ';' ? ',' : '.'));
-    // 1,125 would leave the file in doubt, and 1,1250 does not.
+    // 1,125 could also be read as a thousands separator, so write 1,1250 instead.
     return !stated && distinct(parseNumber(written)).length > 1 ? `${written}0` : written;
   }
 }

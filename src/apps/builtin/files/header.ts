@@ -85,7 +85,7 @@ function isCompetingHeader(lines: Line[], start: number, index: number, language
   if ((index >= TOP && !isSetOff) || !isNames(line) || repeats(line, first)) return false;
   if (line.cells.some((cell) => PLACEHOLDER.test(String(cell ?? '')))) return false;
   const overData = columnsOverData(lines, index).length;
-  // So far down, it would be the header of a second table.
+  // This far down, a competing line could only be the header of a second table.
   if (index >= TOP) return overData > 1;
   if (widthOf(line) > widthOf(first)) return isSetOff || overData > 0 || index === start + 1;
   if (widthOf(line) < widthOf(first)) return false;

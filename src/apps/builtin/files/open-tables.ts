@@ -11,7 +11,7 @@ import type { NewCell, RowDraft } from './append.ts';
 import { CsvFile } from './csv.ts';
 import { type Grid, MOST_FILE_BYTES, type ReadOptions } from './grid.ts';
 import { DataTable } from './table.ts';
-import { type SheetGrid, Workbook } from './xlsx.ts';
+import { Workbook, type WorksheetGrid } from './xlsx.ts';
 import { SheetAppender } from './xlsx-append.ts';
 
 export interface FileRequest {
@@ -105,7 +105,7 @@ function csvTable(file: CsvFile, options: ReadOptions): OpenTable {
   };
 }
 
-function sheetTable(workbook: Workbook, grid: SheetGrid, options: ReadOptions, onSave: () => void): OpenTable {
+function sheetTable(workbook: Workbook, grid: WorksheetGrid, options: ReadOptions, onSave: () => void): OpenTable {
   let appender: SheetAppender | undefined;
   return {
     table: new DataTable(grid, options),

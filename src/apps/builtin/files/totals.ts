@@ -41,12 +41,12 @@ export class TotalsFinder {
     this.#catchUp();
     const isUnlikeData =
       isData(previous.cells[column]) || widthOf(line) < widthOf(previous) - 1 || (isLast && isSetOff);
-    // One row may equal the next by chance.
+    // Usually require two rows to sum, because one row may equal the next by chance.
     const leastRows = isPlainLabel && isLast ? 1 : 2;
     const hasFormula = figures.some((cell) => /^=(sum|subtotal)\(/i.test(String(cell)));
     const isOnlyFigures = figures.every(isFigure);
     if (isPlainLabel && isOnlyFigures && (isUnlikeData || hasFormula)) return true;
-    // So may one figure of "Colgate Total" equal the sum above it, but hardly most of them.
+    // One figure in a row such as "Colgate Total" may also equal the sum above it by chance, but most of them will not.
     const leastSums = isPlainLabel ? 1 : Math.floor(figures.length / 2) + 1;
     return [this.#all, this.#sinceLastTotals].some(
       (sums) => sums.rows >= (isOnlyFigures ? leastRows : 2) && sumsIn(line, sums) >= leastSums,

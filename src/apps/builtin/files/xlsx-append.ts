@@ -3,7 +3,7 @@ import { readIsoDate } from '../../../core/dates.ts';
 import { cannotAppend, footerFault, type NewCell, type RowDraft } from './append.ts';
 import { columnLetters, LineList } from './grid.ts';
 import type { DataTable } from './table.ts';
-import { DAY_MS, type SheetGrid, type Workbook } from './xlsx.ts';
+import { DAY_MS, type Workbook, type WorksheetGrid } from './xlsx.ts';
 import { applyMerges, firstFreeRow } from './xlsx-merges.ts';
 import { attribute, cellsOf, children, columnIndex, parseFragment } from './xlsx-parts.ts';
 import { growRanges, SheetXml } from './xlsx-sheet-xml.ts';
@@ -14,14 +14,14 @@ const LONGEST_TEXT = 32_767;
 /** Adds rows under a sheet's last line, in memory. The rest of the sheet stays as it is, except that ranges grow. */
 export class SheetAppender {
   readonly #workbook: Workbook;
-  readonly #grid: SheetGrid;
+  readonly #grid: WorksheetGrid;
   readonly #xml: SheetXml;
   /** The parts that define the sheet's tables. */
   readonly #tableParts: string[];
   /** The cells of the last data row, whose styles a new row takes. */
   #model: Map<number, Element>;
 
-  constructor(workbook: Workbook, grid: SheetGrid, { layout }: DataTable) {
+  constructor(workbook: Workbook, grid: WorksheetGrid, { layout }: DataTable) {
     const { parts } = workbook;
     this.#workbook = workbook;
     this.#grid = grid;

@@ -31,7 +31,7 @@ export function customFormat(code: string): CellFormat {
   }
   const [first = []] = sections;
   const bare = first.filter((token) => token.length === 1).join('');
-  // The only digits in a date are fractions of a second, so the D of `0.00 USD` is no day.
+  // A date format has digit placeholders only for fractions of a second, so the D in `0.00 USD` is not a day.
   if (!/[0#?]|general|standard/i.test(bare.replace(/s[.,]0+/i, 's'))) {
     if (/[dy]|mmm/i.test(bare)) return 'date';
     return /[hs]/i.test(bare) ? 'time' : 'plain';

@@ -31,7 +31,7 @@ export const DAY_MS = 86_400_000;
 const EPOCH_1900 = Date.parse('1899-12-30');
 const NOTES = /^(read[ _-]?me|notes?|about|info(rmation)?|instructions?|cover( sheet| page)?|(table of )?contents)$/i;
 
-export interface SheetGrid extends Grid {
+export interface WorksheetGrid extends Grid {
   part: string;
   merges: Merge[];
 }
@@ -85,7 +85,7 @@ export class Workbook {
   }
 
   /** Reads no more than `most` rows. */
-  grid(options: ReadOptions, most = Number.POSITIVE_INFINITY): SheetGrid {
+  grid(options: ReadOptions, most = Number.POSITIVE_INFINITY): WorksheetGrid {
     const { name, part } = this.sheet(options);
     const list = new LineList();
     const xml = this.parts.text(part);
