@@ -1,12 +1,15 @@
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
+import { fetchId } from '../../src/catalogue/fetch-id.ts';
 import { OPERATIONS } from '../../src/catalogue/index.ts';
 import { defineOperation } from '../../src/catalogue/operation.ts';
 import { AccountPage } from '../../src/catalogue/results/index.ts';
+import { FETCH_RESULTS, LIST_RESULTS } from '../../src/catalogue/results/resources.ts';
 import { prepareCall, sendCall } from '../../src/client/call.ts';
 import { MachineAccounts } from '../../src/client/machine-accounts.ts';
 import { Settings } from '../../src/settings/settings.ts';
+import { furnishedServer } from '../identity/world.ts';
 import { httpMcp } from '../support/mcp.ts';
 import { checkResult, mismatches } from '../support/results.ts';
 import { scratch, serverInProcess } from '../support/server.ts';
@@ -46,6 +49,24 @@ test('the check of results sees what a handler really returns, also outside REST
   spacesOf.mockResolvedValue([{ id: '1', name: 'Main', roles: ['admin'], undeclared: true }]);
   await (await httpMcp(server)).call('read_operation', { name: 'whoami' });
   expect(mismatches.splice(0)).toEqual([expect.stringMatching(/^whoami.*spaces\.0.*"undeclared"/)]);
+});
+
+test('every type can be listed and every view fetched, by a program and by a model', async () => {
+  const server = await furnishedServer();
+  const details = { run: { step: 'a' }, workflow: { step: 'a' }, session: { message: 1 }, app: { search: 'row' } };
+  for (const client of [server, server.relayed()]) {
+    for (const type of Object.keys(LIST_RESULTS)) {
+      const { items } = await client.call('list', { type });
+      expect(items, type).not.toEqual([]);
+      if (!(type in FETCH_RESULTS)) continue;
+      for (const { id } of items) {
+        await client.call('fetch', { id });
+        for (const view of Object.keys(FETCH_RESULTS[type].views))
+          await client.call('fetch', { id: fetchId(type, id, view, details[type]?.[view]) });
+      }
+    }
+  }
+  expect(mismatches).toEqual([]);
 });
 
 test('list_accounts, which the client answers itself, matches its schema', async () => {

@@ -194,5 +194,10 @@ steps:
     await button(dialog(page), 'Unshare').click();
     await button(page, 'Share').waitFor();
     expect(await isShared()).toBeUndefined();
+
+    await server.call('delete_agent', { agent_id: 'support', confirm: true });
+    await page.reload();
+    await sees(page, 'Its agent has been deleted');
+    expect(await page.getByLabel('Message', { exact: true }).count()).toBe(0);
   });
 });

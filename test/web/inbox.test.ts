@@ -110,7 +110,7 @@ steps:
       title: Tell us
       questions:
         - { name: reason, title: Why, required: true }
-        - { name: count, type: number }
+        - { name: count, type: number, min: 1 }
         - { name: urgent, type: boolean }
         - { name: due, type: date }
         - { name: size, type: select, options: [1, 2, 3, 4, 5, 6, 7] }
@@ -119,6 +119,7 @@ steps:
 output: "{{ steps.ask.output.values }}"`);
     const run = await server.run(id);
     const page = await ownerPage(server, askPath(run));
+    await sees(page, 'At least 1.');
     await page.getByLabel('Why').fill('Late');
     await page.getByLabel('Count').fill(String(LARGE));
     await page.getByLabel('Count').press('Enter');
