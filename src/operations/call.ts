@@ -27,7 +27,7 @@ export interface Call {
   /** Returns when the caller has confirmed this, and throws `confirmation_required` otherwise. */
   confirm(request: ConfirmationRequest): void;
   /** Enters another operation as another caller. Its result is fitted for the interface `reader`. */
-  invoke(caller: Caller, name: string, input: JsonObject, reader: Interface): Promise<object>;
+  invoke(caller: Caller, name: string, input: JsonObject, reader: Interface): Promise<JsonObject>;
 }
 
 export type Handlers<Operations extends readonly Operation[]> = {

@@ -4,6 +4,7 @@ import type { AgentVersion } from '../../agents/definition.ts';
 import { listModels, providerOf } from '../../apps/builtin/models/index.ts';
 import type { Provider } from '../../apps/builtin/models/providers.ts';
 import type { definitionOperations } from '../../catalogue/agents.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import { errorFor } from '../../catalogue/wording.ts';
 import { type Connection, mayUse } from '../../connections/connections.ts';
 import { isoTime } from '../../core/clock.ts';
@@ -17,7 +18,8 @@ import type { AgentRow } from '../../store/schema/agents.ts';
 import { Edit } from '../../workflows/edit.ts';
 import { Source } from '../../workflows/source.ts';
 import type { VersionSummary } from '../../workflows/version-store.ts';
-import type { Call, Handlers } from '../call.ts';
+import type { Call } from '../call.ts';
+import type { Handlers } from '../handler.ts';
 import { createSource, editSource } from '../sources/editing.ts';
 import { versionPage } from '../sources/views.ts';
 import { modelNameOf } from './resource.ts';
@@ -34,7 +36,7 @@ interface Fields {
   metadata?: JsonObject | null;
 }
 
-type CreatorOf = (id: string) => JsonObject;
+type CreatorOf = (id: string) => Result.Creator;
 
 const ORDERS = {
   newest: (one: AgentRow, other: AgentRow) => other.created_at - one.created_at,
@@ -113,7 +115,7 @@ function fieldsOf(version: AgentVersion) {
   return { name, description, model_name: modelNameOf(version), system_prompt: instructions, metadata };
 }
 
-function agentView(agent: AgentRow, live: AgentVersion, creatorOf: CreatorOf): JsonObject {
+function agentView(agent: AgentRow, live: AgentVersion, creatorOf: CreatorOf): Result.GumloopAgent {
   return {
     id: objectId(agent.space, 'agent', agent.key),
     ...fieldsOf(live),
@@ -128,7 +130,7 @@ function agentView(agent: AgentRow, live: AgentVersion, creatorOf: CreatorOf): J
   };
 }
 
-async function retrieve(reference: string, call: Call): Promise<object> {
+async function retrieve(reference: string, call: Call): Promise<{ agent: Result.GumloopAgent }> {
   const { agents } = call.services;
   const agent = await agents.find(call.space, reference);
   return { agent: agentView(agent, await agents.live(agent), await creators(call)) };
@@ -140,7 +142,7 @@ function versionNamed({ space, key, version }: AgentRow, name: string, call: Cal
   throw new Fault('not_found', `"${name.slice(0, 50)}" is not a version. Write its number, or live.`);
 }
 
-function versionView(agent: AgentRow, version: AgentVersion, creatorOf: CreatorOf): JsonObject {
+function versionView(agent: AgentRow, version: AgentVersion, creatorOf: CreatorOf): Result.GumloopAgentVersion {
   return {
     id: String(version.number),
     agent_id: objectId(agent.space, 'agent', agent.key),
@@ -152,7 +154,7 @@ function versionView(agent: AgentRow, version: AgentVersion, creatorOf: CreatorO
   };
 }
 
-function changesOf(before: AgentVersion, after: AgentVersion): JsonObject {
+function changesOf(before: AgentVersion, after: AgentVersion): Result.GumloopAgentChanges {
   const differences = (old: JsonObject, now: JsonObject) =>
     [...new Set([...Object.keys(old), ...Object.keys(now)])]
       .filter((key) => !isDeepStrictEqual(old[key], now[key]))
@@ -185,7 +187,7 @@ export const definitionHandlers: Handlers<typeof definitionOperations> = {
   async list_agents({ search, creator, tool, flow, sort_order = 'newest', page_size, cursor }, call) {
     const { agents } = call.services;
     const creatorOf = await creators(call);
-    const found: JsonObject[] = [];
+    const found: Result.GumloopAgent[] = [];
     for (const agent of (await agents.all(call.space)).sort(ORDERS[sort_order])) {
       const live = await agents.live(agent);
       const usesTool = toolEntriesOf(live).some(({ app, connection }) => app === tool || connection === tool);
@@ -245,14 +247,14 @@ export const definitionHandlers: Handlers<typeof definitionOperations> = {
     const agent = await call.services.agents.find(call.space, agent_id);
     const version = await versionNamed(agent, version_id, call);
     const before = version.number > 1 ? await versionNamed(agent, String(version.number - 1), call) : undefined;
-    const composition = { complete: true, ...fieldsOf(version), tools: toolEntriesOf(version), resources: [] };
+    const composition = { complete: true as const, ...fieldsOf(version), tools: toolEntriesOf(version), resources: [] };
     const view = { ...versionView(agent, version, await creators(call)), composition };
     return { version: view, changes: before ? changesOf(before, version) : null };
   },
 
   async list_models({ search }, call) {
     const connections = await modelConnections(call);
-    const groups = connections.map(async (connection): Promise<JsonObject> => {
+    const groups = connections.map(async (connection) => {
       const group = { connection: connection.name, app: connection.app };
       try {
         const found = (await modelsOf(connection, call)).filter((model) => matches(search, model));

@@ -4,20 +4,22 @@ import { MessageKey } from '../../agents/message-keys.ts';
 import type { QueuedMessage } from '../../agents/queue.ts';
 import { isBusy, type Session } from '../../agents/sessions.ts';
 import type { sessionOperations } from '../../catalogue/agents.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import { isoTime } from '../../core/clock.ts';
 import { divisible, reshape, shortenable } from '../../core/cuts.ts';
-import { Fault } from '../../core/fault.ts';
+import { Fault, type FaultBody } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
-import { type JsonObject, parseJson, stringifyJson } from '../../core/json.ts';
+import { parseJson, stringifyJson } from '../../core/json.ts';
 import { inFull, offsetOf } from '../../core/page.ts';
 import { type Change, retryOnConflict } from '../../store/store.ts';
-import { type Call, type Handlers, pageSize, type Resource, unknownView, waitMsOf } from '../call.ts';
+import { type Call, pageSize, waitMsOf } from '../call.ts';
+import { defineResource, type Handlers } from '../handler.ts';
 import { sessionPage } from './session-list.ts';
 import { creators, messagesBefore, messageView, sessionHead, sessionView, stateOfSession } from './session-view.ts';
 
 const METADATA_CHARACTERS = 20_000;
 
-export const sessionResource: Resource = {
+export const sessionResource = defineResource<'session'>({
   list: ({ parent, ...filter }, call) =>
     sessionPage(
       { ...filter, agent_id: parent },
@@ -34,25 +36,31 @@ export const sessionResource: Resource = {
       call,
     ),
 
-  async fetch({ id, view, detail, cursor }, call) {
-    if (view === undefined) return (await sessionView(id, { waitMs: 0, cursor }, call)).session;
-    if (view !== 'message') throw unknownView(view, ['message:POSITION']);
-    const { sessions, transcripts } = call.services.agents;
-    const session = await sessions.find(call.principal, id);
-    const position = /^\d{1,9}$/.test(detail ?? '') ? offsetOf(detail) : 0;
-    // A reply's results stand between it and the next message.
-    let end = Number.POSITIVE_INFINITY;
-    for await (const next of transcripts.walk(id, 'after', position)) {
-      if (next.entry.kind === 'result') continue;
-      end = next.position;
-      break;
-    }
-    const { value: message } = await messagesBefore(session, end, call).next();
-    if (message?.position !== position)
-      throw new Fault('not_found', `The session has no message at ${detail}. Use the position of one of its messages.`);
-    return inFull('message', messageView(message), cursor);
+  item: async ({ id, cursor }, call) => (await sessionView(id, { waitMs: 0, cursor }, call)).session,
+
+  views: {
+    async message({ id, detail, cursor }, call) {
+      const { sessions, transcripts } = call.services.agents;
+      const session = await sessions.find(call.principal, id);
+      const position = /^\d{1,9}$/.test(detail ?? '') ? offsetOf(detail) : 0;
+      // A reply's results stand between it and the next message.
+      let end = Number.POSITIVE_INFINITY;
+      for await (const next of transcripts.walk(id, 'after', position)) {
+        if (next.entry.kind === 'result') continue;
+        end = next.position;
+        break;
+      }
+      const { value: message } = await messagesBefore(session, end, call).next();
+      if (message?.position !== position)
+        throw new Fault(
+          'not_found',
+          `The session has no message at ${detail}. Use the position of one of its messages.`,
+        );
+      return inFull('message', messageView(message), cursor);
+    },
   },
-};
+  usage: ['message:POSITION'],
+});
 
 /** Reads the session, decides, and commits, from the start again if it changed meanwhile. */
 function change(id: string, call: Call, decide: (session: Session) => Change[] | Promise<Change[]>): Promise<void> {
@@ -60,7 +68,7 @@ function change(id: string, call: Call, decide: (session: Session) => Change[] |
   return retryOnConflict(async () => store.commit(await decide(await agents.sessions.find(call.principal, id))));
 }
 
-async function shown(id: string, waitMs: number, call: Call): Promise<{ session: JsonObject }> {
+async function shown(id: string, waitMs: number, call: Call): Promise<{ session: Result.Session }> {
   return { session: (await sessionView(id, { waitMs }, call)).session };
 }
 
@@ -78,19 +86,19 @@ async function setShared(id: string, isShared: boolean, call: Call): Promise<{ i
   return { id, shared: isShared };
 }
 
-function queuedView({ id, input, created_at, updated_at }: QueuedMessage, position: number): JsonObject {
+function queuedView({ id, input, created_at, updated_at }: QueuedMessage, position: number): Result.QueuedMessage {
   const times = { created_at: isoTime(created_at), updated_at: isoTime(updated_at) };
   return shortenable({ id, input, state: 'queued', position, ...times }, ['input']);
 }
 
-async function queueOf(id: string, call: Call): Promise<JsonObject[]> {
+async function queueOf(id: string, call: Call): Promise<Result.QueuedMessage[]> {
   const { sessions, queue } = call.services.agents;
   const messages = await queue.all(await sessions.find(call.principal, id));
   return messages.map((message, index) => queuedView(message, index + 1));
 }
 
 /** One message, and apart from it the rest of the queue. */
-function apart(queue: JsonObject[], id: string | null): { queued_message?: JsonObject; queue: JsonObject[] } {
+function apart(queue: Result.QueuedMessage[], id: string | null): Result.QueueChange {
   return { queued_message: queue.find((each) => each.id === id), queue: queue.filter((each) => each.id !== id) };
 }
 
@@ -174,7 +182,7 @@ export const sessionHandlers: Handlers<typeof sessionOperations> = {
         const more = count < groups.length || isCut || isBusy(session);
         return { events, stream_cursor: events.at(-1)?.stream_cursor ?? start, more };
       });
-      const error = session.error === null ? undefined : parseJson<JsonObject>(session.error).message;
+      const error = session.error === null ? undefined : parseJson<FaultBody>(session.error).message;
       return {
         value: { ...page, state: stateOfSession(session), error, queued_messages: session.queued },
         isDone: !cursor || !page.more || groups.length > 0,

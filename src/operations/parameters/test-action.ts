@@ -1,5 +1,6 @@
 import { classOf } from '../../apps/app.ts';
 import { argumentLines } from '../../asks/view.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import { shortenable } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { type Json, stringifyJson } from '../../core/json.ts';
@@ -15,7 +16,7 @@ import { type StepInput, stepOf } from './step-input.ts';
 export async function testAction(
   { workflow: reference, step: stepId, ...step }: StepInput & { workflow?: string; step?: string },
   call: Call,
-): Promise<object> {
+): Promise<Result.ActionTest> {
   const { services, space, principal } = call;
   const { connected, capability, input, effect } = await stepOf(step, call);
   const keep = await exampleKeeper(reference, stepId, effect, call);
@@ -54,7 +55,7 @@ export async function testAction(
     };
   }
   const output = (await services.runs.data.outputOf(run, records)) ?? null;
-  const result = { status: 'success', data: output, run_id: run.id, example: await keep?.(output) };
+  const result = { status: 'success' as const, data: output, run_id: run.id, example: await keep?.(output) };
   return shortenable(result, ['data'], shortenedNotice('data', `${run.id}#output`));
 }
 
@@ -64,7 +65,7 @@ async function exampleKeeper(
   step: string | undefined,
   effect: EffectInput,
   call: Call,
-): Promise<((output: Json) => Promise<object>) | undefined> {
+): Promise<((output: Json) => Promise<Result.KeptExample>) | undefined> {
   if (reference === undefined && step === undefined) return undefined;
   if (reference === undefined || step === undefined)
     throw new Fault('invalid_request', 'workflow and step go together. Pass both, or neither.');

@@ -4,7 +4,6 @@ import type * as Result from '../../catalogue/results/index.ts';
 import { isoTime } from '../../core/clock.ts';
 import { Fault, type FaultBody, isFault, isForeseen, toFault } from '../../core/fault.ts';
 import { digest } from '../../core/ids.ts';
-import type { JsonObject } from '../../core/json.ts';
 import { type Caller, routeOf } from '../../identity/caller.ts';
 import type { Confirmation, ConfirmationOutcome } from '../../identity/confirmations.ts';
 import { retryOnConflict } from '../../store/store.ts';
@@ -71,7 +70,7 @@ async function carryOut(begun: Confirmation, caller: Caller, call: Call): Promis
   const confirmed = operationNamed(operation).confirm ? { ...input, confirm: true } : input;
   let outcome: ConfirmationOutcome;
   try {
-    outcome = { result: (await call.invoke(caller, operation, confirmed, via)) as JsonObject };
+    outcome = { result: await call.invoke(caller, operation, confirmed, via) };
   } catch (error) {
     if (isFault(error, 'confirmation_required')) {
       await store.commit([identity.confirmations.withdraw(begun)]);
