@@ -1,11 +1,13 @@
-import type { browseOperations, LIST_TYPES } from '../../catalogue/browse.ts';
+import type { browseOperations } from '../../catalogue/browse.ts';
+import type { ListType } from '../../catalogue/results/resources.ts';
 import { Fault, isFault } from '../../core/fault.ts';
 import { type ObjectType, parseObjectId, UnknownName } from '../../core/ids.ts';
 import { matches } from '../../core/page.ts';
 import { agentResource, sessionResource } from '../agents/index.ts';
 import { appResource } from '../apps/resource.ts';
-import type { Call, Handlers, Resource } from '../call.ts';
+import type { Call } from '../call.ts';
 import { connectionResource } from '../connections/index.ts';
+import type { Handlers, Listable } from '../handler.ts';
 import { askResource } from '../runs/ask-resource.ts';
 import { runResource } from '../runs/resource.ts';
 import { workflowResource } from '../workflows/resource.ts';
@@ -27,7 +29,7 @@ const RESOURCES = {
       next_cursor: null,
     }),
   },
-} satisfies Record<(typeof LIST_TYPES)[number], Pick<Resource, 'list'>>;
+} satisfies { [Type in ListType]: Listable<Type> };
 
 const PREFIXES = [
   ['run_', runResource],
@@ -68,7 +70,7 @@ export async function identify(reference: string, types: readonly ObjectType[], 
 
 export const browseHandlers: Handlers<typeof browseOperations> = {
   get_help: getHelp,
-  list: ({ type, ...query }, call) => (RESOURCES[type] as Pick<Resource, 'list'>).list(query, call),
+  list: ({ type, ...query }, call) => RESOURCES[type].list(query, call),
 
   async fetch({ id: given, cursor }, call) {
     const [, reference = '', view, detail] = /^([^#]*)(?:#([^:]*)(?::(.*))?)?$/s.exec(given) ?? [];

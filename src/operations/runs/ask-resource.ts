@@ -3,17 +3,19 @@ import { readableAsks } from '../../agents/access.ts';
 import { type Ask, acceptancesOf, askOf, findDecisionBy, voidedOf } from '../../asks/ask.ts';
 import { denialOf } from '../../asks/authority.ts';
 import { argumentsPreview, askView } from '../../asks/view.ts';
+import type * as Result from '../../catalogue/results/index.ts';
 import { Fault } from '../../core/fault.ts';
 import { inFull, pageOfRows } from '../../core/page.ts';
 import { ASK_STATES, type AskRow } from '../../store/schema/runs.ts';
 import { findFirstMatches, mayMatch } from '../../store/search.ts';
-import { type Call, pageSize, personNames, type Resource, stateOf, unknownView } from '../call.ts';
+import { type Call, pageSize, personNames, stateOf } from '../call.ts';
+import { defineResource } from '../handler.ts';
 
 /** A list shows this much of each ask's arguments. */
 const LISTED_CHARACTERS = 50_000;
 
 /** Asks as this caller sees them. */
-async function viewsOf(asks: readonly Ask[], call: Call): Promise<ReturnType<typeof askView>[]> {
+async function viewsOf(asks: readonly Ask[], call: Call): Promise<Result.Ask[]> {
   const nameOf = await personNames(call);
   const shortfalls = await call.services.announcer.shortfalls(asks);
   return asks.map((ask) => {
@@ -30,7 +32,7 @@ async function viewsOf(asks: readonly Ask[], call: Call): Promise<ReturnType<typ
   });
 }
 
-export const askResource: Resource = {
+export const askResource = defineResource<'ask'>({
   async list({ search, parent, state: given, cursor }, call) {
     const { services, space } = call;
     const wanted = stateOf(given, [...ASK_STATES, 'closed']) ?? 'pending';
@@ -75,17 +77,25 @@ export const askResource: Resource = {
     return pageOfRows(views, size, { shortensItemsFirst: true });
   },
 
-  async fetch({ id, view, cursor }, call) {
-    const asks = call.services.store.db.selectFrom('asks').selectAll().where(readableAsks(call.principal));
-    const row = await asks.where('id', '=', id).executeTakeFirst();
-    const ask = row && askOf(row);
-    if (ask?.space !== call.space) {
-      throw new Fault('not_found', `There is no ask "${id.slice(0, 80)}".`, {
-        next: [{ to: 'see the pending ones', call: 'list', input: { type: 'ask' } }],
-      });
-    }
-    if (view === 'arguments') return inFull('arguments', ask.content.arguments ?? null, cursor);
-    if (view !== undefined) throw unknownView(view, ['arguments']);
-    return (await viewsOf([ask], call))[0] as object;
+  item: async ({ id }, call) => (await viewsOf([await findAsk(id, call)], call))[0] as Result.Ask,
+
+  views: {
+    async arguments({ id, cursor }, call) {
+      const { content } = await findAsk(id, call);
+      return inFull('arguments', content.arguments ?? null, cursor);
+    },
   },
-};
+  usage: ['arguments'],
+});
+
+async function findAsk(id: string, call: Call): Promise<Ask> {
+  const asks = call.services.store.db.selectFrom('asks').selectAll().where(readableAsks(call.principal));
+  const row = await asks.where('id', '=', id).executeTakeFirst();
+  const ask = row && askOf(row);
+  if (ask?.space !== call.space) {
+    throw new Fault('not_found', `There is no ask "${id.slice(0, 80)}".`, {
+      next: [{ to: 'see the pending ones', call: 'list', input: { type: 'ask' } }],
+    });
+  }
+  return ask;
+}
