@@ -19,6 +19,7 @@ const ORDER = [
   'triggers',
   'upkeep',
   'catalogue',
+  'gateway',
   'operations',
   'steps',
   'accounts',

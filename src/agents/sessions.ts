@@ -3,9 +3,11 @@ import type { Usage } from '../apps/builtin/models/request.ts';
 import { Fault } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
+import { Watchers } from '../core/watchers.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Principal } from '../identity/caller.ts';
 import { Conflict } from '../store/database.ts';
+import { MESSAGES_LOST } from '../store/dispatch.ts';
 import type { Base } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import { isFinished } from '../store/runs/states.ts';
@@ -52,10 +54,13 @@ export function isBusy(session: Session): boolean {
 export class Sessions {
   readonly #base: Base;
   readonly #parts: { engine: Engine; runs: Runs; agents: Agents };
+  readonly #watchers = new Watchers();
 
   constructor(base: Base, parts: { engine: Engine; runs: Runs; agents: Agents }) {
     this.#base = base;
     this.#parts = parts;
+    base.dispatch.subscribe(SESSION_CHANGED, (id) => this.#watchers.notify(id));
+    base.dispatch.subscribe(MESSAGES_LOST, () => this.#watchers.notifyAll());
   }
 
   /** A query that gives the `Session`s that this person may read. */
@@ -95,32 +100,12 @@ export class Sessions {
     return (await query.executeTakeFirst()) !== undefined;
   }
 
-  /** Calls `look` now and whenever the session changes, until it is done or `waitMs` is over. */
-  async watch<T>(id: string, waitMs: number, look: () => Promise<{ value: T; isDone: boolean }>): Promise<T> {
-    let isOver = waitMs === 0;
-    let wake = (): void => {};
-    const stop = this.#base.dispatch.subscribe(SESSION_CHANGED, (changed) => void (changed === id && wake()));
-    const timer = setTimeout(() => {
-      isOver = true;
-      wake();
-    }, waitMs).unref();
-    try {
-      for (;;) {
-        // Made before the look, so that a change during it is not missed.
-        const changed = new Promise<void>((resolve) => {
-          wake = resolve;
-        });
-        const { value, isDone } = await look();
-        if (isDone || isOver) return value;
-        await changed;
-      }
-    } finally {
-      stop();
-      clearTimeout(timer);
-    }
+  /** Calls `read` now and whenever the session changes, until it is done or `waitMs` is over. */
+  async watch<T>(id: string, waitMs: number, read: () => Promise<{ value: T; isDone: boolean }>): Promise<T> {
+    return (await this.#watchers.watch(id, { read, waitMs: ({ isDone }) => (isDone ? 0 : waitMs) })).value;
   }
 
-  /** The session once it has paused or come to rest, or as it is after `waitMs`. */
+  /** The session once it has paused or finished its work, or as it is after `waitMs`. */
   wait(id: string, waitMs: number): Promise<Session | undefined> {
     return this.watch(id, waitMs, async () => {
       const session = await this.get(id);

@@ -83,9 +83,9 @@ export class Engine {
     return { id: run.id, run, changes };
   }
 
-  /** The run once it has paused or ended, or as it is after `waitMs`. */
-  wait(id: string, waitMs: number): Promise<Snapshot> {
-    return this.#runner.waiters.wait(id, waitMs);
+  /** The run once it has paused or ended, or as it is after `waitMs`. With `pausedMs`, waits that long for a pause to end. */
+  wait(id: string, waitMs: number, pausedMs?: number): Promise<Snapshot> {
+    return this.#runner.waiters.wait(id, waitMs, pausedMs);
   }
 
   /** Conflicts when the run has ended. */

@@ -1,8 +1,9 @@
 import type { Ask } from '../asks/ask.ts';
 import { Fault } from '../core/fault.ts';
+import { Watchers } from '../core/watchers.ts';
 import type { Records } from '../store/journal/records.ts';
 import type { Runs } from '../store/runs/runs.ts';
-import { isAtWork } from '../store/runs/states.ts';
+import { isAtWork, isFinished } from '../store/runs/states.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 
 /** A run as it is on disk, with its journal where that is still at hand. */
@@ -13,46 +14,35 @@ export interface Snapshot {
   pending?: Ask[];
 }
 
-type Waiter = (settled?: Snapshot) => void;
-
 /** The callers that wait for a run to pause or end. */
 export class Waiters {
   readonly #runs: Runs;
   readonly #isHere: (id: string) => boolean;
-  readonly #byRun = new Map<string, Set<Waiter>>();
-  #isReleased = false;
+  readonly #watchers = new Watchers<Snapshot>();
 
-  /** `isHere` says whether this process is stepping a run, and so will tell of its end without being asked. */
+  /** `isHere` says whether this process is stepping a run, and so will notify us when it pauses or ends. */
   constructor(runs: Runs, isHere: (id: string) => boolean) {
     this.#runs = runs;
     this.#isHere = isHere;
   }
 
-  async wait(id: string, waitMs: number): Promise<Snapshot> {
-    const deadline = performance.now() + waitMs;
-    for (let leftMs = waitMs; leftMs >= 1 && !this.#isReleased; leftMs = deadline - performance.now()) {
-      // Listening begins before the state is read, so that an ending between the two is not missed.
-      const { told, stop } = this.#listen(id, leftMs);
-      try {
-        const stored = this.#isHere(id) ? undefined : await this.#read(id);
-        const settled = stored && !isAtWork(stored.run.state) ? stored : await told;
-        if (settled) return settled;
-      } finally {
-        stop();
-      }
-    }
-    return this.#read(id);
+  /** Waits for up to `waitMs` while the run is executing, and for up to `pausedMs` while it is paused. */
+  wait(id: string, waitMs: number, pausedMs = 0): Promise<Snapshot> {
+    return this.#watchers.watch(id, {
+      read: () => this.#read(id),
+      waitMs: ({ run }) => (isAtWork(run.state) ? waitMs : isFinished(run.state) ? 0 : pausedMs),
+      firstReadAfterMs: this.#isHere(id) ? waitMs : 0,
+    });
   }
 
   /** Without `settled`, those who wait read the run again. */
   tell(id: string, settled?: Snapshot): void {
-    for (const waiter of this.#byRun.get(id) ?? []) waiter(settled);
+    this.#watchers.notify(id, settled);
   }
 
   /** Ends every wait, as the server stops. */
   release(): void {
-    this.#isReleased = true;
-    for (const id of this.#byRun.keys()) this.tell(id);
+    this.#watchers.close();
   }
 
   async #read(id: string): Promise<Snapshot> {
@@ -61,23 +51,5 @@ export class Waiters {
     throw new Fault('not_found', `There is no run "${id}".`, {
       next: [{ to: 'see the runs', call: 'list', input: { type: 'run' } }],
     });
-  }
-
-  #listen(id: string, waitMs: number): { told: Promise<Snapshot | undefined>; stop(): void } {
-    let waiter!: Waiter;
-    const told = new Promise<Snapshot | undefined>((resolve) => {
-      waiter = resolve;
-    });
-    const waiters = this.#byRun.get(id) ?? new Set();
-    this.#byRun.set(id, waiters.add(waiter));
-    const timer = setTimeout(waiter, waitMs);
-    return {
-      told,
-      stop: () => {
-        clearTimeout(timer);
-        waiters.delete(waiter);
-        if (waiters.size === 0) this.#byRun.delete(id);
-      },
-    };
   }
 }

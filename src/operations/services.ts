@@ -10,6 +10,7 @@ import type { Secrets } from '../connections/secrets.ts';
 import type { Effects } from '../effects/effects.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Interpreter } from '../engine/interpreter.ts';
+import type { Gateway } from '../gateway/gateway.ts';
 import type { Audit } from '../identity/audit.ts';
 import type { Interface } from '../identity/caller.ts';
 import type { Identity } from '../identity/identity.ts';
@@ -42,6 +43,7 @@ export interface Services extends Base {
   readonly interpreter: Interpreter;
   readonly agents: Agents;
   readonly triggers: Triggers;
+  readonly gateway: Gateway;
   readonly upkeep: Upkeep;
   /** Cuts a result to the size that an interface takes. Only `invoke` calls it: a handler returns its result whole. */
   fit<Result extends object>(result: Result, reader: Interface): Result;

@@ -11,6 +11,7 @@ import { Secrets } from '../connections/secrets.ts';
 import { Effects } from '../effects/effects.ts';
 import { Engine } from '../engine/engine.ts';
 import { definePrograms } from '../engine/programs.ts';
+import { Gateway } from '../gateway/gateway.ts';
 import { Audit } from '../identity/audit.ts';
 import type { Caller } from '../identity/caller.ts';
 import { Identity } from '../identity/identity.ts';
@@ -77,6 +78,7 @@ export function makeServices(base: Base, extensions: Extensions = {}): Services 
   const services: Services = {
     ...base,
     ...whole,
+    gateway: new Gateway(base, whole),
     upkeep: new Upkeep(base, whole),
     fit: (result, reader) => fitResult(result, limitFor(reader)),
   };

@@ -10,7 +10,6 @@ import { retryOnConflict } from '../../store/store.ts';
 import type { Call } from '../call.ts';
 import { usableConnections } from '../connections/access.ts';
 import { networkAllowedTo } from '../connections/network.ts';
-import { withdrawal } from '../gateway/offers.ts';
 import type { Handlers } from '../handler.ts';
 
 export const addedAppHandlers: Handlers<typeof addedAppOperations> = {
@@ -73,7 +72,10 @@ export const addedAppHandlers: Handlers<typeof addedAppOperations> = {
     const id = objectId(call.space, 'app', app.key);
     await store.commit([
       ...apps.added.delete(app),
-      ...all.flatMap((standing) => [...connections.delete(standing), withdrawal('connection', standing.key, call)]),
+      ...all.flatMap((standing) => [
+        ...connections.delete(standing),
+        call.services.gateway.offers.withdraw(call.space, { type: 'connection', key: standing.key }),
+      ]),
       audit.entry(call.caller, 'app.removed', id),
     ]);
     return { id, removed: true };

@@ -2,6 +2,7 @@ import type { AddedApp } from '../../apps/added/adapter.ts';
 import { listOf, objectOf } from '../../apps/added/loose.ts';
 import type { McpDefinition } from '../../apps/mcp/definition.ts';
 import type { mcpServerOperations } from '../../catalogue/mcp-servers.ts';
+import type { McpCallResult, McpServer } from '../../catalogue/results/mcp-servers.ts';
 import { errorFor } from '../../catalogue/wording.ts';
 import type { Connection } from '../../connections/connections.ts';
 import { reshape, shortenable } from '../../core/cuts.ts';
@@ -9,11 +10,11 @@ import { Fault, isFault } from '../../core/fault.ts';
 import { type Json, type JsonObject, own, quote } from '../../core/json.ts';
 import { pageOf } from '../../core/page.ts';
 import { didYouMean } from '../../core/suggest.ts';
-import type { Call, Handlers } from '../call.ts';
+import type { Call } from '../call.ts';
 import { usableConnections } from '../connections/access.ts';
-import { gatewayCall } from './runs.ts';
+import type { Handlers } from '../handler.ts';
 
-const TYPE = 'mcp_server';
+const TYPE = 'mcp_server' as const;
 
 /** A connection to an MCP app, or an app to which the caller has none. */
 interface Server {
@@ -40,7 +41,7 @@ export const mcpServerHandlers: Handlers<typeof mcpServerOperations> = {
       tool_call_id: `${server.id}__${name}`,
       name,
       description,
-      input_schema: inputSchema,
+      input_schema: inputSchema as JsonObject,
       server_id: server.id,
       server_type: TYPE,
       server: { server_id: server.id, name: server.app.name },
@@ -55,7 +56,11 @@ export const mcpServerHandlers: Handlers<typeof mcpServerOperations> = {
   async list_mcp_server_resources({ server_id, cursor }, call) {
     const server = await findServer(server_id, call);
     const { resources, nextCursor = null } = await listed(server, 'listResources', { cursor }, call);
-    return { resources: inSnakeCase(resources, server), ...statusOf(server, call), next_cursor: nextCursor };
+    return {
+      resources: inSnakeCase(resources, server),
+      ...statusOf(server, call),
+      next_cursor: nextCursor as string | null,
+    };
   },
 
   async read_mcp_server_resource({ server_id, uri }, call) {
@@ -73,27 +78,34 @@ export const mcpServerHandlers: Handlers<typeof mcpServerOperations> = {
   async get_mcp_server_prompt({ server_id, ...prompt }, call) {
     const server = await findServer(server_id, call);
     const { description, messages } = await perform(server, 'getPrompt', prompt, call);
-    return { server_id: server.id, name: prompt.name, description, messages };
+    return {
+      server_id: server.id,
+      name: prompt.name,
+      description: description as string | undefined,
+      messages: listOf(messages),
+    };
   },
 
   async call_mcp_tools({ calls }, call) {
-    const results = calls.map(async ({ server_id, tool_name, ref, arguments: values = {} }, index) => {
-      const head = { ref: ref ?? String(index), server_id, tool_name };
-      try {
-        const { content } = await perform(await findServer(server_id, call), tool_name, values, call);
-        const result = { ...head, status: 'success', content };
-        // The rest cannot be fetched afterwards, so a program gets all of it.
-        return call.caller.via === 'mcp' ? shortenable(result, ['content']) : result;
-      } catch (error) {
-        if (!isFault(error)) throw error;
-        const isSignedOut = error.code === 'reconnect_needed' || error.code === 'connection_needed';
-        return {
-          ...head,
-          status: isSignedOut ? 'unauthenticated' : 'error',
-          error: errorFor(error.toJSON(), call.reader),
-        };
-      }
-    });
+    const results = calls.map(
+      async ({ server_id, tool_name, ref, arguments: values = {} }, index): Promise<McpCallResult> => {
+        const head = { ref: ref ?? String(index), server_id, tool_name };
+        try {
+          const { content } = await perform(await findServer(server_id, call), tool_name, values, call);
+          const result: McpCallResult = { ...head, status: 'success', content };
+          // The rest cannot be fetched afterwards, so a program gets all of it.
+          return call.caller.via === 'mcp' ? shortenable(result, ['content']) : result;
+        } catch (error) {
+          if (!isFault(error)) throw error;
+          const isSignedOut = error.code === 'reconnect_needed' || error.code === 'connection_needed';
+          return {
+            ...head,
+            status: isSignedOut ? 'unauthenticated' : 'error',
+            error: errorFor(error.toJSON(), call.reader),
+          };
+        }
+      },
+    );
     return { results: await Promise.all(results) };
   },
 };
@@ -117,12 +129,15 @@ async function findServer(id: string, call: Call): Promise<Server> {
   throw new Fault('mcp_server_not_found', `There is no MCP server ${quote(id)}.${didYouMean(id, ids)}`);
 }
 
-function statusOf({ id, app, connection }: Server, { services }: Call): JsonObject {
+function statusOf(
+  { id, app, connection }: Server,
+  { services }: Call,
+): Pick<McpServer, 'server_id' | 'status' | 'gumloop_auth_url'> {
   const status = connection ? 'connected' : 'unauthenticated';
   return { server_id: id, status, gumloop_auth_url: services.link(`/connect/${app.key}`) };
 }
 
-async function serverView(server: Server, call: Call): Promise<JsonObject> {
+async function serverView(server: Server, call: Call): Promise<McpServer> {
   const { app, connection } = server;
   const tool_count = (await toolsOf(server, call)).length;
   const name = connection?.ownerId ? `${app.name}: ${connection.name}` : app.name;
@@ -150,7 +165,7 @@ async function perform(
     const url = call.services.link(`/connect/${app.key}`);
     throw new Fault('connection_needed', `${app.name} is not connected. Have a person connect it at ${url}`);
   }
-  const outcome = await gatewayCall({ connection, action }, values, call);
+  const outcome = await call.services.gateway.calls.call(call.caller, { connection, action }, values);
   if (outcome.status === 'completed') return objectOf(outcome.output);
   const { status, run_id, pending_approvals } = outcome;
   const lead = pending_approvals[0]

@@ -12,16 +12,11 @@ import { retryOnConflict } from '../../store/store.ts';
 import { triggerData } from '../../workflows/trigger.ts';
 import { sessionOrAsksView } from '../agents/index.ts';
 import type { Call } from '../call.ts';
+import { waitMsOf } from '../call.ts';
 import type { Handlers } from '../handler.ts';
 import { mockedRun, mockNote } from './mocked-run.ts';
 import { namedRunView } from './resource.ts';
 import { findRun, isPrivate, runSessionView, runView } from './view.ts';
-
-const DEFAULT_WAIT_SECONDS = 20;
-
-export function waitMsOf(seconds = DEFAULT_WAIT_SECONDS): number {
-  return seconds * 1000;
-}
 
 async function liveRun(id: string, input: JsonObject | Json[], call: Call): Promise<{ newRun: NewRun; title: string }> {
   const { services, space, principal } = call;

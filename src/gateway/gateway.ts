@@ -1,0 +1,21 @@
+/**
+ * The gateway gives an outside agent chosen actions and workflows as plain tools, under the same approvals as any other
+ * caller. An admin decides what is offered (`offers.ts`), each offer becomes tools (`tools.ts`), and each call of a tool
+ * is a run (`calls.ts`).
+ */
+import type { Base } from '../store/open.ts';
+import { type CallDependencies, GatewayCalls } from './calls.ts';
+import { Offers } from './offers.ts';
+import { GatewayTools, type ToolDependencies } from './tools.ts';
+
+export class Gateway {
+  readonly offers: Offers;
+  readonly tools: GatewayTools;
+  readonly calls: GatewayCalls;
+
+  constructor(base: Base, deps: CallDependencies & Omit<ToolDependencies, 'offers'>) {
+    this.offers = new Offers(base);
+    this.tools = new GatewayTools({ ...deps, offers: this.offers });
+    this.calls = new GatewayCalls(base, deps);
+  }
+}
