@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { joined } from '../identity/support.ts';
 import { hasOpenssl, loopbackCertificate } from '../support/certificates.ts';
@@ -166,6 +167,16 @@ describe.skipIf(!hasMariaDb)('the mysql app', () => {
     const huge = { sql: "select repeat('x', 1000000) from seq_1_to_100000" };
     await expect(app.direct('select', huge)).rejects.toMatchObject({ code: 'too_large' });
     expect((await app.act('select', { sql: 'show tables' })).rows).toHaveLength(1);
+  });
+
+  test('a sixth call waits for a session, and the wait does not count against its time limit', async () => {
+    const app = await open('create table t (n int)');
+    const ended = [];
+    const select = (sql, timeoutMs) => app.direct('select', { sql }, timeoutMs).then(() => ended.push(sql));
+    const slow = Array.from({ length: 5 }, () => select('select sleep(2)', 30_000));
+    await delay(200);
+    await Promise.all([...slow, select('select 1', 1_500)]);
+    expect(ended.indexOf('select 1')).toBeGreaterThan(0);
   });
 
   test('a bad URL is named, and a password is never shown', async () => {

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { hasPostgres, query, startPostgres } from '../support/postgres.ts';
@@ -162,6 +163,16 @@ describe.skipIf(!hasPostgres)('the postgres app', () => {
     await expect(app.direct('select', huge)).rejects.toMatchObject({ code: 'too_large' });
     const nested = { sql: '/* /* */ select */ copy t to stdout' };
     await expect(app.direct('select', nested)).rejects.toThrow('takes only a statement');
+  });
+
+  test('a sixth call waits for a session, and the wait does not count against its time limit', async () => {
+    const app = await open('create table t (n int)');
+    const ended = [];
+    const select = (sql, timeoutMs) => app.direct('select', { sql }, timeoutMs).then(() => ended.push(sql));
+    const slow = Array.from({ length: 5 }, () => select('select pg_sleep(2)', 30_000));
+    await delay(200);
+    await Promise.all([...slow, select('select 1', 1_500)]);
+    expect(ended.indexOf('select 1')).toBeGreaterThan(0);
   });
 
   test("Countersign's own database is refused, and a password is never shown", async () => {

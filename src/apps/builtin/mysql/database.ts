@@ -3,6 +3,7 @@ import type { Network } from '../../../connections/addresses.ts';
 import { Fault, messageOf } from '../../../core/fault.ts';
 import { LIMITS } from '../../../core/limits.ts';
 import type { AppContext } from '../../app.ts';
+import { MAX_SESSIONS, SessionSlots } from '../sql/session-slots.ts';
 import { MysqlSession } from './session.ts';
 import { type MysqlAddress, optionsOf } from './url.ts';
 
@@ -20,9 +21,9 @@ export interface TransactionMode {
 type MysqlError = Error & { code?: string; errno?: number; sqlState?: string; fatal?: boolean };
 
 const OPTIONS: PoolOptions = {
-  connectionLimit: 5,
+  connectionLimit: MAX_SESSIONS,
   // mysql2 closes idle connections only where this is below the limit.
-  maxIdle: 4,
+  maxIdle: MAX_SESSIONS - 1,
   idleTimeout: 30_000,
   connectTimeout: LIMITS.effectMs,
   // The server's limit on prepared statements is shared by all of its clients.
@@ -71,6 +72,7 @@ export class MysqlDatabase {
   readonly #pool: Pool;
   /** Where TLS is optional: the pool for a server that offers none. */
   readonly #plainPool: Pool | undefined;
+  readonly #slots = new SessionSlots();
   #offersTls = true;
 
   constructor(address: MysqlAddress, network: Network) {
@@ -83,13 +85,16 @@ export class MysqlDatabase {
     await Promise.allSettled([this.#pool, this.#plainPool].map((pool) => pool?.promise().end()));
   }
 
-  async transaction<T>(
-    context: AppContext,
+  transaction<T>(context: AppContext, mode: TransactionMode, work: (session: MysqlSession) => Promise<T>): Promise<T> {
+    return this.#slots.use(context, () => this.#transaction(context, mode, work));
+  }
+
+  async #transaction<T>(
+    { signal, budget }: AppContext,
     mode: TransactionMode,
     work: (session: MysqlSession) => Promise<T>,
   ): Promise<T> {
-    const { signal, timeoutMs } = context;
-    const deadline = Date.now() + timeoutMs;
+    const deadline = Date.now() + budget.leftMs;
     const connection = await this.#connect(signal);
     const session = new MysqlSession(connection);
     const end = (error: unknown): void => session.destroy(error);

@@ -6,6 +6,7 @@ import { tlsAdvice, withTls } from '../../../store/postgres/tls.ts';
 import type { AppContext } from '../../app.ts';
 import { RowList, tooManyRows } from '../rows.ts';
 import { notExactlyOneRow, positionalValues, type Query, type QueryResult } from '../sql/driver.ts';
+import { MAX_SESSIONS, SessionSlots } from '../sql/session-slots.ts';
 import { PgTypeCache } from './types.ts';
 import { decode, encode } from './values.ts';
 
@@ -20,6 +21,7 @@ const SERVER_TIMEOUT_MARGIN_MS = 100;
 /** The pooled sessions of one URL. */
 export class PostgresDatabase {
   readonly #pool: pg.Pool;
+  readonly #slots = new SessionSlots();
   readonly #types = new PgTypeCache();
   readonly #checkedClients = new WeakSet<PoolClient>();
 
@@ -28,7 +30,7 @@ export class PostgresDatabase {
     this.#pool = new pg.Pool({
       ...address,
       stream: () => new GuardedSocket(network),
-      max: 5,
+      max: MAX_SESSIONS,
       idleTimeoutMillis: 30_000,
       connectionTimeoutMillis: LIMITS.effectMs,
       allowExitOnIdle: true,
@@ -52,8 +54,12 @@ export class PostgresDatabase {
     return this.#pool.end();
   }
 
-  async query({ signal, timeoutMs }: AppContext, query: Query): Promise<QueryResult> {
-    const deadline = Date.now() + timeoutMs;
+  query(context: AppContext, query: Query): Promise<QueryResult> {
+    return this.#slots.use(context, () => this.#query(context, query));
+  }
+
+  async #query({ signal, budget }: AppContext, query: Query): Promise<QueryResult> {
+    const deadline = Date.now() + budget.leftMs;
     const client = await this.#connect(signal);
     const socket = client.connection.stream;
     let received = 0;
