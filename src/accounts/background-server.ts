@@ -1,10 +1,12 @@
 // Finds the server of this machine's data folder, or starts one in the background.
+
 import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, fstatSync, mkdirSync, openSync, readFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Fault } from '../core/fault.ts';
 import { asText, isObject } from '../core/json.ts';
+import { diskFullFault, explainFailedStart, isDiskFull } from '../settings/disk.ts';
 import { packageFile } from '../settings/package.ts';
 import { readServerFile, type ServerFile } from '../settings/server-file.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -42,7 +44,7 @@ export function isProcessAlive(pid: number): boolean {
 export async function startInBackground(settings: Settings): Promise<ServerFile> {
   settings.check();
   const deadline = Date.now() + START_MS;
-  let attempt = await spawnServer(settings);
+  let attempt = await spawnServer(settings).catch((error) => Promise.reject(explainFailedStart(error, settings)));
   while (Date.now() < deadline) {
     await delay(POLL_MS);
     const server = await runningServer(settings);
@@ -57,7 +59,13 @@ export async function startInBackground(settings: Settings): Promise<ServerFile>
     }
     const { exitCode, signalCode } = attempt.child;
     if (exitCode || signalCode) {
-      throw new Fault('unavailable', `The server could not start: ${attempt.cause() || `it ended by ${signalCode}.`}`);
+      const cause = attempt.cause();
+      // On a full disk the server could not write the cause to its log either.
+      if (!cause && isDiskFull(settings)) throw diskFullFault(settings);
+      throw new Fault(
+        'unavailable',
+        `The server could not start: ${cause || `it ended with ${signalCode ?? `code ${exitCode}`}.`}`,
+      );
     }
     // Ours exited because another server holds the lock. That one may be stopping, so try again.
     if (exitCode === 0 && Date.now() - attempt.startedAt > RESPAWN_MS) attempt = await spawnServer(settings);

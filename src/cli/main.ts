@@ -40,8 +40,11 @@ for (const add of [
   add(program);
 }
 
-// A reader such as `head` may leave before the end.
-process.stdout.on('error', () => process.exit());
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  // A reader such as `head` may leave before the end, which is no failure.
+  if (error.code === 'EPIPE') process.exit();
+  process.exit(report(new Fault('invalid_file', `The output could not be written: ${error.message}.`)));
+});
 
 try {
   const words = process.argv.slice(2);

@@ -37,6 +37,8 @@ async function serve({
 }): Promise<void> {
   const { startServer } = await import('../server/server.ts');
   const settings = localSettings();
+  // Unlike other commands, a server goes on when its output cannot be written, as to a file on a full disk.
+  for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners('error').on('error', () => {});
   try {
     const server = await startServer(settings, { ...address, isBackground: background });
     for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, server.stop);

@@ -1,11 +1,22 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { Fault } from '../core/fault.ts';
+import { isNoSpaceError } from '../settings/disk.ts';
 import type { Settings } from '../settings/settings.ts';
 
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 export const SEALED_PREFIX = 'sealed:';
+
+function createKeyFile(file: string): void {
+  try {
+    writeFileSync(file, randomBytes(32).toString('hex'), { mode: 0o600, flag: 'wx', flush: true });
+  } catch (error) {
+    // On a full disk the file is created but stays empty, and the next start would take it for a broken key.
+    if (isNoSpaceError(error)) rmSync(file, { force: true });
+    throw error;
+  }
+}
 
 /** Seals what is stored with AES-256-GCM under the server's secret key. */
 export class Secrets {
@@ -22,8 +33,7 @@ export class Secrets {
     const given = settings.get('secret_key');
     if (given) return new Secrets(given);
     const file = settings.file('secret.key');
-    if (!existsSync(file))
-      writeFileSync(file, randomBytes(32).toString('hex'), { mode: 0o600, flag: 'wx', flush: true });
+    if (!existsSync(file)) createKeyFile(file);
     return new Secrets(readFileSync(file, 'utf8').trim());
   }
 

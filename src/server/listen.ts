@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { Fault, messageOf } from '../core/fault.ts';
@@ -40,7 +41,7 @@ export async function listen(
     await once(server.listen(0, host), 'listening');
   }
   const { port } = server.address() as AddressInfo;
-  if (!saved) writeFileSync(file, String(port));
+  if (!saved) await writeFile(file, String(port)).catch((err) => log.warn({ err }, 'The port could not be saved'));
   const reachable = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
   return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
 }

@@ -4,8 +4,10 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { getRequestListener } from '@hono/node-server';
 import { type Clock, systemClock } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
+import type { Log } from '../core/log.ts';
 import { createHttpApp } from '../http/app.ts';
 import type { Services } from '../operations/services.ts';
+import { explainFailedStart, isDiskFull, keepReserve, releaseReserve } from '../settings/disk.ts';
 import { VERSION } from '../settings/package.ts';
 import { readServerFile, removeServerFile, writeServerFile } from '../settings/server-file.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -36,13 +38,12 @@ export interface RunningServer {
 }
 
 const DRAIN_MS = 30_000;
+const WRITE_RETRY_MS = 2_000;
 // Requests that wait for a run are released when the server stops. This gives them time to send their responses.
 const FINAL_RESPONSES_MS = 20;
 
 export async function startServer(settings: Settings, options: ServerOptions = {}): Promise<RunningServer> {
   settings.check();
-  mkdirSync(settings.home, { recursive: true, mode: 0o700 });
-  chmodSync(settings.home, 0o700);
   // Clean-up functions for what has been set up so far. They run in reverse order.
   const cleanups: (() => unknown)[] = [];
   let markStopped!: () => void;
@@ -58,7 +59,7 @@ export async function startServer(settings: Settings, options: ServerOptions = {
     return { ...(await setUp(settings, options, cleanups, stop)), stopped, stop };
   } catch (error) {
     await stop();
-    throw error;
+    throw explainFailedStart(error, settings);
   }
 }
 
@@ -73,7 +74,13 @@ async function setUp(
   stop: () => void,
 ): Promise<{ url: string; services: Services }> {
   const { clock = systemClock, isBackground = false } = options;
+  mkdirSync(settings.home, { recursive: true, mode: 0o700 });
+  chmodSync(settings.home, 0o700);
   const log = createLog(settings);
+  if (isDiskFull(settings)) {
+    releaseReserve(settings);
+    log.warn({ folder: settings.home }, 'The disk is full, so writes may be refused until space is freed');
+  }
   const keys = settings.unknownKeys();
   if (keys.length > 0) log.warn({ keys }, 'config.json has keys that are not settings. They have no effect');
   const publicUrl = settings.get('public_url');
@@ -108,10 +115,29 @@ async function setUp(
   for (const exchange of earlyRequests) handle(...exchange);
   if (unlock) {
     const idleMs = isBackground ? idleLimitMs(settings) : undefined;
-    writeServerFile(settings, { pid: process.pid, url, version: VERSION, token: services.identity.ownerToken, idleMs });
+    const file = { pid: process.pid, url, version: VERSION, token: services.identity.ownerToken, idleMs };
+    // Only clients on this machine need the file. A background server has no others, so it cannot do without.
+    if (isBackground) writeServerFile(settings, file);
+    else cleanups.push(whenThereIsRoom(() => writeServerFile(settings, file), log));
+    cleanups.push(whenThereIsRoom(() => keepReserve(settings), log));
   }
   if (isBackground) cleanups.push(watchIdle(server, services, stop));
   return { url, services };
+}
+
+/** Calls `write` now, and again from time to time for as long as it throws. Returns a function that stops this. */
+function whenThereIsRoom(write: () => void, log: Log): () => void {
+  let timer: NodeJS.Timeout | undefined;
+  const attempt = (): void => {
+    try {
+      write();
+    } catch (err) {
+      if (!timer) log.warn({ err }, 'A file of the data folder could not be written, and will be tried again');
+      timer = setTimeout(attempt, WRITE_RETRY_MS).unref();
+    }
+  };
+  attempt();
+  return () => clearTimeout(timer);
 }
 
 async function close(server: Server): Promise<void> {

@@ -23,8 +23,10 @@ export function readServerFile(settings: Settings): ServerFile | undefined {
 }
 
 export function writeServerFile(settings: Settings, server: ServerFile): void {
+  // The file of a killed server is of no use, and on a full disk its block may be the only one to be had.
+  removeServerFile(settings);
   // Renamed into place, so that a client never reads half of it.
-  const draft = settings.file(`server.json.${server.pid}`);
+  const draft = settings.file('server.json.new');
   writeFileSync(draft, JSON.stringify(server), { mode: 0o600 });
   renameSync(draft, settings.file('server.json'));
 }

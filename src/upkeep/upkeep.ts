@@ -1,9 +1,10 @@
-import { sql } from 'kysely';
+import { randomInt } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Agents } from '../agents/agents.ts';
 import type { Secrets } from '../connections/secrets.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Identity } from '../identity/identity.ts';
+import { isDiskFull } from '../settings/disk.ts';
 import type { Base } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import { retryOnConflict } from '../store/store.ts';
@@ -39,7 +40,7 @@ export class Upkeep {
   readonly #readinessCache = new LRUCache<'database', Promise<boolean>>({
     max: 1,
     ttl: 1_000,
-    memoMethod: () => this.#ping(),
+    memoMethod: () => this.#canStore(),
   });
   #isStopping = false;
 
@@ -81,8 +82,18 @@ export class Upkeep {
     return !this.#isStopping && this.#readinessCache.memo('database');
   }
 
-  #ping(): Promise<boolean> {
-    return sql`select 1`.execute(this.#base.store.db).then(
+  /** A read would succeed on a database that is full or read-only, so this writes a row and deletes it in one commit. */
+  async #canStore(): Promise<boolean> {
+    const { store, settings } = this.#base;
+    // On a full disk SQLite can still take a write this small, in room that its log already has.
+    if (store.database.dialect === 'sqlite' && isDiskFull(settings)) return false;
+    // The key check is row 1. A random id keeps processes from waiting for each other's probe.
+    const id = randomInt(2, 2 ** 31);
+    const probe = [
+      store.db.insertInto('key_check').values({ id, sealed: '' }),
+      store.db.deleteFrom('key_check').where('id', '=', id),
+    ];
+    return store.commit(probe).then(
       () => true,
       () => false,
     );
