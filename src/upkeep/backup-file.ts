@@ -1,10 +1,10 @@
-import { randomBytes } from 'node:crypto';
 import { createReadStream, createWriteStream, existsSync } from 'node:fs';
-import { rename, rm } from 'node:fs/promises';
+import { rename } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { z } from 'zod';
 import { Fault, isFault, messageOf } from '../core/fault.ts';
+import { withPartialFile } from './partial-files.ts';
 import type { SqlValue } from './transaction.ts';
 
 export const headerSchema = z.object({
@@ -36,13 +36,13 @@ const CHUNK_CHARACTERS = 64 * 1024;
 export async function writeLines(path: string, lines: AsyncIterable<BackupLine>): Promise<void> {
   if (existsSync(path))
     throw new Fault('conflict', `${path} exists, and a backup replaces nothing. Give another name.`);
-  const temporaryPath = `${path}.part-${randomBytes(4).toString('hex')}`;
   try {
-    const file = createWriteStream(temporaryPath, { mode: 0o600, flags: 'wx', flush: true });
-    await pipeline(serializeInChunks(lines), createGzip({ level: 1 }), file);
-    await rename(temporaryPath, path);
+    await withPartialFile(path, async (partialPath) => {
+      const file = createWriteStream(partialPath, { mode: 0o600, flags: 'wx', flush: true });
+      await pipeline(serializeInChunks(lines), createGzip({ level: 1 }), file);
+      await rename(partialPath, path);
+    });
   } catch (error) {
-    await rm(temporaryPath, { force: true }).catch(() => {});
     if (isFault(error)) throw error;
     throw new Fault(
       'file_unavailable',

@@ -109,7 +109,6 @@ function notEmptyFault(): Fault {
   return new Fault(
     'not_empty',
     'A server has already run on this data, and a restore replaces nothing. Point COUNTERSIGN_HOME at a new folder, or COUNTERSIGN_DATABASE_URL at a new database, and restore before any other command.',
-    { status: 409 },
   );
 }
 
