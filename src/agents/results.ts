@@ -60,9 +60,17 @@ function stoppedResult(call: ToolCall, state: CallState, error: string, writes: 
   };
 }
 
-/** An agent has only its own tools, so a next step that takes an operation or a command is left to its user. */
+/** The only operations that an agent has as tools. Their input differs from the operations', so none is suggested. */
+const LOOKUP_TOOLS = ['resolve_parameters', 'list_parameter_options'];
+
+/** The message with its next steps. One that the agent cannot take itself is left to its user. */
 function wordedForAgent({ message, next = [] }: Fault): string {
-  return [message, ...next.map(({ to }) => `To ${to}, ask the user: you have no tool for that.`)].join(' ');
+  const steps = next.map((step) =>
+    'call' in step && LOOKUP_TOOLS.includes(step.call)
+      ? `To ${step.to}, call your tool ${step.call}.`
+      : `To ${step.to}, ask the user: you have no tool for that.`,
+  );
+  return [message, ...steps].join(' ');
 }
 
 /** What the model is told of a call that has ended. */

@@ -28,7 +28,7 @@ function displayText(value: Json): string {
 
 /** What a view of the ask has as `shortened` when it does not show all of the arguments. */
 function shortenedNote({ id }: Pick<Ask, 'id'>): string {
-  return `fetch({id: "${id}#arguments"}) gives the arguments in full.`;
+  return `Fetch the id "${id}#arguments" for the arguments in full.`;
 }
 
 /** The fields that replace a view's own where only a preview of the arguments is wanted, as in a list or a notice. */

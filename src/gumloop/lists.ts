@@ -88,7 +88,7 @@ async function scanForAsks(
       if (asks.length === 0 && retrieved++ < SESSIONS_RETRIEVED) {
         const { session } = await source.read('retrieve_session', { session_id });
         asks = rows((session as JsonObject | undefined)?.pending_approvals);
-      } else if (asks.length === 0) omitted.push(`${session_id} is paused too; retrieve_session gives its asks.`);
+      } else if (asks.length === 0) omitted.push(`${session_id} is paused too. Retrieve that session for its asks.`);
       items.push(
         ...asks.map((ask) => ({
           id: ask.action_request_id,

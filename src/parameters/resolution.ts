@@ -309,7 +309,7 @@ export class Resolution {
     const refusal = resolved.chosen ? undefined : this.invalid.at(-1);
     if (refusal) {
       refusal.message +=
-        " Only a picked file can be used: the connection's owner picks one through the pick_url that resolve_parameters gives, and first makes it if it is new.";
+        " Only a picked file can be used: the connection's owner picks one through the field's pick_url, and first makes it if it is new.";
     }
   }
 

@@ -82,12 +82,11 @@ function requireAcceptableRequest({ methods }: Webhook, { method, headers }: Hoo
   const allow: string[] = methods ?? DEFAULT_METHODS;
   if (!allow.includes(method)) {
     throw new Fault('method_not_allowed', `This webhook takes ${allow.join(', ')}, so a ${method} starts nothing.`, {
-      status: 405,
       details: { allow },
     });
   }
   if ((headers['content-encoding'] ?? 'identity') !== 'identity')
-    throw new Fault('invalid_request', 'The request body is compressed. Send it as it is.', { status: 415 });
+    throw new Fault('unsupported_encoding', 'The request body is compressed. Send it as it is.');
 }
 
 /**

@@ -101,7 +101,7 @@ export class Edit {
       : [this.#withNewlines(find), this.#withNewlines(replace)];
     const start = this.text.indexOf(sought);
     if (start < 0)
-      throw refuse('finds nothing. Its text must match exactly, spaces included; fetch with #source gives the draft.');
+      throw refuse("finds nothing. Its text must match exactly, spaces included, as in the draft's view #source.");
     if (this.text.includes(sought, start + 1))
       throw refuse('matches more than once. Take in more of the text around it.');
     this.#splice(start, start + sought.length, put);

@@ -83,6 +83,7 @@ export class Workflows extends VersionStore<'workflow', Version> {
     if (version?.fault) throw version.fault;
     if (version) return version;
     throw new Fault('not_published', `The workflow "${key}" is not published. Publish it first.`, {
+      details: { reference: key },
       next: [{ to: 'try its draft', call: 'run_workflow', input: { id: objectId(space, 'workflow', key), mock: {} } }],
     });
   }

@@ -4,6 +4,7 @@ import { type Reply, shownArguments, type ToolResult, textOf, type UserMessage }
 import { hasOpenTurn, isBusy, type Session } from '../../agents/sessions.ts';
 import type { Usage } from '../../apps/builtin/models/request.ts';
 import type * as Result from '../../catalogue/results/index.ts';
+import { errorFor, withNextSteps } from '../../catalogue/wording.ts';
 import { isoTime } from '../../core/clock.ts';
 import { divisible, merge, shortenable } from '../../core/cuts.ts';
 import { type FaultBody, isFault } from '../../core/fault.ts';
@@ -68,7 +69,7 @@ export async function sessionHead(
     name,
     type,
     state: stateOfSession(session),
-    error: error && (shorten(error, 2_000) as FaultBody),
+    error: error && (shorten(errorFor(error, call.reader), 2_000) as FaultBody),
     run_id,
     queued_messages: queued,
     shared: session.shared_at !== null,
@@ -173,12 +174,24 @@ async function messagePage(session: Session, cursor: string | undefined, call: C
     characters += jsonLength(view, LIMITS.pageCharacters);
     newestFirst.push(view);
   }
-  const shortenedNote = `Messages marked shortened are given in full by fetch({id: "${session.id}#message:POSITION"}).`;
+  const shortenedNote = withNextSteps(
+    'Some messages are marked shortened.',
+    [{ to: 'read one in full', call: 'fetch', input: { id: `${session.id}#message:POSITION` } }],
+    call.reader,
+  );
   const take = (count: number): MessagePage => {
     const messages = newestFirst.slice(0, count).reverse();
     const hasMore = hasEarlier || count < newestFirst.length;
     const omitted = [
-      ...(hasMore ? ['There are earlier messages. Pass next_cursor to retrieve_session as cursor.'] : []),
+      ...(hasMore
+        ? [
+            withNextSteps(
+              'There are earlier messages.',
+              [{ to: 'read them', call: 'retrieve_session', input: { session_id: session.id, cursor: 'NEXT_CURSOR' } }],
+              call.reader,
+            ),
+          ]
+        : []),
       ...(messages.some(({ shortened }) => shortened) ? [shortenedNote] : []),
     ];
     const next_cursor = hasMore ? String(messages[0]?.position) : undefined;

@@ -1,6 +1,7 @@
 import { classOf } from '../../apps/app.ts';
 import { argumentLines } from '../../asks/view.ts';
 import type * as Result from '../../catalogue/results/index.ts';
+import { withNextSteps } from '../../catalogue/wording.ts';
 import { shortenable } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { type Json, stringifyJson } from '../../core/json.ts';
@@ -51,12 +52,16 @@ export async function testAction(
       status: run.state,
       run_id: run.id,
       ...(await pendingOf(run.id, call)),
-      next: `Do not repeat this call. fetch({id: "${run.id}"}) gives its result once it has one.`,
+      next: withNextSteps(
+        'Do not repeat this call.',
+        [{ to: 'get its result once it has one', call: 'fetch', input: { id: run.id } }],
+        call.reader,
+      ),
     };
   }
   const output = (await services.runs.data.outputOf(run, records)) ?? null;
   const result = { status: 'success' as const, data: output, run_id: run.id, example: await keep?.(output) };
-  return shortenable(result, ['data'], shortenedNotice('data', `${run.id}#output`));
+  return shortenable(result, ['data'], shortenedNotice('data', `${run.id}#output`, call.reader));
 }
 
 /** Checked before the action runs, so that a wrong name does not waste a write. */

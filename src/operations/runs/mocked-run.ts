@@ -1,6 +1,7 @@
 import type * as Result from '../../catalogue/results/index.ts';
 import { Fault } from '../../core/fault.ts';
 import type { Json, JsonObject } from '../../core/json.ts';
+import { asText } from '../../core/json.ts';
 import { didYouMean } from '../../core/suggest.ts';
 import type { NewRun } from '../../engine/engine.ts';
 import type { WorkflowInput } from '../../engine/programs.ts';
@@ -42,7 +43,8 @@ export async function mockedRun(
 
 /** A value that only the real app would have given is no fault of the workflow, and a fallback for it would hide one. */
 export function mockNote({ error, steps }: Result.Run, outputs: JsonObject): string | undefined {
-  const id = /steps\.([\w-]+)\.output\S* has no value/.exec(error?.message ?? '')?.[1];
+  const path = error?.code === 'missing_value' ? asText(error.details?.path ?? '') : '';
+  const id = /^steps\.([\w-]+)\.output/.exec(path)?.[1];
   const isMocked = steps.some((step) => step.would_send && step.id.split('/').at(-1) === id);
   if (id === undefined || !isMocked || id in outputs) return undefined;
   return `${id} was not sent, and its example output lacks that value. Give the reply that you expect as mock.${id}.`;

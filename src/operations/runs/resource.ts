@@ -1,4 +1,5 @@
 import type * as Result from '../../catalogue/results/index.ts';
+import { errorFor } from '../../catalogue/wording.ts';
 import { Fault } from '../../core/fault.ts';
 import { keyOf } from '../../core/ids.ts';
 import { LIMITS } from '../../core/limits.ts';
@@ -111,8 +112,10 @@ export const runResource = defineResource<'run'>({
       );
       const [record] = found;
       if (!record)
-        throw new Fault('not_found', `The run has no step "${detail}". fetch({id: "${id}#steps"}) lists them.`);
-      const error = record.status === 'completed' ? undefined : (record.error ?? undefined);
+        throw new Fault('not_found', `The run has no step "${detail}".`, {
+          next: [{ to: 'see its steps', call: 'fetch', input: { id: `${id}#steps` } }],
+        });
+      const error = record.error && record.status !== 'completed' ? errorFor(record.error, call.reader) : undefined;
       // Its input and its output may each be as large as one step may hold.
       const view = await stepView(record, run, { bytes: 2 * LIMITS.outputBytes }, call);
       return inFull('step', { ...view, error }, cursor);

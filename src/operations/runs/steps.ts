@@ -1,4 +1,5 @@
 import type * as Result from '../../catalogue/results/index.ts';
+import { errorFor, withNextSteps } from '../../catalogue/wording.ts';
 import { isoTime } from '../../core/clock.ts';
 import { divisible, shortenable } from '../../core/cuts.ts';
 import type { JsonObject } from '../../core/json.ts';
@@ -29,7 +30,7 @@ async function stepSummary(
   record: StepRecord,
   run: RunRow,
   allowance: Allowance,
-  { services }: Call,
+  { services, reader }: Call,
 ): Promise<Result.StepSummary> {
   const { path, status, error, mocked, attempt } = record;
   const input = await services.runs.data.preview(record.input, allowance);
@@ -40,7 +41,10 @@ async function stepSummary(
     input: input.value,
     output: output.value,
     shortened: input.isWhole && output.isWhole ? undefined : (true as const),
-    error: error && status !== 'completed' ? { code: error.code, message: shorten(error.message, 1_000) } : undefined,
+    error:
+      error && status !== 'completed'
+        ? errorFor({ code: error.code, message: shorten(error.message, 1_000), next: error.next }, reader)
+        : undefined,
     ...(mocked as JsonObject | undefined),
     attempt,
   };
@@ -75,12 +79,17 @@ export async function latestSteps(
     views.push(await stepSummary(step.mocked ? step : { ...step, input: undefined }, run, allowance, call));
   }
   views.reverse();
-  const shortenedNote = `Steps marked shortened are given in full by fetch({id: "${run.id}#step:ID"}).`;
+  const shortenedNote = withNextSteps(
+    'Some steps are marked shortened.',
+    [{ to: 'read one in full', call: 'fetch', input: { id: `${run.id}#step:ID` } }],
+    call.reader,
+  );
+  const allSteps = { to: 'page through all', call: 'fetch', input: { id: `${run.id}#steps` } };
   const take = (count: number) => {
     const steps = views.slice(views.length - count);
     const notes = [
       ...(count < total
-        ? [`The first ${total - count} steps are left out. fetch({id: "${run.id}#steps"}) pages through all.`]
+        ? [withNextSteps(`The first ${total - count} steps are left out.`, [allSteps], call.reader)]
         : []),
       ...(steps.some(({ shortened }) => shortened) ? [shortenedNote] : []),
     ];

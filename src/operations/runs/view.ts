@@ -1,6 +1,7 @@
 import type { Ask } from '../../asks/ask.ts';
 import { pendingView } from '../../asks/view.ts';
 import type * as Result from '../../catalogue/results/index.ts';
+import { errorFor, withNextSteps } from '../../catalogue/wording.ts';
 import { isoTime } from '../../core/clock.ts';
 import type { CutOptions } from '../../core/cuts.ts';
 import { divisible, merge, shortenable } from '../../core/cuts.ts';
@@ -8,6 +9,7 @@ import { Fault } from '../../core/fault.ts';
 import type { Json } from '../../core/json.ts';
 import { errorOf } from '../../engine/engine.ts';
 import type { Snapshot } from '../../engine/waiters.ts';
+import type { Interface } from '../../identity/caller.ts';
 import { Records } from '../../store/journal/records.ts';
 import { subjectOf } from '../../store/runs/runs.ts';
 import { isFinished } from '../../store/runs/states.ts';
@@ -31,13 +33,15 @@ export async function isPrivate(run: RunRow, { services, principal }: Call): Pro
 export async function findRun(id: string, call: Call): Promise<RunRow> {
   const run = await call.services.runs.get(id);
   if (run?.space === call.space && !(await isPrivate(run, call))) return run;
-  throw new Fault('not_found', `There is no run "${id.slice(0, 80)}". list({type: "run"}) shows the runs.`);
+  throw new Fault('not_found', `There is no run "${id.slice(0, 80)}".`, {
+    next: [{ to: 'see the runs', call: 'list', input: { type: 'run' } }],
+  });
 }
 
 /** The pending asks of a session or run. They are the last part of a result to be cut. */
 export async function pendingOf(
   sessionId: string,
-  { services }: Call,
+  { services, reader }: Call,
   known?: Ask[],
 ): Promise<{ pending_approvals: Result.PendingAsk[]; more_pending?: string }> {
   const asks = known ?? (await services.asks.pending(sessionId));
@@ -48,7 +52,11 @@ export async function pendingOf(
     pending_approvals: views.slice(0, count),
     more_pending:
       count < asks.length
-        ? `${asks.length - count} more: list({type: "ask", parent: "${sessionId}"}) gives them all.`
+        ? withNextSteps(
+            `There are ${asks.length - count} more.`,
+            [{ to: 'see them all', call: 'list', input: { type: 'ask', parent: sessionId } }],
+            reader,
+          )
         : undefined,
   });
   return divisible(views.length, take, { isCutLast: true, shortensItemsFirst: true });
@@ -79,7 +87,8 @@ async function outcomeOf({ run, records, pending }: Snapshot & { records: Record
   const known = isFinished(run.state) ? [] : pending;
   const asks = await pendingOf(run.session_id ?? run.id, call, known);
   const output = await previewField('output', records.output ?? null, `${run.id}#output`, call, { isCutLast: true });
-  return merge(asks, output, shortenable({ error: errorOf(run) }, ['error']));
+  const error = errorOf(run);
+  return merge(asks, output, shortenable({ error: error && errorFor(error, call.reader) }, ['error']));
 }
 
 /** A recorded value under `field`. Where it is shortened, now or when the result is fitted, a note names `view`. */
@@ -87,17 +96,21 @@ async function previewField<Field extends string>(
   field: Field,
   recorded: Recorded,
   view: string,
-  { services }: Call,
+  { services, reader }: Call,
   options?: CutOptions,
 ): Promise<Record<Field, Json> & { omitted?: string[] }> {
   const { value, isWhole } = await services.runs.data.preview(recorded, pageAllowance());
-  const notice = shortenedNotice(field, view);
+  const notice = shortenedNotice(field, view, reader);
   return shortenable({ [field]: value, ...(!isWhole && notice) } as Record<Field, Json>, [field], notice, options);
 }
 
 /** Says that a field is shortened, and which view has it in full. */
-export function shortenedNotice(field: string, view: string): { omitted: string[] } {
-  return { omitted: [`${field} is shortened. fetch({id: "${view}"}) gives it in full.`] };
+export function shortenedNotice(field: string, view: string, reader: Interface): { omitted: string[] } {
+  return {
+    omitted: [
+      withNextSteps(`${field} is shortened.`, [{ to: 'read it in full', call: 'fetch', input: { id: view } }], reader),
+    ],
+  };
 }
 
 export async function runView({ run, records, pending }: Snapshot, call: Call): Promise<Result.Run> {

@@ -1,4 +1,5 @@
 import type { EditedSource } from '../../catalogue/results/sources.ts';
+import { withNextSteps } from '../../catalogue/wording.ts';
 import type { workflowOperations } from '../../catalogue/workflows.ts';
 import { Fault } from '../../core/fault.ts';
 import { objectId, parseObjectId } from '../../core/ids.ts';
@@ -42,7 +43,7 @@ export const workflowHandlers: Handlers<typeof workflowOperations> = {
   publish,
   roll_back: rollBack,
 
-  async unpublish({ id: reference }, { services, space, caller }) {
+  async unpublish({ id: reference }, { services, space, caller, reader }) {
     const { workflows, triggers, audit, store, runs } = services;
     const workflow = await workflows.find(space, reference);
     const id = objectId(space, 'workflow', workflow.key);
@@ -56,7 +57,12 @@ export const workflowHandlers: Handlers<typeof workflowOperations> = {
     }
     const unfinished = await runs.unfinished({ space, program: 'workflow', subject: workflow.key });
     const note =
-      unfinished && `Runs under way, such as ${unfinished.id}, go on and keep their asks. cancel_run ends one.`;
+      unfinished &&
+      withNextSteps(
+        `Runs under way, such as ${unfinished.id}, go on and keep their asks.`,
+        [{ to: 'end that one', call: 'cancel_run', input: { id: unfinished.id } }],
+        reader,
+      );
     return { id, live_version: null, note };
   },
 

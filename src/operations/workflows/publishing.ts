@@ -1,5 +1,6 @@
 import { type Action, classOf } from '../../apps/app.ts';
 import type { Published, RolledBack } from '../../catalogue/results/workflows.ts';
+import { withNextSteps } from '../../catalogue/wording.ts';
 import { mayUse } from '../../connections/connections.ts';
 import { Fault } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
@@ -148,7 +149,18 @@ export async function rollBack(
     );
   }
   await makeLive(workflow, version, undefined, [], call);
-  const note = `The draft is still revision ${workflow.revision}, and publishing it would undo this. To reset it, give replace_source the text of fetch({id: "${workflow.key}#source:${number}"}).`;
+  const note = withNextSteps(
+    `The draft is still revision ${workflow.revision}, and publishing it would undo this.`,
+    [
+      {
+        to: 'get the text of this version',
+        call: 'fetch',
+        input: { id: `${objectId(call.space, 'workflow', workflow.key)}#source:${number}` },
+      },
+      { to: 'reset the draft to that text', call: 'replace_source' },
+    ],
+    call.reader,
+  );
   return {
     version: number,
     triggers: await triggers.describe(version, true),
