@@ -5,6 +5,7 @@ import { digest } from '../../src/core/ids.ts';
 import { post, startLedger } from '../support/ledger.ts';
 import { scriptedModel } from '../support/model.ts';
 import { startPostgres } from '../support/postgres.ts';
+import { rowsOfCount } from '../support/rows.ts';
 import { freshEnvironment, restClient, serverProcess } from '../support/server.ts';
 import { source } from '../support/workflows.ts';
 
@@ -14,19 +15,35 @@ const RUNS = Number(process.env.CHAOS_RUNS ?? 240);
 const SEED = Number(process.env.CHAOS_SEED ?? 1);
 const CLIENTS = 12;
 const ONE_SESSION_IN = 10;
+/** Of a hundred runs, one has rows that need commits of their own, and nine have rows that ride in the run's. */
+const ROW_COUNTS = [15_000, ...Array(9).fill(400), ...Array(90).fill(0)];
+
+const withRows = (id, url, rest = {}) =>
+  post(id, url, { params: { method: 'POST', url, body: { rows: '{{ steps.keep.output.rows }}' } }, ...rest });
 
 const STEPS = [
+  { id: 'keep', set: { rows: '{{ trigger.input.rows }}' } },
   post('first', '/first/{{ trigger.input.token }}'),
   {
     id: 'both',
     parallel: [
-      { steps: [post('gated', '/gated/{{ trigger.input.token }}', { approval: { on_reject: 'continue' } })] },
-      { steps: [{ id: 'nap', delay: '10ms' }, post('free', '/free/{{ trigger.input.token }}')] },
+      { steps: [withRows('gated', '/gated/{{ trigger.input.token }}', { approval: { on_reject: 'continue' } })] },
+      { steps: [{ id: 'nap', delay: '10ms' }, withRows('free', '/free/{{ trigger.input.token }}')] },
     ],
+  },
+  {
+    id: 'each',
+    for_each: {
+      items: '{{ trigger.input.rows | slice: 0, 120 }}',
+      concurrency: 3,
+      steps: [post('item', '/item/{{ trigger.input.token }}/{{ item.id }}', { if: 'item.id == 60 or item.id == 119' })],
+      output: '{{ item }}',
+    },
   },
 ];
 
 const rollOf = (text) => Number.parseInt(digest(`${SEED} ${text}`).slice(0, 6), 16);
+const rowsOf = (token) => rowsOfCount(ROW_COUNTS[rollOf(`rows ${token}`) % ROW_COUNTS.length], token);
 const isWanted = (path) => rollOf(path) % 4 > 0;
 
 /** Repeats a call until some server answers it. Only a fault that says "not now" is worth repeating. */
@@ -86,7 +103,12 @@ test('under kills, stalls and database crashes nothing acknowledged is lost, and
 }, async () => {
   const accepted = new Set();
   const unapproved = [];
-  const ledger = await startLedger(async (path) => {
+  const garbled = [];
+  const ledger = await startLedger(async (path, body) => {
+    const [, step, token] = path.split('/');
+    // An agent's call has no body.
+    if (body && body !== JSON.stringify({ rows: rowsOf(token) })) garbled.push(path);
+    if (step === 'free' && rowsOf(token).length > 0) tally.largeRuns++;
     if (path.startsWith('/gated') && !accepted.has(path)) unapproved.push(path);
     await delay(rollOf(path) % 20);
   });
@@ -123,6 +145,8 @@ test('under kills, stalls and database crashes nothing acknowledged is lost, and
     stalls: 0,
     databaseCrashes: 0,
     runs: 0,
+    largeRuns: 0,
+    setAside: 0,
     sessions: 0,
     decisions: 0,
     unknownOutcomes: 0,
@@ -156,7 +180,7 @@ test('under kills, stalls and database crashes nothing acknowledged is lost, and
           (
             await call('run_workflow', {
               id: workflow,
-              input: { token },
+              input: { token, rows: rowsOf(token) },
               idempotency_key: token,
               confirm: true,
               wait_seconds: 0,
@@ -202,6 +226,14 @@ test('under kills, stalls and database crashes nothing acknowledged is lost, and
       if (items.length > 0) continue;
       for (const session_id of [...open].slice(0, 2_000)) {
         const { session } = await call('retrieve_session', { session_id });
+        // The kills are no run's doing, but the server cannot know that. A person would retry such a run.
+        if (session.error?.code === 'crashed_server') {
+          tally.setAside++;
+          await call('retry_run', { id: session_id, confirm: true, wait_seconds: 0 }).catch(
+            (error) => error.code === 'conflict' || Promise.reject(error),
+          );
+          continue;
+        }
         expect(session.state, JSON.stringify(session)).not.toBe('failed');
         if (session.state === 'completed') open.delete(session_id);
       }
@@ -219,10 +251,19 @@ test('under kills, stalls and database crashes nothing acknowledged is lost, and
   await Promise.all([starting, answerAll()]);
 
   expect(unapproved).toEqual([]);
+  expect(garbled).toEqual([]);
+  expect(tally.largeRuns).toBeGreaterThan(0);
   expect(model.refused).toEqual([]);
   expect([...ledger.counts].filter(([path, count]) => count > 1 + (resent.get(path) ?? 0))).toEqual([]);
   const expected = [...acknowledged].flatMap(([id, token]) =>
-    id.startsWith('sess_') ? [`/gated/${token}`] : [`/first/${token}`, `/free/${token}`, `/gated/${token}`],
+    id.startsWith('sess_')
+      ? [`/gated/${token}`]
+      : [
+          `/first/${token}`,
+          `/free/${token}`,
+          `/gated/${token}`,
+          ...(rowsOf(token).length > 0 ? [`/item/${token}/60`, `/item/${token}/119`] : []),
+        ],
   );
   expect([...ledger.counts.keys()].toSorted()).toEqual(
     expected.filter((path) => !path.startsWith('/gated') || isWanted(path)).toSorted(),

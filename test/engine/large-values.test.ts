@@ -34,6 +34,7 @@ test('a value that steps, code, a call and a pause pass on is stored once', asyn
     { rows },
     { output: '{{ steps.d.output.output.value }}' },
   );
+  expect(paused.error).toBeNull();
   const server = await first.restart();
   const run = await server.decide(paused);
   expect(run.state).toBe('completed');

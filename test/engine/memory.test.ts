@@ -66,7 +66,7 @@ if (!inject('postgres')) {
     await server.call('create_connection', {
       app: 'webhook',
       name: 'alarm',
-      settings: { url: `${ledger.url}/notice` },
+      settings: { url: `${ledger.url}/notice`, secret: 'a long enough secret' },
     });
     const deadly = post('look', '', { params: { method: 'GET', url: '/deadly' } });
     const { id } = await server.publish(

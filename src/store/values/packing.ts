@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { Json } from '../../core/json.ts';
 import { LIMITS } from '../../core/limits.ts';
 import { type Chunkable, describe } from './chunks.ts';
@@ -18,8 +19,11 @@ const MOST_MEMBERS_IN_OUTLINE = 64;
 
 /** What each large object in memory is stored as. A step that passes one on then costs neither a copy nor a hash. */
 const storedAs = new WeakMap<object, LargeValue>();
+/** A text cannot be a weak key, so only the latest few are remembered, and briefly. */
+const textStoredAs = new LRUCache<string, LargeValue>({ max: 2, ttl: 1_000, ttlAutopurge: true });
 
 export function rememberAs(value: Json, large: LargeValue): void {
+  if (typeof value === 'string') textStoredAs.set(value, large);
   if (typeof value !== 'object' || value === null) return;
   storedAs.set(value, large);
   KNOWN_SIZES.set(value, large.bytes);
@@ -41,7 +45,7 @@ export function pack(run: string, value: Recordable): Recorded | undefined {
       for (const part of member.parts) parts.push({ at: [...at, ...part.at], value: part.value });
       return member.outline;
     }
-    const known = typeof member === 'object' ? storedAs.get(member as object) : undefined;
+    const known = typeof member === 'object' ? storedAs.get(member as object) : textStoredAs.get(member as string);
     if (known?.run !== run && hasOutline(member)) {
       if (Array.isArray(member)) return member.map((item, index) => outlineOf(item, [...at, index]) ?? null);
       return Object.fromEntries(Object.entries(member).map(([key, item]) => [key, outlineOf(item, [...at, key])]));
