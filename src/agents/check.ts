@@ -157,14 +157,17 @@ async function checkApprovalConditions(
   if (definition.approval?.if) check([], writes);
 }
 
-/** A name that every provider takes. Where that loses something, a digest keeps two names apart. */
+/** A tool name that every provider accepts. If the name had to be changed, a digest is added to keep it unique. */
 function toolName(wanted: string): string {
   const name = wanted.replaceAll(' ', '_').replace(/^(?=[\d-])/, '_');
   if (/^[\w-]{1,64}$/.test(name)) return name;
   return `${name.replace(/[^\w-]/g, '_').slice(0, 57)}_${digest(wanted).slice(0, 6)}`;
 }
 
-/** The names of the arguments that any of `tools` takes. Nothing where one takes any, or cannot be read. */
+/**
+ * The names of all arguments that `tools` take. Undefined if one of them accepts arbitrary arguments, or cannot be
+ * read.
+ */
 async function argumentNames(
   { apps, workflows }: Parts,
   space: string,
@@ -182,7 +185,10 @@ async function argumentNames(
   return names.size > 0 ? [...names] : undefined;
 }
 
-/** A condition on a name that is never there would never hold, and so never ask. */
+/**
+ * Reports references to arguments that no tool has. A condition on one would never hold, and so would never ask for
+ * approval.
+ */
 async function checkReferences(
   parts: Parts,
   space: string,

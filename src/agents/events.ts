@@ -6,7 +6,7 @@ import { type CallState, callsOf, type Entry, shownArguments, textOf } from './m
 import { hasOpenTurn, type Session } from './sessions.ts';
 import type { Transcripts } from './transcripts.ts';
 
-/** An event has a cursor where a stream can resume just after it, with nothing lost or repeated. */
+/** An event has a `stream_cursor` if a stream can resume just after it without losing or repeating anything. */
 export type SessionEvent = { id: string; stream_cursor?: string } & (
   | { type: 'user-message'; text: string }
   | { type: 'text-start' }
@@ -16,8 +16,11 @@ export type SessionEvent = { id: string; stream_cursor?: string } & (
   | { type: 'tool-result'; state: CallState; result: Json }
 );
 
-/** How far a reader has come: through entry number `position`, and `length` characters into the reply `open`. */
-interface Place {
+/**
+ * How far a reader has come: past entry number `position`, and `length` characters into the reply `open`, if it is in
+ * the middle of one.
+ */
+interface StreamProgress {
   position: number;
   open?: { id: string; length: number };
 }
@@ -28,62 +31,65 @@ const READ_CHARACTERS = 300_000;
 /** JSON may write a character as six, and one delta must still fit an MCP result. */
 const DELTA_CHARACTERS = 3_000;
 
-export function streamCursor(session: string, { position, open }: Place): string {
+export function streamCursor(session: string, { position, open }: StreamProgress): string {
   return [session, position, ...(open ? [open.id, open.length] : [])].join(':');
 }
 
-function placeOf(session: string, cursor: string): Place {
+function parseCursor(session: string, cursor: string): StreamProgress {
   const [, owner, position, id, length] = /^([\w-]+):(\d{1,9})(?::(\w+):(\d{1,9}))?$/.exec(cursor) ?? [];
   if (owner !== session)
     throw new Fault('invalid_cursor', "The cursor is not one of this session's. Pass a stream_cursor as it came.");
   return { position: Number(position), open: id ? { id, length: Number(length) } : undefined };
 }
 
-/** Turns what is stored into events. All of a stream's state is in its cursor, so any process can go on with it. */
-class Teller {
+/**
+ * Turns transcript entries and partial text into events. The whole state of a stream is in its cursor, so any process
+ * can continue it.
+ */
+class EventEncoder {
   readonly #session: string;
-  readonly place: Place;
+  readonly progress: StreamProgress;
 
   constructor(session: string, cursor: string) {
     this.#session = session;
-    this.place = placeOf(session, cursor);
+    this.progress = parseCursor(session, cursor);
   }
 
-  /** The reply `id`, given from character `start` on. */
+  /** The events for the text of reply `id`. `text` is the part of it from character `start` on. */
   *text(id: string, text: string, start = 0): Generator<SessionEvent> {
-    if (this.place.open?.id !== id) {
+    if (this.progress.open?.id !== id) {
       yield* this.close();
       if (!text) return;
-      this.place.open = { id, length: 0 };
-      yield this.#marked({ type: 'text-start', id });
+      this.progress.open = { id, length: 0 };
+      yield this.#withCursor({ type: 'text-start', id });
     }
-    const open = this.place.open as { length: number };
+    const open = this.progress.open as { length: number };
     while (open.length - start < text.length) {
       const delta = pieceOf(text, open.length - start, DELTA_CHARACTERS).text;
       open.length += delta.length;
-      yield this.#marked({ type: 'text-delta', id, delta });
+      yield this.#withCursor({ type: 'text-delta', id, delta });
     }
   }
 
-  /** Ends a text that will get no further, as when its request failed and another took its place. */
+  /** Ends a text that will never be finished, for example because its request failed and was retried. */
   *close(): Generator<SessionEvent> {
-    const { open } = this.place;
-    this.place.open = undefined;
-    if (open) yield this.#marked({ type: 'text-end', id: open.id, abandoned: true });
+    const { open } = this.progress;
+    this.progress.open = undefined;
+    if (open) yield this.#withCursor({ type: 'text-end', id: open.id, abandoned: true });
   }
 
   *entry(entry: Entry, position: number): Generator<SessionEvent> {
     yield* entry.kind === 'reply' ? this.text(entry.id, textOf(entry)) : this.close();
     const events = [
-      ...(this.place.open ? [{ type: 'text-end' as const, id: this.place.open.id }] : []),
+      ...(this.progress.open ? [{ type: 'text-end' as const, id: this.progress.open.id }] : []),
       ...eventsOf(entry),
     ];
-    Object.assign(this.place, { position, open: undefined });
-    yield* events.map((event, index) => (index === events.length - 1 ? this.#marked(event) : event));
+    Object.assign(this.progress, { position, open: undefined });
+    yield* events.map((event, index) => (index === events.length - 1 ? this.#withCursor(event) : event));
   }
 
-  #marked(event: SessionEvent): SessionEvent {
-    return { ...event, stream_cursor: streamCursor(this.#session, this.place) };
+  #withCursor(event: SessionEvent): SessionEvent {
+    return { ...event, stream_cursor: streamCursor(this.#session, this.progress) };
   }
 }
 
@@ -104,19 +110,20 @@ function eventsOf(entry: Entry): SessionEvent[] {
 }
 
 async function* eventsAfter(transcripts: Transcripts, session: Session, cursor: string): AsyncGenerator<SessionEvent> {
-  const teller = new Teller(session.id, cursor);
-  const { position, open } = teller.place;
-  // Read before the entries, so that everything which came before this text is among them.
+  const encoder = new EventEncoder(session.id, cursor);
+  const { position, open } = encoder.progress;
+  // The partial text is read first, so that every entry that precedes it is found by the read below.
   let partial = hasOpenTurn(session)
     ? await transcripts.partial(session.id, session.run_id as string, open)
     : undefined;
   for await (const stored of transcripts.walk(session.id, 'after', position)) {
-    // Whatever was being written may be this entry, or older. The next read finds it if it is not.
+    // The partial text may belong to this entry or an older one, so it is dropped. If it is newer, the next read finds
+    // it.
     partial = undefined;
-    yield* teller.entry(stored.entry, stored.position);
+    yield* encoder.entry(stored.entry, stored.position);
   }
-  if (partial) yield* teller.text(partial.id, partial.text, partial.start);
-  else if (!hasOpenTurn(session)) yield* teller.close();
+  if (partial) yield* encoder.text(partial.id, partial.text, partial.start);
+  else if (!hasOpenTurn(session)) yield* encoder.close();
 }
 
 /**

@@ -14,16 +14,16 @@ export interface Upload {
   media_type?: string | null;
 }
 
-/** As base64 it still fits in one request. */
+/** The largest file that, as base64, still fits in one request. */
 const FILE_BYTES = 7 * 1024 * 1024;
-/** Of the files in one request to a model. Gemini takes 20 MB in all, base64 included. */
+/** The total size of the files in one request to a model. Gemini accepts 20 MB in all, after base64 encoding. */
 const SHOWN_BYTES = 14 * 1024 * 1024;
 const BINARY_TYPES = ['image/png', 'image/jpeg', 'image/webp', 'image/gif', 'application/pdf'];
 
 function bytesOf(content: string): Buffer {
   const base64 = content.replace(/\s/g, '');
   const bytes = Buffer.from(base64, 'base64');
-  // Node passes over what is not base64, which would store a different file.
+  // Node silently skips characters that are not base64, which would store a different file.
   if (bytes.length === 0 || /[^\w+/-]/.test(base64.replace(/==?$/, '')))
     throw new Fault('invalid_file_content', "file_content must be the file's bytes in base64, and not empty.");
   if (bytes.length <= FILE_BYTES) return bytes;
@@ -42,7 +42,9 @@ function mediaTypeOf(name: string, given: Upload['media_type'], bytes: Buffer): 
   );
 }
 
-/** The files that have been uploaded to each session. They are rows, so every process has them. */
+/**
+ * The files that have been uploaded to each session. They are kept in the store, so that every process can read them.
+ */
 export class SessionFiles {
   readonly #base: Base;
 

@@ -24,7 +24,7 @@ function isGuard(ask: AskDefinition | undefined): ask is AskDefinition {
  * back without its guard. It errs towards saying so: the price of a false alarm is one confirmation.
  */
 export function loosenedGuards(before: Bound, after: Bound): string[] {
-  // What a version that cannot be read asked for is not known.
+  // We cannot know which guards an unreadable version had.
   if (before.fault) return ['the version that cannot be read'];
   const [old, kept] = [asksOf(before), asksOf(after)];
   const loosened = [...old].filter(([name, guard]) => {
@@ -36,18 +36,18 @@ export function loosenedGuards(before: Bound, after: Bound): string[] {
       (ask.if !== undefined && ask.if.canonical !== guard.if?.canonical)
     );
   });
-  // A tool's own approval stands in for the agent's wherever it applies, and so can loosen that one too.
+  // A tool's own approval replaces the agent's wherever it applies, so it can loosen that one too.
   const general = before.definition.approval;
   const overriding = [...kept].filter(([name, ask]) => {
     const was = old.get(name);
     const appliesAnew = name !== 'asks' && (!isGuard(was) || was.if?.canonical !== ask?.if?.canonical);
     return appliesAnew && ask && isGuard(general) && areRulesLooser(general.rules, ask.rules);
   });
-  return [...new Set([...[...loosened, ...overriding].map(([name]) => name), ...sidestepped(before, after)])];
+  return [...new Set([...[...loosened, ...overriding].map(([name]) => name), ...bypassedGuards(before, after)])];
 }
 
-/** The guarded tools whose work a new tool could do with less approval: one on the same connection, or a workflow. */
-function sidestepped(before: Bound, after: Bound): string[] {
+/** The guarded tools that a new tool could bypass with less approval: one on the same connection, or a workflow. */
+function bypassedGuards(before: Bound, after: Bound): string[] {
   const [old, kept] = [asksOf(before), asksOf(after)];
   const whatItCalls = ({ entry: _, ...tool }: ToolBinding): string => JSON.stringify(tool);
   const known = new Set(before.bindings.tools.map(whatItCalls));

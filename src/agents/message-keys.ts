@@ -21,7 +21,7 @@ export class MessageKey {
       : undefined;
   }
 
-  /** What became of the message, if it has been taken before. */
+  /** If this message was accepted before, says whether it was queued, and under which id. */
   async earlier(): Promise<{ queued_id: string | null } | undefined> {
     if (!this.#row) return undefined;
     const { session_id, key, content } = this.#row;
@@ -34,7 +34,7 @@ export class MessageKey {
     );
   }
 
-  /** Belongs in the commit that sends or queues the message. */
+  /** These changes must be in the same commit that sends or queues the message. */
   remember(queued_id: string | null = null): Change[] {
     return this.#row ? [this.#store.db.insertInto('session_message_keys').values({ ...this.#row, queued_id })] : [];
   }

@@ -7,7 +7,10 @@ import type { Path } from '../store/journal/path.ts';
 
 type Extras = { providerOptions?: SharedV3ProviderMetadata };
 
-/** `input` is the text that the model wrote, which may not be JSON. `path` is its place in the run's journal. */
+/**
+ * `input` is the text that the model wrote, which may not be valid JSON. `path` is the call's path in the run's
+ * journal.
+ */
 export type ToolCall = { type: 'tool-call'; id: string; name: string; input: string; path: string } & Extras;
 
 export type UserMessage = { kind: 'user'; id: string; text: string; by: string; files?: string[] };
@@ -25,10 +28,12 @@ export type Reply = {
 export type CallState =
   'completed' | 'failed' | 'rejected' | 'expired' | 'superseded' | 'cancelled' | 'outcome_unknown';
 
-/** `call` is the id of the call that it answers. `date` is set where it came on a later day than its turn began. */
+/**
+ * `call` is the id of the call that it answers. `date` is set if the result arrived on a later day than its turn began.
+ */
 export type ToolResult = { kind: 'result'; call: string; state: CallState; output: Json; date?: string };
 
-/** One line of a conversation. The results of a reply's calls follow it, in the order in which they came. */
+/** One entry of a transcript. The results of a reply's calls follow that reply, in the order in which they arrived. */
 export type Entry = UserMessage | Reply | ToolResult;
 
 export type Attachment = { name: string; media_type: string; content: string };
@@ -51,7 +56,7 @@ export function argumentsOf({ input }: ToolCall): JsonObject {
   throw new Fault('invalid_json', "The call's input must be a JSON object. Correct it and send it again.");
 }
 
-/** The arguments as far as they can be read, for showing. */
+/** The arguments for display. Input that is not valid JSON is shown as text. */
 export function shownArguments(call: ToolCall): JsonObject {
   try {
     return argumentsOf(call);
@@ -62,8 +67,8 @@ export function shownArguments(call: ToolCall): JsonObject {
 }
 
 /**
- * A model's answer as it is kept. Models repeat, omit and garble ids and names, and the same services refuse a history
- * that holds those, so each call gets an id of its own and a well-formed name.
+ * Converts a model's answer to the reply that is stored. Models repeat, omit and garble the ids and names of calls, and
+ * their providers then refuse a history that contains those. So each call gets a unique id and a well-formed name.
  */
 export function replyOf(
   { content, usage, isCutOff }: ModelAnswer,
@@ -91,7 +96,7 @@ export function replyOf(
   return { kind: 'reply', id, model, parts, usage, isCutOff };
 }
 
-/** The history as `model` is sent it, with each reply's results in the order of its calls. */
+/** The history as a prompt for `model`, with each reply's results in the order of its calls. */
 export function promptOf(
   history: readonly Entry[],
   model: string,

@@ -8,10 +8,13 @@ import { hasOpenTurn, type NewMessage, type Session, type Sessions } from './ses
 
 export type QueuedMessage = AgentTables['session_queue'];
 
-const MOST_QUEUED = 20;
+const MAX_QUEUED = 20;
 const QUEUE_TIMER = 'session-queue';
 
-/** The messages that wait for a turn to end. Every change also counts as one of the session, which settles races. */
+/**
+ * The messages that wait for a session's turn to end. Every change to the queue also updates the session's row, so two
+ * concurrent changes conflict and one of them is retried.
+ */
 export class MessageQueue {
   readonly #base: Base;
   readonly #sessions: Sessions;
@@ -22,7 +25,7 @@ export class MessageQueue {
     base.dispatch.handle(QUEUE_TIMER, (id) => this.advance(id));
   }
 
-  /** First in line first. */
+  /** Oldest first. */
   async all({ id }: Session): Promise<QueuedMessage[]> {
     const { db } = this.#base.store;
     const rows = await db.selectFrom('session_queue').selectAll().where('session_id', '=', id).orderBy('id').execute();
@@ -39,8 +42,8 @@ export class MessageQueue {
 
   add(session: Session, text: string, by: string): { message: QueuedMessage; changes: Change[] } {
     const { store, clock } = this.#base;
-    if (session.queued >= MOST_QUEUED) {
-      const message = `${MOST_QUEUED} messages are waiting already. Wait for one to be sent, or delete one.`;
+    if (session.queued >= MAX_QUEUED) {
+      const message = `${MAX_QUEUED} messages are waiting already. Wait for one to be sent, or delete one.`;
       throw new Fault('queue_full', message);
     }
     const times = { created_at: clock.now(), updated_at: clock.now() };
@@ -49,7 +52,7 @@ export class MessageQueue {
     return { message, changes: [...this.#sessions.update(session), insert, ...this.wake(session.id)] };
   }
 
-  /** Whoever wrote the text last is the one who asks for its turn. */
+  /** The person who edited the text last counts as its sender. */
   rewrite(session: Session, { id }: QueuedMessage, text: string, by: string): Change[] {
     const { store, clock } = this.#base;
     const update = store.db
@@ -78,12 +81,12 @@ export class MessageQueue {
     return [...(await this.#sessions.send(session, message, waiting)), this.#rows(session)];
   }
 
-  /** Has some process call `advance`, also after a restart. */
+  /** Schedules a call of `advance` in some process. It survives a restart. */
   wake(id: string): Change[] {
     return this.#base.dispatch.at(QUEUE_TIMER, id, this.#base.clock.now());
   }
 
-  /** Sends the first message in line, unless a turn is open. */
+  /** Sends the oldest queued message, unless a turn is open. */
   advance(id: string): Promise<void> {
     return retryOnConflict(async () => {
       const session = await this.#sessions.get(id);

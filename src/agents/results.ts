@@ -11,7 +11,7 @@ import type { RecordsView, StepRecord } from '../store/journal/records.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { CallState, ToolCall, ToolResult } from './messages.ts';
 
-/** Why a turn ended while calls were open. */
+/** Why a turn ended while some of its tool calls had no result. */
 export type Interruption = 'superseded' | 'cancelled' | 'failed';
 
 const CAUSES: Record<Interruption, string> = {

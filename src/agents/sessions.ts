@@ -21,7 +21,7 @@ import type { UserMessage } from './messages.ts';
 import { SESSION_CHANGED } from './transcripts.ts';
 import type { TurnInput } from './turn.ts';
 
-/** `state` is that of its latest turn, and `queued` counts the messages that wait. */
+/** A session's row. `state` is that of its latest turn, and `queued` is the number of queued messages. */
 export type Session = Omit<SessionRow, 'state'> & { state: RunState | 'idle'; queued: number };
 
 export type NewMessage = Pick<UserMessage, 'text' | 'by' | 'files'>;
@@ -37,20 +37,33 @@ export interface NewSession {
 const NAME_CHARACTERS = 80;
 const CANCELLED = stringifyJson({ code: 'cancelled', message: 'The turn was cancelled. Send a message to go on.' });
 
-/** A decision changes only its run's row, so the state is read from there. */
+/**
+ * The state of a session's latest turn. A decision updates only the run's row, so the run is read for as long as it
+ * exists.
+ */
 export const TURN_STATE = sql<Session['state']>`coalesce(${stateOfRun(sql.ref('sessions.run_id'))}, sessions.state)`;
 
 export function hasOpenTurn({ state }: Session): boolean {
   return state !== 'idle' && !isFinished(state);
 }
 
-/** Whether it will move on without a person. After a failed turn the queue waits for one. */
+/** Whether the session will make progress without a person. After a failed turn, queued messages wait for one. */
 export function isBusy(session: Session): boolean {
   if (hasOpenTurn(session)) return session.state !== 'approval_required';
   return session.queued > 0 && (session.state === 'idle' || session.state === 'completed');
 }
 
-/** The stored sessions. Its writes are changes to commit, and conflict when the session has changed since it was read. */
+/**
+ * The stored sessions. A session is a transcript and a series of turns, each of which is a run. Its state is that of
+ * its latest turn:
+ * - `idle`: it has had no turn yet.
+ * - Open (`queued`, `processing`, `waiting`, `approval_required`): a new message either joins the queue, or cancels a
+ *   turn that waits for approval.
+ * - Ended (`completed`, `failed`, `cancelled`): a new message starts a turn. The queue advances by itself only after
+ *   `completed`.
+ *
+ * Writes are returned as changes for the caller to commit, and conflict if the session has changed since it was read.
+ */
 export class Sessions {
   readonly #base: Base;
   readonly #parts: { engine: Engine; runs: Runs; agents: Agents };
@@ -116,7 +129,8 @@ export class Sessions {
   create({ space, key }: AgentRow, given: NewSession): { session: Session; change: Change } {
     const now = this.#base.clock.now();
     const { id = newId('sess'), name = null, metadata, type, by } = given;
-    // Asks find their session by id alone, and a run's id stands for a session too.
+    // Asks refer to their session by id alone, and a run's id can stand for a session, so the prefixes must not
+    // collide.
     if (!/^(?!run_|areq_)\w[\w-]{0,99}$/.test(id)) {
       const rule = 'up to 100 letters, digits, _ and -, not starting with run_ or areq_';
       throw new Fault('invalid_request', `A session_id is ${rule}. Choose another, or leave it out.`);
@@ -152,15 +166,15 @@ export class Sessions {
   }
 
   /**
-   * Ends the turn that is open, answers the calls that it leaves, stores the message and starts a turn on it.
-   * The `earlier` messages are stored before it, and the same turn answers them.
+   * Cancels the open turn if there is one, gives its unanswered calls a result, stores the message and starts a turn
+   * for it. The `earlier` messages are stored before this one, and the same turn answers them.
    */
   async send(session: Session, message: NewMessage, earlier: readonly NewMessage[] = []): Promise<Change[]> {
     const { engine, runs, agents } = this.#parts;
     const { id, space, run_id: last } = session;
     const agent = await agents.bound(space, session.agent);
     const open = hasOpenTurn(session) ? await runs.get(last as string) : undefined;
-    // The caller chose to send by the state that it read, and an answer may have set the turn going since.
+    // The caller decided to send based on the state that it read, and a decision may have resumed the turn since.
     if (open && open.state !== session.state) throw new Conflict();
     const length = await agents.transcripts.length(id);
     const cause = open ? 'superseded' : session.state === 'cancelled' ? 'cancelled' : 'failed';
@@ -193,7 +207,7 @@ export class Sessions {
   }
 
   /** Deletes a session that has no open turn. */
-  removal(id: string): Change[] {
+  delete(id: string): Change[] {
     const { store, dispatch } = this.#base;
     const tables = [
       'session_entries',
@@ -216,8 +230,8 @@ export class Sessions {
       .where('id', '=', id);
   }
 
-  /** What goes with each change of a turn's state. */
-  follow(run: RunRow): Change[] {
+  /** The changes that keep a session in step with its turn, committed with each change of the turn's state. */
+  changesForTurn(run: RunRow): Change[] {
     const { store, clock, dispatch } = this.#base;
     const id = run.session_id as string;
     return [

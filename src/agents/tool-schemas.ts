@@ -33,7 +33,10 @@ function parsed({ type, items }: JSONSchema7, value: Json | undefined, name: str
   return items && Array.isArray(whole) ? whole.map((item) => parsed(items as JSONSchema7, item, name) ?? null) : whole;
 }
 
-/** Some models can write an object only as JSON text, and others do so unasked. */
+/**
+ * Parses arguments that should be objects but came as JSON text. Some models can only write them that way, and others
+ * sometimes do.
+ */
 export function withParsedObjects({ properties = {} }: JSONSchema7, input: JsonObject): JsonObject {
   return Object.fromEntries(
     Object.entries(input).map(([key, value]) => [key, parsed((own(properties, key) ?? {}) as JSONSchema7, value, key)]),
@@ -58,7 +61,7 @@ const QUESTION = object(
   ['name', 'title'],
 );
 
-/** The tools that are not an action or a workflow. */
+/** The built-in tools, which are neither actions nor workflows. */
 export const OWN_TOOLS = {
   ask_human: {
     description: 'Ask a person for facts or a choice that you lack, and wait for the answers.',

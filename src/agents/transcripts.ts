@@ -6,7 +6,7 @@ import { callsOf, type Entry, type ToolResult } from './messages.ts';
 import { type Interruption, interruptedResult } from './results.ts';
 import type { TurnInput } from './turn.ts';
 
-/** The topic on which a session's id is told when its state, transcript or partial text changes. */
+/** The topic on which a session's id is published when its state, transcript or partial text changes. */
 export const SESSION_CHANGED = 'session';
 
 export type StoredEntry = { position: number; created_at: number; size: number; entry: Entry };
@@ -14,7 +14,10 @@ export type StoredEntry = { position: number; created_at: number; size: number; 
 const ROWS_AT_ONCE = 50;
 const RELAY_MS = 100;
 
-/** What has been said in each session. It outlives the runs of the turns, which retention may remove. */
+/**
+ * The transcript of each session: its messages, replies and tool results, in order. It duplicates part of the turns'
+ * journals, so that it survives when retention removes those runs.
+ */
 export class Transcripts {
   readonly #base: Base;
   readonly #runs: Runs;
@@ -36,7 +39,9 @@ export class Transcripts {
     return [store.db.insertInto('session_entries').values(row), ...dispatch.publish(SESSION_CHANGED, session)];
   }
 
-  /** The entries after or before `position`, nearest first, read as they are taken. */
+  /**
+   * Iterates over the entries after or before `position`, nearest first. Rows are read in batches, as they are needed.
+   */
   async *walk(session: string, direction: 'after' | 'before', position: number): AsyncGenerator<StoredEntry> {
     for (let from = position; ; ) {
       const rows = await this.#entries(session)
@@ -70,7 +75,10 @@ export class Transcripts {
     return { history: whole.reverse(), isTrimmed: used > characters };
   }
 
-  /** The results that the last of `length` entries still owe, now that their turn, the run `runId`, goes no further. */
+  /**
+   * Results for the tool calls that the last reply left unanswered when its turn, the run `runId`, ended. Providers
+   * refuse a history in which a call has no result.
+   */
   async owed(session: string, length: number, runId: string, cause: Interruption): Promise<ToolResult[]> {
     const answered = new Set<string>();
     for await (const { entry } of this.walk(session, 'before', length + 1)) {
@@ -99,7 +107,7 @@ export class Transcripts {
       start += unsent.length;
       unsent = '';
       timer = undefined;
-      // After a failure no later chunk is stored, so that readers never meet a gap.
+      // After a failure no later chunk is stored, so that readers never see a gap in the text.
       stored = stored.then(() =>
         store.commit([
           store.db.insertInto('session_chunks').values(chunk),
@@ -113,7 +121,7 @@ export class Transcripts {
         unsent += delta;
         if (unsent) timer ??= setTimeout(flush, RELAY_MS);
       },
-      // What is still unsent reaches readers with the reply itself.
+      // Text that has not been stored yet reaches readers as part of the finished reply.
       end() {
         clearTimeout(timer);
         return stored.catch((error) => log.warn({ err: error, session }, "A reply's partial text could not be stored"));

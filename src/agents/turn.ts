@@ -18,7 +18,10 @@ function sum(one: Usage | undefined, other: Usage): Usage {
   return Object.fromEntries(counts);
 }
 
-/** The files to show. Those of a message that got no reply may be why it got none, and would fail every later turn. */
+/**
+ * The attachments to send to the model. Those of a message that got no reply are left out: they may be why it failed,
+ * and would then fail every later turn too.
+ */
 function filesOf(history: readonly Entry[]): string[] {
   return history.flatMap((entry, index) =>
     entry.kind === 'user' && history[index + 1]?.kind !== 'user' ? (entry.files ?? []) : [],
@@ -58,7 +61,7 @@ export function turnProgram(parts: ConversationParts & { agents: Agents }): Prog
       return { text: (await conversation.run()).text };
     },
     changesFor: (run) => [
-      ...sessions.follow(run),
+      ...sessions.changesForTurn(run),
       ...(run.state === 'completed' ? queue.wake(run.session_id as string) : []),
     ],
   };

@@ -64,7 +64,7 @@ export function mcpHandler(services: Services, loadToolset: () => Promise<Toolse
     return endpoint.fetch(c.req.raw, body, {
       accounts: createLocalAccounts(services, principal, c.env.incoming.socket),
       consents,
-      who: JSON.stringify([principal.space, principal.personId, principal.key]),
+      credentialId: JSON.stringify([principal.space, principal.personId, principal.key]),
       isReadOnly: isSet('read-only'),
       isRelayOff: isSet('no-relay'),
       isPromptOff: isSet('no-prompt'),

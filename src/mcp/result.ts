@@ -15,20 +15,28 @@ const ERROR_FRAME_CHARACTERS = 600;
 export function toolResult(result: object, wayToWhole: string): CallToolResult {
   const shown = fitResult(result as JsonObject, LIMITS.resultCharacters, wayToWhole);
   const text = stringifyJson(shown);
-  const structuredContent = /\d{16}/.test(text) ? withDigits(shown) : shown;
+  const structuredContent = /\d{16}/.test(text) ? withBigintsAsText(shown) : shown;
   return { content: [{ type: 'text', text }], structuredContent: structuredContent as Record<string, unknown> };
 }
 
-/** It has no structured content, which a client would check against the schema of a success. */
+/**
+ * An error has no structured content, because a client would validate that against the schema of a successful result.
+ */
 export function toolError(fault: FaultBody): CallToolResult {
-  const error = shorten(JSON.parse(stringifyJson(withDigits(fault))), LIMITS.resultCharacters - ERROR_FRAME_CHARACTERS);
+  const error = shorten(
+    JSON.parse(stringifyJson(withBigintsAsText(fault))),
+    LIMITS.resultCharacters - ERROR_FRAME_CHARACTERS,
+  );
   return { isError: true, content: [{ type: 'text', text: stringifyJson({ error }) }] };
 }
 
-/** Most clients would round an integer beyond 2^53 as they parse structured content, so there it is its digits. */
-function withDigits(value: Json | undefined): Json | undefined {
+/**
+ * Most clients would round an integer beyond 2^53 when they parse structured content, so there it becomes a string of
+ * digits.
+ */
+function withBigintsAsText(value: Json | undefined): Json | undefined {
   if (typeof value === 'bigint') return String(value);
-  if (Array.isArray(value)) return value.map(withDigits) as Json[];
+  if (Array.isArray(value)) return value.map(withBigintsAsText) as Json[];
   if (!isObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withDigits(item)]));
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withBigintsAsText(item)]));
 }

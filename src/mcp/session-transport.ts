@@ -1,14 +1,14 @@
 import type { JSONRPCMessage, Transport, TransportSendOptions } from '@modelcontextprotocol/server';
 import { newSecret } from '../core/ids.ts';
 
-/** Carries text to every process that shares the store, this one included. */
+/** Sends text to every process that shares the store, including this one. */
 export interface Broadcast {
   publish(topic: string, message: string): Promise<void>;
-  /** Returns the way to stop listening. */
+  /** Returns a function that unsubscribes. */
   subscribe(topic: string, listener: (message: string) => void): () => void;
 }
 
-/** A session of a client that can show prompts and speaks a revision from before 2026-07-28. */
+/** The MCP session of a client that can show prompts and uses a protocol revision older than 2026-07-28. */
 export interface TransportSession {
   /** Where the session's answers and cancellations are broadcast. */
   topic: string;
@@ -18,9 +18,11 @@ export interface TransportSession {
 const HANDSHAKE = 'handshake';
 
 /**
- * The transport for one request of a `TransportSession`. Such a client declares what it can do only when it initializes, and
- * sends its answer to a prompt as a request of its own. Any of those may reach any process. So no process keeps the
- * session: each request gets a new server, which is told the handshake again, and hears answers by broadcast.
+ * The transport for one request of an `TransportSession`.
+ *
+ * Such a client declares its capabilities only when it initializes, and sends its answer to a prompt as a separate HTTP
+ * request. Each of those requests may reach a different process, so no process keeps the session. Instead every request
+ * gets a new server: we replay the handshake to it, and it receives answers by broadcast.
  */
 export class SessionTransport implements Transport {
   onmessage?: Transport['onmessage'];
@@ -29,7 +31,9 @@ export class SessionTransport implements Transport {
   readonly #inner: Transport;
   readonly #session: TransportSession;
   readonly #broadcast: Broadcast;
-  /** Each new server counts its requests from zero, so this keeps apart those of a session's simultaneous calls. */
+  /**
+   * Each new server numbers its requests from zero. The prefix keeps the ids of a session's concurrent calls distinct.
+   */
   readonly #idPrefix = `${newSecret(6)}:`;
   #onHandshake: (() => void) | undefined;
 
@@ -41,7 +45,7 @@ export class SessionTransport implements Transport {
 
   async start(): Promise<void> {
     const { topic, protocolVersion } = this.#session;
-    const stopListening = this.#broadcast.subscribe(topic, (text) => this.#hear(JSON.parse(text)));
+    const stopListening = this.#broadcast.subscribe(topic, (text) => this.#receive(JSON.parse(text)));
     this.#inner.onmessage = (message, extra) => this.onmessage?.(message, extra);
     this.#inner.onerror = (error) => this.onerror?.(error);
     this.#inner.onclose = () => {
@@ -74,7 +78,7 @@ export class SessionTransport implements Transport {
   }
 
   /** A cancellation is passed on as it is: the server ignores one that names another request. */
-  #hear(message: JSONRPCMessage): void {
+  #receive(message: JSONRPCMessage): void {
     if ('method' in message) this.onmessage?.(message);
     else if (String(message.id).startsWith(this.#idPrefix))
       this.onmessage?.({ ...message, id: Number(String(message.id).slice(this.#idPrefix.length)) });

@@ -2,15 +2,15 @@ import { type JSONRPCMessage, PARSE_ERROR, parseJSONRPCMessage, type Transport }
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { parseJson } from '../core/json.ts';
 import { lineReader } from '../core/lines.ts';
+import { type McpClientOptions, withFailedPromptCancelled } from './client.ts';
 import { Consents } from './consents.ts';
-import { type PeerOptions, withFailedPromptCancelled } from './peer.ts';
 import { makeServer, type Toolset } from './server.ts';
 
 /** Serves until the client closes stdin. */
-export async function serveOverStdio(toolset: Toolset, options: Omit<PeerOptions, 'consents'>): Promise<void> {
-  const peerOptions = { ...options, consents: new Consents() };
+export async function serveOverStdio(toolset: Toolset, options: Omit<McpClientOptions, 'consents'>): Promise<void> {
+  const clientOptions = { ...options, consents: new Consents() };
   const transport = new ExactStdio();
-  serveStdio(() => makeServer(toolset, peerOptions, console.error), { transport });
+  serveStdio(() => makeServer(toolset, clientOptions, console.error), { transport });
   await transport.ended;
 }
 

@@ -8,7 +8,7 @@ import {
   type McpHttpHandler,
 } from '@modelcontextprotocol/server';
 import { digest, newSecret } from '../core/ids.ts';
-import { canShowForms, type PeerOptions, withFailedPromptCancelled } from './peer.ts';
+import { canShowForms, type McpClientOptions, withFailedPromptCancelled } from './client.ts';
 import { makeServer, type Toolset } from './server.ts';
 import { type Broadcast, SessionTransport, type TransportSession } from './session-transport.ts';
 
@@ -17,9 +17,9 @@ const SESSION_HEADER = 'mcp-session-id';
 const OLDEST_PROMPTING_REVISION = '2025-06-18';
 
 /**
- * Streamable HTTP for every revision. It keeps nothing between requests, so any process can serve any of them, and a
- * restart goes unnoticed. Only a client of an earlier revision that can show prompts is given a session id, and all
- * that the id records is that it can.
+ * MCP's Streamable HTTP transport, for every protocol revision. It keeps no state between requests, so any process can
+ * serve any request and clients do not notice a restart. A session id is given only to a client that uses an older
+ * revision and can show prompts, and having one records nothing but that ability.
  */
 export class StreamableEndpoint {
   readonly #handler: McpHttpHandler;
@@ -28,7 +28,10 @@ export class StreamableEndpoint {
   constructor(toolset: Toolset, broadcast: Broadcast, report: (error: unknown) => void) {
     this.#broadcast = broadcast;
     this.#handler = createMcpHandler(({ era, authInfo }) => {
-      const { options, session } = (authInfo as AuthInfo).extra as { options: PeerOptions; session?: TransportSession };
+      const { options, session } = (authInfo as AuthInfo).extra as {
+        options: McpClientOptions;
+        session?: TransportSession;
+      };
       const server = makeServer(toolset, options, report);
       if (era === 'legacy' && session) {
         const connect = server.connect.bind(server);
@@ -38,26 +41,31 @@ export class StreamableEndpoint {
     });
   }
 
-  async fetch(request: Request, parsedBody: unknown, options: PeerOptions): Promise<Response> {
+  async fetch(request: Request, parsedBody: unknown, options: McpClientOptions): Promise<Response> {
     const isInitialize = isInitializeRequest(parsedBody);
     const session = isInitialize ? undefined : sessionOf(request, options);
     if (session && concernsEarlierRequest(parsedBody)) {
       await this.#broadcast.publish(session.topic, JSON.stringify(withFailedPromptCancelled(parsedBody)));
       return new Response(null, { status: 202 });
     }
-    const authInfo: AuthInfo = { token: '', clientId: options.who ?? '', scopes: [], extra: { options, session } };
+    const authInfo: AuthInfo = {
+      token: '',
+      clientId: options.credentialId ?? '',
+      scopes: [],
+      extra: { options, session },
+    };
     const response = await this.#handler.fetch(request, { authInfo, parsedBody });
     if (isInitialize && canShowForms(parsedBody.params.capabilities)) response.headers.set(SESSION_HEADER, newSecret());
     return response;
   }
 }
 
-/** The credential is part of the topic, so that nobody answers the prompt of another's client. */
-function sessionOf({ headers }: Request, { who }: PeerOptions): TransportSession | undefined {
+/** The topic includes the credential, so that nobody can answer a prompt that was sent to someone else's client. */
+function sessionOf({ headers }: Request, { credentialId }: McpClientOptions): TransportSession | undefined {
   const id = headers.get(SESSION_HEADER);
   if (id === null) return undefined;
   const protocolVersion = headers.get('mcp-protocol-version') ?? OLDEST_PROMPTING_REVISION;
-  return { topic: `mcp-session:${digest(JSON.stringify([who, id]))}`, protocolVersion };
+  return { topic: `mcp-session:${digest(JSON.stringify([credentialId, id]))}`, protocolVersion };
 }
 
 function concernsEarlierRequest(body: unknown): body is JSONRPCMessage {

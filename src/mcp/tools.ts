@@ -80,7 +80,10 @@ export function toolOf(operation: Operation, isCallersMachine: boolean): Tool {
   };
 }
 
-/** One tool for an operation that both kinds of account have under one name. Each still checks its own arguments. */
+/**
+ * One tool for an operation that Countersign and Gumloop both have under the same name. Each account still checks its
+ * own arguments.
+ */
 export function forBothKinds(ours: Tool, hosted: Tool): Tool {
   const properties = { ...hosted.inputSchema.properties, ...ours.inputSchema.properties };
   const required = ours.inputSchema.required?.filter((key) => hosted.inputSchema.required?.includes(key));

@@ -10,11 +10,14 @@ import type { Confirmation, ConfirmationOutcome } from '../identity/confirmation
 import { retryOnConflict } from '../store/store.ts';
 import type { Call, ConfirmationRequest } from './call.ts';
 
-/** Well over the longest that an operation takes. A call that has no outcome by then was cut short by a crash. */
+/** Far longer than any operation takes. A call that has no outcome by then was interrupted by a crash. */
 const LONGEST_CALL_MS = 180_000;
 
-/** The call needs a person whom its client cannot supply. `withConfirmationLink` adds the link for them. */
-class PersonNeeded extends Fault {
+/**
+ * The call needs a person's confirmation, which its client cannot get. `withConfirmationLink` adds a link for that
+ * person.
+ */
+class PersonRequired extends Fault {
   readonly request: ConfirmationRequest;
 
   constructor(code: ErrorCode, message: string, request: ConfirmationRequest) {
@@ -31,9 +34,9 @@ function detailsOf({ summary, byPerson = false, details }: ConfirmationRequest):
 export function requireConfirmation(caller: Caller, isFlagged: boolean, request: ConfirmationRequest): void {
   const { summary, byPerson = false, loosens = [] } = request;
   const denial = loosens.length > 0 && denialOf(caller.principal, reachableRouteOf(caller), { loosens });
-  if (denial) throw new PersonNeeded(denial.code, `${denial.reason} Nothing was changed.`, request);
+  if (denial) throw new PersonRequired(denial.code, `${denial.reason} Nothing was changed.`, request);
   if (byPerson && caller.presence === 'absent')
-    throw new PersonNeeded('confirmation_required', "Nothing was done: this needs the user's confirmation.", request);
+    throw new PersonRequired('confirmation_required', "Nothing was done: this needs the user's confirmation.", request);
   const needsPerson = byPerson && caller.presence === 'askable';
   // What the person agreed to may have changed while they read it, as when someone edits an ask's arguments.
   const isStale = caller.confirmed !== undefined && caller.confirmed !== digest(summary);
@@ -45,7 +48,10 @@ export function requireConfirmation(caller: Caller, isFlagged: boolean, request:
   );
 }
 
-/** A terminal is included although it may be direct: the same credential may have been given a link a moment ago. */
+/**
+ * Whether a call may have to be confirmed through a link. That includes the CLI even when it is direct, because the
+ * same credential may have been given a link a moment ago.
+ */
 export function mayGetLink(operation: Operation, caller: Caller): boolean {
   return operation.class !== 'read' && (caller.via === 'cli' || routeOf(caller) !== 'direct');
 }
@@ -67,7 +73,7 @@ export async function withConfirmationLink(
   try {
     return await handle();
   } catch (error) {
-    if (!(error instanceof PersonNeeded)) throw error;
+    if (!(error instanceof PersonRequired)) throw error;
     const { summary, details, loosens = [] } = error.request;
     const waiting = { operation, input, summary, urls: details?.urls, loosensGuard: loosens.length > 0 };
     const confirmation = await confirmations.request(call.caller, waiting);
@@ -79,7 +85,10 @@ export async function withConfirmationLink(
   }
 }
 
-/** Collects the outcome of this call if the person has confirmed it. Conflicts when they do so just now. */
+/**
+ * Collects the outcome of this call if the person has confirmed it through a link. Conflicts if they are doing so at
+ * this moment.
+ */
 async function earlierOutcome(
   call: Call,
   operation: string,
@@ -106,7 +115,7 @@ async function earlierOutcome(
   return outcome;
 }
 
-/** For a call that was begun and has no outcome: the one to report, once it can no longer be under way. */
+/** The outcome to report for a call that was begun and never finished, once it can no longer be in progress. */
 export function lostOutcome({ operation, changed_at }: Confirmation, now: number): ConfirmationOutcome | undefined {
   if (now - changed_at < LONGEST_CALL_MS) return undefined;
   const message = `${operation} was confirmed at ${isoTime(changed_at)}, but the server stopped before it had a result. Check whether it took effect before you repeat it.`;

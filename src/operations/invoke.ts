@@ -30,7 +30,7 @@ export async function invoke<Name extends string, const Input>(
   }
   requireScope(principal, operation.scope, name);
   const input = parseInput(operation, given);
-  // An edit takes no `confirm`, and asks only when it loosens a guard.
+  // An operation without `confirm`, such as an edit, needs a confirmation only when it loosens a guard.
   const isFlagged = input.confirm === true || !operation.confirm;
   const call: Call = {
     services,

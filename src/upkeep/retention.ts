@@ -188,7 +188,7 @@ export class Retention {
       yield [];
       for (const session of page) {
         if (session.updated_at > cutoff || hasOpenTurn(session)) continue;
-        yield [...sessions.update(session), ...sessions.removal(session.id)];
+        yield [...sessions.update(session), ...sessions.delete(session.id)];
       }
     }
   }

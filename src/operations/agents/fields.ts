@@ -57,8 +57,9 @@ async function modelsOf({ key, app }: Connection, { services, space }: Call): Pr
 }
 
 /**
- * For "auto", at which Gumloop chooses a model. Choosing among several would be a guess at what the caller is willing
- * to pay, so it stands only for a model of that very name, as a router offers, or for the only model that there is.
+ * Resolves "auto", which in Gumloop lets the service choose a model. Choosing among several would be a guess at what
+ * the caller is willing to pay. So it means a model that is itself named "auto", as routers offer, or else the only
+ * model there is.
  */
 async function onlyModel(call: Call): Promise<[string, string]> {
   const lists = (await modelConnections(call)).map(async (connection) =>
@@ -76,7 +77,10 @@ async function onlyModel(call: Call): Promise<[string, string]> {
   });
 }
 
-/** A model's own name may hold a slash, so what stands before one is a connection only where there is such. */
+/**
+ * Splits CONNECTION/MODEL. A model's own name may contain a slash, so the first part counts as a connection only if one
+ * has that name.
+ */
 async function modelOf(given: string, current: string | undefined, call: Call): Promise<[string, string]> {
   if (given === 'auto') return onlyModel(call);
   const names = (await modelConnections(call)).map(({ name }) => name);

@@ -60,7 +60,7 @@ export async function sessionPage<View>(
   viewOf: (session: Session) => View | Promise<View>,
   call: Call,
 ): Promise<{ items: View[]; next_cursor: string | null }> {
-  const found = await matching(filter, size + 1, call);
+  const found = await findSessions(filter, size + 1, call);
   const views = await Promise.all(found.slice(0, size).map(viewOf));
   return divisible(views.length, (count) => ({
     items: views.slice(0, count),
@@ -68,12 +68,15 @@ export async function sessionPage<View>(
   }));
 }
 
-/** Ids may be the caller's own and so have no order. A cursor is the sort key and the id of the last session given. */
+/**
+ * Callers may choose session ids, so ids have no order. A cursor holds the sort key and the id of the last session
+ * given.
+ */
 function cursorAfter(session: Session, { sort_order = 'newest' }: Filter): string {
   return `${ORDERS[sort_order][0].of(session)}:${session.id}`;
 }
 
-function beyond(cursor: string | undefined, { sort_order = 'newest' }: Filter): RawBuilder<boolean> {
+function afterCursor(cursor: string | undefined, { sort_order = 'newest' }: Filter): RawBuilder<boolean> {
   if (!cursor) return sql`true`;
   const [key, order] = ORDERS[sort_order];
   const [, text, id] = /^([^\0]*):([\w-]+)$/.exec(cursor) ?? [];
@@ -83,7 +86,7 @@ function beyond(cursor: string | undefined, { sort_order = 'newest' }: Filter): 
   return sql`(${key.column}, sessions.id) ${sql.raw(order === 'asc' ? '>' : '<')} (${value}, ${id})`;
 }
 
-async function matching(filter: Filter, count: number, call: Call): Promise<Session[]> {
+async function findSessions(filter: Filter, count: number, call: Call): Promise<Session[]> {
   const { agents, store } = call.services;
   const { agent_id, search = '', type, creator_user_id, sort_order = 'newest', cursor } = filter;
   const state = stateOf(filter.state, Object.keys(STATES) as (keyof typeof STATES)[]);
@@ -101,13 +104,15 @@ async function matching(filter: Filter, count: number, call: Call): Promise<Sess
     (session) => (words.length > 0 ? searchedText(session, call) : ''),
     (limit, last) =>
       query
-        .where(beyond(last ? cursorAfter(last, filter) : cursor, filter))
+        .where(afterCursor(last ? cursorAfter(last, filter) : cursor, filter))
         .limit(limit)
         .execute(),
   );
 }
 
-/** Lets the database pass over most sessions that lack a word. An entry is stored as JSON, so the word is escaped. */
+/**
+ * Lets the database skip most sessions that lack a word. An entry is stored as JSON, so the word is escaped likewise.
+ */
 function mayMention(database: Database, word: string): RawBuilder<boolean> {
   const inEntry = mayMatch(database, sql`entry`, stringifyJson(word).slice(1, -1));
   return sql`(${mayMatch(database, sql`coalesce(name, agent)`, word)}

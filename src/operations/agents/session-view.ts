@@ -16,7 +16,7 @@ import { jsonLength, shorten } from '../../core/shorten.ts';
 import type { Call } from '../call.ts';
 import { pendingOf, sessionStateOf } from '../runs/view.ts';
 
-/** Of a tool's arguments or result, for a model that reads another's conversation. */
+/** How much of a tool call's arguments or result is shown to a model that reads another model's conversation. */
 const BRIEF_CHARACTERS = 1_000;
 const BRIEF_MESSAGES = 100;
 const PARTIAL_CHARACTERS = 100_000;
@@ -27,7 +27,7 @@ export function stateOfSession(session: Session): Result.SessionState {
   return session.state === 'idle' ? 'idle' : sessionStateOf(session.state);
 }
 
-/** How to give a person in Gumloop's shape. */
+/** Returns a function that gives a person, by id, in Gumloop's shape. */
 export async function creators({ services, space }: Call): Promise<(id: string) => Result.Creator> {
   const people = await services.identity.people(space);
   return (id) => {
@@ -50,7 +50,7 @@ function stored<Value>(text: string | null): Value | null {
   return text === null ? null : parseJson<Value>(text);
 }
 
-/** A session in Gumloop's shape, without its messages. A model is spared what it has no use for. */
+/** A session in Gumloop's shape, without its messages. Over MCP, fields that are of no use to a model are left out. */
 export async function sessionHead(
   session: Session,
   creatorOf: (id: string) => Result.Creator,
@@ -106,7 +106,8 @@ export async function* messagesBefore(
   const { transcripts } = services.agents;
   const length = await transcripts.length(session.id);
   const { id, run_id, state } = session;
-  // They are stored with the next message. Until then a write that was in flight can still report how it went.
+  // The results of interrupted calls are stored only with the next message. Until then they are computed from the
+  // journal, because a write that was in flight can still report how it went.
   const isOwing = position > length && run_id !== null && (state === 'cancelled' || state === 'failed');
   let results = isOwing ? await transcripts.owed(id, length, run_id, state) : [];
   for await (const { entry, ...place } of transcripts.walk(id, 'before', Math.min(position, length + 1))) {

@@ -43,7 +43,7 @@ export const sessionResource = defineResource<'session'>({
       const { sessions, transcripts } = call.services.agents;
       const session = await sessions.find(call.principal, id);
       const position = /^\d{1,9}$/.test(detail ?? '') ? offsetOf(detail) : 0;
-      // A reply's results stand between it and the next message.
+      // A reply's tool results come between it and the next message.
       let end = Number.POSITIVE_INFINITY;
       for await (const next of transcripts.walk(id, 'after', position)) {
         if (next.entry.kind === 'result') continue;
@@ -62,19 +62,23 @@ export const sessionResource = defineResource<'session'>({
   usage: ['message:POSITION'],
 });
 
-/** Reads the session, decides, and commits, from the start again if it changed meanwhile. */
-function change(id: string, call: Call, decide: (session: Session) => Change[] | Promise<Change[]>): Promise<void> {
+/** Reads the session, decides on changes and commits them. Starts over if the session changed in the meantime. */
+function updateSession(
+  id: string,
+  call: Call,
+  decide: (session: Session) => Change[] | Promise<Change[]>,
+): Promise<void> {
   const { agents, store } = call.services;
   return retryOnConflict(async () => store.commit(await decide(await agents.sessions.find(call.principal, id))));
 }
 
-async function shown(id: string, waitMs: number, call: Call): Promise<{ session: Result.Session }> {
+async function sessionResult(id: string, waitMs: number, call: Call): Promise<{ session: Result.Session }> {
   return { session: (await sessionView(id, { waitMs }, call)).session };
 }
 
 async function setShared(id: string, isShared: boolean, call: Call): Promise<{ id: string; shared: boolean }> {
   const { agents, audit, clock } = call.services;
-  await change(id, call, (session) => {
+  await updateSession(id, call, (session) => {
     if (!ownsSession(call.principal, session))
       throw new Fault('forbidden', "Only a session's creator or an admin can share or unshare it. Ask one of them.");
     if (isShared === (session.shared_at !== null)) return [];
@@ -97,8 +101,8 @@ async function queueOf(id: string, call: Call): Promise<Result.QueuedMessage[]> 
   return messages.map((message, index) => queuedView(message, index + 1));
 }
 
-/** One message, and apart from it the rest of the queue. */
-function apart(queue: Result.QueuedMessage[], id: string | null): Result.QueueChange {
+/** Splits a queue into one message and all the others. */
+function splitQueue(queue: Result.QueuedMessage[], id: string | null): Result.QueueChange {
   return { queued_message: queue.find((each) => each.id === id), queue: queue.filter((each) => each.id !== id) };
 }
 
@@ -119,14 +123,14 @@ export const sessionHandlers: Handlers<typeof sessionOperations> = {
       }
       await store.commit([insert, ...(input ? await agents.sessions.send(session, { text: input, by }) : [])]);
     });
-    return shown(session.id, waitMsOf(wait_seconds), call);
+    return sessionResult(session.id, waitMsOf(wait_seconds), call);
   },
 
   async send_message({ session_id, input, attachments = [], idempotency_key, wait_seconds }, call) {
     const { store, agents } = call.services;
     const message = { text: input, by: call.principal.personId, files: attachments.map(({ file_name }) => file_name) };
     const key = new MessageKey(store, session_id, idempotency_key, message);
-    await change(session_id, call, async (session) => {
+    await updateSession(session_id, call, async (session) => {
       if (await key.earlier()) return [];
       if (isBusy(session)) {
         const text = 'The agent is still at work, and nothing was sent. Wait for it.';
@@ -137,22 +141,22 @@ export const sessionHandlers: Handlers<typeof sessionOperations> = {
       await agents.files.check(session.id, message.files);
       return [...(await agents.queue.sendAllWith(session, message)), ...key.remember()];
     });
-    return shown(session_id, waitMsOf(wait_seconds), call);
+    return sessionResult(session_id, waitMsOf(wait_seconds), call);
   },
 
   async queue_session_message({ session_id, input, idempotency_key, wait_seconds }, call) {
     const { store, agents } = call.services;
     const { personId: by } = call.principal;
     const key = new MessageKey(store, session_id, idempotency_key, { text: input, by });
-    let queued = apart([], null);
+    let queued = splitQueue([], null);
     let isRepeat = false;
-    await change(session_id, call, async (session) => {
+    await updateSession(session_id, call, async (session) => {
       const earlier = await key.earlier();
-      // Put together now: once the message is stored, it may leave the queue at any moment.
+      // The result is built now, because the message may leave the queue as soon as it is stored.
       const line = await queueOf(session_id, call);
       if (earlier) {
         isRepeat = true;
-        queued = apart(line, earlier.queued_id);
+        queued = splitQueue(line, earlier.queued_id);
         return [];
       }
       await agents.bound(call.space, session.agent);
@@ -162,7 +166,7 @@ export const sessionHandlers: Handlers<typeof sessionOperations> = {
     });
     // A repeat must not start a queue that a person has stopped since.
     if (!isRepeat) await agents.queue.advance(session_id);
-    return { ...(await shown(session_id, waitMsOf(wait_seconds), call)), ...queued };
+    return { ...(await sessionResult(session_id, waitMsOf(wait_seconds), call)), ...queued };
   },
 
   async list_sessions({ page_size = 20, ...filter }, call) {
@@ -191,8 +195,8 @@ export const sessionHandlers: Handlers<typeof sessionOperations> = {
   },
 
   async rename_session({ session_id, name }, call) {
-    await change(session_id, call, (session) => call.services.agents.sessions.update(session, { name }));
-    return shown(session_id, 0, call);
+    await updateSession(session_id, call, (session) => call.services.agents.sessions.update(session, { name }));
+    return sessionResult(session_id, 0, call);
   },
 
   share_session: ({ session_id }, call) => setShared(session_id, true, call),
@@ -201,19 +205,19 @@ export const sessionHandlers: Handlers<typeof sessionOperations> = {
 
   async cancel_session({ session_id }, call) {
     const { agents, audit } = call.services;
-    await change(session_id, call, async (session) => {
+    await updateSession(session_id, call, async (session) => {
       const stopped = await agents.sessions.cancel(session);
       return stopped.length > 0 ? [...stopped, audit.entry(call.caller, 'session.cancelled', session_id)] : [];
     });
-    return shown(session_id, 0, call);
+    return sessionResult(session_id, 0, call);
   },
 
   async delete_session({ session_id: id }, call) {
     const { agents, audit } = call.services;
-    await change(id, call, async (session) => [
+    await updateSession(id, call, async (session) => [
       ...agents.sessions.update(session),
       ...(await agents.sessions.cancel(session)),
-      ...agents.sessions.removal(id),
+      ...agents.sessions.delete(id),
       audit.entry(call.caller, 'session.deleted', id),
     ]);
     return { id, deleted: true };
@@ -222,7 +226,7 @@ export const sessionHandlers: Handlers<typeof sessionOperations> = {
   async upload_session_file({ session_id, ...upload }, call) {
     const { sessions, files } = call.services.agents;
     const added = files.add(session_id, upload);
-    await change(session_id, call, (session) => [...sessions.update(session), added.change]);
+    await updateSession(session_id, call, (session) => [...sessions.update(session), added.change]);
     return added.file;
   },
 
@@ -231,19 +235,21 @@ export const sessionHandlers: Handlers<typeof sessionOperations> = {
   async update_queued_message({ session_id, queued_message_id: id, input }, call) {
     const { queue } = call.services.agents;
     const by = call.principal.personId;
-    await change(session_id, call, async (session) => queue.rewrite(session, await queue.find(session, id), input, by));
-    return apart(await queueOf(session_id, call), id);
+    await updateSession(session_id, call, async (session) =>
+      queue.rewrite(session, await queue.find(session, id), input, by),
+    );
+    return splitQueue(await queueOf(session_id, call), id);
   },
 
   async delete_queued_message({ session_id, queued_message_id: id }, call) {
     const { queue } = call.services.agents;
-    await change(session_id, call, async (session) => queue.remove(session, await queue.find(session, id)));
+    await updateSession(session_id, call, async (session) => queue.remove(session, await queue.find(session, id)));
     return { queue: await queueOf(session_id, call) };
   },
 
   async send_queued_message({ session_id, queued_message_id: id, wait_seconds }, call) {
     const { queue } = call.services.agents;
-    await change(session_id, call, async (session) => queue.send(session, await queue.find(session, id)));
-    return shown(session_id, waitMsOf(wait_seconds), call);
+    await updateSession(session_id, call, async (session) => queue.send(session, await queue.find(session, id)));
+    return sessionResult(session_id, waitMsOf(wait_seconds), call);
   },
 };

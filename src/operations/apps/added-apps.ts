@@ -23,17 +23,17 @@ export const addedAppHandlers: Handlers<typeof addedAppOperations> = {
       );
     }
     if (allow) requireMayAllow(kind, call);
-    // A name that cannot be had is refused before the slow part.
-    if (name !== undefined) await replaced(name, kind, replace, call);
+    // Refuse a name that is not available before the slow part begins.
+    if (name !== undefined) await findReplaceable(name, kind, replace, call);
     const adapter = await apps.added.adapter(kind);
     const network = networkAllowedTo(call.principal);
-    const addition = { target, text, env, allow, network, requireHost: () => requireHost(call) };
+    const addition = { target, text, env, allow, network, requireHost: () => requireServerOwner(call) };
     const described = { ...(await adapter.describe(addition)), network };
     const proposed = slug(described.key) || kind;
     const key = name ?? (apps.isBuiltIn(proposed) ? `${proposed}-${kind}` : proposed);
     const id = objectId(call.space, 'app', key);
     await retryOnConflict(async () => {
-      const old = await replaced(key, kind, replace, call);
+      const old = await findReplaceable(key, kind, replace, call);
       if (old) await requireSameAddresses(old, described, call);
       await store.commit([
         ...(old ? apps.added.update(old, described) : apps.added.insert(call.space, kind, { ...described, key })),
@@ -82,14 +82,14 @@ export const addedAppHandlers: Handlers<typeof addedAppOperations> = {
   },
 
   async review_app({ app, connection }, call) {
-    const { definition, listing } = await present(app, connection, call);
+    const { definition, listing } = await currentListing(app, connection, call);
     return compareWithAccepted(definition, listing);
   },
 
   accept_app_tools: ({ app: reference, connection, digest, read_only: reads }, call) =>
     retryOnConflict(async () => {
       const { apps, store, audit } = call.services;
-      const { app, definition, listing } = await present(reference, connection, call);
+      const { app, definition, listing } = await currentListing(reference, connection, call);
       const review = compareWithAccepted(definition, listing);
       if (review.digest !== digest) {
         throw new Fault('conflict', `The tools of ${app.key} have changed since you saw them. Review them again.`);
@@ -121,7 +121,7 @@ function readSource(source: string): [AppKind, string] {
   );
 }
 
-function requireHost({ principal }: Call): void {
+function requireServerOwner({ principal }: Call): void {
   if (principal.personId === OWNER) return;
   throw new Fault(
     'forbidden',
@@ -129,7 +129,7 @@ function requireHost({ principal }: Call): void {
   );
 }
 
-/** A key may be in an agent's hands, so not even the owner's loosens a piece's limits. */
+/** An agent may hold a key, so not even the owner's key may loosen a piece's limits. */
 function requireMayAllow(kind: AppKind, { principal }: Call): void {
   if (kind !== 'piece') throw new Fault('invalid_request', 'allow goes only with piece:. Leave it out.');
   if (principal.personId === OWNER && principal.keyId === undefined) return;
@@ -139,8 +139,13 @@ function requireMayAllow(kind: AppKind, { principal }: Call): void {
   );
 }
 
-/** The app that has this key and may give way, if there is one. */
-async function replaced(key: string, kind: AppKind, mayReplace: boolean, call: Call): Promise<AddedApp | undefined> {
+/** The existing app with this key, if there is one. Throws if it may not be replaced. */
+async function findReplaceable(
+  key: string,
+  kind: AppKind,
+  mayReplace: boolean,
+  call: Call,
+): Promise<AddedApp | undefined> {
   const { apps } = call.services;
   if (apps.isBuiltIn(key)) throw new Fault('conflict', `"${key}" is a built-in app. Give yours another name.`);
   const old = (await apps.added.all(call.space)).find((app) => app.key === key);
@@ -153,7 +158,10 @@ async function replaced(key: string, kind: AppKind, mayReplace: boolean, call: C
   });
 }
 
-/** Otherwise an admin could learn others' secrets by pointing their app at another server. */
+/**
+ * Refuses a replacement that sends to other addresses. An admin could otherwise learn other people's secrets by
+ * pointing their app at another server.
+ */
 async function requireSameAddresses(old: AddedApp, next: DescribedApp, { services, space }: Call): Promise<void> {
   const { apps, connections } = services;
   const owned = (await connections.all(space)).filter(({ app, ownerId }) => app === old.key && ownerId !== null);
@@ -183,7 +191,7 @@ async function findAdded(reference: string, { services, space }: Call): Promise<
 }
 
 /** An MCP app as it is stored, and what its server offers now. */
-async function present(
+async function currentListing(
   reference: string,
   named: string | undefined,
   call: Call,
@@ -197,7 +205,8 @@ async function present(
   const connected = await apps.connect(call.principal, app.key, named ?? first?.key);
   const adapter = await apps.added.adapter('mcp');
   let listing!: McpListing;
-  // Taken from inside the call, since a copy with masked names or choices would not equal the next listing.
+  // The listing is captured inside the call, because the returned copy has secrets masked and would not equal the next
+  // listing.
   await appCaller.call(connected, LIMITS.effectMs, async (context) => {
     listing = await adapter.list(app, definition, context);
   });

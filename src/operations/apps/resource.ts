@@ -46,7 +46,7 @@ function schemaOf({ parameters, output }: Capability): { fields: Result.Field[];
   };
 }
 
-/** Those that have the words in their key or title come first, and the shorter titles first among them. */
+/** Actions that have the words in their key or title come first, ordered by the length of the title. */
 function search(all: Listed[], words: string | undefined): Listed[] {
   if (!words) return all;
   const rankOf = ({ key, capability: { title } }: Listed): number =>

@@ -17,7 +17,7 @@ interface Section {
 
 let manual: Map<string, Section[]> | undefined;
 
-/** The manual's pages by name, each cut at its second-level headings. */
+/** The manual's pages by name, each split at its second-level headings. */
 function pages(): Map<string, Section[]> {
   manual ??= new Map(
     readdirSync(packageFile('docs'))
@@ -52,7 +52,7 @@ function search(query: string, call: Call): Result.HelpMatches {
     body: place.text.toLowerCase(),
     title: `${place.topic} ${place.section ?? ''}`.toLowerCase(),
   }));
-  // A word that few places have says more than one that most do.
+  // A rare word counts for more than one that most sections contain.
   const weights = words.slice(0, 20).map((word) => ({
     word,
     weight: Math.log(1 + places.length / (1 + places.filter(({ body }) => body.includes(word)).length)),

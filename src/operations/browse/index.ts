@@ -51,7 +51,7 @@ export async function identify(reference: string, types: readonly ObjectType[], 
       misses.push(error);
     }
   }
-  // A connection is often named after its app, whose view lists it anyway.
+  // A connection is often named after its app. The app wins, since its view lists the connection anyway.
   const candidates = ids.some((id) => id.includes(':app:')) ? ids.filter((id) => !id.includes(':connection:')) : ids;
   if (candidates.length > 1)
     throw new Fault('ambiguous', `"${reference}" could be ${candidates.join(' or ')}. Use the full id.`, {

@@ -9,7 +9,7 @@ export async function usableConnections({ services, space, principal }: Call): P
 }
 
 /** A connection that the caller may change: their own, or for an admin also one that is shared. */
-export async function managed(reference: string, call: Call): Promise<Connected> {
+export async function findManaged(reference: string, call: Call): Promise<Connected> {
   const { services, space, principal } = call;
   const connection = findNamed(await usableConnections(call), reference, space, 'connection');
   if (connection.ownerId !== principal.personId && !principal.scopes.has('admin')) {
@@ -18,8 +18,11 @@ export async function managed(reference: string, call: Call): Promise<Connected>
   return { app: await services.apps.find(space, connection.app), connection };
 }
 
-/** Picking grants access to a person's own files, so not even an admin does it for them. */
-export async function owned(reference: string, call: Call): Promise<Connected> {
+/**
+ * A connection that the caller owns. Picking grants access to a person's own files, so not even an admin may do it for
+ * them.
+ */
+export async function findOwned(reference: string, call: Call): Promise<Connected> {
   const { services, space, principal } = call;
   const connection = findNamed(await usableConnections(call), reference, space, 'connection');
   if (connection.ownerId !== principal.personId) {

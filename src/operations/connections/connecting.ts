@@ -14,7 +14,7 @@ import { changesDestination, readSettings, requireSecretsAgain } from '../../par
 import { retryOnConflict } from '../../store/store.ts';
 import { type Call, requireScope } from '../call.ts';
 import type { Handlers } from '../handler.ts';
-import { managed, usableConnections } from './access.ts';
+import { findManaged, usableConnections } from './access.ts';
 import { networkAllowedTo } from './network.ts';
 import {
   changedMeanwhile,
@@ -28,7 +28,7 @@ import {
 } from './saving.ts';
 import { connectionView } from './view.ts';
 
-const MOST_NAMED = 20;
+const MAX_NAMED = 20;
 
 export const connectingHandlers: Handlers<typeof connectingOperations> = {
   async connect_app({ app: reference, connection: named }, call) {
@@ -55,7 +55,7 @@ export const connectingHandlers: Handlers<typeof connectingOperations> = {
       if (appReference === undefined) throw new Fault('invalid_request', 'Pass app or connection.');
       return formOf(await services.apps.find(space, appReference), call);
     }
-    const { app, connection } = await managed(reference, call);
+    const { app, connection } = await findManaged(reference, call);
     const held = app.settings.filter(({ key }) => connection.settings[key] !== undefined);
     return {
       ...formOf(app, call),
@@ -94,7 +94,7 @@ export const connectingHandlers: Handlers<typeof connectingOperations> = {
 
   update_connection: ({ connection: reference, name, settings: given, shared, expected_revision, sign_in }, call) =>
     retryOnConflict(async () => {
-      const { app, connection: stored } = await managed(reference, call);
+      const { app, connection: stored } = await findManaged(reference, call);
       refuseStanding(stored);
       if (expected_revision !== undefined && expected_revision !== stored.revision) throw changedMeanwhile(stored);
       const settings = given ? settingsFor(app, given, stored.settings, call) : stored.settings;
@@ -123,7 +123,7 @@ export const connectingHandlers: Handlers<typeof connectingOperations> = {
   set_ask_policy: ({ connection: reference, ask_policy: policy }, call) =>
     retryOnConflict(async () => {
       const { store, connections, audit } = call.services;
-      const { app, connection } = await managed(reference, call);
+      const { app, connection } = await findManaged(reference, call);
       requireAskPolicy(app, call);
       await store.commit([
         ...connections.update(connection, { policy }),
@@ -134,17 +134,17 @@ export const connectingHandlers: Handlers<typeof connectingOperations> = {
 
   async delete_connection({ connection: reference }, call) {
     const { services, space, principal } = call;
-    // An admin must be able to remove what someone who has left kept private, and one whose app is gone.
+    // An admin must be able to remove a private connection of someone who has left, and a connection whose app is gone.
     const visible = principal.scopes.has('admin') ? services.apps.connections(space) : usableConnections(call);
     const connection = findNamed(await visible, reference, space, 'connection');
     if (connection.ownerId !== principal.personId) requireScope(principal, 'admin', "Deleting another's connection");
     refuseStanding(connection);
     const { workflows, agents } = await usersOf(connection, call);
     const users = [...workflows, ...agents.map((name) => `the agent ${name}`)];
-    const more = users.length > MOST_NAMED ? ` and ${users.length - MOST_NAMED} more` : '';
+    const more = users.length > MAX_NAMED ? ` and ${users.length - MAX_NAMED} more` : '';
     const effect =
       users.length > 0
-        ? `These use it, and will fail: ${users.slice(0, MOST_NAMED).join(', ')}${more}.`
+        ? `These use it, and will fail: ${users.slice(0, MAX_NAMED).join(', ')}${more}.`
         : 'No published workflow or agent uses it.';
     const { defaultNotify } = services.asks;
     const defaults = await defaultNotify.get(space);
@@ -189,7 +189,7 @@ function requireAskPolicy(app: App, { services }: Call): void {
 
 function settingsFor(app: App, given: JsonObject, stored: JsonObject, { principal }: Call): JsonObject {
   const settings = readSettings(app, given, stored);
-  // The disk is shared by every space, so not even a space's admin may choose what of it to open.
+  // All spaces share the disk, so not even a space's admin may choose which of its files to open.
   if (
     principal.personId !== OWNER &&
     app.settings.some(({ key, type }) => type === 'path' && settings[key] !== stored[key])

@@ -5,7 +5,7 @@ import type { Reach } from '../../connections/outbound.ts';
 import { Fault } from '../../core/fault.ts';
 import { OWNER, type Principal } from '../../identity/caller.ts';
 
-/** How far an address may reach when this person names it in a connection or an app. */
+/** Which networks this person may name in the address of a connection or an app. */
 export function networkAllowedTo({ personId, scopes }: Principal): Network {
   if (personId === OWNER) return 'link_local';
   return scopes.has('admin') ? 'private' : 'public';

@@ -8,9 +8,9 @@ import { matches, pageOf } from '../../core/page.ts';
 import { retryOnConflict } from '../../store/store.ts';
 import type { Call } from '../call.ts';
 import type { Handlers } from '../handler.ts';
-import { owned } from './access.ts';
+import { findOwned } from './access.ts';
 
-const MOST_PICKED = 1_000;
+const MAX_PICKED = 1_000;
 
 function pickable(connected: Connected, { services }: Call): Promise<readonly Option[]> {
   const { app } = connected;
@@ -19,8 +19,8 @@ function pickable(connected: Connected, { services }: Call): Promise<readonly Op
   return services.appCaller.call(connected, LIMITS.lookupMs, app.pickable.bind(app));
 }
 
-/** The id comes from a browser, so it is granted only as the account knows it. */
-async function verified(connected: Connected, id: Json, call: Call): Promise<Option> {
+/** The id comes from a browser, so the file is looked up in the account before it is granted. */
+async function findFile(connected: Connected, id: Json, call: Call): Promise<Option> {
   const { picker } = connected.app;
   if (picker) return call.services.appCaller.call(connected, LIMITS.lookupMs, (context) => picker.find(context, id));
   const found = (await pickable(connected, call)).find((file) => asText(file.id) === asText(id));
@@ -34,7 +34,7 @@ function without(files: readonly Option[], id: Json): Option[] {
 
 export const pickingHandlers: Handlers<typeof pickingOperations> = {
   async list_pickable_files({ connection: reference, search, cursor }, call) {
-    const connected = await owned(reference, call);
+    const connected = await findOwned(reference, call);
     const { app, connection } = connected;
     const about = { connection: connection.name, app: app.name, picked: connection.picked };
     const oauth = oauthOf(connected);
@@ -51,13 +51,13 @@ export const pickingHandlers: Handlers<typeof pickingOperations> = {
   pick_file: ({ connection: reference, file: id }, call) =>
     retryOnConflict(async () => {
       const { store, connections, audit } = call.services;
-      const connected = await owned(reference, call);
+      const connected = await findOwned(reference, call);
       const { connection } = connected;
-      const file = await verified(connected, id, call);
-      // The newest stands last, where resolve_parameters looks for it.
+      const file = await findFile(connected, id, call);
+      // The newest file comes last, which is where resolve_parameters looks for it.
       const picked = [...without(connection.picked, file.id), file];
-      if (picked.length > MOST_PICKED) {
-        throw new Fault('too_large', `A connection holds at most ${MOST_PICKED} picked files. Withdraw one first.`);
+      if (picked.length > MAX_PICKED) {
+        throw new Fault('too_large', `A connection holds at most ${MAX_PICKED} picked files. Withdraw one first.`);
       }
       await store.commit([
         ...connections.update(connection, { picked }),
@@ -69,7 +69,7 @@ export const pickingHandlers: Handlers<typeof pickingOperations> = {
   unpick_file: ({ connection: reference, file: id }, call) =>
     retryOnConflict(async () => {
       const { store, connections, audit } = call.services;
-      const { connection } = await owned(reference, call);
+      const { connection } = await findOwned(reference, call);
       const picked = without(connection.picked, id);
       if (picked.length < connection.picked.length) {
         await store.commit([

@@ -7,7 +7,7 @@ import { stringifyJson } from '../../core/json.ts';
 import { changesDestination } from '../../parameters/settings.ts';
 import { retryOnConflict } from '../../store/store.ts';
 import type { Call } from '../call.ts';
-import { managed } from './access.ts';
+import { findManaged } from './access.ts';
 import { forbiddenAddress, requireAllowedAddresses } from './network.ts';
 import { connectionView } from './view.ts';
 
@@ -27,7 +27,7 @@ export async function requireWorking(
     if (isFault(error, 'invalid_settings')) throw error;
     if (isFault(error, 'private_address') && connected.connection.network === 'public') throw forbiddenAddress(error);
     const { code, message, details } = error as Fault;
-    // Who is connecting already needs no advice to connect again.
+    // The caller is connecting right now, so the advice to reconnect is left out.
     const cause = code === 'reconnect_needed' && details?.reason ? details.reason : message;
     throw new Fault('check_failed', `The connection does not work, so nothing was saved. ${cause}`, {
       details: { cause: code },
@@ -91,7 +91,7 @@ export function keepsGrant({ app, connection }: Connected, stored: Connection): 
   return termsOf(stored) === termsOf(connection) && !changesDestination(app, stored.settings, connection.settings);
 }
 
-/** Gives the address where the person signs in, or the saved connection where nobody has to. */
+/** Returns the URL where the person signs in, or the saved connection if no sign-in is needed. */
 export async function signIn(
   connected: Connected,
   oauth: OAuthClient,
@@ -134,8 +134,8 @@ async function saveSignedIn(
   const notTested = await requireWorking(connected, call, tokens);
   return retryOnConflict(async () => {
     if (connection.revision === UNSAVED) return save(connected, { tokens, notTested }, call);
-    // A policy that was set, or a file that was withdrawn, while the person was away must stay so.
-    const { app, connection: stored } = await managed(connection.key, call);
+    // Keep any change to the policy or the picked files that was made while the person was signing in.
+    const { app, connection: stored } = await findManaged(connection.key, call);
     if (before && stringifyJson(stored.settings) !== stringifyJson(before.settings)) throw changedMeanwhile(stored);
     const { settings, network } = connection;
     const name = connection.name === before?.name ? stored.name : connection.name;

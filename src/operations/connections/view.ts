@@ -10,7 +10,7 @@ import type { Call } from '../call.ts';
 const KEYS_SHOWN = 20;
 const FACTS_CHARACTERS = 4_000;
 
-/** With its app's action keys and its picked files, which spares an agent a call for each. */
+/** A connection with its app's action keys and its picked files, which saves an agent a call for each. */
 export async function connectionView(connection: Connection, call: Call): Promise<Result.Connection> {
   const { id, name, space, policy, settings, picked } = connection;
   const { apps, connections } = call.services;
@@ -34,10 +34,10 @@ export async function connectionView(connection: Connection, call: Call): Promis
     more_actions: actions.length > KEYS_SHOWN ? actions.length - KEYS_SHOWN : undefined,
     triggers: Object.keys(app.triggers ?? {}).slice(0, KEYS_SHOWN),
   };
-  return call.caller.via === 'mcp' ? view : { ...view, ...(await forScreen({ app, connection }, call)) };
+  return call.caller.via === 'mcp' ? view : { ...view, ...(await detailsForPeople({ app, connection }, call)) };
 }
 
-async function forScreen(
+async function detailsForPeople(
   { app, connection }: Connected,
   { services, space, principal }: Call,
 ): Promise<Partial<Result.Connection>> {

@@ -17,7 +17,7 @@ import { fieldView } from './field-view.ts';
 import { stepOf } from './step-input.ts';
 import { testAction } from './test-action.ts';
 
-const MOST_NAMED = 50;
+const MAX_NAMED = 50;
 const PICKS_SHOWN = 20;
 
 export const parameterHandlers: Handlers<typeof parameterOperations> = {
@@ -38,11 +38,11 @@ export const parameterHandlers: Handlers<typeof parameterOperations> = {
           : undefined,
       })),
       { complete: missing.length === 0 && invalid.length === 0 },
-      divisible(Math.min(missing.length, MOST_NAMED), (count) => ({
+      divisible(Math.min(missing.length, MAX_NAMED), (count) => ({
         missing: missing.slice(0, count),
         omitted: noteOnRest(missing.length - count, 'are missing: those marked required.'),
       })),
-      divisible(Math.min(invalid.length, MOST_NAMED), (count) => ({
+      divisible(Math.min(invalid.length, MAX_NAMED), (count) => ({
         invalid: invalid.slice(0, count),
         omitted: noteOnRest(invalid.length - count, 'are invalid, and are named once these are mended.'),
       })),
@@ -53,7 +53,7 @@ export const parameterHandlers: Handlers<typeof parameterOperations> = {
   async list_parameter_options({ parameter, search, cursor, ...step }, call) {
     const { resolver } = call.services;
     const { connected, ...whole } = await stepOf(step, call);
-    const { capability, input } = leadingTo(parameter, whole.capability, whole.input);
+    const { capability, input } = reduceToField(parameter, whole.capability, whole.input);
     const find = async (notBefore?: number): Promise<readonly Option[]> => {
       const resolution = await resolver.resolve({ connected, capability, input, purpose: 'run', notBefore });
       const field = resolution.fields.find((each) => each.field.key === parameter)?.field;
@@ -68,7 +68,7 @@ export const parameterHandlers: Handlers<typeof parameterOperations> = {
     };
     const began = performance.now();
     const cached = await find();
-    // What is sought may have been made since the answer was cached.
+    // What the caller searches for may have been created since the options were cached.
     const options = cached.length === 0 && search ? await find(began) : cached;
     const page = pageOf(options.map(shownOption), cursor);
     return reshape(page, ({ items, next_cursor }) => ({ status: 'success' as const, data: items, next_cursor }));
@@ -125,17 +125,17 @@ function pickerOf({ field, chosen }: ResolvedField, { connection }: Connected, c
   };
 }
 
-function declaring(key: string, parameters: readonly Parameter[]): Parameter | undefined {
+function parameterOf(key: string, parameters: readonly Parameter[]): Parameter | undefined {
   return parameters.find((each) => each.key === key || (isGroup(each) && key.startsWith(`${each.key}.`)));
 }
 
-/** The step cut down to one field and the values that it depends on, so that no other is looked up or can fail. */
-function leadingTo(
+/** The step reduced to one field and the fields that it depends on, so that no other field is looked up or can fail. */
+function reduceToField(
   key: string,
   capability: Capability,
   input: JsonObject,
 ): { capability: Capability; input: JsonObject } {
-  const target = declaring(key, capability.parameters);
+  const target = parameterOf(key, capability.parameters);
   const above = new Set(target?.dependsOn);
   // A parameter depends only on earlier ones.
   for (const { key: each, dependsOn = [] } of capability.parameters.toReversed()) {
@@ -144,12 +144,12 @@ function leadingTo(
   const parameters = capability.parameters.filter((each) => above.has(each.key));
   return {
     capability: { ...capability, parameters: target ? [...parameters, target] : [] },
-    input: Object.fromEntries(Object.entries(input).filter(([each]) => declaring(each, parameters))),
+    input: Object.fromEntries(Object.entries(input).filter(([each]) => parameterOf(each, parameters))),
   };
 }
 
 function notListed(key: string, { parameters }: Capability, { fields, missing, invalid }: Resolution): Fault {
-  const target = declaring(key, parameters);
+  const target = parameterOf(key, parameters);
   const members = fields.map(({ field }) => field.key).filter((each) => each.startsWith(`${target?.key}.`));
   const causes = [...invalid.map(({ message }) => message), ...missing.map((each) => `${each} has no value yet.`)];
   if (target && members.length === 0 && causes.length > 0) {

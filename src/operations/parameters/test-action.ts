@@ -64,7 +64,10 @@ export async function testAction(
   return shortenable(result, ['data'], shortenedNotice('data', `${run.id}#output`, call.reader));
 }
 
-/** Checked before the action runs, so that a wrong name does not waste a write. */
+/**
+ * Returns a function that stores an output as a step's example. The names are checked before the action runs, so that a
+ * wrong one does not waste a write.
+ */
 async function exampleKeeper(
   reference: string | undefined,
   step: string | undefined,

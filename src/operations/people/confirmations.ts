@@ -20,7 +20,10 @@ const DECLINED: ConfirmationOutcome = {
   status: 400,
 };
 
-/** A key is refused whatever its scopes: the client that made the call may hold it. */
+/**
+ * Finds a confirmation for the signed-in person. A key is refused whatever its scopes, because the client that made the
+ * call may hold it.
+ */
 async function ownConfirmation(id: string, { services, caller, principal }: Call): Promise<Confirmation> {
   if (principal.keyId !== undefined || routeOf(caller) !== 'direct')
     throw new Fault('forbidden', 'Only a person who is signed in confirms a call. Open its link in the browser.');
@@ -64,7 +67,7 @@ async function callerOf({ space, person_id, key_id, summary }: Confirmation, cal
 }
 
 /** Runs a call that is stored as begun, and stores its outcome. */
-async function carryOut(begun: Confirmation, caller: Caller, call: Call): Promise<void> {
+async function executeConfirmed(begun: Confirmation, caller: Caller, call: Call): Promise<void> {
   const { store, identity, log } = call.services;
   const { operation, input, via } = begun;
   const confirmed = operationNamed(operation).confirm ? { ...input, confirm: true } : input;
@@ -100,7 +103,7 @@ export const confirmationHandlers: Handlers<typeof confirmationOperations> = {
       await store.commit([identity.confirmations.advance(pending, 'begun')]);
       return { begun: { ...pending, state: 'begun' } as const, caller };
     });
-    if (claimed) await carryOut(claimed.begun, claimed.caller, call);
+    if (claimed) await executeConfirmed(claimed.begun, claimed.caller, call);
     return viewOf(await ownConfirmation(id, call), call);
   },
 };

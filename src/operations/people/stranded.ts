@@ -10,7 +10,10 @@ import type { Call } from '../call.ts';
 /** The names of the published workflows and the agents with an ask that too few people could answer. */
 export type Stranded = { workflows: string[]; agents: string[] };
 
-/** What would be left without enough approvers if a member had these roles, or with none, were removed. */
+/**
+ * The workflows and agents that would lack enough approvers if a member had these roles. Without roles, if the member
+ * were removed.
+ */
 export async function strandedBy(
   member: Member,
   roles: Role[] | undefined,
@@ -35,12 +38,12 @@ export async function strandedBy(
   };
 }
 
-const MOST_NAMED = 20;
+const MAX_NAMED = 20;
 
-/** A sentence for a person, where anything is stranded. */
+/** A warning for the person who makes the change, if it leaves anything without enough approvers. */
 export function strandedWarning({ workflows, agents }: Stranded): string | undefined {
   const names = [...workflows, ...agents.map((name) => `the agent ${name}`)];
   if (names.length === 0) return undefined;
-  const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : '';
-  return `These are left without enough approvers, and their asks will wait: ${names.slice(0, MOST_NAMED).join(', ')}${more}.`;
+  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
+  return `These are left without enough approvers, and their asks will wait: ${names.slice(0, MAX_NAMED).join(', ')}${more}.`;
 }

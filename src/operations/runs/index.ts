@@ -43,12 +43,12 @@ export const runHandlers: Handlers<typeof runOperations> = {
   async run_workflow({ id, input, mock, idempotency_key: key, wait_seconds }, call) {
     const { engine, runs } = call.services;
     const { newRun, title } = await (mock ? mockedRun(id, input, mock, call) : liveRun(id, input ?? {}, call));
-    // Keys from callers, mocks and webhooks must never meet.
+    // The prefix keeps the keys of real runs, mocked runs and webhooks from colliding.
     if (key) newRun.idempotency_key = `${newRun.cause}:${key}`;
     const started = await engine.start(newRun, waitMsOf(wait_seconds));
     if (!started.isNew) {
       started.records ??= await runs.journals.read(started.run);
-      // A schedule's time is the clock's unless it was given.
+      // A schedule's `time` comes from the clock unless the caller gave it, and then differs between repeats.
       const clockless = input && 'time' in input ? {} : { time: null };
       const given = (each: unknown): unknown => ({ ...((each as WorkflowInput).trigger as JsonObject), ...clockless });
       if (
@@ -79,14 +79,14 @@ export const runHandlers: Handlers<typeof runOperations> = {
         call.confirm({ summary, byPerson: true, details: { urls } }),
       )
       .catch(async (error) => {
-        // That there is no such session says more than that it has no asks.
+        // If the session does not exist, report that rather than that it has no pending asks.
         if (error.code === 'session_not_awaiting_approval') await sessionOf(session_id, { waitMs: 0 }, call);
         throw error;
       });
     const waitMs = waitMsOf(wait_seconds);
     if (!isRun) return { ...(await sessionOrAsksView(session_id, { waitMs, hasAnswered: true }, call)), results };
     const settled = await engine.wait(session_id, waitMs);
-    // Answering an ask of someone's test or session does not show what the run gave.
+    // Someone who answers an ask of another person's test or session must not see what the run returned.
     const shown = (await isPrivate(settled.run, call))
       ? { run: { ...settled.run, error: null }, records: new Records() }
       : settled;

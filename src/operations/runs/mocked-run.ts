@@ -41,7 +41,10 @@ export async function mockedRun(
   return { newRun, title: definition.name };
 }
 
-/** A value that only the real app would have given is no fault of the workflow, and a fallback for it would hide one. */
+/**
+ * Explains a mocked run that failed for lack of a value which only the real app would have given. That is not a mistake
+ * in the workflow, and adding a fallback for it would hide real ones.
+ */
 export function mockNote({ error, steps }: Result.Run, outputs: JsonObject): string | undefined {
   const path = error?.code === 'missing_value' ? asText(error.details?.path ?? '') : '';
   const id = /^steps\.([\w-]+)\.output/.exec(path)?.[1];

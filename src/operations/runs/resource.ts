@@ -16,7 +16,7 @@ import { findRun, runSummary, runView } from './view.ts';
 
 const STEPS_PER_PAGE = 200;
 
-/** Puts the names that people know in place of a run's keys. */
+/** Adds the workflow's name and the name of the person who started each run. */
 async function withNames<View extends object>(views: View[], runs: RunRow[], call: Call): Promise<View[]> {
   if (runs.length === 0) return views;
   const nameOf = await personNames(call);

@@ -22,8 +22,8 @@ import { latestSteps, pageAllowance } from './steps.ts';
 const ASKS_SHOWN = 100;
 
 /**
- * Another person's test or mocked run may have read through a private connection, and nobody has published that.
- * A turn is as private as its session.
+ * Whether a run is hidden from the caller. Another person's test or mocked run may have read through a private
+ * connection without anyone publishing that. A turn is as private as its session.
  */
 export async function isPrivate(run: RunRow, { services, principal }: Call): Promise<boolean> {
   if (run.session_id !== null) return !(await services.agents.sessions.isTurnReadable(principal, run));
@@ -82,7 +82,7 @@ export function runSummary(run: RunRow): Omit<Result.RunSummary, 'error'> {
   };
 }
 
-/** What a run has come to: all of its view but the steps. */
+/** The outcome of a run: its pending asks, output and error. */
 async function outcomeOf({ run, records, pending }: Snapshot & { records: Records }, call: Call) {
   const known = isFinished(run.state) ? [] : pending;
   const asks = await pendingOf(run.session_id ?? run.id, call, known);

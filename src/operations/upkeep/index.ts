@@ -11,7 +11,7 @@ import type { Upkeep } from '../../upkeep/upkeep.ts';
 import { type Call, pageSize } from '../call.ts';
 import type { Handlers } from '../handler.ts';
 
-/** These operations span all spaces, so they belong to the space of those who run the server. */
+/** These operations affect all spaces, so only the first space, whose members run the server, may use them. */
 function upkeepFor({ space, services }: Call): Upkeep {
   if (space === FIRST_SPACE) return services.upkeep;
   throw new Fault('forbidden', `This concerns the whole server. Use a credential of space ${FIRST_SPACE}.`);

@@ -17,7 +17,7 @@ import { diagnosticsOf, refusal } from '../sources/diagnostics.ts';
 import { diffOf } from '../sources/diff.ts';
 import { requireRevision } from '../sources/editing.ts';
 
-/** What a person should know that the version can do outside, a line each. */
+/** One line for each thing that the version can do outside Countersign, for the person who confirms it. */
 function writesOf({ uses, definition }: Checked): string[] {
   const steps = new Map(allSteps(definition.steps).map((step) => [step.id, step]));
   const actions = uses.flatMap(({ id, kind, name, capability, values, connected: { app, connection } }) => {

@@ -14,20 +14,20 @@ import { digest } from '../core/ids.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
 import type { Consents } from './consents.ts';
 
-export interface PeerOptions {
+export interface McpClientOptions {
   readonly accounts: Accounts;
   readonly consents: Consents;
-  /** Who the client acts as, where one server has many. */
-  readonly who?: string;
+  /** Identifies the credential, where one server has clients with different ones. */
+  readonly credentialId?: string;
   readonly isReadOnly?: boolean;
-  /** `confirm` alone never decides an ask. */
+  /** The model's `confirm` is not enough to decide an ask: the person must answer for themselves. */
   readonly isRelayOff?: boolean;
-  /** Nobody attends the client, so it is never asked to prompt. */
+  /** The client runs unattended, so it is never asked to show a prompt. */
   readonly isPromptOff?: boolean;
 }
 
-/** Ends a tool call with a question for the person. The client repeats the call with their answer. */
-export class Asking extends Error {
+/** Thrown to end a tool call with a prompt for the person. The client then repeats the call with their answer. */
+export class PromptRequired extends Error {
   readonly result: InputRequiredResult;
 
   constructor(result: InputRequiredResult) {
@@ -36,34 +36,48 @@ export class Asking extends Error {
   }
 }
 
-const QUESTION = 'confirmation';
+const PROMPT_KEY = 'confirmation';
 
-/** A client that accepts a form unseen has no value for a required field without a default. */
+/** The field is required and has no default, so a client that accepts forms without showing them cannot fill it in. */
 const FORM = {
   type: 'object' as const,
   properties: { confirm: { type: 'boolean' as const, title: 'Yes, do exactly this' } },
   required: ['confirm'],
 };
 
-/** Why a client yields no person: it was asked and gave no yes, or it cannot ask and may not relay. */
-const ABSENCES = {
+/**
+ * Why there is no confirmation from a person: the client was asked and did not say yes, or it cannot ask and may not
+ * relay.
+ */
+const NO_CONFIRMATION = {
   declined: 'The client gave no confirmation from the user, so nothing was done or decided.',
   direct_decision_required: "Relaying is off, so only the person's own decision counts, and nothing was decided.",
 };
 
-/** The MCP client during one request, and its way to operations. */
-export class Peer {
-  readonly options: PeerOptions;
+/**
+ * The MCP client of one request. It sends the client's calls to an account, and gets the person's confirmation for
+ * those that need it, in the first of these ways that is available:
+ * - The client shows a prompt. The call is sent as `askable`, is refused with a summary, and is sent again as
+ *   `prompted` once the person has said yes to that summary.
+ * - The model's `confirm` stands for the person (`relayed`), unless relaying is off.
+ * - The call is sent as `absent`, and the server replies with a link where the person can confirm it.
+ */
+export class McpClient {
+  readonly options: McpClientOptions;
   readonly #request: ServerContext['mcpReq'];
   readonly #canElicit: boolean;
 
-  constructor(options: PeerOptions, request: ServerContext['mcpReq'], capabilities: ClientCapabilities | undefined) {
+  constructor(
+    options: McpClientOptions,
+    request: ServerContext['mcpReq'],
+    capabilities: ClientCapabilities | undefined,
+  ) {
     this.options = options;
     this.#request = request;
     this.#canElicit = !options.isPromptOff && canShowForms(capabilities);
   }
 
-  /** Calls an operation, having asked the person where the operation wants that and the client can. */
+  /** Calls an operation, prompting the person first if the operation requires that and the client can do it. */
   async call<Name extends string>(name: Name, given: JsonObject): Promise<ResultOf<Name>> {
     return (await this.send(await this.prepare(name, given))) as ResultOf<Name>;
   }
@@ -87,7 +101,7 @@ export class Peer {
 
   async send(prepared: PreparedCall): Promise<JsonObject> {
     const isUnrelayable = this.options.isRelayOff && prepared.operation.scope === 'approve';
-    if (this.#canElicit && (isUnrelayable || !prepared.account.trustsConfirm)) return this.#sendAsking(prepared);
+    if (this.#canElicit && (isUnrelayable || !prepared.account.trustsConfirm)) return this.#sendWithPrompt(prepared);
     if (isUnrelayable) return this.#sendWithoutPerson(prepared, 'direct_decision_required');
     return this.#sendAs(prepared, { presence: 'relayed' });
   }
@@ -96,7 +110,7 @@ export class Peer {
     return sendCall(this.options.accounts, prepared, { via: 'mcp', signal: this.#request.signal, ...caller });
   }
 
-  async #sendAsking(prepared: PreparedCall): Promise<JsonObject> {
+  async #sendWithPrompt(prepared: PreparedCall): Promise<JsonObject> {
     const answer = await this.#answerTo(prepared);
     if (answer === 'declined') return this.#sendWithoutPerson(prepared, 'declined');
     try {
@@ -111,7 +125,7 @@ export class Peer {
         requestedSchema: FORM,
       });
       const requestState = await this.options.consents.issue(this.#digestOf(prepared), confirmation.digest);
-      throw new Asking(inputRequired({ inputRequests: { [QUESTION]: form }, requestState }));
+      throw new PromptRequired(inputRequired({ inputRequests: { [PROMPT_KEY]: form }, requestState }));
     }
   }
 
@@ -119,7 +133,7 @@ export class Peer {
    * Sends the call without `confirm`, so that it is checked and not done. The server then answers with a link for the
    * person, or with the result if they have confirmed the call through that link.
    */
-  async #sendWithoutPerson(prepared: PreparedCall, code: keyof typeof ABSENCES): Promise<JsonObject> {
+  async #sendWithoutPerson(prepared: PreparedCall, code: keyof typeof NO_CONFIRMATION): Promise<JsonObject> {
     const { confirm: _, ...input } = prepared.input;
     try {
       return await this.#sendAs({ ...prepared, input }, { presence: 'absent' });
@@ -130,17 +144,17 @@ export class Peer {
       const next = url
         ? `If they want it, give them this link, where they can confirm it themselves: ${url} Once they have, repeat this exact call to get its result.`
         : "They can do it in that account's own app, or with the `countersign` command in a terminal.";
-      throw new Fault(code, `${ABSENCES[code]} ${next}`, { details: { summary, url, urls, expires_at } });
+      throw new Fault(code, `${NO_CONFIRMATION[code]} ${next}`, { details: { summary, url, urls, expires_at } });
     }
   }
 
   /**
-   * The client's answer to our prompt, with the digest of what it showed. An answer without its ticket counts for
-   * nothing, and the client is asked anew.
+   * The client's answer to our prompt, with the digest of the summary that it showed. An acceptance without a valid
+   * ticket is ignored, so the client is prompted again.
    */
   async #answerTo(prepared: PreparedCall): Promise<{ shown: string } | 'declined' | undefined> {
     const state = this.#request.requestState<string>();
-    const answer = inputResponse(this.#request.inputResponses, QUESTION);
+    const answer = inputResponse(this.#request.inputResponses, PROMPT_KEY);
     if (state === undefined || answer.kind !== 'elicit') return undefined;
     const shown = await this.options.consents.redeem(state, this.#digestOf(prepared));
     if (answer.action !== 'accept' || answer.content?.confirm !== true) return 'declined';
@@ -148,17 +162,20 @@ export class Peer {
   }
 
   #digestOf({ account, operation, input, outputFile }: PreparedCall): string {
-    return digest(stringifyJson([this.options.who, account.name, operation.name, input, outputFile]));
+    return digest(stringifyJson([this.options.credentialId, account.name, operation.name, input, outputFile]));
   }
 }
 
-/** An elicitation capability that names no mode means forms. */
+/** In MCP, an elicitation capability that names no mode means that forms are supported. */
 export function canShowForms(capabilities: ClientCapabilities | undefined): boolean {
   const modes = capabilities?.elicitation;
   return Boolean(modes && (modes.form || !modes.url));
 }
 
-/** Our only request to a client is a prompt. A client that fails to show one has yielded no person, as if it cancelled. */
+/**
+ * Turns a client's error response into a cancellation. The only request that we send to a client is a prompt, and one
+ * that could not be shown was not confirmed.
+ */
 export function withFailedPromptCancelled(message: JSONRPCMessage): JSONRPCMessage {
   if (!('error' in message) || message.id === undefined) return message;
   return { jsonrpc: '2.0', id: message.id, result: { action: 'cancel' } };
