@@ -41,7 +41,7 @@ for (const add of [
 }
 
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  // A reader such as `head` may leave before the end, which is no failure.
+  // A reader such as `head` may close the pipe early.
   if (error.code === 'EPIPE') process.exit();
   process.exit(report(new Fault('invalid_file', `The output could not be written: ${error.message}.`)));
 });

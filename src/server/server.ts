@@ -16,7 +16,7 @@ import { idleLimitMs, watchIdle } from './idle.ts';
 import { listen } from './listen.ts';
 import { lockHome } from './lock.ts';
 import { createLog } from './log.ts';
-import { type Extensions, makeServices } from './wiring.ts';
+import { createServices, type Extensions } from './wiring.ts';
 
 export interface ServerOptions extends Extensions {
   port?: number;
@@ -103,7 +103,7 @@ async function setUp(
   const url = workerUrl ?? (await listen(server, settings, log, options));
 
   const link = (path: string): string => (publicUrl ?? url) + path;
-  const services = makeServices({ settings, clock, log, store, dispatch, isBackground, link }, options);
+  const services = createServices({ settings, clock, log, store, dispatch, isBackground, link }, options);
   drain = () => services.engine.stop(DRAIN_MS).then(() => services.apps.close());
   await services.upkeep.start();
   cleanups.push(() => services.upkeep.stop());

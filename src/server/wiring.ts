@@ -37,8 +37,11 @@ export interface Extensions {
   stepKinds?: readonly StepModule[];
 }
 
-/** Each part is handed those that were made before it, and names in its own type the ones that it uses. */
-export function makeServices(base: Base, extensions: Extensions = {}): Services {
+/**
+ * Constructs every service in dependency order. Each receives all the earlier ones, and its constructor's type lists
+ * those that it uses.
+ */
+export function createServices(base: Base, extensions: Extensions = {}): Services {
   const stepKinds: StepModule[] = [...Object.values(stepModules), ...(extensions.stepKinds ?? [])];
   const secrets = Secrets.load(base.settings);
   const audit = new Audit(base);
@@ -49,37 +52,37 @@ export function makeServices(base: Base, extensions: Extensions = {}): Services 
   const resolver = new Resolver(new Lookups(appCaller));
   const runs = new Runs(base);
   const asks = new Asks(base, { runs, audit });
-  const ground = { secrets, audit, identity, connections, apps, appCaller, resolver, runs, asks };
+  const foundation = { secrets, audit, identity, connections, apps, appCaller, resolver, runs, asks };
 
-  const engine = new Engine(base, ground);
-  const decider = new Decider(base, ground);
-  const notices = new Notices(base, { ...ground, decider });
-  const effects = new Effects(base, ground);
+  const engine = new Engine(base, foundation);
+  const decider = new Decider(base, foundation);
+  const notices = new Notices(base, { ...foundation, decider });
+  const effects = new Effects(base, foundation);
   const workflows = new Workflows(base, new StepKinds(stepKinds));
   const announcer = new Announcer(base, {
-    ...ground,
+    ...foundation,
     notices,
     failureNotifyOf: (id) => failureNotifyOfRun({ runs, workflows }, id),
   });
   const checker = new Checker({
-    ...ground,
+    ...foundation,
     workflows,
     findAgent: (space, reference) => agents.keyOf(space, reference),
   });
-  const interpreter = definePrograms(base, { ...ground, engine, effects, workflows });
-  const running = { ...ground, decider, notices, announcer, effects, workflows, checker, engine, interpreter };
+  const interpreter = definePrograms(base, { ...foundation, engine, effects, workflows });
+  const execution = { ...foundation, decider, notices, announcer, effects, workflows, checker, engine, interpreter };
 
   const agents: Agents = new Agents(base, {
-    ...running,
+    ...execution,
     // A model's parameter tools are the operations themselves.
     invoke: (caller: Caller, name: string, input: unknown) => invoke(services, caller, name, input),
   });
-  const whole = { ...running, agents, triggers: new Triggers(base, running) };
+  const all = { ...execution, agents, triggers: new Triggers(base, execution) };
   const services: Services = {
     ...base,
-    ...whole,
-    gateway: new Gateway(base, whole),
-    upkeep: new Upkeep(base, whole),
+    ...all,
+    gateway: new Gateway(base, all),
+    upkeep: new Upkeep(base, all),
     fit: (result, reader) => fitResult(result, limitFor(reader)),
   };
   interpreter.defineSteps(stepKinds, services);
