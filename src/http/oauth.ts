@@ -4,6 +4,7 @@ import { isFault } from '../core/fault.ts';
 import { SCOPES, type Scope } from '../identity/caller.ts';
 import type { GuardedGet } from '../identity/client-documents.ts';
 import type { ConsentRequest } from '../identity/oauth.ts';
+import type { ConsentForm } from '../identity/page-data.ts';
 import { RateLimit } from '../identity/rate-limit.ts';
 import { DEFAULT_SCOPES } from '../identity/roles.ts';
 import type { Services } from '../operations/services.ts';
@@ -184,7 +185,7 @@ function mountConsent(http: Http, { identity }: Services): void {
     const request = requestOf(c, query);
     const client = await identity.oauth.clientOf(request);
     const scopes = scopeChoices(request.query).filter(({ scope }) => principal.scopes.has(scope));
-    return reply(c, { client, scopes });
+    return reply(c, { client, scopes } satisfies ConsentForm);
   });
   http.post('/auth/consent', async (c) => {
     const { query, accept, scopes } = await readPosted(c, consentAnswerSchema);
@@ -197,7 +198,7 @@ function mountConsent(http: Http, { identity }: Services): void {
  * The scopes to offer on the consent page. A client can request fewer than the default, but only the person can add
  * more.
  */
-function scopeChoices(query: URLSearchParams): { scope: Scope; description?: string; ticked: boolean }[] {
+function scopeChoices(query: URLSearchParams): ConsentForm['scopes'] {
   const choice = (scope: Scope, ticked: boolean) => ({ scope, description: SCOPE_DESCRIPTIONS[scope], ticked });
   // With any other scope, a gateway client could bypass the gateway's asks.
   if (resourceOf(query.get('resource') ?? '') === GATEWAY) return [choice('gateway', true)];

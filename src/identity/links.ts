@@ -7,6 +7,7 @@ import { type Change, guard, retryOnConflict } from '../store/store.ts';
 import type { Audit } from './audit.ts';
 import { type Caller, OWNER, type Principal } from './caller.ts';
 import type { Member, Members } from './members.ts';
+import type { Invitation } from './page-data.ts';
 import type { Principals } from './principals.ts';
 import { parseRoles, type Role, requireCanGrant, scopesOf } from './roles.ts';
 import type { SignIns } from './sign-ins.ts';
@@ -14,13 +15,6 @@ import type { SignIns } from './sign-ins.ts';
 type Link = IdentityTables['sign_in_links'];
 type Person = Pick<Member, 'id' | 'name' | 'email'>;
 export type NewLink = { id: string; url: string; expires_at: string };
-export type Invitation = {
-  kind: Link['kind'];
-  email?: string;
-  space_name?: string;
-  roles: Role[];
-  has_account: boolean;
-};
 
 const HOUR_MS = 3_600_000;
 const LINK_KINDS = {

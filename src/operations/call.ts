@@ -1,8 +1,5 @@
-import type { z } from 'zod';
-import type { Operation } from '../catalogue/operation.ts';
 import { Fault } from '../core/fault.ts';
 import type { JsonObject } from '../core/json.ts';
-import type { Page } from '../core/page.ts';
 import type { Caller, Interface, Principal, Scope } from '../identity/caller.ts';
 import type { Services } from './services.ts';
 
@@ -30,35 +27,6 @@ export interface Call {
   invoke(caller: Caller, name: string, input: JsonObject, reader: Interface): Promise<JsonObject>;
 }
 
-export type Handlers<Operations extends readonly Operation[]> = {
-  [Each in Operations[number] as Each['name']]: (input: z.output<Each['input']>, call: Call) => Promise<object>;
-};
-
-interface ListQuery {
-  search?: string;
-  parent?: string;
-  state?: string;
-  cursor?: string;
-}
-
-export interface FetchQuery {
-  /** The id without its view. */
-  id: string;
-  /** What follows `#`, up to a colon. */
-  view?: string;
-  /** What follows that colon. */
-  detail?: string;
-  cursor?: string;
-}
-
-/** How `list` and `fetch` serve one type of thing. */
-export interface Resource {
-  list(query: ListQuery, call: Call): Promise<Page<{ id: string; title: string }>>;
-  fetch(query: FetchQuery, call: Call): Promise<object>;
-  /** For a type with names: the full id that a key or name stands for. Throws `not_found` where there is none. */
-  idOf?(reference: string, call: Call): Promise<string>;
-}
-
 export function requireScope({ scopes }: Principal, scope: Scope, what: string): void {
   if (scopes.has(scope)) return;
   throw new Fault(
@@ -66,12 +34,6 @@ export function requireScope({ scopes }: Principal, scope: Scope, what: string):
     `${what} needs the scope "${scope}", which this credential lacks. Have a person who has it do this, or ask for a key with that scope.`,
     { details: { scope } },
   );
-}
-
-export function unknownView(view: string, views: readonly string[]): Fault {
-  const choices =
-    views.length > 0 ? `Its views are ${views.map((name) => `#${name}`).join(', ')}.` : 'Leave the view out.';
-  return new Fault('unknown_view', `It has no view "#${view.slice(0, 50)}". ${choices}`);
 }
 
 /** A `state` filter, checked against the states that there are. */

@@ -1,4 +1,5 @@
 // What a handler must look like. Its input and result types come from the operation's definition in the catalogue.
+
 import type { z } from 'zod';
 import type { OwnOperation, ResultNamed } from '../catalogue/operation.ts';
 import type {
@@ -9,8 +10,9 @@ import type {
   ViewName,
   ViewResult,
 } from '../catalogue/results/resources.ts';
+import { Fault } from '../core/fault.ts';
 import { own } from '../core/json.ts';
-import { type Call, unknownView } from './call.ts';
+import type { Call } from './call.ts';
 
 /** One handler for each of `Operations`, under the operation's name. */
 export type Handlers<Operations extends readonly OwnOperation[]> = {
@@ -67,4 +69,10 @@ export function defineResource<Type extends FetchType>(definition: ResourceDefin
       return serve(query, call);
     },
   };
+}
+
+function unknownView(view: string, views: readonly string[]): Fault {
+  const choices =
+    views.length > 0 ? `Its views are ${views.map((name) => `#${name}`).join(', ')}.` : 'Leave the view out.';
+  return new Fault('unknown_view', `It has no view "#${view.slice(0, 50)}". ${choices}`);
 }

@@ -1,9 +1,11 @@
+import type { DefinedOperation } from '../catalogue/index.ts';
 import { agentHandlers } from './agents/index.ts';
 import { addedAppHandlers } from './apps/added-apps.ts';
 import { browseHandlers } from './browse/index.ts';
 import { connectionHandlers } from './connections/index.ts';
 import { gatewayHandlers } from './gateway/index.ts';
 import { mcpServerHandlers } from './gateway/mcp-servers.ts';
+import type { Handlers } from './handler.ts';
 import { parameterHandlers } from './parameters/index.ts';
 import { confirmationHandlers } from './people/confirmations.ts';
 import { peopleHandlers } from './people/index.ts';
@@ -12,7 +14,8 @@ import { upkeepHandlers } from './upkeep/index.ts';
 import { workflowHandlers } from './workflows/index.ts';
 import { triggerHandlers } from './workflows/triggers.ts';
 
-export const HANDLERS = {
+/** The type makes it a compile error to define an operation and forget its handler. */
+export const HANDLERS: Handlers<DefinedOperation[]> = {
   ...browseHandlers,
   ...parameterHandlers,
   ...workflowHandlers,

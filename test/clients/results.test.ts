@@ -11,6 +11,8 @@ import { MachineAccounts } from '../../src/client/machine-accounts.ts';
 import { Settings } from '../../src/settings/settings.ts';
 import { furnishedServer } from '../identity/world.ts';
 import { httpMcp } from '../support/mcp.ts';
+import { scriptedModel } from '../support/model.ts';
+import { probeApp } from '../support/probe-app.ts';
 import { checkResult, mismatches } from '../support/results.ts';
 import { scratch, serverInProcess } from '../support/server.ts';
 import { probeServer, write } from '../support/workflows.ts';
@@ -66,6 +68,32 @@ test('every type can be listed and every view fetched, by a program and by a mod
       }
     }
   }
+  expect(mismatches).toEqual([]);
+});
+
+test('a result that is cut to fit a model still matches its schema', async () => {
+  const { app } = probeApp();
+  const description = 'Long. '.repeat(80);
+  app.actions.write.parameters = Array.from({ length: 300 }, (_, n) => ({
+    key: `f${n}`,
+    label: 'F',
+    type: 'text',
+    description,
+  }));
+  const server = await serverInProcess({ apps: [app] });
+  const calls = Array.from({ length: 60 }, (_, n) => ['probe_read', { value: `${n}${description}` }]);
+  const model = await scriptedModel(({ last }) => (last === 'Go' ? calls : 'Done.'));
+  await model.connect(server);
+  const source = 'name: A\nmodel: { connection: llm, name: scripted }\ntools: [{ app: probe, actions: [read] }]\n';
+  const agent = await server.call('create', { type: 'agent', source });
+  const { session } = await server.call('create_session', { agent_id: agent.id, input: 'Go', confirm: true });
+
+  const relayed = server.relayed();
+  const latest = await relayed.call('fetch', { id: session.id });
+  const { messages } = await relayed.call('fetch', { id: session.id, cursor: latest.next_cursor });
+  expect(messages.at(-1).parts.at(-1)).toMatch(/more items/);
+  const { actions } = await relayed.call('fetch', { id: '1:app:probe#schema', cursor: '1' });
+  expect(actions[0].fields.at(-1)).toMatch(/more items/);
   expect(mismatches).toEqual([]);
 });
 

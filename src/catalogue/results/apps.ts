@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { json, nextCursor, omitted, page, strings } from './fields.ts';
+import { cuttable, json, nextCursor, omitted, page, strings } from './fields.ts';
 import { Field } from './parameters.ts';
 
 const addedKind = z.enum(['piece', 'openapi', 'mcp', 'path']);
@@ -17,11 +17,8 @@ export type AppSummary = z.output<typeof AppSummary>;
 
 export const AppPage = page(AppSummary).extend({ note: z.string().optional() });
 
-const schemaFields = {
-  fields: z.array(Field),
-  computed: strings.describe('The groups of fields that the account decides, such as fields.*.'),
-  output: json.describe('An example of its output.'),
-};
+const computed = strings.describe('The groups of fields that the account decides, such as fields.*.');
+const output = json.describe('An example of its output.');
 
 export const Capability = z
   .strictObject({
@@ -29,7 +26,9 @@ export const Capability = z
     title: z.string(),
     description: z.string(),
     class: z.enum(['read', 'write', 'read or write, by its values']).optional().describe('Absent for a trigger.'),
-    ...z.object(schemaFields).partial().shape,
+    fields: cuttable(Field).optional(),
+    computed: computed.optional(),
+    output: output.optional(),
   })
   .describe('An action or a trigger. Only the view #schema has fields, computed and output.');
 export type Capability = z.output<typeof Capability>;
@@ -37,7 +36,9 @@ export type Capability = z.output<typeof Capability>;
 export const CapabilitySchema = z.strictObject({
   key: z.string(),
   description: z.string(),
-  ...schemaFields,
+  fields: z.array(Field),
+  computed,
+  output,
   next_cursor: nextCursor,
 });
 export type CapabilitySchema = z.output<typeof CapabilitySchema>;

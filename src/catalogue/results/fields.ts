@@ -22,6 +22,11 @@ export const optionalCursor = z.string().optional().describe('Present when there
 
 export const omitted = strings.optional().describe('What was left out of this result, and how to get it.');
 
+/** A list that is cut off if the result would otherwise be too large. Its last item is then a text that says so. */
+export function cuttable<Item extends z.ZodType>(item: Item) {
+  return z.array(z.union([item, z.string().describe('Only as the last item, such as "… [12 more items]".')]));
+}
+
 export function page<Item extends z.ZodType>(item: Item) {
   return z.strictObject({ items: z.array(item), next_cursor: nextCursor });
 }

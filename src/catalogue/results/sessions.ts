@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Creator, ToolEntry } from './agents.ts';
 import { DecisionResult, PendingAsk } from './asks.ts';
 import { ErrorBody, JsonPiece } from './common.ts';
-import { flag, json, jsonObject, nextCursor, omitted, optionalCursor, page, time } from './fields.ts';
+import { cuttable, flag, json, jsonObject, nextCursor, omitted, optionalCursor, page, time } from './fields.ts';
 
 export const SessionState = z.enum(['idle', 'queued', 'processing', 'approval_required', 'completed', 'failed']);
 export type SessionState = z.output<typeof SessionState>;
@@ -27,7 +27,7 @@ export const Message = z.strictObject({
   content: z.string().nullable(),
   created_at: time,
   creator_id: z.string().nullable(),
-  parts: z.array(
+  parts: cuttable(
     z.discriminatedUnion('type', [
       z.strictObject({ type: z.literal('text'), text: z.string() }),
       z.strictObject({ type: z.literal('file'), file_name: z.string() }),

@@ -23,6 +23,7 @@ export const MessageView = memo(({ message: { role, parts } }: { message: Messag
 ));
 
 function Part({ part, isOwn }: { part: Message['parts'][number]; isOwn: boolean }): ReactNode {
+  if (typeof part === 'string') return <p className="muted">{part}</p>;
   if (part.type === 'tool_call') return <Call call={part} />;
   if (part.type === 'text') return isOwn ? <p className="value">{part.text}</p> : <Reply text={part.text} />;
   return (

@@ -1,6 +1,7 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { useLocation } from 'react-router';
+import type { ConsentForm } from '../../../src/identity/page-data.ts';
 import { post } from '../api/call.ts';
 import { useMe } from '../shell/me.tsx';
 import { SpaceChooser } from '../shell/spaces.tsx';
@@ -10,18 +11,13 @@ import { sentence } from '../ui/format.ts';
 import { SoloPage } from '../ui/page.tsx';
 import { Exact } from '../ui/value.tsx';
 
-interface ConsentRequest {
-  client: { name: string; redirect_host: string };
-  scopes: { scope: string; description: string; ticked: boolean }[];
-}
-
 export function ConsentPage(): ReactNode {
   const me = useMe();
   const { search } = useLocation();
   const query = search.slice(1);
   const request = useQuery({
     queryKey: ['consent', query],
-    queryFn: () => post<ConsentRequest>('auth/consent-request', { query }),
+    queryFn: () => post<ConsentForm>('auth/consent-request', { query }),
     staleTime: Number.POSITIVE_INFINITY,
   });
   const answer = useMutation({

@@ -1,6 +1,7 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { type ReactNode, useEffect, useMemo } from 'react';
 import { useLocation } from 'react-router';
+import type { Invitation } from '../../../src/identity/page-data.ts';
 import { enterSpace, post } from '../api/call.ts';
 import { Failure, Loaded, Loading } from '../ui/feedback.tsx';
 import { Field, Form, textIn } from '../ui/form.tsx';
@@ -57,14 +58,6 @@ export function SignInPage(): ReactNode {
       </small>
     </SoloPage>
   );
-}
-
-interface Invitation {
-  kind: 'invitation' | 'reset';
-  email: string;
-  space_name: string;
-  roles: string[];
-  has_account: boolean;
 }
 
 export function InvitePage(): ReactNode {
