@@ -27,13 +27,13 @@ const entrySchema = z
 
 export type AccountConfig = z.output<typeof entrySchema>;
 
-/** The accounts beyond `local`. No message here quotes what it read, which holds keys. */
+/** Reads every account other than `local`. Error messages never quote the configuration, because it holds keys. */
 export function readAccountConfigs(settings: Settings): AccountConfig[] {
   const { environment } = settings;
   const file = settings.file('accounts.json');
-  const ours = settings.get('accounts');
+  const fromSetting = settings.get('accounts');
   const configs = [
-    ...(ours ? entriesIn(ours, 'COUNTERSIGN_ACCOUNTS') : []),
+    ...(fromSetting ? entriesIn(fromSetting, 'COUNTERSIGN_ACCOUNTS') : []),
     ...(existsSync(file) ? entriesIn(textOf(readFileSync(file), file), file) : []).map((entry) => ({
       ...entry,
       token_file: entry.token_file && resolve(settings.home, entry.token_file),
@@ -42,22 +42,23 @@ export function readAccountConfigs(settings: Settings): AccountConfig[] {
       ? entriesIn(environment.GUMLOOP_ACCOUNTS, 'GUMLOOP_ACCOUNTS', { kind: 'gumloop' })
       : singleGumloop(settings)),
   ];
-  const twice = configs.find(({ name }, index) => configs.findIndex((other) => other.name === name) < index);
-  if (twice) throw new Fault('invalid_setting', `Two accounts are named "${twice.name}". Rename or remove one.`);
+  const duplicate = configs.find(({ name }, index) => configs.findIndex((other) => other.name === name) < index);
+  if (duplicate)
+    throw new Fault('invalid_setting', `Two accounts are named "${duplicate.name}". Rename or remove one.`);
   return configs;
 }
 
-/** Gumloop's own SDK reads `GUMLOOP_BASE_URL` too, so a key meant for the server there never goes to another. */
+/** Gumloop's own SDK reads `GUMLOOP_BASE_URL` too. We honour it so that a key meant for that server goes nowhere else. */
 function singleGumloop({ environment }: Settings): AccountConfig[] {
   const given = ['api_key', 'token_file', 'user_id', 'team_id', 'base_url'].map((key) => [
     key,
     environment[`GUMLOOP_${key.toUpperCase()}`]?.trim() || undefined,
   ]);
   const entry = { ...Object.fromEntries(given), name: 'gumloop', kind: 'gumloop' };
-  return entry.api_key || entry.token_file ? [checked(entry, 'The account of the GUMLOOP_ variables')] : [];
+  return entry.api_key || entry.token_file ? [parseAccount(entry, 'The account of the GUMLOOP_ variables')] : [];
 }
 
-function checked(entry: unknown, what: string): AccountConfig {
+function parseAccount(entry: unknown, what: string): AccountConfig {
   const { data, error } = entrySchema.safeParse(entry);
   if (data) return data;
   const faults = error.issues.map(({ path, message }) => [...path, message].join(': '));
@@ -75,7 +76,7 @@ function entriesIn(json: string, source: string, fixed: object = {}): AccountCon
     );
   }
   if (!Array.isArray(list)) throw new Fault('invalid_setting', `${source} must be a JSON array of accounts.`);
-  return list.map((entry, index) => checked({ ...entry, ...fixed }, `Account ${index + 1} of ${source}`));
+  return list.map((entry, index) => parseAccount({ ...entry, ...fixed }, `Account ${index + 1} of ${source}`));
 }
 
 /** The account's key. A token file is read for each call, so that a renewed token is used at once. */

@@ -17,7 +17,7 @@ export interface SourceFile {
   type: SourceType;
   /** Relative to the folder. */
   path: string;
-  /** From the file's name. */
+  /** Taken from the file's name. */
   key: string;
   name: string;
   text: string;
@@ -26,11 +26,11 @@ export interface SourceFile {
   /** The workflows and agents that it names, and the files of those that are in the folder. */
   references: { type: SourceType; name: string }[];
   needs: SourceFile[];
-  /** Of what it is on the server, once it is there. */
+  /** Its id on the server, once it exists there. */
   id?: string;
 }
 
-/** A folder's files, each after those that it needs, as far as no circle prevents that. */
+/** A folder's files in dependency order, as far as cycles allow. */
 export async function planImport(folder: string): Promise<SourceFile[]> {
   const files: SourceFile[] = [];
   for (const type of SOURCE_TYPES) {
@@ -52,14 +52,14 @@ export async function planImport(folder: string): Promise<SourceFile[]> {
       type,
       files.filter((file) => file.type === type),
     );
-  return neededFirst(files);
+  return inDependencyOrder(files);
 }
 
-export function needsItself(file: SourceFile): boolean {
-  return neededFirst(file.needs).includes(file);
+export function isInCycle(file: SourceFile): boolean {
+  return inDependencyOrder(file.needs).includes(file);
 }
 
-function neededFirst(files: readonly SourceFile[]): SourceFile[] {
+function inDependencyOrder(files: readonly SourceFile[]): SourceFile[] {
   const seen = new Set<SourceFile>();
   const walk = (file: SourceFile): SourceFile[] => {
     if (seen.has(file)) return [];
@@ -97,7 +97,7 @@ function referencesIn(type: SourceType, source: Source): SourceFile['references'
   return tools.flatMap((tool) => ('workflow' in tool ? { type: 'workflow', name: tool.workflow } : []));
 }
 
-/** A file is what has its key, or else the one thing with its name that no other file is. */
+/** Matches each file to a stored workflow or agent: by key, or else by a unique name that no other file has matched. */
 async function matchStored(type: SourceType, files: readonly SourceFile[]): Promise<void> {
   if (files.length === 0) return;
   const unmatched = new Map((await listStored(type)).map((stored) => [stored.key, stored]));

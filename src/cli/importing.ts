@@ -2,7 +2,7 @@ import { type Node, stringify } from 'yaml';
 import { Fault, isFault } from '../core/fault.ts';
 import { slug } from '../core/ids.ts';
 import type { Diagnostic } from '../workflows/source.ts';
-import { needsItself, planImport, type SourceFile } from './import-plan.ts';
+import { isInCycle, planImport, type SourceFile } from './import-plan.ts';
 import { call } from './kit.ts';
 import { fetchSource } from './source-folder.ts';
 
@@ -11,7 +11,7 @@ export type ImportFlags = { publish?: boolean; allowUnchecked?: boolean; dryRun?
 interface Imported {
   file: string;
   id?: string;
-  /** In a dry run, what it would be. */
+  /** In a dry run, what the result would be. */
   result: 'created' | 'updated' | 'unchanged' | 'refused';
   version?: number;
   error?: string;
@@ -25,10 +25,10 @@ export async function importFolder(folder: string, flags: ImportFlags): Promise<
   const fresh = new Set(files.filter(({ id }) => !id));
   const reports = new Map(files.map((file): [SourceFile, Imported] => [file, { file: file.path, result: 'refused' }]));
   for (const file of flags.dryRun ? [] : fresh) {
-    if (file.type === 'workflow' && needsItself(file)) await createPlaceholder(file, files, flags);
+    if (file.type === 'workflow' && isInCycle(file)) await createPlaceholder(file, files, flags);
   }
 
-  // No order suits a circle, so what the checker refuses is tried again for as long as others get through.
+  // Files in a cycle have no valid order, so those that the checker refuses are retried as long as others make progress.
   for (let pending = files, before = Number.POSITIVE_INFINITY; pending.length < before; ) {
     before = pending.length;
     const refused: SourceFile[] = [];
@@ -53,7 +53,7 @@ export async function importFolder(folder: string, flags: ImportFlags): Promise<
   return [...reports.values()];
 }
 
-/** Of those that need each other, none can be saved until another exists. An agent needs its workflows published, too. */
+/** Breaks a cycle: none of its files can be saved until another exists, and an agent also needs its workflows published. */
 async function createPlaceholder(file: SourceFile, files: readonly SourceFile[], flags: ImportFlags): Promise<void> {
   const source = stringify({ name: file.key, steps: PLACEHOLDER_STEPS });
   const { id, revision } = await call('create', { type: file.type, source });
@@ -72,7 +72,7 @@ async function save(file: SourceFile): Promise<{ revision: number; isChanged: bo
   return { revision, isChanged: revision !== expected };
 }
 
-/** A key is made from the first name that a thing has. Others call it by that key, so it is created under the file's. */
+/** A key is derived from the name given at creation. Other files refer to the file's key, so that is used as the first name. */
 async function create(file: SourceFile): Promise<string> {
   const { type, key, name, text, document } = file;
   const needsRename = key !== '' && key !== slug(name);
@@ -114,7 +114,7 @@ function refuseErrors(diagnostics: Diagnostic[]): void {
     throw new Fault('invalid_source', 'It has errors.', { details: { diagnostics } });
 }
 
-/** With its lines counted as they are in the file. */
+/** Explains a fault, with line numbers adjusted to those of the file. */
 function explanationOf({ message, details }: Fault, { linesAbove }: SourceFile): string {
   const diagnostics = (details?.diagnostics ?? []) as Diagnostic[];
   const errors = diagnostics.filter(({ severity }) => severity === 'error');

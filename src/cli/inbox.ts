@@ -26,7 +26,7 @@ async function inbox(cursor: string | undefined): Promise<void> {
   if (page.next_cursor) console.log(printable(`For more, run this again with --cursor ${page.next_cursor}`));
 }
 
-/** A refusal, as when someone else answered first, ends only this ask's turn. */
+/** If the answer is refused, for example because someone else was first, the inbox goes on to the next ask. */
 async function answer(listed: Ask): Promise<void> {
   try {
     // A list shortens arguments, and the person must see all that they approve.

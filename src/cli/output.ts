@@ -11,7 +11,7 @@ export function printable(text: string): string {
   );
 }
 
-/** Only the fields that `paths` name, such as `a` and `b.c`. A path reaches through lists. */
+/** Only the fields that `paths` name, such as `a` and `b.c`. A path that meets a list applies to each of its items. */
 export function select(value: Json | undefined, paths: string[][]): Json | undefined {
   if (paths.some((path) => path.length === 0)) return value;
   if (Array.isArray(value)) return value.map((item) => select(item, paths) ?? null);

@@ -10,7 +10,7 @@ import { decodeJsonText, textArgument, withPayload } from './arguments.ts';
 import { hostedOperations, knownEntries, LIST_ACCOUNTS, lackingOperation } from './operations.ts';
 import { saveOutput } from './output-file.ts';
 
-/** One call, with everything that the interfaces add resolved: what a person confirms, and what is then sent. */
+/** A call whose account, payload and files have been resolved. A person confirms exactly this, and exactly this is sent. */
 export interface PreparedCall {
   readonly account: Account;
   readonly operation: Operation;
@@ -18,14 +18,14 @@ export interface PreparedCall {
   readonly outputFile?: string;
 }
 
-const OF_CALLERS_MACHINE = ['account', 'payload_file', 'output_file'];
+const LOCAL_ONLY_ARGUMENTS = ['account', 'payload_file', 'output_file'];
 
 export async function prepareCall(accounts: Accounts, name: string, given: JsonObject): Promise<PreparedCall> {
-  const foreign = !accounts.isCallersMachine && OF_CALLERS_MACHINE.find((key) => (given[key] ?? null) !== null);
-  if (foreign) {
+  const refused = !accounts.isCallersMachine && LOCAL_ONLY_ARGUMENTS.find((key) => (given[key] ?? null) !== null);
+  if (refused) {
     throw new Fault(
       'invalid_request',
-      `${foreign} refers to the caller's machine, so it is refused over HTTP. Leave it out, or connect through \`countersign mcp\`.`,
+      `${refused} refers to the caller's machine, so it is refused over HTTP. Leave it out, or connect through \`countersign mcp\`.`,
     );
   }
   const { account: accountName, output_file, ...rest } = given;
@@ -43,7 +43,7 @@ export async function prepareCall(accounts: Accounts, name: string, given: JsonO
   return { account, operation, input, outputFile };
 }
 
-/** A Gumloop account can describe its own operations, and has no manual. */
+/** A Gumloop account can describe its own operations but has no manual, so other help topics go to the local server. */
 async function accountFor(
   accounts: Accounts,
   named: string | undefined,
@@ -68,7 +68,7 @@ export async function sendCall(accounts: Accounts, prepared: PreparedCall, calle
     }
   };
   if (outputFile === undefined) return (await call()) as JsonObject;
-  // A model is kept from dropping files where other programs pick them up.
+  // Over MCP the folder must be private, so that a model cannot put a file where another program would pick it up.
   return saveOutput(outputFile, caller.via === 'mcp', async () => {
     const result = await call();
     return Buffer.isBuffer(result) ? result : Buffer.from(stringifyJson(result));

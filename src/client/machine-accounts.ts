@@ -12,13 +12,13 @@ export class MachineAccounts implements Accounts {
   readonly isCallersMachine = true;
   readonly defaultName: string;
   readonly #settings: Settings;
-  readonly #made = new Map<string, Promise<Account>>();
+  readonly #created = new Map<string, Promise<Account>>();
   #configs: AccountConfig[] | undefined;
 
   constructor(settings: Settings, defaultName?: string) {
     this.#settings = settings;
     this.defaultName = defaultName ?? settings.get('account') ?? settings.get('GUMLOOP_DEFAULT_ACCOUNT') ?? LOCAL;
-    this.#made.set(LOCAL, Promise.resolve(new ServerAccount(LOCAL, new LocalServer(settings))));
+    this.#created.set(LOCAL, Promise.resolve(new ServerAccount(LOCAL, new LocalServer(settings))));
   }
 
   entries(): AccountEntry[] {
@@ -27,8 +27,8 @@ export class MachineAccounts implements Accounts {
   }
 
   async get(name = this.defaultName): Promise<Account> {
-    const account = this.#made.get(name) ?? this.#make(this.#configOf(name));
-    this.#made.set(name, account);
+    const account = this.#created.get(name) ?? this.#create(this.#configOf(name));
+    this.#created.set(name, account);
     return account;
   }
 
@@ -47,7 +47,7 @@ export class MachineAccounts implements Accounts {
     throw new Fault('not_found', `There is no account "${name.slice(0, 80)}". The accounts are ${names.join(', ')}.`);
   }
 
-  async #make(config: AccountConfig): Promise<Account> {
+  async #create(config: AccountConfig): Promise<Account> {
     if (config.kind === 'gumloop') {
       const { GumloopAccount } = await import('../gumloop/account.ts');
       return new GumloopAccount(config, gumloopPolicy(this.#settings));

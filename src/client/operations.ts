@@ -17,7 +17,7 @@ export const LIST_ACCOUNTS = defineOperation({
   class: 'read',
 });
 
-/** Loaded only where Gumloop is in play, since building its schemas would slow every start. */
+/** Loaded only when a Gumloop account is used, since building its schemas would slow every start. */
 export async function hostedOperations(): Promise<ReadonlyMap<string, Operation>> {
   return (await import('../gumloop/hosted-table.ts')).HOSTED;
 }
@@ -29,7 +29,7 @@ export async function anyOperation(name: string, kind?: Account['kind']): Promis
   return ours && kind !== 'gumloop' ? ours : ((await hostedOperations()).get(name) ?? ours);
 }
 
-/** For a hint or a listing, which a mistake in the other accounts' settings must not break. */
+/** The accounts, or none if their settings are invalid. A hint or a listing should not fail for that reason. */
 export function knownEntries(accounts: Accounts): readonly AccountEntry[] {
   try {
     return accounts.entries();
@@ -48,13 +48,13 @@ export async function noSuchOperation(name: string): Promise<Fault> {
 
 export async function lackingOperation(accounts: Accounts, account: Account, name: string): Promise<Fault> {
   if (!(await anyOperation(name))) return noSuchOperation(name);
-  const having = knownEntries(accounts).flatMap((entry) => (entry.kind === account.kind ? [] : entry.name));
+  const supporting = knownEntries(accounts).flatMap((entry) => (entry.kind === account.kind ? [] : entry.name));
   const advice =
-    having.length > 0
-      ? `The accounts that have it: ${having.join(', ')}. Name one as the account.`
+    supporting.length > 0
+      ? `The accounts that have it: ${supporting.join(', ')}. Name one as the account.`
       : 'Gumloop accounts have it, and none is set up here.';
   return new Fault('unsupported', `The account "${account.name}" has no ${name}. ${advice}`, {
-    next: having.length > 0 ? undefined : [{ to: 'see how to set one up', read: 'accounts' }],
-    details: { accounts: having },
+    next: supporting.length > 0 ? undefined : [{ to: 'see how to set one up', read: 'accounts' }],
+    details: { accounts: supporting },
   });
 }

@@ -9,14 +9,14 @@ import type { Version, Workflows } from '../workflows/workflows.ts';
 
 type Target = Pick<TriggerUrlRow, 'space' | 'workflow' | 'kind'>;
 
-/** The topic on which it is told that some secret has ceased to work. */
+/** Published whenever a secret stops being valid, so that every process clears its cache. */
 const REVOKED = 'trigger-url-revoked';
 
 export function noSuchUrl(): Fault {
   return new Fault('not_found', 'No published workflow has this address. Ask its owner for the present one.');
 }
 
-/** The secret addresses at which workflows are set off. */
+/** The secret URLs that start workflows. */
 export class TriggerUrls {
   readonly #base: Base;
   readonly #secrets: Secrets;
@@ -57,7 +57,7 @@ export class TriggerUrls {
     return row && this.#base.link(pathOf(kind, this.#secrets.open(row.secret)));
   }
 
-  /** Leaves an address that exists as it is. */
+  /** Creates the URL unless it exists already. */
   ensure(target: Target): Change {
     return this.#base.store.db
       .insertInto('trigger_urls')
@@ -65,7 +65,7 @@ export class TriggerUrls {
       .onConflict((conflict) => conflict.columns(['space', 'workflow', 'kind']).doNothing());
   }
 
-  /** Makes a new address, and ends the one before it. */
+  /** Creates a new URL, and revokes the previous one. */
   rotate({ space, workflow, kind }: Target): Change[] {
     const { store, dispatch } = this.#base;
     const fresh = this.#fresh();
@@ -105,7 +105,7 @@ export class TriggerUrls {
     return target;
   }
 
-  /** Only a restore holds a trigger, while no process runs, so an address that is cached needs no second look. */
+  /** Only a restore puts a trigger on hold, and no process runs during one, so a cached URL needs no second check. */
   async #refuseHeld({ space, workflow }: Target): Promise<void> {
     const held = await this.#base.store.db
       .selectFrom('held_triggers')

@@ -12,7 +12,7 @@ import type { Version } from '../workflows/workflows.ts';
 
 const LOOPBACK = /^(127(\.\d+){3}|\[::1\]|(.+\.)?localhost)$/;
 
-/** What a publisher should know about how a version's links and triggers will fare on this server. */
+/** Warns if this server's links reach only this machine, or if its triggers would stop at a reboot. */
 export function reachWarnings(base: Base, { definition }: Version, hasUrl: boolean): Finding[] {
   const { trigger, steps, failureNotify } = definition;
   const { hostname, origin } = new URL(base.link(''));
@@ -36,7 +36,7 @@ export function reachWarnings(base: Base, { definition }: Version, hasUrl: boole
   return warnings;
 }
 
-/** Nobody is at hand when a trigger starts a run, so its asks are seen only if they are announced or looked for. */
+/** Warns of asks that notify nobody. No one is watching when a trigger starts a run, so they may go unseen. */
 export function silenceWarnings(
   { definition: { trigger, steps } }: Version,
   defaultNotify: readonly string[],
@@ -70,7 +70,7 @@ export async function recipientWarnings(
     }));
 }
 
-/** Of the asks that name an approver who has no account and would be sent no personal link. */
+/** Warns of asks that name an approver who has no account and would be sent no personal link. */
 export async function approverWarnings(
   parts: { apps: Apps; identity: Identity },
   { space, definition, bindings }: Version,
