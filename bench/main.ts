@@ -5,6 +5,7 @@ import { growth } from './growth.ts';
 import { mcp } from './mcp.ts';
 import { operations } from './operations.ts';
 import { pages } from './pages.ts';
+import { polls } from './polls.ts';
 import { soak } from './soak.ts';
 import { type Options, throughput } from './throughput.ts';
 import { workers } from './workers.ts';
@@ -29,6 +30,7 @@ const BENCHMARKS: Record<string, (options: Options) => Promise<void>> = {
   operations,
   pages,
   growth,
+  polls,
   workers,
   soak,
 };

@@ -203,6 +203,18 @@ output: "{{ steps.gate.output.to }}"`;
     expect(await after('update t set n = 2')).toEqual([]);
   });
 
+  test('a poll keeps the very cursor while no key changes, and sees two keys replaced by two of the same sum', async () => {
+    const app = await open(`create table t (id ${autoKey}, n integer); insert into t values (3, 0), (7, 0), (9, 0)`);
+    const poll = (cursor) =>
+      app.within(({ triggers }, context) => triggers.newRow.poll(context, { table: 't' }, cursor));
+    const { cursor } = await poll();
+    // A poll that read the keys would report the rows that this cursor does not know.
+    const emptied = { ...cursor, progress: { ...cursor.progress, known: [] } };
+    expect(await poll(emptied)).toEqual({ events: [], cursor: emptied });
+    await app.exec('delete from t where id < 9; insert into t values (4, 0), (6, 0)');
+    expect((await poll(cursor)).events.map(({ data }) => data.id)).toEqual([4, 6]);
+  });
+
   test('trigger/missed-poll: in a long table, gaps and a backlog are given once, and old rows never', async () => {
     const app = await open(`create table t (id ${autoKey}); insert into t ${counting(6000)} select 2 * i from n`);
     const poll = poller(app, { table: 't' });

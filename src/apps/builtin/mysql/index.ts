@@ -41,6 +41,11 @@ const driver: Driver = {
     // Unlike =, this matches null, which we may need in order to find a row that was just written.
     return kind === 'json' ? `${json(quote(name))} <=> ${json(placeholder)}` : `${quote(name)} <=> ${placeholder}`;
   },
+  // GROUP_CONCAT would be cut off at a length that the server sets, so the rows' own hashes are combined instead.
+  checksum(columns) {
+    const row = `CONCAT_WS(',', ${columns.map((name) => `HEX(CAST(${name} AS BINARY))`)})`;
+    return `CONCAT(COUNT(*), ' ', BIT_XOR(CAST(CONV(LEFT(SHA2(${row}, 256), 15), 16, 10) AS UNSIGNED)))`;
+  },
   async query(context, query) {
     if (query.isUserSql) return runUserSql(await databases.of(context), context, query);
     return inTransaction(context, query, (session) => session.run(query));

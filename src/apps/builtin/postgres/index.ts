@@ -37,6 +37,7 @@ const driver: Driver = {
   allowedKeywords: { select: ['SELECT', 'WITH', 'VALUES', 'TABLE', 'SHOW', 'EXPLAIN'] },
   placeholder: (position) => `$${position}`,
   quote: quoteName,
+  checksum: (columns) => `encode(sha256(convert_to(string_agg(ROW(${columns})::text, ''), 'UTF8')), 'hex')`,
   // The `json` type has no equality operator, but `jsonb` does.
   equals: ({ name, type }, placeholder) => (type === 'json' ? `${quoteName(name)}::jsonb = ${placeholder}` : undefined),
   query: async (context, query) => (await databases.of(context)).query(context, query),

@@ -90,6 +90,8 @@ export interface Driver {
   equals?(column: Column, placeholder: string): string | undefined;
   /** What follows the table's name in an insert that gives no value. Default: `DEFAULT VALUES`. */
   readonly emptyInsert?: string;
+  /** An aggregate whose short result changes when any of these columns changes in any row, or a row comes or goes. */
+  checksum(columns: string[]): string;
   tables(context: AppContext): Promise<string[]>;
   describe(context: AppContext, id: string): Promise<Table | undefined>;
   /** Runs one statement in a transaction of its own. */

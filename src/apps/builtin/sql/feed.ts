@@ -39,6 +39,14 @@ export abstract class Feed<Progress> {
   /** The starting progress, at which none of the table's current rows counts as new. */
   abstract start(): Promise<Progress>;
 
+  /**
+   * A short text that stays the same for as long as `page` would find nothing to report or to remember. Undefined for a
+   * feed whose `page` is cheap anyway.
+   */
+  async checksum(): Promise<string | undefined> {
+    return undefined;
+  }
+
   protected abstract read(progress: Progress, upTo: Json, size: number): Promise<FeedPage<Progress>>;
 
   /** The next new rows up to the position `upTo`, which is null for an empty table. */
@@ -78,6 +86,15 @@ export abstract class Feed<Progress> {
 
   protected placeholder(number: number): string {
     return this.#driver.placeholder(number);
+  }
+
+  /** A checksum of these SQL expressions over the highest `count` rows, which never leave the database. */
+  protected async checksumOfHighest(count: number, expressions: string[]): Promise<string> {
+    const what = expressions.map((expression, index) => `${expression} AS c${index}`);
+    const highest = `SELECT ${what} FROM ${this.table.sql} WHERE ${this.column} IS NOT NULL ORDER BY ${this.table.sql}.${this.column} DESC LIMIT ${count}`;
+    const checksum = this.#driver.checksum(expressions.map((_, index) => `c${index}`));
+    const sql = `SELECT ${checksum} AS checksum FROM (${highest}) AS highest`;
+    return String((await this.#driver.query(this.#context, { sql, values: [] })).rows[0]?.checksum);
   }
 
   protected async select(what: string, condition: string, values: Json[] = []): Promise<JsonObject[]> {

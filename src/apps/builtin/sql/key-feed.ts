@@ -24,6 +24,12 @@ export class KeyFeed extends Feed<KeyProgress> {
     return this.#lowerFloor({ floor: top, known: [], top });
   }
 
+  /** It covers one row more than is watched, since a new row may come between the floor and the lowest known row. */
+  override checksum(more: string[] = []): Promise<string> {
+    const columns = new Set([this.name, ...this.keys]);
+    return this.checksumOfHighest(WATCHED_ROWS + 1, [...Array.from(columns, (name) => this.quote(name)), ...more]);
+  }
+
   protected async read(before: KeyProgress, upTo: Json, size: number): Promise<FeedPage<KeyProgress>> {
     const known = new Set(before.known);
     const limit = known.size + size;

@@ -12,6 +12,8 @@ type Cursor = {
   progress: Json;
   /** `upTo` was the highest position while the transactions in `writers` were open. We read up to it once they end. */
   held?: { upTo: Json; writers: string[] };
+  /** The feed's checksum, if `progress` was up to date with the table. While it is the same, a poll reads no rows. */
+  checksum?: string;
 };
 
 /** The parameter for a database that may give a new row the key of a deleted one. */
@@ -64,8 +66,13 @@ export function newRowTrigger(tables: Tables, moreParameters: readonly Field[] =
 
     async poll(context, values, cursor) {
       const feed = await feedOf(context, values);
-      if (!cursor) return { events: [], cursor: { progress: await feed.start() } };
-      const { progress: before, held } = cursor as Cursor;
+      const { progress: before = null, held, checksum: known } = (cursor ?? {}) as Partial<Cursor>;
+      const checksum = held ? undefined : await feed.checksum();
+      if (cursor && checksum !== undefined && checksum === known) return { events: [], cursor };
+      // The checksum describes the progress only if the table did not change while that was read.
+      const withChecksum = async (progress: Json): Promise<Cursor> =>
+        checksum !== undefined && checksum === (await feed.checksum()) ? { progress, checksum } : { progress };
+      if (!cursor) return { events: [], cursor: await withChecksum(await feed.start()) };
       const upTo = held?.upTo ?? (await feed.highest());
 
       // Transactions commit in any order, so we move past a position only when no open one could still add a row below it.
@@ -77,7 +84,7 @@ export function newRowTrigger(tables: Tables, moreParameters: readonly Field[] =
       const { events, progress, isLast } = await feed.page(before, upTo);
       return {
         events,
-        cursor: { progress, ...(!isLast && { held: { upTo, writers } }) },
+        cursor: isLast ? await withChecksum(progress) : { progress, held: { upTo, writers } },
         more: !isLast || held !== undefined,
       };
     },

@@ -24,6 +24,10 @@ export class ReusedKeyFeed extends KeyFeed {
     return this.#withDigests(progress, await this.#readDigests(progress, 0));
   }
 
+  override checksum(): Promise<string> {
+    return super.checksum([String(this.table.rowDigest)]);
+  }
+
   protected override async read(before: Progress, upTo: Json, size: number): Promise<FeedPage<Progress>> {
     // The digests are read before the rows, so that a row replaced in between is delivered twice rather than missed.
     const rows = await this.#readDigests(before, size);

@@ -40,6 +40,7 @@ const driver: Driver = {
   },
   quote: quoteName,
   placeholder: () => '?',
+  checksum: (columns) => `countersign_digest(${columns.map((name) => `group_concat(quote(${name}))`)})`,
   async query({ connection, home, budget }, query) {
     const values = query.named
       ? Object.fromEntries(query.values.map((binding) => [binding.name, encode(binding)]))
