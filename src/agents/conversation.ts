@@ -12,6 +12,7 @@ import { shorten } from '../core/shorten.ts';
 import { didYouMean } from '../core/suggest.ts';
 import { refusal } from '../effects/effects.ts';
 import { noteEntry } from '../effects/execution.ts';
+import { endOfRecordedWait } from '../engine/recorded-wait.ts';
 import { backoffMs } from '../engine/retry.ts';
 import { defineNote } from '../store/journal/entries.ts';
 import { Path } from '../store/journal/path.ts';
@@ -150,8 +151,8 @@ export class Conversation {
     const known = execution.records.note(path, REPLY);
     if (known) return known;
     for (;;) {
-      const { attempt = 1, until = 0 } = execution.recall(path) ?? {};
-      await execution.sleep(until);
+      const { attempt = 1 } = execution.recall(path) ?? {};
+      await execution.sleep(endOfRecordedWait(execution, path, 'retrying', clock.now()) ?? 0);
       // Nothing is spent on a run that has been cancelled.
       await execution.save();
       await execution.yieldIfNeeded();

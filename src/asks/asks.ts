@@ -77,7 +77,7 @@ export class Asks {
     this.#pending = store.prepare(({ id }: { id: string }) =>
       db.selectFrom('asks').selectAll().where('session_id', '=', id).where('state', '=', 'pending').orderBy('id'),
     );
-    dispatch.handle(ASK_TIMERS.expiry, (id) => this.#expire(id));
+    dispatch.handle(ASK_TIMERS.expiry, (id) => this.#expire(id), 'keep');
   }
 
   /**

@@ -1,12 +1,13 @@
 import type { Apps } from '../apps/apps.ts';
 import type { AppCaller } from '../apps/caller.ts';
 import { Fault, isFault } from '../core/fault.ts';
-import { digest, newId } from '../core/ids.ts';
+import { digest, newId, parseObjectId } from '../core/ids.ts';
 import { type Json, parseJson, stringifyJson } from '../core/json.ts';
 import { maskFault } from '../core/mask.ts';
 import type { Identity } from '../identity/identity.ts';
 import { Conflict } from '../store/database.ts';
 import type { Base } from '../store/open.ts';
+import type { Runs } from '../store/runs/runs.ts';
 import type { NoticeRow } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
 import type { Asks } from './asks.ts';
@@ -17,7 +18,7 @@ import { askMessage, type Message, withCount } from './notice-text.ts';
 import { Repeats } from './repeats.ts';
 import { Roster } from './roster.ts';
 
-type Parts = { asks: Asks; apps: Apps; appCaller: AppCaller; identity: Identity; decider: Decider };
+type Parts = { asks: Asks; apps: Apps; appCaller: AppCaller; identity: Identity; decider: Decider; runs: Runs };
 
 export interface Announcement extends Pick<NoticeRow, 'space' | 'about' | 'event'> {
   /** Distinguishes one time that this event happens to `about` from the next, such as a second failure after a retry. */
@@ -57,7 +58,7 @@ export class Notices {
     this.#base = base;
     this.#parts = parts;
     this.links = new AskLinks(base, parts);
-    this.#repeats = new Repeats(base, (id) => base.dispatch.at(NOTICE_TIMER, id, base.clock.now()));
+    this.#repeats = new Repeats(base, (id) => this.#firstTimer(id));
     base.dispatch.handle(NOTICE_TIMER, (id) => this.#attempt(id));
   }
 
@@ -109,6 +110,21 @@ export class Notices {
   async hasPending(): Promise<boolean> {
     const pending = this.#base.store.db.selectFrom('notices').select('id').where('state', '=', 'pending');
     return (await pending.limit(1).executeTakeFirst()) !== undefined;
+  }
+
+  /** Puts a notice in the queue of its connection and of the workflow or agent that it is about. Retries stay there. */
+  async #firstTimer(id: string): Promise<Change[]> {
+    const { store, clock, dispatch } = this.#base;
+    const { asks, runs } = this.#parts;
+    const { space, connection, about, event } = await store.db
+      .selectFrom('notices')
+      .select(['space', 'connection', 'about', 'event'])
+      .where('id', '=', id)
+      .executeTakeFirstOrThrow();
+    let workflow = parseObjectId(about)?.key;
+    if (event.startsWith('ask.')) workflow = (await asks.get(about))?.content.subject;
+    if (event === 'run.failed') workflow = (await runs.get(about))?.subject;
+    return dispatch.at(NOTICE_TIMER, id, clock.now(), { space, connection, workflow: workflow ?? '' });
   }
 
   async #attempt(id: string): Promise<void> {

@@ -1,4 +1,5 @@
 import { sql } from 'kysely';
+import { CLOCK_TOLERANCE_MS } from '../core/clock.ts';
 import type { Base } from '../store/open.ts';
 import { type Change, guard, retryOnConflict } from '../store/store.ts';
 import { ASK_TIMERS } from './asks.ts';
@@ -15,13 +16,13 @@ const TIMER = 'notice-series';
  */
 export class Repeats {
   readonly #base: Base;
-  readonly #send: (id: string) => Change[];
+  readonly #send: (id: string) => Promise<Change[]>;
 
   /** `send` gives the changes that have a released notice sent. */
-  constructor(base: Base, send: (id: string) => Change[]) {
+  constructor(base: Base, send: (id: string) => Promise<Change[]>) {
     this.#base = base;
     this.#send = send;
-    base.dispatch.handle(TIMER, (series) => retryOnConflict(() => this.#release(series)));
+    base.dispatch.handle(TIMER, (series) => retryOnConflict(() => this.#release(series)), 'fire');
     base.dispatch.handle(ASK_TIMERS.closed, (ask) => this.#wakeSeriesOf(ask));
   }
 
@@ -65,7 +66,7 @@ export class Repeats {
       dropped,
       guard(waiting.set({ count, released_at: clock.now(), next_at: clock.now() }).where('id', '=', newest)),
       waiting.set({ ...unsent, state: 'counted' }).where('id', '<', newest),
-      ...this.#send(newest),
+      ...(await this.#send(newest)),
     ]);
   }
 
@@ -74,7 +75,8 @@ export class Repeats {
       .selectFrom('notices')
       .select(['released_at', sql<number>`case when ${IS_CURRENT} then 1 else 0 end`.as('is_current')])
       .where('series', '=', series)
-      .where('released_at', 'is not', null)
+      // A notice that was sent while the clock ran ahead must not keep the series quiet until that time comes.
+      .where('released_at', '<=', this.#base.clock.now() + CLOCK_TOLERANCE_MS)
       .orderBy('released_at', 'desc')
       .orderBy('id', 'desc')
       .limit(1)

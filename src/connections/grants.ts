@@ -1,4 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { isFromFuture } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
 import { parseJson, stringifyJson } from '../core/json.ts';
@@ -36,9 +37,13 @@ export class Grants {
   async tokens(connection: Connection, oauth: OAuthClient, rejected?: string): Promise<Tokens> {
     const { row, tokens } = await this.#read(connection);
     const now = this.#base.clock.now();
-    const isGood = tokens.access !== rejected && now < (row.expires_at ?? Number.POSITIVE_INFINITY);
+    const expiresAt = row.expires_at ?? Number.POSITIVE_INFINITY;
+    const isGood = tokens.access !== rejected && now < expiresAt;
+    // If the clock has been set back since the token was issued, its age is unknown, so it is refreshed if it can be.
+    const isRenewable = tokens.refresh !== undefined || oauth.grant === 'client_credentials';
+    const isAgeUnknown = isRenewable && isFromFuture((row.expires_at ?? 0) - (tokens.lifetimeMs ?? 0), now);
     const early = tokens.refresh === undefined ? 0 : Math.min(REFRESH_MARGIN_MS, (tokens.lifetimeMs ?? 0) / 2);
-    if (isGood && now + early < (row.expires_at ?? Number.POSITIVE_INFINITY)) return tokens;
+    if (isGood && !isAgeUnknown && now + early < expiresAt) return tokens;
 
     const key = `${connection.id} ${tokens.access}`;
     let renewed = this.#refreshing.get(key);
@@ -74,7 +79,8 @@ export class Grants {
     for (;;) {
       const { row, tokens } = await this.#read(connection);
       if (row.tokens !== stale) return tokens;
-      if ((row.claimed_until ?? 0) > clock.now()) {
+      const claimedUntil = row.claimed_until ?? 0;
+      if (claimedUntil > clock.now() && !isFromFuture(claimedUntil - CLAIM_MS, clock.now())) {
         await delay(CLAIM_POLL_MS);
         continue;
       }

@@ -26,6 +26,14 @@ export const systemClock: Clock = {
   },
 };
 
+/** A smaller step of the clock is ignored. It delays little, and the clocks of two machines may differ by that much. */
+export const CLOCK_TOLERANCE_MS = 30_000;
+
+/** Whether something that was done at `time` shows that the clock has been set back since. */
+export function isFromFuture(time: number, now: number): boolean {
+  return time > now + CLOCK_TOLERANCE_MS;
+}
+
 export function isoTime(time: number): string {
   return new Date(time).toISOString();
 }

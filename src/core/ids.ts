@@ -14,8 +14,9 @@ let counter = 0;
  */
 export function newId(prefix: string): string {
   const now = Date.now();
-  if (now > lastTime) {
-    lastTime = now;
+  // After the clock has been set back, the counter alone keeps the order. It must not outgrow its four digits.
+  if (now > lastTime || counter === 36 ** 4) {
+    lastTime = Math.max(now, lastTime + 1);
     counter = randomInt(36 ** 3);
   }
   return `${prefix}_${lastTime.toString(36).padStart(9, '0')}${(counter++).toString(36).padStart(4, '0')}${PROCESS_MARK}`;

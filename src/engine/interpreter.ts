@@ -13,6 +13,7 @@ import type { Step } from '../workflows/definition.ts';
 import type { StepKind } from '../workflows/step-kind.ts';
 import type { Version, Workflows } from '../workflows/workflows.ts';
 import { type Frame, type Mock, mockedFailure, mockedFor, Skip, type StepResult, Stop } from './frame.ts';
+import { endOfRecordedWait } from './recorded-wait.ts';
 import { backoffMs, holdsFinalFault, reopening } from './retry.ts';
 import { StepContext, type StepRunner } from './step-context.ts';
 import { DEADLINE, TimeLimited, timedOut } from './time-limit.ts';
@@ -191,7 +192,8 @@ export class Interpreter {
   async #withRetries(step: Step, frame: Frame, path: Path): Promise<Recordable> {
     const { execution } = frame;
     for (;;) {
-      const { attempt = 1, until = 0 } = execution.recall(path) ?? {};
+      const { attempt = 1 } = execution.recall(path) ?? {};
+      const until = endOfRecordedWait(execution, path, 'retrying', this.#clock.now()) ?? 0;
       if (!frame.mock) await execution.sleep(until);
       try {
         return await this.#attempt(step, frame, path);

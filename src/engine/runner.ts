@@ -48,7 +48,7 @@ export class Runner {
     this.admission = new Admission(base, runs, (id, lane) => this.#wakeOrRetry(id, lane));
     this.waiters = new Waiters(runs, (id) => this.#taken.has(id));
     dispatch.handle('run', (id) => this.#wake(id));
-    dispatch.handle(RUN_DUE_TIMER, (id) => store.commit(runs.signal(id)));
+    dispatch.handle(RUN_DUE_TIMER, (id) => store.commit(runs.signal(id)), 'fire');
     dispatch.subscribe(RUN_NUDGED, (id) => void (this.#taken.has(id) && this.#wakeOrRetry(id)));
     // A run in this process notifies its waiters itself, and can hand them its records.
     dispatch.subscribe(RUN_SETTLED, (id) => void (this.#taken.has(id) || this.waiters.tell(id)));

@@ -65,10 +65,10 @@ export class GumloopAccount implements Account {
     if (given.name === 'list') return listHosted(parseInput(given, input) as ListQuery, this);
     const operation = given as HostedOperation;
     const request = await gumloopRequest(operation, input, this.#config);
-    if (operation.class !== 'read') await this.#guard(operation, request, input, caller);
+    if (operation.class !== 'read') await this.#authorizeWrite(operation, request, input, caller);
     const result = await this.#send(operation, request);
     const seconds = operation.waits ? Number(input.wait_seconds ?? 0) : 0;
-    return seconds > 0 ? this.#follow(result as JsonObject, input.session_id, seconds) : result;
+    return seconds > 0 ? this.#waitForSession(result as JsonObject, input.session_id, seconds) : result;
   }
 
   async read(name: string, input: JsonObject): Promise<JsonObject> {
@@ -76,8 +76,8 @@ export class GumloopAccount implements Account {
     return (await this.#send(operation, await gumloopRequest(operation, input, this.#config))) as JsonObject;
   }
 
-  /** Returns only for a write that the settings allow and that has been confirmed exactly as it is. */
-  async #guard(
+  /** Throws unless the settings allow this write, and the caller has confirmed exactly this request. */
+  async #authorizeWrite(
     operation: HostedOperation,
     request: GumloopRequest,
     input: JsonObject,
@@ -106,7 +106,7 @@ export class GumloopAccount implements Account {
     if (input.confirm === true && caller.presence !== 'askable' && !isStale) return record('allowed');
     record('unconfirmed');
     const context =
-      operation.scope === 'approve' && caller.presence === 'askable' ? await this.#asksIn(input, request) : [];
+      operation.scope === 'approve' && caller.presence === 'askable' ? await this.#describeAsks(input, request) : [];
     throw new Fault(
       'confirmation_required',
       'Nothing was sent: this needs confirmation. Show the user the summary, and if they want exactly that, repeat the call with confirm set.',
@@ -115,7 +115,7 @@ export class GumloopAccount implements Account {
   }
 
   /** An id alone would not tell the person what they are deciding. */
-  async #asksIn({ session_id }: JsonObject, { shown }: GumloopRequest): Promise<string[]> {
+  async #describeAsks({ session_id }: JsonObject, { shown }: GumloopRequest): Promise<string[]> {
     const { session } = await this.read('retrieve_session', { session_id });
     const pending = ((session as JsonObject | undefined)?.pending_approvals ?? []) as JsonObject[];
     return (shown.approval_responses as JsonObject[]).map(({ action, action_request_id: id }) => {
@@ -138,7 +138,7 @@ export class GumloopAccount implements Account {
     };
     const request = { url, method: operation.method, headers, body, timeoutMs };
     const send = async (): Promise<JsonObject | Buffer> => {
-      await this.#pace();
+      await this.#throttle();
       return this.#resultOf(operation, await http.send(request));
     };
     const isRead = operation.class === 'read';
@@ -153,8 +153,8 @@ export class GumloopAccount implements Account {
     }
   }
 
-  async #pace(): Promise<void> {
-    const now = Date.now();
+  async #throttle(): Promise<void> {
+    const now = performance.now();
     const waitMs = Math.max(this.#nextRequestAt - now, 0);
     this.#nextRequestAt = now + waitMs + this.#policy.intervalMs;
     if (waitMs > 0) await delay(waitMs);
@@ -178,25 +178,29 @@ export class GumloopAccount implements Account {
     const code = typeof error.code === 'string' && /^\w{1,80}$/.test(error.code) ? error.code : undefined;
     const seconds = busySeconds(reply);
     const next = status === 401 ? "Check the account's key and user_id." : seconds ? `Try again in ${seconds} s.` : '';
-    const said = asText(error.message ?? error.code ?? 'no reason given').slice(0, 1_000);
+    const reason = asText(error.message ?? error.code ?? 'no reason given').slice(0, 1_000);
     const fault = {
       code: code ?? CODES[status] ?? `http_${status}`,
-      message: `Gumloop answered ${status}: ${said} ${next}`.trim(),
+      message: `Gumloop answered ${status}: ${reason} ${next}`.trim(),
       details: { status, reply: body, retry_after_seconds: seconds },
     };
     throw Fault.from(fault, status >= 500 ? 502 : status).with({ uncertain: status >= 500 || status === 408 });
   }
 
-  /** Looks again while the session is at work. The call itself has succeeded, so a failed look only ends the wait. */
-  async #follow(result: JsonObject, id: Json | undefined, seconds: number): Promise<JsonObject> {
-    const deadline = Date.now() + seconds * 1000;
-    const look = async (session_id: Json | undefined): Promise<Json | undefined> =>
+  /** Polls while the session is running. The call itself has succeeded, so a failed poll only ends the wait. */
+  async #waitForSession(result: JsonObject, id: Json | undefined, seconds: number): Promise<JsonObject> {
+    const deadline = performance.now() + seconds * 1000;
+    const poll = async (session_id: Json | undefined): Promise<Json | undefined> =>
       (await this.read('retrieve_session', { session_id }).catch(() => undefined))?.session;
     // The reply to a queued message holds no session.
-    let session = result.session ?? (await look(id));
-    while (isObject(session) && ['processing', 'queued'].includes(asText(session.state)) && Date.now() < deadline) {
-      await delay(Math.min(POLL_MS, deadline - Date.now()));
-      const later = await look(session.id);
+    let session = result.session ?? (await poll(id));
+    while (
+      isObject(session) &&
+      ['processing', 'queued'].includes(asText(session.state)) &&
+      performance.now() < deadline
+    ) {
+      await delay(Math.min(POLL_MS, deadline - performance.now()));
+      const later = await poll(session.id);
       if (!later) break;
       session = later;
     }

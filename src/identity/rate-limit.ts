@@ -1,3 +1,4 @@
+import { isFromFuture } from '../core/clock.ts';
 import { Fault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
 import type { Base } from '../store/open.ts';
@@ -30,6 +31,12 @@ export class RateLimit {
     return retryOnConflict(async () => {
       const now = clock.now();
       const used = await store.db.selectFrom('attempts').selectAll().where('id', '=', id).executeTakeFirst();
+      // A window that began while the clock ran ahead starts again now. A limit of one attempt is left as it is: it marks
+      // something as used, whose own expiry is just as far ahead.
+      if (used && this.#attempts > 1 && isFromFuture(used.resets_at - this.#windowMs, now)) {
+        used.resets_at = now + this.#windowMs;
+        await store.commit([store.db.updateTable('attempts').set({ resets_at: used.resets_at }).where('id', '=', id)]);
+      }
       if (used && used.resets_at > now && used.count >= this.#attempts) {
         const seconds = Math.ceil((used.resets_at - now) / 1000);
         throw new Fault('rate_limited', `There were too many attempts. Try again in ${seconds} seconds.`, {

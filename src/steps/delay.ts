@@ -3,6 +3,7 @@ import { isoTime, parseDuration } from '../core/clock.ts';
 import { readIsoDate } from '../core/dates.ts';
 import { Fault } from '../core/fault.ts';
 import { type Json, quote } from '../core/json.ts';
+import { endOfRecordedWait } from '../engine/recorded-wait.ts';
 import { hasTemplate } from '../parameters/given.ts';
 import { shorthand } from '../workflows/schema.ts';
 import { defineStep } from './define.ts';
@@ -56,6 +57,7 @@ export const delay = defineStep({
       const mocked = frame.mock && { would_wait_until: isoTime(until) };
       execution.record({ path, status: 'waiting', input: until, until, mocked });
     }
+    if (form === 'for') until = endOfRecordedWait(execution, path, 'waiting', services.clock.now()) ?? until;
     if (!frame.mock) await execution.sleep(until);
     return { until: isoTime(until) };
   },

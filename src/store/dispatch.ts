@@ -3,10 +3,15 @@ import type { Clock } from '../core/clock.ts';
 import { newId } from '../core/ids.ts';
 import type { Log } from '../core/log.ts';
 import type { Change, Store } from './store.ts';
-import { Timers } from './timers.ts';
+import type { AfterClockBack } from './timers/clock-changes.ts';
+import type { OutsideCall } from './timers/queues.ts';
+import { type TimerOutcome, Timers } from './timers/timers.ts';
 
 /** Published within a process that may have missed messages, for example after it lost its database connection. */
 export const MESSAGES_LOST = 'messages-lost';
+
+// biome-ignore lint/suspicious/noConfusingVoidType: most handlers return nothing.
+type Handler = (id: string) => Promise<TimerOutcome | void>;
 
 export interface DispatchParts {
   store: Store;
@@ -22,8 +27,8 @@ export abstract class Dispatch {
   /** This process, as the `owner` of the runs that it steps. */
   readonly worker = newId('worker');
   protected readonly parts: DispatchParts;
-  protected readonly timers: Timers;
-  readonly #handlers = new Map<string, (id: string) => Promise<void>>();
+  readonly timers: Timers;
+  readonly #handlers = new Map<string, Handler>();
   readonly #subscribers = new EventEmitter().setMaxListeners(0);
 
   constructor(parts: DispatchParts) {
@@ -44,16 +49,20 @@ export abstract class Dispatch {
    * Has one process call the handler of `kind` with `id` at `time`, also after a restart. There is one timer for
    * each kind and id: setting it again moves it. Delivery is at least once, and a handler that throws is called again
    * later, so a handler checks the stored state before it acts.
+   *
+   * If the handler calls an outside service, pass `call`, so that a slow service holds up no other timer. A timer that
+   * is set again without it keeps the one that it has.
    */
-  at(kind: string, id: string, time: number): Change[] {
-    return this.timers.set(kind, id, time);
+  at(kind: string, id: string, time: number, call?: OutsideCall): Change[] {
+    return this.timers.set(kind, id, time, call);
   }
 
   cancel(kind: string, id: string): Change[] {
     return this.timers.cancel(kind, id);
   }
 
-  handle(kind: string, handler: (id: string) => Promise<void>): void {
+  handle(kind: string, handler: Handler, afterClockBack: AfterClockBack = 'restart'): void {
+    this.timers.clockChanges.define(kind, afterClockBack);
     this.#handlers.set(kind, handler);
   }
 
@@ -69,14 +78,6 @@ export abstract class Dispatch {
   subscribe(topic: string, listener: (message: string) => void): () => void {
     this.#subscribers.on(topic, listener);
     return () => void this.#subscribers.off(topic, listener);
-  }
-
-  tell(topic: string, message: string): Change[] {
-    return this.publish(topic, message);
-  }
-
-  listen(topic: string, listener: (message: string) => void): () => void {
-    return this.subscribe(topic, listener);
   }
 
   /** Treats each message on `topic` as a key to delete from `cache`, and clears it when messages may have been lost. */
@@ -97,7 +98,7 @@ export abstract class Dispatch {
     this.#subscribers.emit(topic, message);
   }
 
-  protected async deliver(kind: string, id: string): Promise<void> {
-    await this.#handlers.get(kind)?.(id);
+  protected async deliver(kind: string, id: string): Promise<TimerOutcome> {
+    return (await this.#handlers.get(kind)?.(id)) ?? undefined;
   }
 }

@@ -5,7 +5,7 @@ import type { Change } from './store.ts';
 
 const RETRY_MS = 5_000;
 
-/** Dispatch for the one process that owns a SQLite store. Whatever it finds under way at its start is its own. */
+/** Dispatch for the one process that owns a SQLite store. At start it takes over all unfinished runs and timers. */
 export class LocalDispatch extends Dispatch {
   #isStarted = false;
 

@@ -97,7 +97,7 @@ export class AppEvents {
     const masked = await this.#parts.appCaller.call(connected, LIMITS.effectMs, async (context) => {
       const result = await work(context);
       unmasked = result[kept];
-      return result;
+      return { ...result, [kept]: undefined };
     });
     return { ...masked, [kept]: unmasked };
   }

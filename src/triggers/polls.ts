@@ -1,9 +1,10 @@
 import type { Trigger, TriggerEvent } from '../apps/app.ts';
 import { toFault } from '../core/fault.ts';
-import type { Json, JsonObject } from '../core/json.ts';
+import { type Json, type JsonObject, stringifyJson } from '../core/json.ts';
 import type { Base } from '../store/open.ts';
 import type { WatchRow } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
+import type { TimerOutcome } from '../store/timers/timers.ts';
 import type { Version } from '../workflows/workflows.ts';
 import { type AppEvents, pollIntervalMs, type ResolvedTrigger, watchDigestOf } from './app-events.ts';
 import type { Deliveries } from './deliveries.ts';
@@ -28,10 +29,7 @@ export class Polls {
   constructor(base: Base, parts: Parts) {
     this.#base = base;
     this.#parts = parts;
-    parts.watches.handle('poll', async (watch, version) => {
-      const changes = await this.#next(watch, version).catch((error) => parts.appEvents.failure(watch, version, error));
-      await base.store.commit(changes);
-    });
+    parts.watches.handle('poll', (watch, version) => this.#fire(watch, version));
   }
 
   /** The first cursor is read before the publish returns, so no later event is missed. */
@@ -48,18 +46,35 @@ export class Polls {
     return { kind: 'poll', watched: watchDigestOf(resolved), begin };
   }
 
-  async #next(watch: WatchRow, version: Version): Promise<Change[]> {
-    const { appEvents, watches, deliveries } = this.#parts;
-    const began = this.#base.clock.now();
-    const before = watches.progressOf<Position>(watch);
-    const { events, more, position } = await this.#poll(
-      await appEvents.resolveTrigger(version, before?.values),
-      before,
+  async #fire(watch: WatchRow, version: Version): Promise<TimerOutcome> {
+    const { store, clock } = this.#base;
+    const { appEvents, watches } = this.#parts;
+    const intervalMs = pollIntervalMs(version);
+    const began = clock.now();
+    // A wait of more than one interval comes from a clock that has been set back, and is not kept.
+    const waitMs = (watch.due_at ?? began) - began;
+    if (waitMs > 0 && waitMs <= intervalMs) return { repeatAt: began + waitMs };
+    // The clock may also be set back during the poll.
+    const nextTime = (): number => Math.min(began, clock.now()) + intervalMs;
+    const changes = await this.#pollForChanges(watch, version, nextTime).catch((error) =>
+      appEvents.failure(watch, version, error),
     );
+    if (changes.length === 0) return watches.skipIdle(watch, nextTime());
+    await store.commit(changes);
+  }
+
+  /** Returns no changes if the poll found no new event, did not move the cursor and ends no series of failures. */
+  async #pollForChanges(watch: WatchRow, version: Version, nextTime: () => number): Promise<Change[]> {
+    const { appEvents, watches, deliveries } = this.#parts;
+    const before = watches.progressOf<Position>(watch);
+    const resolved = await appEvents.resolveTrigger(version, before?.values);
+    const { events, more, position } = await this.#poll(resolved, before);
+    const runs = await appEvents.runsFor(version, `${watch.watched} ${position.destination}`, events);
+    if (runs.length === 0 && !more && watch.failures === 0 && before && isSamePosition(position, before)) return [];
     const message = `The connection now leads to ${position.destination}, so the trigger starts afresh from what is there now.`;
     return [
-      ...watches.advance(watch, { progress: position, due_at: more ? began : began + pollIntervalMs(version) }),
-      ...(await appEvents.runsFor(version, `${watch.watched} ${position.destination}`, events)),
+      ...watches.advance(watch, { progress: position, due_at: more ? this.#base.clock.now() : nextTime() }),
+      ...runs,
       ...(position.destination === before?.destination
         ? []
         : deliveries.add(version, { outcome: 'missed', reason: { code: 'destination_changed', message } })),
@@ -77,4 +92,11 @@ export class Polls {
     );
     return { events, more, position: { destination, cursor, values: trigger.metered && values } };
   }
+}
+
+function isSamePosition(one: Position, other: Position): boolean {
+  // A cursor may be large, and an app that found nothing can return the very one that it was given.
+  const isSame = (key: keyof Position): boolean =>
+    one[key] === other[key] || stringifyJson(one[key] ?? null) === stringifyJson(other[key] ?? null);
+  return isSame('destination') && isSame('cursor') && isSame('values');
 }

@@ -5,12 +5,16 @@ import type { Engine } from '../engine/engine.ts';
 import { workflowRun } from '../engine/programs.ts';
 import type { Base } from '../store/open.ts';
 import type { WatchRow } from '../store/schema/triggers.ts';
+import type { Change } from '../store/store.ts';
 import type { TriggerOf } from '../workflows/trigger.ts';
 import type { Version } from '../workflows/workflows.ts';
 import type { Deliveries } from './deliveries.ts';
+import { addRange, findRange, type TimeRange } from './fired-times.ts';
 import type { Watches, WatchSpec } from './watches.ts';
 
 type Parts = { engine: Engine; watches: Watches; deliveries: Deliveries };
+
+type Progress = { fired: TimeRange[] };
 
 const DEFAULT_CATCH_UP = 10;
 /** A scheduled time that is at most this late counts as on time, and so does not count against `catch_up`. */
@@ -26,8 +30,8 @@ export function scheduleOf({ definition }: Version): { cron: string; timezone: s
 }
 
 /**
- * The `schedule` trigger. Its runs and its next due time are stored in one commit, so no scheduled time starts two
- * runs.
+ * The `schedule` trigger. Its runs, the times that they were for and its next due time are stored in one commit, so no
+ * scheduled time starts two runs.
  */
 export class Schedules {
   readonly #base: Base;
@@ -44,11 +48,15 @@ export class Schedules {
     return {
       kind: 'schedule',
       watched: digest(`${cron} ${timezone}`),
-      begin: async () => ({ due_at: timeAfter(new Cron(cron, { timezone }), this.#base.clock.now()) }),
+      begin: async () => ({
+        due_at: timeAfter(new Cron(cron, { timezone }), this.#base.clock.now()),
+        progress: { fired: [] } satisfies Progress,
+      }),
     };
   }
 
-  async #fire(watch: WatchRow, version: Version): Promise<void> {
+  /** If the clock has been set back, no time is due, and this only moves the next one closer. */
+  async #fire(watch: WatchRow, version: Version): Promise<undefined> {
     const { engine, watches, deliveries } = this.#parts;
     const { cron: pattern, timezone, catch_up } = scheduleOf(version);
     const cron = new Cron(pattern, { timezone });
@@ -56,13 +64,33 @@ export class Schedules {
     const first = watch.due_at as number;
     const onTimeFrom = Math.max(first, now - ON_TIME_MS);
     const times = [...lastTimes(cron, first, onTimeFrom, catch_up), ...timesBetween(cron, onTimeFrom, now + 1)];
-    const message = `The server was not running at the times from ${isoTime(first)} on. Only the last ${catch_up} of them were made up for; catch_up sets how many.`;
+    const next = timeAfter(cron, now);
+
+    // A watch from an earlier version of Countersign has no record, but has fired nothing after its last check.
+    const before = watches.progressOf<Progress>(watch)?.fired ?? [{ from: 0, until: (watch.checked_at ?? 0) + 1 }];
+    const fired = times[0] === undefined ? before : addRange(before, { from: times[0], until: next ?? now + 1 });
+    const alreadyRun = next === null ? undefined : findRange(fired, next);
+    const due_at = alreadyRun ? timeAfter(cron, alreadyRun.until - 1) : next;
+
+    const note = (code: 'missed' | 'already_run', message: string): Change[] =>
+      deliveries.add(version, { outcome: 'missed', reason: { code, message } });
     await this.#base.store.commit([
-      ...watches.advance(watch, { due_at: timeAfter(cron, now) }),
-      ...(times[0] === first
+      ...watches.advance(watch, { due_at, progress: { fired } satisfies Progress }),
+      ...(first > now || times[0] === first
         ? []
-        : deliveries.add(version, { outcome: 'missed', reason: { code: 'missed', message } })),
-      ...times.flatMap((time) => engine.queue(workflowRun(version, 'schedule', { time: isoTime(time) })).changes),
+        : note(
+            'missed',
+            `The server was not running, or its clock jumped, at the times from ${isoTime(first)} on. Only the last ${catch_up} of them were made up for; catch_up sets how many.`,
+          )),
+      ...(alreadyRun
+        ? note(
+            'already_run',
+            `The times from ${isoTime(next as number)} until ${isoTime(alreadyRun.until)} had their runs before the clock was set back, and do not run again.`,
+          )
+        : []),
+      ...times
+        .filter((time) => !findRange(before, time))
+        .flatMap((time) => engine.queue(workflowRun(version, 'schedule', { time: isoTime(time) })).changes),
     ]);
   }
 }

@@ -51,7 +51,7 @@ export class Subscriptions {
   constructor(base: Base, parts: Parts) {
     this.#base = base;
     this.#parts = parts;
-    parts.watches.handle('subscription', (watch, version) => this.#subscribeOrRenew(watch, version));
+    parts.watches.handle('subscription', async (watch, version) => void (await this.#subscribeOrRenew(watch, version)));
     base.dispatch.handle(UNSUBSCRIBE_TIMER, (id) => this.#unsubscribe(id));
   }
 
@@ -73,7 +73,7 @@ export class Subscriptions {
     const sealed = this.#parts.secrets.seal(stringifyJson(subscription));
     return [
       store.db.insertInto('ended_subscriptions').values({ id, space, workflow, attempts: 0, subscription: sealed }),
-      ...dispatch.at(UNSUBSCRIBE_TIMER, id, clock.now()),
+      ...dispatch.at(UNSUBSCRIBE_TIMER, id, clock.now(), { space, connection: subscription.connection, workflow }),
     ];
   }
 
@@ -136,8 +136,8 @@ export class Subscriptions {
     await retryOnConflict(async () => {
       // The workflow may have been changed or unpublished while we waited for the service.
       const current = await watches.get(space, workflow);
-      const isWanted = current?.kind === 'subscription' && (await address()) === url;
-      await store.commit(isWanted ? watches.advance(current, step) : this.end(watch, step.progress));
+      const isStillNeeded = current?.kind === 'subscription' && (await address()) === url;
+      await store.commit(isStillNeeded ? watches.advance(current, step) : this.end(watch, step.progress));
     });
   }
 

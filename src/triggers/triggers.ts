@@ -151,7 +151,7 @@ export class Triggers {
    */
   async describe(version: Version, withSecrets: boolean) {
     const { space, key: workflow, definition } = version;
-    const watch = await this.#watches.get(space, workflow);
+    const watch = await this.#watches.getLatest(space, workflow);
     const kind = withSecrets ? urlKindOf(version, watch) : undefined;
     return [
       {

@@ -3,6 +3,8 @@
 // A publish calls `begin`, or `carryOver` if the new version watches the same thing. Each time the timer fires, the
 // handler for the watch's kind does its work and commits `advance`. Unpublishing calls `end`.
 //
+// A poll that finds nothing calls `skipIdle` instead, which stores nothing but a checkpoint every few minutes.
+//
 // Nothing is locked while a handler works. Instead, `advance` is guarded by the row's `mark` and version. So two
 // processes may both poll a service, but only one can store the result and start its runs.
 import type { Secrets } from '../connections/secrets.ts';
@@ -10,7 +12,9 @@ import { newId } from '../core/ids.ts';
 import { parseJson, stringifyJson } from '../core/json.ts';
 import type { Base } from '../store/open.ts';
 import type { WatchRow } from '../store/schema/triggers.ts';
-import { type Change, guard, retryOnConflict } from '../store/store.ts';
+import { type Change, guard, type Query, retryOnConflict } from '../store/store.ts';
+import type { OutsideCall } from '../store/timers/queues.ts';
+import type { TimerOutcome } from '../store/timers/timers.ts';
 import type { Version, Workflows } from '../workflows/workflows.ts';
 import type { Failures } from './failures.ts';
 
@@ -25,46 +29,64 @@ export type WatchUpdate = Pick<WatchRow, 'due_at'> &
   Partial<Pick<WatchRow, 'failures' | 'error'>> & { progress?: object };
 
 type Parts = { secrets: Secrets; workflows: Workflows; failures: Failures };
-type Handler = (watch: WatchRow, version: Version) => Promise<void>;
+type Handler = (watch: WatchRow, version: Version) => Promise<TimerOutcome>;
+type IdleCheck = Pick<WatchRow, 'space' | 'workflow' | 'version' | 'mark' | 'due_at' | 'checked_at'>;
 
 const UNREADABLE_RETRY_MS = 3_600_000;
+const CHECKPOINT_MS = 5 * 60_000;
 const WATCH_TIMER = 'watch';
 
 export class Watches {
   readonly #base: Base;
   readonly #parts: Parts;
   readonly #handlers = new Map<WatchRow['kind'], Handler>();
+  readonly #get: (key: { space: string; workflow: string }) => Query<WatchRow>;
+  /** The latest check of each watch that has been idle since the last checkpoint. */
+  readonly #idleChecks = new Map<string, IdleCheck>();
+  #checkpointAt: number;
 
   constructor(base: Base, parts: Parts) {
     this.#base = base;
     this.#parts = parts;
-    base.dispatch.handle(WATCH_TIMER, (id) => retryOnConflict(() => this.#fire(id)));
+    this.#checkpointAt = base.clock.now();
+    this.#get = base.store.prepare(({ space, workflow }: { space: string; workflow: string }) =>
+      base.store.db.selectFrom('watches').selectAll().where('space', '=', space).where('workflow', '=', workflow),
+    );
+    base.dispatch.handle(WATCH_TIMER, (id) => retryOnConflict(() => this.#fire(id)), 'fire');
   }
 
-  /** `handler` is called when a watch of this kind is due, and ends by committing `advance`. */
+  /**
+   * `handler` is called when a watch of this kind is due. It may also be called before `due_at`: after a restart, or
+   * because the clock was set back and `due_at` is now too far away.
+   */
   handle(kind: WatchRow['kind'], handler: Handler): void {
     this.#handlers.set(kind, handler);
   }
 
-  get(space: string, workflow: string): Promise<WatchRow | undefined> {
-    return this.#base.store.db
-      .selectFrom('watches')
-      .selectAll()
-      .where((where) => where.and({ space, workflow }))
-      .executeTakeFirst();
+  async get(space: string, workflow: string): Promise<WatchRow | undefined> {
+    return (await this.#base.store.rows(this.#get({ space, workflow })))[0];
+  }
+
+  /** Like `get`, but with the times of any idle check that this process has not stored yet. */
+  async getLatest(space: string, workflow: string): Promise<WatchRow | undefined> {
+    const watch = await this.get(space, workflow);
+    const idle = this.#idleChecks.get(`${space}:${workflow}`);
+    return watch && idle?.mark === watch.mark && idle.version === watch.version ? { ...watch, ...idle } : watch;
   }
 
   progressOf<Progress>(watch: WatchRow | undefined): Progress | undefined {
     return watch?.progress ? parseJson<Progress>(this.#parts.secrets.open(watch.progress)) : undefined;
   }
 
-  async begin({ space, key: workflow, number }: Version, spec: WatchSpec): Promise<Change[]> {
+  async begin(version: Version, spec: WatchSpec): Promise<Change[]> {
+    const { space, key: workflow, number, bindings } = version;
     const { kind, watched } = spec;
     const { due_at, progress, changes = [] } = await spec.begin();
     const fresh = { version: number as number, failures: 0, mark: newId('mark'), progress: this.#seal(progress) };
+    const connection = bindings.steps.trigger?.target ?? '';
     return [
       this.#base.store.db.insertInto('watches').values({ space, workflow, kind, watched, due_at, ...fresh }),
-      ...this.#timer(space, workflow, due_at),
+      ...this.#timer(space, workflow, due_at, kind === 'schedule' ? undefined : { space, connection, workflow }),
       ...changes,
     ];
   }
@@ -97,39 +119,58 @@ export class Watches {
   }
 
   /** Conflicts when another process has taken this step, or `watch.version` is no longer live. */
-  advance({ space, workflow, version, mark }: WatchRow, { progress, ...step }: WatchUpdate): Change[] {
+  advance({ space, workflow, version, mark }: WatchRow, { progress, ...changes }: WatchUpdate): Change[] {
     const { store, clock } = this.#base;
     const update = store.db
       .updateTable('watches')
       .set({
         failures: 0,
         error: null,
-        ...step,
+        ...changes,
         progress: this.#seal(progress),
         checked_at: clock.now(),
         mark: newId('mark'),
       })
       .where((where) => where.and({ space, workflow, version, mark }));
-    return [guard(update), ...this.#timer(space, workflow, step.due_at)];
+    return [guard(update), ...this.#timer(space, workflow, changes.due_at)];
+  }
+
+  /** Ends a check that changed nothing. The times of all such checks are stored together, in one occasional commit. */
+  async skipIdle({ space, workflow, version, mark }: WatchRow, due_at: number): Promise<TimerOutcome> {
+    const { store, clock } = this.#base;
+    const now = clock.now();
+    this.#idleChecks.set(`${space}:${workflow}`, { space, workflow, version, mark, due_at, checked_at: now });
+    if (Math.abs(now - this.#checkpointAt) >= CHECKPOINT_MS) {
+      this.#checkpointAt = now;
+      const checks = [...this.#idleChecks.values()];
+      this.#idleChecks.clear();
+      await store.commit(
+        checks.map(({ due_at, checked_at, ...unchanged }) =>
+          store.db
+            .updateTable('watches')
+            .set({ due_at, checked_at })
+            .where((where) => where.and(unchanged)),
+        ),
+      );
+    }
+    return { repeatAt: due_at };
   }
 
   #seal(progress: object | undefined): string | undefined {
     return progress && this.#parts.secrets.seal(stringifyJson(progress));
   }
 
-  #timer(space: string, workflow: string, time: number | null): Change[] {
+  #timer(space: string, workflow: string, time: number | null, call?: OutsideCall): Change[] {
     const { dispatch } = this.#base;
     const id = `${space}:${workflow}`;
-    return time === null ? dispatch.cancel(WATCH_TIMER, id) : dispatch.at(WATCH_TIMER, id, time);
+    return time === null ? dispatch.cancel(WATCH_TIMER, id) : dispatch.at(WATCH_TIMER, id, time, call);
   }
 
-  async #fire(id: string): Promise<void> {
+  async #fire(id: string): Promise<TimerOutcome> {
     const { store, clock } = this.#base;
     const [space = '', workflow = ''] = id.split(':');
     const watch = await this.get(space, workflow);
     if (!watch || watch.due_at === null) return;
-    // A timer may fire twice, or early if another process's clock is ahead.
-    if (watch.due_at > clock.now()) return store.commit(this.#timer(space, workflow, watch.due_at));
     const version = await this.#parts.workflows.version(space, workflow, watch.version);
     if (!version.fault) return this.#handlers.get(watch.kind)?.(watch, version);
     // The version cannot be read. Keep the progress, so that a corrected version continues from it.

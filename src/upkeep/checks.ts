@@ -1,3 +1,4 @@
+import { CLOCK_TOLERANCE_MS, isoTime } from '../core/clock.ts';
 import type { StoreStats } from './figures.ts';
 
 export type Check = { name: string; status: 'ok' | 'warning' | 'failed'; message: string };
@@ -13,7 +14,7 @@ function warnIf(isWrong: boolean, name: string, wrong: string, right: string): C
 }
 
 export function evaluateHealth(stats: StoreStats, dialect: string): Check[] {
-  const { held, failingTriggers, failedNotices, timerLagMs, freeBytes } = stats;
+  const { held, failingTriggers, failedNotices, freeBytes } = stats;
   const free = `${formatBytes(freeBytes)} are free on the data folder's disk.`;
   const disk = warnIf(freeBytes < LOW_DISK_BYTES, 'disk', `${free} Make room, or lower the retention settings.`, free);
   const store = `${dialect}, ${formatBytes(stats.databaseBytes)}, opened by the secret key. Processes at work: ${stats.processes}.`;
@@ -38,11 +39,29 @@ export function evaluateHealth(stats: StoreStats, dialect: string): Check[] {
       `Notices never delivered: ${failedNotices}. \`countersign list_notices --state failed\` gives the cause.`,
       'No notice has failed.',
     ),
-    warnIf(
-      timerLagMs > MAX_TIMER_LAG_MS,
-      'timers',
-      `Due work is ${Math.round(timerLagMs / 1000)} s late. Unless the server has just started, see its log, or add a worker.`,
-      'Due work is on time.',
-    ),
+    checkTimers(stats),
+    checkClock(stats),
   ];
+}
+
+function checkTimers({ timers: { lagMs, outside }, slowConnection }: StoreStats): Check {
+  const seconds = (ms: number): number => Math.round(ms / 1000);
+  const problems = [
+    lagMs > MAX_TIMER_LAG_MS &&
+      `Due work is ${seconds(lagMs)} s late. Unless the server has just started, see its log, or add a worker.`,
+    outside &&
+      outside.lagMs > MAX_TIMER_LAG_MS &&
+      `Notices or polls through the connection "${slowConnection ?? outside.connection}" are ${seconds(outside.lagMs)} s late. Check that its service answers.`,
+  ].filter(Boolean);
+  return warnIf(problems.length > 0, 'timers', problems.join(' '), 'Due work is on time.');
+}
+
+function checkClock({ timers: { clockReached }, clockSkewMs }: StoreStats): Check {
+  const problems = [
+    Math.abs(clockSkewMs) > CLOCK_TOLERANCE_MS &&
+      `This machine's clock is ${Math.round(Math.abs(clockSkewMs) / 1000)} s ${clockSkewMs > 0 ? 'ahead of' : 'behind'} the database's. Synchronise both.`,
+    clockReached !== undefined &&
+      `The clock was set back from ${isoTime(clockReached)}. Schedules and polls go on, but a scheduled time that has run already does not run again, and an expiry that was set then keeps its date.`,
+  ].filter(Boolean);
+  return warnIf(problems.length > 0, 'clock', problems.join(' '), 'No change of the clock affects due work.');
 }

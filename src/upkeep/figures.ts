@@ -4,6 +4,7 @@ import type { Base } from '../store/open.ts';
 import { countRuns } from '../store/runs/lists.ts';
 import { UNFINISHED_STATES } from '../store/runs/states.ts';
 import { SQLITE_FILE } from '../store/sqlite/database.ts';
+import type { TimerBacklog } from '../store/timers/timers.ts';
 import type { HeldCounts, Holds } from './holds.ts';
 
 /**
@@ -13,7 +14,11 @@ export interface StoreStats {
   runs: Record<string, number>;
   held: HeldCounts;
   pendingAsks: number;
-  timerLagMs: number;
+  timers: TimerBacklog;
+  /** The name of the connection in `timers.outside`. */
+  slowConnection?: string;
+  /** How far this process's clock is ahead of the database's. Zero on SQLite. */
+  clockSkewMs: number;
   failingTriggers: number;
   failedNotices: number;
   processes: number;
@@ -21,7 +26,7 @@ export interface StoreStats {
   freeBytes: number;
 }
 
-export async function readStoreStats({ store, clock, settings }: Base, holds: Holds): Promise<StoreStats> {
+export async function readStoreStats({ store, settings, dispatch }: Base, holds: Holds): Promise<StoreStats> {
   const read = async (query: RawBuilder<unknown>): Promise<number | null> =>
     (await sql<{ value: number | null }>`select (${query}) as value`.execute(store.db)).rows[0]?.value ?? null;
   const count = async (rows: RawBuilder<unknown>): Promise<number> =>
@@ -30,13 +35,23 @@ export async function readStoreStats({ store, clock, settings }: Base, holds: Ho
   const isPostgres = store.database.dialect === 'postgres';
   const runs: StoreStats['runs'] = {};
   for (const state of UNFINISHED_STATES) runs[state] = await countRuns(store, state);
-  const due = await read(sql`select time from timers where owner is null order by time limit 1`);
+  const databaseNow = isPostgres ? await read(sql`extract(epoch from clock_timestamp())::bigint * 1000`) : null;
+  const clockSkewMs = databaseNow === null ? 0 : Date.now() - databaseNow;
+  const timers = await dispatch.timers.backlog();
+  const { space = '', connection: key = '' } = timers.outside ?? {};
+  const slow = await store.db
+    .selectFrom('connections')
+    .select('name')
+    .where((where) => where.and({ space, key }))
+    .executeTakeFirst();
   const disk = statfsSync(settings.home);
   return {
     runs,
     held: await holds.counts(),
     pendingAsks: await count(sql`asks where space in (select id from spaces) and state = 'pending'`),
-    timerLagMs: due === null ? 0 : Math.max(clock.now() - due, 0),
+    timers,
+    slowConnection: slow?.name,
+    clockSkewMs,
     failingTriggers: await count(sql`watches where failures > 0`),
     failedNotices: await count(sql`notices where state = 'failed'`),
     processes: isPostgres ? await count(sql`workers`) : 1,

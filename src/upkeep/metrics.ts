@@ -72,7 +72,11 @@ export class Metrics {
     gauges('runs', 'Unfinished runs.', 'state', stats.runs);
     gauges('held', 'What a restore has held.', 'kind', stats.held);
     gauge('asks_pending', 'Asks that wait for a person.', stats.pendingAsks);
-    gauge('timer_lag_seconds', 'How long the most overdue timer has waited.', stats.timerLagMs / 1000);
+    gauge(
+      'timer_lag_seconds',
+      'How long the most overdue timer has waited.',
+      Math.max(stats.timers.lagMs, stats.timers.outside?.lagMs ?? 0) / 1000,
+    );
     gauge('triggers_failing', 'Polls and subscriptions whose last attempt failed.', stats.failingTriggers);
     gauge('notices_failed', 'Notices that were never delivered.', stats.failedNotices);
     gauge('processes', 'Servers and workers at work on this store.', stats.processes);

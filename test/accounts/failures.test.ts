@@ -10,7 +10,7 @@ vi.mock('node:timers/promises', () => ({ setTimeout: async (ms) => void waits.pu
 
 function stopClock() {
   waits.length = 0;
-  vi.useFakeTimers({ toFake: ['Date'], now: Date.parse('2027-01-01T00:00:00Z') });
+  vi.useFakeTimers({ toFake: ['Date', 'performance'], now: Date.parse('2027-01-01T00:00:00Z') });
   onTestFinished(() => void vi.useRealTimers());
 }
 

@@ -170,3 +170,26 @@ test('a subscription that fails is shown without its address, and tried again', 
   await server.settle();
   expect([...service.hooks]).toEqual([[triggers[0].url, 'orders']]);
 });
+
+test('a poll that finds nothing stores only an occasional checkpoint, and still shows when it last looked', async () => {
+  const { feed, server, writes } = await feedServer();
+  const { id } = await server.publish(watching());
+  const stored = () => server.services.store.db.selectFrom('watches').selectAll().executeTakeFirst();
+  const before = await stored();
+  for (let count = 0; count < 4; count++) await server.move(MINUTE);
+  expect([feed.polls, await stored()]).toEqual([5, before]);
+  expect(await statusOf(server, id)).toMatchObject({
+    checked_at: '2027-01-01T10:04:00.000Z',
+    next_at: '2027-01-01T10:05:00.000Z',
+  });
+  await server.move(MINUTE);
+  const now = server.clock.now();
+  expect(await stored()).toEqual({ ...before, checked_at: now, due_at: now + MINUTE });
+
+  const restarted = await server.restart(1_000);
+  await restarted.settle();
+  expect(feed.polls).toBe(6);
+  feed.items.push(...items(0, 1, 5));
+  await restarted.move(MINUTE);
+  expect(writes).toEqual(['i0']);
+});

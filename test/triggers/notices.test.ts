@@ -146,3 +146,28 @@ test('publishing says when a notice would go back to its sender', async () => {
   expect(await warnings(gated('notify: directed'))).toEqual([]);
   expect(await warnings(gated('notify: plain, approvers: desk@example.com'))).toEqual([]);
 });
+
+test("notices to a receiver that hangs delay neither a delay nor another receiver's notice", async () => {
+  const hanging = [];
+  let isHanging = true;
+  const { server, requests } = await hooked(() => (isHanging ? new Promise((answer) => hanging.push(answer)) : [200]));
+  const other = await receiver();
+  await connect(server, 'webhook', 'other', { url: other.url, secret: 'whsec_c2VjcmV0IGtleQ==' });
+  const { id } = await server.publish(gated('notify: hook'));
+  await Promise.all(Array.from({ length: 220 }, (_, value) => server.run(id, { value }, { wait_seconds: 0 })));
+  await expect.poll(() => requests).toHaveLength(24);
+
+  const source = 'name: Later\nsteps: [{id: nap, delay: 2m}, {id: ask, checkpoint: {title: Go?, notify: other}}]';
+  await server.run((await server.publish(source)).id, {}, { wait_seconds: 0 });
+  server.clock.move(2 * MINUTE);
+  await expect.poll(() => other.requests).toHaveLength(1);
+  expect((await server.call('check_server')).checks).toContainEqual({
+    name: 'timers',
+    status: 'warning',
+    message: expect.stringMatching(/^Notices or polls through the connection "hook" are 120 s late/),
+  });
+  isHanging = false;
+  for (const answer of hanging) answer([200]);
+  await server.settle();
+  expect(requests).toHaveLength(220);
+});

@@ -1,6 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { expect } from 'vitest';
 import { Fault } from '../../src/core/fault.ts';
+import { REPEATING } from '../../src/store/timers/table.ts';
 import { listening } from '../identity/support.ts';
 import { fakeClock } from '../support/clock.ts';
 import { probeApp } from '../support/probe-app.ts';
@@ -23,14 +24,22 @@ export async function timedServer({
       .poll(
         async () => {
           const { db } = server.services.store;
-          const due = await db.selectFrom('timers').select('kind').where('time', '<=', clock.now()).execute();
+          const dueTimers = async () => [
+            ...(server.services.dispatch.timers.isIdle ? [] : ['a timer in this process']),
+            ...(await db
+              .selectFrom('timers')
+              .select('kind')
+              .where('time', '<=', clock.now())
+              .where((where) => where.or([where('mark', '<>', REPEATING), where('owner', 'is', null)]))
+              .execute()),
+          ];
+          const due = await dueTimers();
           const busy = await db
             .selectFrom('runs')
             .select('id')
             .where('state', 'in', ['queued', 'processing'])
             .execute();
-          const left = await db.selectFrom('timers').select('kind').where('time', '<=', clock.now()).execute();
-          return [...due, ...busy, ...left];
+          return [...due, ...busy, ...(await dueTimers())];
         },
         { interval: 5 },
       )

@@ -6,7 +6,10 @@
 //
 // The lock is a row, so it holds across server processes. It is a lease that its holder keeps extending, and it lapses
 // if that process dies. Each write commits only while the lease is still its own.
+
 import { setTimeout as delay } from 'node:timers/promises';
+import { sql } from 'kysely';
+import { CLOCK_TOLERANCE_MS } from '../../core/clock.ts';
 import { Fault } from '../../core/fault.ts';
 import { newId } from '../../core/ids.ts';
 import { type Json, stringifyJson } from '../../core/json.ts';
@@ -90,7 +93,9 @@ export class PieceStore {
     const { store, clock } = this.#host.base;
     const now = clock.now();
     const { space, connection } = this.#row();
-    const locks = store.db.selectFrom('app_locks').select('holder').where('expires_at', '>=', now);
+    // A lease that reaches further than any can was taken before the clock was set back, and has not been renewed since.
+    const isLeased = sql<boolean>`app_locks.expires_at between ${now} and ${now + LEASE_MS + CLOCK_TOLERANCE_MS}`;
+    const locks = store.db.selectFrom('app_locks').select('holder').where(isLeased);
     // Read before trying to write, to avoid a failed commit for every attempt.
     if (await locks.where((where) => where.and({ space, connection })).executeTakeFirst()) return false;
     const lease = { holder: this.#holder, expires_at: now + LEASE_MS };
@@ -98,7 +103,7 @@ export class PieceStore {
       .insertInto('app_locks')
       .values({ ...this.#row(), ...lease })
       .onConflict((on) =>
-        on.columns(['space', 'connection']).doUpdateSet(lease).where('app_locks.expires_at', '<', now),
+        on.columns(['space', 'connection']).doUpdateSet(lease).where(sql<boolean>`not (${isLeased})`),
       );
     try {
       await store.commit([guard(take)]);

@@ -1,8 +1,8 @@
 import type { Connection } from '../../connections/connections.ts';
-import type { Clock } from '../../core/clock.ts';
+import { type Clock, isFromFuture } from '../../core/clock.ts';
 import type { GeneratedToken } from './protocol.ts';
 
-type Cached = { token: string; renewAt: number };
+type Cached = { token: string; createdAt: number; renewAt: number };
 
 const RENEW_EARLY_SECONDS = 15 * 60;
 
@@ -23,13 +23,15 @@ export class GeneratedTokens {
   async get(connection: Connection, generate: () => Promise<GeneratedToken>, rejected?: string): Promise<string> {
     const known = this.#cache.get(connection);
     if (known) {
-      const { token, renewAt } = await known;
-      if (token !== rejected && this.#clock.now() < renewAt) return token;
+      const { token, createdAt, renewAt } = await known;
+      const now = this.#clock.now();
+      if (token !== rejected && now < renewAt && !isFromFuture(createdAt, now)) return token;
       if (this.#cache.get(connection) !== known) return this.get(connection, generate, rejected);
     }
     const next = generate().then(({ access_token, expires_in: seconds }) => {
       const usable = seconds > 0 ? seconds - Math.min(RENEW_EARLY_SECONDS, seconds / 2) : Number.POSITIVE_INFINITY;
-      return { token: access_token, renewAt: this.#clock.now() + usable * 1000 };
+      const createdAt = this.#clock.now();
+      return { token: access_token, createdAt, renewAt: createdAt + usable * 1000 };
     });
     this.#cache.set(connection, next);
     next.catch(() => this.#cache.delete(connection));

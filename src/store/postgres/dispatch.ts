@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { Logger, runMigrations, runTaskList, type WorkerPool } from 'graphile-worker';
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import type pg from 'pg';
 import { messageOf } from '../../core/fault.ts';
 import { Dispatch, type DispatchParts } from '../dispatch.ts';
@@ -11,21 +11,24 @@ import type { Change } from '../store.ts';
 import { clientConfig, quietPool } from './database.ts';
 import { DATABASE_NOW, PubSub } from './pubsub.ts';
 
-const BEAT_MS = 2_000;
-// A process with no room for a run holds its job this long, which keeps it from taking more than it can begin.
+const HEARTBEAT_MS = 2_000;
+// A process with no free slot for a run holds the job this long, so that it takes no more jobs than it can start.
 const LONGEST_JOB_MS = 5_000;
 const JOBS_AT_ONCE = 4;
 const SWEPT_AT_ONCE = 500;
-// Any number serves that nothing else in the database locks.
+// An advisory lock key. Any number will do, as long as nothing else in the database uses it.
 const SWEEP_LOCK = 7878;
 
-// While the database was down nobody could beat, so nobody counts as dead until it has been up for a lease.
-const IS_SETTLED = sql<boolean>`now() - pg_postmaster_start_time() > ${sql.lit(`${LEASE_MS} ms`)}::interval`;
-const HAS_LAPSED = sql<boolean>`(seen_at < ${DATABASE_NOW} - ${sql.lit(LEASE_MS)} and ${IS_SETTLED})`;
+// No process can send a heartbeat while the database is down, so none counts as dead until it has been up for a lease.
+const HAS_BEEN_UP_FOR_A_LEASE = isALeaseAway(sql`pg_postmaster_start_time()`);
+const HAS_LAPSED = sql<boolean>`${isALeaseAway(sql`to_timestamp(seen_at / 1000.0)`)} and ${HAS_BEEN_UP_FOR_A_LEASE}`;
 
 /**
- * Dispatch between processes that share a Postgres. graphile-worker delivers each wake-up to one of them, but a job
- * is only a hint: who owns a run is in our own tables, where a dead process's runs are found and delivered again.
+ * Dispatch between processes that share a Postgres.
+ *
+ * graphile-worker delivers each wake-up to one process, but its jobs are only hints: our own tables say who owns a run or
+ * a timer. A process is alive while its heartbeat renews its row in `workers`. Once that lease has lapsed, any other
+ * process frees what it owned and delivers it again. So a crash costs a delay of one lease, and loses nothing.
  */
 export class PostgresDispatch extends Dispatch {
   readonly #pool: pg.Pool;
@@ -33,8 +36,12 @@ export class PostgresDispatch extends Dispatch {
   readonly #pubsub: PubSub;
   readonly #stopping = new AbortController();
   #jobs: WorkerPool | undefined;
-  #isTaking = true;
-  #beating: Promise<void> | undefined;
+  #isAcceptingWork = true;
+  #heartbeats: Promise<void> | undefined;
+  /** The database's clock minus `performance.now()`. It changes only when that clock jumps. */
+  #clockOffset: number | undefined;
+  /** After a jump every lease looks lapsed, so none is judged until all processes have had time to renew theirs. */
+  #judgesLeasesAt = 0;
 
   constructor(url: string, parts: DispatchParts) {
     super(parts);
@@ -52,12 +59,7 @@ export class PostgresDispatch extends Dispatch {
 
   async isAlive(worker: string): Promise<boolean> {
     const { db } = this.parts.store;
-    const found = await db
-      .selectFrom('workers')
-      .select('id')
-      .where('id', '=', worker)
-      .where(sql<boolean>`not ${HAS_LAPSED}`)
-      .execute();
+    const found = await db.selectFrom('workers').select('id').where('id', '=', worker).execute();
     return found.length > 0;
   }
 
@@ -76,26 +78,26 @@ export class PostgresDispatch extends Dispatch {
   async start(): Promise<void> {
     if (!process.listeners('unhandledRejection').includes(surviveLostJob))
       process.on('unhandledRejection', surviveLostJob);
-    await this.#beat();
-    this.#beating = this.#keepBeating();
+    await this.#heartbeat();
+    this.#heartbeats = this.#repeatHeartbeat();
   }
 
   async stop(drained: Promise<void>): Promise<void> {
     const { store } = this.parts;
-    this.#isTaking = false;
+    this.#isAcceptingWork = false;
     await Promise.allSettled([this.#jobs?.gracefulShutdown(), this.timers.stop(), drained]);
     this.#stopping.abort();
-    await this.#beating;
+    await this.#heartbeats;
     // Others then take over at once whatever is left, without waiting for the lease to lapse.
     await store.commit([store.db.deleteFrom('workers').where('id', '=', this.worker)]).catch(() => {});
     await Promise.allSettled([this.#pubsub.close(), this.#pool.end()]);
   }
 
-  async #keepBeating(): Promise<void> {
+  async #repeatHeartbeat(): Promise<void> {
     let isDown = false;
-    while (await delay(BEAT_MS, true, { signal: this.#stopping.signal }).catch(() => false)) {
+    while (await delay(HEARTBEAT_MS, true, { signal: this.#stopping.signal }).catch(() => false)) {
       try {
-        await this.#beat();
+        await this.#heartbeat();
         if (isDown) this.parts.log.info({}, 'The database is back');
         isDown = false;
       } catch (error) {
@@ -105,15 +107,20 @@ export class PostgresDispatch extends Dispatch {
     }
   }
 
-  async #beat(): Promise<void> {
+  async #heartbeat(): Promise<void> {
     const { db } = this.parts.store;
-    await db
+    const { seen_at } = await db
       .insertInto('workers')
       .values({ id: this.worker, seen_at: DATABASE_NOW })
       .onConflict((conflict) => conflict.column('id').doUpdateSet({ seen_at: DATABASE_NOW }))
-      .execute();
+      .returning('seen_at')
+      .executeTakeFirstOrThrow();
+    const offset = seen_at - performance.now();
+    if (Math.abs(offset - (this.#clockOffset ?? offset)) > LEASE_MS / 2)
+      this.#judgesLeasesAt = performance.now() + LEASE_MS;
+    this.#clockOffset = offset;
     await this.#pubsub.keepConnected();
-    if (!this.#isTaking) return;
+    if (!this.#isAcceptingWork) return;
     this.#takeJobs();
     await this.#sweep();
     this.timers.check();
@@ -143,11 +150,12 @@ export class PostgresDispatch extends Dispatch {
     // The lock keeps two sweeps from doing the same work at the same moment. It ends with the statement.
     const alone = sql<boolean>`(select pg_try_advisory_xact_lock(${sql.lit(SWEEP_LOCK)}))`;
     const isOrphan = sql<boolean>`owner is distinct from ${sql.lit(HELD)} and not exists (select 1 from workers where workers.id = owner)`;
-    const isStuck = sql<boolean>`locked_at < now() - ${sql.lit(`${LEASE_MS} ms`)}::interval`;
-    const hasJob = sql`exists (select 1 from graphile_worker.jobs where key = runs.id)`;
+    const isStuck = isALeaseAway(sql`locked_at`);
+    // A job that was added while the clock ran ahead is not due yet. Adding it again makes it due now.
+    const hasJob = sql`exists (select 1 from graphile_worker.jobs where key = runs.id and run_at <= clock_timestamp())`;
     const due = runsAtWork(sql<boolean>`${alone} and ${isOrphan} and not ${hasJob}`, SWEPT_AT_ONCE);
     const steps = [
-      sql`delete from workers where ${HAS_LAPSED}`,
+      ...(performance.now() < this.#judgesLeasesAt ? [] : [sql`delete from workers where ${HAS_LAPSED}`]),
       sql`update timers set owner = null where owner is not null and ${isOrphan}`,
       sql`select graphile_worker.force_unlock_workers(array_agg(distinct locked_by)) from graphile_worker.jobs where ${isStuck} having count(*) > 0`,
       sql`select count(*) from graphile_worker.complete_jobs(array(select id from graphile_worker.jobs where key is null and locked_at is null))`,
@@ -164,6 +172,11 @@ export class PostgresDispatch extends Dispatch {
  */
 function surviveLostJob(reason: unknown): void {
   if (!(reason instanceof Error && /graphile-worker[\\/]/.test(reason.stack ?? ''))) throw reason;
+}
+
+/** A time in the future counts too: it was stored before the database's clock was set back. */
+function isALeaseAway(time: ReturnType<typeof sql>): RawBuilder<boolean> {
+  return sql<boolean>`abs(extract(epoch from clock_timestamp() - ${time})) > ${sql.lit(LEASE_MS / 1000)}`;
 }
 
 function addJob(id: ReturnType<typeof sql>): ReturnType<typeof sql> {

@@ -73,6 +73,10 @@ export interface AskRow {
 }
 
 export interface TimerRow {
+  /** Timers of one queue fire in order of time, and share its slots. See `timers/queues.ts`. */
+  queue: string;
+  /** When it was set. Null for most timers from before format 3. */
+  set_at: number | null;
   kind: string;
   id: string;
   time: number;

@@ -54,8 +54,8 @@ async function take(lock: string): Promise<boolean> {
     }
   }
   const held = await stat(lock).catch(() => undefined);
-  // A live holder renews the lock, so this one's holder has died.
-  if (held && Date.now() - held.mtimeMs > STALE_MS) await rm(lock, { force: true });
+  // A live holder renews the lock, so this one's holder has died, perhaps while the clock ran ahead.
+  if (held && Math.abs(Date.now() - held.mtimeMs) > STALE_MS) await rm(lock, { force: true });
   return false;
 }
 
