@@ -4,6 +4,7 @@ import type { HttpResponse } from '../connections/http-client.ts';
 import type { OAuthProvider } from '../connections/oauth.ts';
 import type { Credentials, OutboundRequest } from '../connections/outbound.ts';
 import type { Json, JsonObject } from '../core/json.ts';
+import type { ResultMemory } from '../core/result-memory.ts';
 import type { TimeBudget } from '../core/time-budget.ts';
 
 export type { OAuthProvider, Option };
@@ -36,6 +37,8 @@ export interface AppContext {
   readonly timeoutMs: number;
   /** What is left of `timeoutMs`. An app that waits in a queue of its own excludes that wait from it. */
   readonly budget: TimeBudget;
+  /** Set for an action. An app waits for it before it takes in a large result. `send` does so by itself. */
+  readonly memory: ResultMemory | undefined;
   /** Aborts when the time limit is reached. `send` enforces the limit without it. */
   readonly signal: AbortSignal;
   /** Countersign's data folder. An app must never let a connection access it. */

@@ -1,11 +1,13 @@
 import { type Network, widest } from '../connections/addresses.ts';
 import type { Connection, Connections } from '../connections/connections.ts';
+import type { HttpRequest, HttpResponse } from '../connections/http-client.ts';
 import { type OAuthClient, secretsOf, type Tokens } from '../connections/oauth.ts';
-import { type Credentials, type Reach, send } from '../connections/outbound.ts';
+import { type Credentials, type OutboundRequest, type Reach, send } from '../connections/outbound.ts';
 import { Fault } from '../core/fault.ts';
 import { asText, type Json, type JsonObject } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { mask, maskFault, secretSpellings } from '../core/mask.ts';
+import { LARGE_RESULT_BYTES, type ResultMemory } from '../core/result-memory.ts';
 import { TimeBudget } from '../core/time-budget.ts';
 import type { Base } from '../store/open.ts';
 import type { App, AppContext } from './app.ts';
@@ -27,6 +29,8 @@ interface ConnectionAccess {
 
 // Extra time for an app to report its own timeout. The app knows whether its request was sent, and we do not.
 const GRACE_MS = 250;
+/** How many times larger a compressed reply is assumed to be once it is unpacked. */
+const USUAL_COMPRESSION = 20;
 
 /**
  * Every call into an app's code goes through here. It builds the context, enforces the time limit and masks secrets.
@@ -41,13 +45,18 @@ export class AppCaller {
     this.#connections = connections;
   }
 
-  async call<T>(connected: Connected, timeoutMs: number, work: (context: AppContext) => Promise<T>): Promise<T> {
+  async call<T>(
+    connected: Connected,
+    timeoutMs: number,
+    work: (context: AppContext) => Promise<T>,
+    memory?: ResultMemory,
+  ): Promise<T> {
     let access = this.#access.get(connected.connection);
     if (!access) {
       access = accessOf(connected);
       this.#access.set(connected.connection, access);
     }
-    return this.#call(connected, access, timeoutMs, work);
+    return this.#call(connected, access, timeoutMs, work, memory);
   }
 
   /** Tests a connection, which need not be stored yet. If the app could not really test it, returns the reason. */
@@ -64,6 +73,7 @@ export class AppCaller {
     access: ConnectionAccess,
     timeoutMs: number,
     work: (context: AppContext) => Promise<T>,
+    memory?: ResultMemory,
   ): Promise<T> {
     const budget = new TimeBudget(timeoutMs);
     let { secrets } = access;
@@ -82,6 +92,7 @@ export class AppCaller {
       connection,
       timeoutMs,
       budget,
+      memory,
       network: access.reach.network,
       home: this.#base.settings.home,
       // Created lazily: most calls never use it, and creating one costs as much as the rest of a step.
@@ -89,7 +100,7 @@ export class AppCaller {
         signal ??= budget.signal();
         return signal;
       },
-      send: (request) => send(reach, request, Date.now() + budget.leftMs),
+      send: (request) => sendWithin(reach, request, budget, memory),
       async accessToken(rejected) {
         const tokens = await currentTokens();
         // Force a refresh only if one is possible. Otherwise a single 401, which may have another cause, would end the
@@ -116,6 +127,20 @@ export class AppCaller {
       cancelLimit?.();
     }
   }
+}
+
+async function sendWithin(
+  reach: Reach,
+  request: OutboundRequest,
+  budget: TimeBudget,
+  memory: ResultMemory | undefined,
+): Promise<HttpResponse> {
+  const waitForRoom: HttpRequest['waitForRoom'] =
+    memory && ((bytes) => budget.excluding(memory.reserveDownload(bytes)));
+  const response = await send(reach, Object.assign({ waitForRoom }, request), Date.now() + budget.leftMs);
+  const bytes = response.body.length * (response.headers['content-encoding'] ? USUAL_COMPRESSION : 1);
+  if (memory && bytes >= LARGE_RESULT_BYTES) await budget.excluding(memory.reserve(bytes));
+  return response;
 }
 
 function withBearerToken({ origins, network }: Reach, currentTokens: (rejected?: string) => Promise<Tokens>): Reach {

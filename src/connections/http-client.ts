@@ -9,6 +9,8 @@ import type { LookupFunction } from 'node:net';
 import type { Agent, Dispatcher } from 'undici';
 import { Fault, messageOf } from '../core/fault.ts';
 import { LIMITS, megabytes } from '../core/limits.ts';
+import { LARGE_RESULT_BYTES } from '../core/result-memory.ts';
+import { TimeBudget } from '../core/time-budget.ts';
 
 export interface HttpRequest {
   method: string;
@@ -22,6 +24,11 @@ export interface HttpRequest {
   maxBytes?: number;
   /** Receives the body of a 2xx response as it arrives. That body is then neither kept nor limited in size. */
   onChunk?(chunk: Buffer): void;
+  /**
+   * Called once a body proves large, with its length if the response states one. The rest is not read until this
+   * resolves, and the wait does not count against `timeoutMs`.
+   */
+  waitForRoom?(bytes: number | undefined): Promise<void>;
 }
 
 export interface HttpResponse {
@@ -104,7 +111,7 @@ function dispatch(agent: Agent, request: HttpRequest): Promise<HttpResponse> {
     let failure: Fault | undefined;
     const mayHaveBeenSent = (): boolean => controller !== undefined;
     const finish = (): void => {
-      clearTimeout(timer);
+      cancelLimit?.();
       signal?.removeEventListener('abort', timeOut);
     };
     const fail = (fault: Fault): void => {
@@ -118,7 +125,14 @@ function dispatch(agent: Agent, request: HttpRequest): Promise<HttpResponse> {
       const message = `${origin} did not answer in time. Check that it is up, or allow it more time.`;
       fail(new Fault('timed_out', message, { uncertain: mayHaveBeenSent() }));
     };
-    const timer = timeoutMs === undefined ? undefined : setTimeout(timeOut, Math.max(timeoutMs, 0));
+    const budget = timeoutMs === undefined ? undefined : new TimeBudget(timeoutMs);
+    const cancelLimit = budget?.whenSpent(timeOut);
+    let { waitForRoom } = request;
+    const pauseUntil = (room: Promise<void>): void => {
+      waitForRoom = undefined;
+      controller?.pause();
+      void (budget?.excluding(room) ?? room).then(() => failure ?? controller?.resume());
+    };
     signal?.addEventListener('abort', timeOut);
     if (signal?.aborted || (timeoutMs !== undefined && timeoutMs <= 0)) return timeOut();
     agent.dispatch(
@@ -130,10 +144,13 @@ function dispatch(agent: Agent, request: HttpRequest): Promise<HttpResponse> {
         },
         onResponseStart(_, status, headers) {
           head = { status, headers };
+          const length = Number(headers['content-length']);
+          if (waitForRoom && length >= LARGE_RESULT_BYTES && method !== 'HEAD') pauseUntil(waitForRoom(length));
         },
         onResponseData(_, chunk) {
           if (onChunk && head.status < 300) return onChunk(chunk);
           size += chunk.length;
+          if (waitForRoom && size >= LARGE_RESULT_BYTES) pauseUntil(waitForRoom(undefined));
           if (size <= maxBytes) return void chunks.push(chunk);
           const message = `The reply from ${origin} is over the limit of ${megabytes(maxBytes)}. Ask it for less at a time.`;
           fail(new Fault('too_large', message, { uncertain: true }));

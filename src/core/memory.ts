@@ -25,6 +25,8 @@ export const MEMORY = {
   steps: budgetOf(1 / 10),
   /** What apps and steps have given, until it is stored. */
   results: budgetOf(1 / 20),
+  /** Large replies that are being received. They are bytes outside the heap until they have room among the results. */
+  downloads: budgetOf(1 / 4),
 };
 
 /** One workflow may take two thirds. The rest is kept for those that hold nothing. */

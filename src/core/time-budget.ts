@@ -26,6 +26,10 @@ export class TimeBudget {
     return this.#endsAt - (this.#waits > 0 ? this.#pausedAt : this.#now());
   }
 
+  extend(ms: number): void {
+    this.#endsAt += ms;
+  }
+
   /** Stops the clock until `wait` settles. Whatever is waited for must have a limit of its own. */
   async excluding<T>(wait: Promise<T>): Promise<T> {
     if (this.#waits++ === 0) this.#pausedAt = this.#now();

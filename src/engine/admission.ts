@@ -1,16 +1,15 @@
 import { LRUCache } from 'lru-cache';
 import { Fault } from '../core/fault.ts';
 import type { Base } from '../store/open.ts';
+import { laneOf } from '../store/runs/lane.ts';
 import type { Runs, Subject } from '../store/runs/runs.ts';
+
+export { laneOf };
 
 /** The runs of one workflow, agent or connection in this process. */
 interface Lane {
   active: number;
   waiting: Set<string>;
-}
-
-export function laneOf({ space, program, subject }: Subject): string {
-  return `${space} ${program} ${subject}`;
 }
 
 /**

@@ -1,9 +1,10 @@
 import { Script } from 'node:vm';
 import { z } from 'zod';
 import { messageOf } from '../core/fault.ts';
-import type { Json, JsonObject } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
+import { withResultMemory } from '../effects/result-memory.ts';
 import { runCode } from '../engine/sandbox/sandbox.ts';
+import { laneOf } from '../store/runs/lane.ts';
 import { anyValue, shorthand } from '../workflows/schema.ts';
 import { defineStep } from './define.ts';
 
@@ -56,19 +57,23 @@ export const code = defineStep({
 
   async run({ source, input }, context) {
     const { step, execution, frame } = context;
-    const named = ['trigger', 'steps'].filter((name) => new RegExp(`\\b${name}\\b`).test(source));
-    const variables = await context.variables(named.map((name) => [name]));
+    const { trigger, steps } = frame.variables;
+    const request = {
+      source,
+      input: await context.fill(input),
+      trigger,
+      steps,
+      reader: execution,
+      timeoutMs: Math.min(step.timeoutMs ?? LIMITS.codeMs, LONGEST_MS),
+      key: laneOf(execution.run),
+      signal: execution.signal,
+    };
     try {
-      return await runCode({
-        source,
-        input: await context.fill(input),
-        trigger: variables.trigger as Json,
-        steps: variables.steps as JsonObject as Record<string, Json>,
-        timeoutMs: Math.min(step.timeoutMs ?? LIMITS.codeMs, LONGEST_MS),
-        key: `${frame.version.space}:${execution.run.subject}`,
-      });
-    } finally {
+      return await withResultMemory(execution, (memory) => runCode(Object.assign(request, { memory })));
+    } catch (error) {
+      // A run that has been cancelled stops here, and does not record the abort as a failure.
       await execution.yieldIfNeeded();
+      throw error;
     }
   },
 });

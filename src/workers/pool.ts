@@ -21,6 +21,7 @@ import { availableParallelism } from 'node:os';
 import { LRUCache } from 'lru-cache';
 import { FairSlots, type Release, type SlotLimits } from '../core/fair-slots.ts';
 import { Fault } from '../core/fault.ts';
+import type { ResultMemory } from '../core/result-memory.ts';
 import { TimeBudget } from '../core/time-budget.ts';
 import type { Launch, WorkerHandle } from './launch.ts';
 import type { FromWorker } from './protocol.ts';
@@ -46,7 +47,9 @@ export interface JobOptions {
   /** Starts a worker that will only ever run this key's jobs. */
   launch?: Launch;
   /** Answers what the worker asks during the job. If it throws, the job fails with that error. */
-  onRequest?(request: never): unknown;
+  onRequest?(request: never, budget: TimeBudget): unknown;
+  /** Keeps a large result in the worker until there is room for it here. */
+  memory?: ResultMemory;
 }
 
 /** The worker gave no answer. It is `uncertain` if the job had been sent. Catch it to word the message differently. */
@@ -74,6 +77,7 @@ interface PooledWorker {
 /** A job that holds a slot. */
 interface PendingJob {
   options: JobOptions;
+  budget: TimeBudget;
   worker?: PooledWorker;
   start(worker: PooledWorker): void;
   resolve(result: unknown): void;
@@ -125,7 +129,7 @@ export class WorkerPool<Job, Result> {
 
   async #runInSlot(message: Job, options: JobOptions, budget: TimeBudget, release: Release): Promise<Result> {
     const { signal } = options;
-    const job = { options } as PendingJob;
+    const job = { options, budget } as PendingJob;
     const assigned = new Promise<PooledWorker>((resolve) => {
       job.start = resolve;
     });
@@ -138,7 +142,7 @@ export class WorkerPool<Job, Result> {
       this.#waitingForWorker.add(job);
       this.#assign();
       const worker = (await budget.excluding(Promise.race([outcome, assigned]))) as PooledWorker;
-      return (await this.#execute(worker, job, message, budget, outcome)) as Result;
+      return (await this.#execute(worker, job, message, outcome)) as Result;
     } finally {
       signal?.removeEventListener('abort', abort);
       this.#waitingForWorker.delete(job);
@@ -149,13 +153,8 @@ export class WorkerPool<Job, Result> {
     }
   }
 
-  async #execute(
-    worker: PooledWorker,
-    job: PendingJob,
-    message: Job,
-    budget: TimeBudget,
-    outcome: Promise<unknown>,
-  ): Promise<unknown> {
+  async #execute(worker: PooledWorker, job: PendingJob, message: Job, outcome: Promise<unknown>): Promise<unknown> {
+    const { budget } = job;
     if (budget.leftMs <= 0) {
       this.#makeIdle(worker);
       throw this.#timedOut(budget.totalMs, false);
@@ -241,7 +240,7 @@ export class WorkerPool<Job, Result> {
       if (state === 'starting') this.#makeIdle(worker);
     } else if (state !== 'busy' || !job) {
       // A piece can leave a timer behind that speaks after its job has ended.
-    } else if ('request' in message) {
+    } else if ('id' in message) {
       void answer(worker, job, message);
     } else {
       job.resolve(message.result);
@@ -316,11 +315,16 @@ function unpair(worker: PooledWorker): void {
 async function answer(
   worker: PooledWorker,
   job: PendingJob,
-  { request, id }: { request: unknown; id: number },
+  message: Extract<FromWorker, { id: number }>,
 ): Promise<void> {
+  const { budget, options } = job;
+  const respond = async (): Promise<unknown> =>
+    'request' in message
+      ? options.onRequest?.(message.request as never, budget)
+      : options.memory?.reserve(message.resultBytes);
   try {
-    const value = await job.options.onRequest?.(request as never);
-    if (worker.job === job) worker.handle.send({ answer: value, id });
+    const value = await ('resultBytes' in message || message.isBlocking ? budget.excluding(respond()) : respond());
+    if (worker.job === job) worker.handle.send({ answer: value ?? null, id: message.id });
   } catch (error) {
     job.reject(error);
   }

@@ -5,9 +5,18 @@ export type ToWorker = { job: unknown } | { answer: unknown; id: number };
 
 export type FromWorker =
   | { ready: true }
-  | { request: unknown; id: number }
+  | WorkerRequest
+  /** Announces a large result, which is sent once this has been answered. */
+  | { resultBytes: number; id: number }
   | ({ result: unknown } & Afterwards)
   | ({ fault: FaultBody; uncertain: boolean } & Afterwards);
+
+interface WorkerRequest {
+  request: unknown;
+  id: number;
+  /** The worker does nothing until it has the answer, so the wait is not counted against its time limit. */
+  isBlocking?: boolean;
+}
 
 interface Afterwards {
   /** The worker must not be given another job, for example because it holds memory that it cannot give back. */

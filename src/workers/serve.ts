@@ -1,6 +1,10 @@
 /** The worker's side of a pool. Each `*.worker.ts` file calls `serveJobs` once, whether it runs in a thread or a process. */
+
 import { type MessagePort, parentPort, receiveMessageOnPort, Worker, workerData } from 'node:worker_threads';
 import { Fault, messageOf } from '../core/fault.ts';
+import { jsonSize } from '../core/json-size.ts';
+import { LIMITS } from '../core/limits.ts';
+import { LARGE_RESULT_BYTES } from '../core/result-memory.ts';
 import type { FromWorker, ThreadData, ToWorker } from './protocol.ts';
 
 export interface JobContext {
@@ -11,8 +15,9 @@ export interface JobContext {
 /** A `Fault` that `work` throws reaches the caller as it is. Any other error becomes an uncertain `app_error`. */
 export function serveJobs<Job>(work: (job: Job, context: JobContext) => unknown): void {
   if (!parentPort) followServer();
+  let onAnswer: (() => void) | undefined;
   (parentPort ?? process).on('message', async (message: ToWorker) => {
-    if (!('job' in message)) return;
+    if (!('job' in message)) return onAnswer?.();
     let retire = false;
     const context: JobContext = {
       retire() {
@@ -21,6 +26,13 @@ export function serveJobs<Job>(work: (job: Job, context: JobContext) => unknown)
     };
     try {
       const result = await work(message.job as Job, context);
+      const resultBytes = jsonSize(result, LIMITS.outputBytes);
+      if (resultBytes >= LARGE_RESULT_BYTES) {
+        await new Promise<void>((resolve) => {
+          onAnswer = resolve;
+          send({ resultBytes, id: 0 });
+        });
+      }
       send({ result, retire });
     } catch (error) {
       const fault = error instanceof Fault ? error : new Fault('app_error', messageOf(error), { uncertain: true });
@@ -33,7 +45,7 @@ export function serveJobs<Job>(work: (job: Job, context: JobContext) => unknown)
 /** In a thread only: blocks until the job's `onRequest` has answered. For code that cannot await, such as a getter. */
 export function requestSync<Answer>(request: unknown): Answer {
   const { messageCount } = workerData as ThreadData;
-  send({ request, id: 0 });
+  send({ request, id: 0, isBlocking: true });
   for (;;) {
     const seen = Atomics.load(messageCount, 0);
     const received = receiveMessageOnPort(parentPort as MessagePort);

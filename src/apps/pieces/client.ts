@@ -75,7 +75,7 @@ export class PieceClient {
 
   async #send(context: AppContext, call: Omit<PieceCall, 'budget'>): Promise<PieceOutcome> {
     const { metadata, auth, processes } = this.#parts;
-    const { connection, network, signal, budget } = context;
+    const { connection, network, signal, budget, memory } = context;
     const { folder, flags } = await untilAborted(this.#parts.launch(), signal, () => {
       return new Fault(
         'timed_out',
@@ -85,7 +85,7 @@ export class PieceClient {
     const hosts = hostsIn(auth.settings, connection.settings);
     const id = asText([folder, [...flags], connection.id, hosts, network]);
     const target = { id, name: metadata.displayName, folder, flags, hosts, network };
-    return processes.call(target, { ...call, budget });
+    return processes.call(target, { ...call, budget, memory });
   }
 
   #replyOf<Name extends keyof PieceMethods>(method: Name, { result, error, traffic }: PieceOutcome): Reply<Name> {

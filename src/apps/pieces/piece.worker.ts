@@ -2,6 +2,7 @@
 import fs from 'node:fs';
 import { createRequire, syncBuiltinESMExports } from 'node:module';
 import { type Json, stringifyJson } from '../../core/json.ts';
+import { LARGE_RESULT_BYTES } from '../../core/result-memory.ts';
 import { killProcessGroup } from './end-group.ts';
 import { createMethodHandlers, type Piece } from './host.ts';
 import { NetworkGuard } from './network.ts';
@@ -10,13 +11,14 @@ import type { FromPiece, PieceJob, StartMessage, StoreRequest, ToPiece } from '.
 // Results are sent as JSON text, because a structured clone would turn a MongoDB id into a map of bytes.
 const send = (message: FromPiece): void => void process.send?.(stringifyJson(message));
 
-const pendingStoreRequests = new Map<number, (value: Json) => void>();
-let storeCount = 0;
-const store = (request: StoreRequest): Promise<Json> =>
+const pendingRequests = new Map<number, (value: Json) => void>();
+let requestCount = 0;
+const askServer = (message: { request: StoreRequest } | { resultBytes: number }): Promise<Json> =>
   new Promise((resolve) => {
-    pendingStoreRequests.set(++storeCount, resolve);
-    send({ request, id: storeCount });
+    pendingRequests.set(++requestCount, resolve);
+    send({ id: requestCount, ...message });
   });
+const store = (request: StoreRequest): Promise<Json> => askServer({ request });
 
 /**
  * Libraries probe for optional files with `existsSync` and assume that it never throws. Under the permission model it
@@ -86,7 +88,9 @@ async function answer({ method, request }: PieceJob): Promise<void> {
   network.begin(method === 'run' ? giveUp : undefined);
   try {
     const result = await methods?.[method](request as never);
-    send({ result: result as Json, traffic: network.traffic(false) });
+    const text = stringifyJson({ result: result as Json, traffic: network.traffic(false) } satisfies FromPiece);
+    if (text.length >= LARGE_RESULT_BYTES) await askServer({ resultBytes: text.length });
+    process.send?.(text);
   } catch (error) {
     send({ error: errorMessageOf(error as PieceError), traffic: network.traffic(isRefusal(error as PieceError)) });
   }
@@ -107,8 +111,8 @@ process.once('message', ({ folder, hosts, network: allowed }: StartMessage) => {
   }
   process.on('message', (message: ToPiece) => {
     if ('job' in message) return void answer(message.job);
-    pendingStoreRequests.get(message.id)?.(message.answer);
-    pendingStoreRequests.delete(message.id);
+    pendingRequests.get(message.id)?.(message.answer);
+    pendingRequests.delete(message.id);
   });
   send({ ready: true });
 });

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { Fault } from '../../core/fault.ts';
 import { type Json, parseJson } from '../../core/json.ts';
 import { LIMITS, megabytes } from '../../core/limits.ts';
+import type { ResultMemory } from '../../core/result-memory.ts';
 import type { TimeBudget } from '../../core/time-budget.ts';
 import { packageFile } from '../../settings/package.ts';
 import type { Base } from '../../store/open.ts';
@@ -33,6 +34,7 @@ export interface PieceCall {
   method: keyof PieceMethods;
   request: object;
   budget: TimeBudget;
+  memory?: ResultMemory;
   store?(request: StoreRequest): Promise<Json>;
 }
 
@@ -51,13 +53,14 @@ export class PieceProcesses {
   }
 
   /** Returns what the piece returned or threw. It throws only if the piece did neither. */
-  async call(target: PieceProcessSpec, { method, request, budget, store }: PieceCall): Promise<PieceOutcome> {
+  async call(target: PieceProcessSpec, { method, request, budget, memory, store }: PieceCall): Promise<PieceOutcome> {
     try {
       return await this.#pool.run(
         { method, request },
         {
           key: target.id,
           timeLimit: budget,
+          memory,
           launch: (events) => this.#launch(target, events),
           onRequest: async (use: StoreRequest) => (await store?.(use)) ?? null,
         },

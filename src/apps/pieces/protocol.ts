@@ -144,5 +144,6 @@ export type ToPiece = { job: PieceJob } | { answer: Json; id: number };
 export type FromPiece =
   | { ready: true }
   | { request: StoreRequest; id: number }
+  | { resultBytes: number; id: number }
   | { result: Json; traffic: Traffic }
   | { error: string; traffic: Traffic };

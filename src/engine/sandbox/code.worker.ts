@@ -1,81 +1,124 @@
 import { randomUUID } from 'node:crypto';
 import variant from '@jitl/quickjs-wasmfile-release-sync';
-import { newQuickJSWASMModuleFromVariant, newVariant, type QuickJSSyncVariant, Scope } from 'quickjs-emscripten-core';
+import {
+  newQuickJSWASMModuleFromVariant,
+  newVariant,
+  type QuickJSHandle,
+  type QuickJSSyncVariant,
+  Scope,
+} from 'quickjs-emscripten-core';
 import { Fault, messageOf } from '../../core/fault.ts';
 import { parseJson } from '../../core/json.ts';
 import { LIMITS, megabytes } from '../../core/limits.ts';
-import { serveJobs } from '../../workers/serve.ts';
+import { requestSync, serveJobs } from '../../workers/serve.ts';
+import { runInGuest, standIns } from './guest.ts';
 
-/** `data` and `output` are JSON text. */
-export type CodeJob = { source: string; data: string };
+/** `data` is the JSON text of `GuestData`. The result is JSON text too. */
+export type CodeJob = { source: string; data: string; needsStandIns: boolean };
 type CodeResult = { output: string } | { error: string; isFatal?: true };
 
-declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => never };
+declare const WebAssembly: {
+  Memory: new (pages: { initial: number; maximum: number }) => { buffer: ArrayBuffer; grow(pages: number): number };
+};
 
 const PAGE_BYTES = 65_536;
 const STACK_BYTES = 256 * 1024;
-// JSON has no big integers, so they cross as text behind a mark that no data can know.
-const BIG = randomUUID();
+/** Parsed data takes several times the size of its JSON, and the code needs room for a result of the same size. */
+const MEMORY_PER_BYTE_READ = 8;
+const MOST_MEMORY_BYTES = 1024 * 1024 * 1024;
+// Random, so that no text in the data can begin with it.
+const BIG_MARK = randomUUID();
 
-// QuickJS's own memory limit lets large allocations through. The size of its WebAssembly memory does not.
-const wasmMemory = new WebAssembly.Memory({ initial: 256, maximum: LIMITS.codeBytes / PAGE_BYTES });
+// QuickJS's own memory limit lets large allocations through, so we limit the growth of its WebAssembly memory instead.
+// The initial size costs nothing until it is used.
+const memory = new WebAssembly.Memory({
+  initial: LIMITS.codeBytes / PAGE_BYTES,
+  maximum: MOST_MEMORY_BYTES / PAGE_BYTES,
+});
+let allowedBytes = LIMITS.codeBytes;
+const grow = memory.grow.bind(memory);
+memory.grow = (pages) => {
+  if (memory.buffer.byteLength + pages * PAGE_BYTES > allowedBytes) throw new RangeError('out of memory');
+  return grow(pages);
+};
 const quickJs = await newQuickJSWASMModuleFromVariant(
-  newVariant(variant as unknown as QuickJSSyncVariant, { wasmMemory }),
+  newVariant(variant as unknown as QuickJSSyncVariant, { wasmMemory: memory as never }),
 );
 
-function run({ source, data }: CodeJob): CodeResult {
-  const marked = JSON.stringify(parseJson(data), (_, value) => (typeof value === 'bigint' ? BIG + value : value));
-  const revive = marked.includes(BIG)
-    ? `(_, v) => typeof v === 'string' && v.startsWith('${BIG}') ? BigInt(v.slice(${BIG.length})) : v`
-    : 'undefined';
-  const program = `(async (text) => {
-    const data = JSON.parse(text, ${revive});
-    globalThis.console = new Proxy({}, { get: () => () => {} });
-    const output = await (async function (input, trigger, steps) {\n${source}\n})(data.input, data.trigger, data.steps);
-    return JSON.stringify(output ?? null, (_, v) => {
-      if (typeof v === 'number' && !isFinite(v)) throw new RangeError('the result holds ' + v + ', which is not a number');
-      return typeof v === 'bigint' ? '${BIG}' + v : v;
-    }) ?? 'null';
-  })`;
-  return Scope.withScope((scope): CodeResult => {
-    const runtime = scope.manage(quickJs.newRuntime({ maxStackSizeBytes: STACK_BYTES }));
-    const context = scope.manage(runtime.newContext());
-    const main = scope.manage(context.unwrapResult(context.evalCode(program, 'code')));
-    const promise = scope.manage(
-      context.unwrapResult(context.callFunction(main, context.undefined, scope.manage(context.newString(marked)))),
-    );
-    runtime.executePendingJobs().dispose();
-    const state = context.getPromiseState(promise);
-    if (state.type === 'pending')
-      return { error: 'nothing, but awaited a promise that can never settle: there are no timers or requests here.' };
-    if (state.type === 'fulfilled')
-      return {
-        output: context.getString(scope.manage(state.value)).replace(new RegExp(`"${BIG}(-?\\d+)"`, 'g'), '$1'),
-      };
-    const thrown = context.dump(scope.manage(state.error));
-    // With no memory left, QuickJS cannot even make the error.
-    const error =
-      thrown === null
-        ? 'out of memory'
-        : thrown?.message === undefined
-          ? String(thrown)
-          : `${thrown.name}: ${thrown.message}`;
-    return /out of memory/.test(error) ? { error, isFatal: true } : { error };
-  });
+function hasGrown(): boolean {
+  return memory.buffer.byteLength > LIMITS.codeBytes;
+}
+
+/** Prepares JSON text for the sandbox, and allows the code the memory to hold it. */
+function admit(json: string): string {
+  allowedBytes = Math.min(allowedBytes + MEMORY_PER_BYTE_READ * json.length, MOST_MEMORY_BYTES);
+  if (!/[:,[]-?\d{16}/.test(json)) return json;
+  return ` ${JSON.stringify(parseJson(json), (_, value) => (typeof value === 'bigint' ? BIG_MARK + value : value))}`;
+}
+
+function run({ source, data, needsStandIns }: CodeJob, scope: Scope): CodeResult {
+  const runtime = scope.manage(quickJs.newRuntime({ maxStackSizeBytes: STACK_BYTES }));
+  const context = scope.manage(runtime.newContext());
+  const evaluate = (text: string): QuickJSHandle => scope.manage(context.unwrapResult(context.evalCode(text, 'code')));
+  const askServer = (request: QuickJSHandle): QuickJSHandle =>
+    context.newString(admit(requestSync(context.getString(request))));
+  const call = context.callFunction(
+    evaluate(`(${runInGuest})`),
+    context.undefined,
+    evaluate(`(async function (input, trigger, steps) {\n${source}\n})`),
+    scope.manage(context.newString(admit(data))),
+    scope.manage(context.newFunction('askServer', askServer)),
+    scope.manage(context.newString(BIG_MARK)),
+    needsStandIns ? evaluate(`(${standIns})`) : context.undefined,
+  );
+  const promise = scope.manage(context.unwrapResult(call));
+  runtime.executePendingJobs().dispose();
+  const state = context.getPromiseState(promise);
+  if (state.type === 'pending')
+    return { error: 'nothing, but awaited a promise that can never settle: there are no timers or requests here.' };
+  if (state.type === 'rejected') return { error: describeThrown(context.dump(scope.manage(state.error))) };
+  const text = context.getString(scope.manage(state.value));
+  // JSON is never empty, but the copy is when there was no memory left to make it.
+  if (text === '') return { error: 'out of memory' };
+  return { output: text.replace(new RegExp(`"${BIG_MARK}(-?\\d+)"`, 'g'), '$1') };
+}
+
+function describeThrown(thrown: { name?: string; message?: string } | null | undefined): string {
+  // With no memory left, QuickJS cannot even make the error.
+  if (thrown === null) return 'out of memory';
+  return thrown?.message === undefined ? String(thrown) : `${thrown.name}: ${thrown.message}`;
+}
+
+function isOutOfMemory(result: CodeResult): boolean {
+  return 'error' in result && /out of memory/.test(result.error);
+}
+
+function tryRun(job: CodeJob): CodeResult {
+  try {
+    const scope = new Scope();
+    const result = run(job, scope);
+    // A thread whose memory has grown is retired anyway. Disposing would abort, because quickjs-emscripten leaks a
+    // context when the memory grows during `executePendingJobs`.
+    if (!hasGrown() && !isOutOfMemory(result)) scope.dispose();
+    return result;
+  } catch (error) {
+    const isFull = /memory|allocat|abort/i.test(messageOf(error));
+    return { error: isFull ? 'out of memory' : messageOf(error), isFatal: true };
+  }
 }
 
 serveJobs((job: CodeJob, { retire }): string => {
-  let result: CodeResult;
-  try {
-    result = run(job);
-  } catch (error) {
-    const isFull = /memory|allocat|abort/i.test(messageOf(error));
-    result = { error: isFull ? 'out of memory' : messageOf(error), isFatal: true };
+  allowedBytes = LIMITS.codeBytes;
+  const result = tryRun(job);
+  // WebAssembly memory never shrinks, and the next job must not find more than its own limit.
+  if (hasGrown()) retire();
+  if ('output' in result) {
+    if (result.output.length <= LIMITS.outputBytes) return result.output;
+    throw new Fault('too_large', `The code's result is over ${megabytes(LIMITS.outputBytes)}. Have it return less.`);
   }
-  if ('output' in result) return result.output;
-  if (result.isFatal) retire();
-  if (!/out of memory/.test(result.error))
-    throw new Fault('code_error', `The code threw ${result.error.slice(0, 1000)}`);
-  const limit = megabytes(LIMITS.codeBytes);
+  const isFull = isOutOfMemory(result);
+  if (isFull || result.isFatal) retire();
+  if (!isFull) throw new Fault('code_error', `The code threw ${result.error.slice(0, 1000)}`);
+  const limit = `${Math.round(allowedBytes / 1024 / 1024)} MB`;
   throw new Fault('too_large', `The code used more than ${limit} of memory. Have it hold less at a time.`);
 });

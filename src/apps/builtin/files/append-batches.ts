@@ -37,7 +37,7 @@ function openBatch(key: string, request: FileRequest): Batch {
   const close = (): void => void (openBatches.get(key) === batch && openBatches.delete(key));
   const write = (): Promise<AppendOutcome[]> => {
     close();
-    return runFileJob('append', { ...request, rows: batch.rows }, new TimeBudget(batch.timeoutMs));
+    return runFileJob('append', { ...request, rows: batch.rows }, { budget: new TimeBudget(batch.timeoutMs) });
   };
   const batch: Batch = { rows: [], timeoutMs: 0, outcomes: withFileLock(request.path, write).finally(close) };
   openBatches.set(key, batch);

@@ -33,7 +33,7 @@ const READ_OPTION_FIELDS: Field[] = [
     dependsOn: ['file'],
     async lookup(context, values) {
       const request = requestOf(context, values);
-      return request.isWorkbook ? (await runFileJob('sheets', request, context.budget)).map(option) : [];
+      return request.isWorkbook ? (await runFileJob('sheets', request, context)).map(option) : [];
     },
   },
   {
@@ -53,8 +53,7 @@ function columnGroup(fieldOf: (column: ReturnType<FileJobs['columns']>[number]) 
   return {
     key: 'fields',
     dependsOn: ['file', 'sheet', 'headerRow', 'separator', 'encoding'],
-    expand: async (context, values) =>
-      (await runFileJob('columns', requestOf(context, values), context.budget)).map(fieldOf),
+    expand: async (context, values) => (await runFileJob('columns', requestOf(context, values), context)).map(fieldOf),
   };
 }
 
@@ -96,7 +95,7 @@ const readRows: Action = {
     const request = requestOf(context, values);
     request.options.language = call?.language;
     const range = { offset: countOf(values, 'offset'), limit: countOf(values, 'limit') };
-    return runFileJob('read', { ...request, ...range, raw: values.raw === true }, context.budget);
+    return runFileJob('read', { ...request, ...range, raw: values.raw === true }, context);
   },
 };
 

@@ -1,3 +1,4 @@
+import type { ResultMemory } from '../../../core/result-memory.ts';
 import type { TimeBudget } from '../../../core/time-budget.ts';
 import { inProcess } from '../../../workers/launch.ts';
 import { WorkerPool } from '../../../workers/pool.ts';
@@ -13,7 +14,9 @@ export const filePool = new WorkerPool<object, unknown>({
 export function runFileJob<Job extends keyof FileJobs>(
   job: Job,
   request: Parameters<FileJobs[Job]>[0],
-  timeLimit: TimeBudget,
+  { budget, memory }: { budget: TimeBudget; memory?: ResultMemory },
 ): Promise<ReturnType<FileJobs[Job]>> {
-  return filePool.run({ job, request }, { key: request.path, timeLimit }) as Promise<ReturnType<FileJobs[Job]>>;
+  return filePool.run({ job, request }, { key: request.path, timeLimit: budget, memory }) as Promise<
+    ReturnType<FileJobs[Job]>
+  >;
 }

@@ -8,12 +8,14 @@ import type {
 } from '@ai-sdk/provider';
 import { Fault, isFault } from '../../../core/fault.ts';
 import { asText, type Json } from '../../../core/json.ts';
-import { LIMITS, megabytes } from '../../../core/limits.ts';
+import { megabytes } from '../../../core/limits.ts';
 import type { AppContext } from '../../app.ts';
 import { baseUrlOf } from './index.ts';
 import type { Provider } from './providers.ts';
 import { noteOf, withoutReasoning } from './reasoning.ts';
 import { brokenReply, modelErrorFault } from './refusals.ts';
+
+const MOST_REPLY_BYTES = 10 * 1024 * 1024;
 
 export type ModelCall = Pick<LanguageModelV3CallOptions, 'prompt' | 'tools' | 'maxOutputTokens'>;
 
@@ -146,8 +148,8 @@ async function collect(
   let size = 0;
   for await (const part of stream) {
     size += 'delta' in part ? part.delta.length : 0;
-    if (size > LIMITS.outputBytes) {
-      const message = `The model's reply is over the limit of ${megabytes(LIMITS.outputBytes)}. Set the model's max_output_tokens.`;
+    if (size > MOST_REPLY_BYTES) {
+      const message = `The model's reply is over the limit of ${megabytes(MOST_REPLY_BYTES)}. Set the model's max_output_tokens.`;
       throw new Fault('too_large', message);
     }
     switch (part.type) {
