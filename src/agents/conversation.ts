@@ -22,12 +22,12 @@ import {
   type Attachment,
   argumentsOf,
   callsOf,
-  type Entry,
   promptOf,
   type Reply,
   replyOf,
   type ToolCall,
   type ToolResult,
+  type TranscriptEntry,
   textOf,
   todayIs,
 } from './messages.ts';
@@ -44,7 +44,7 @@ export interface Opening {
   /** The step or root that its paths in the journal are under. */
   parent: Path;
   /** It ends with the message to answer. */
-  history: readonly Entry[];
+  history: readonly TranscriptEntry[];
   /** Earlier turns have been left out of `history`. */
   isTrimmed?: boolean;
   files?: ReadonlyMap<string, Attachment>;
@@ -80,7 +80,7 @@ export class Conversation {
   readonly #parts: ConversationParts;
   readonly #task: Task;
   readonly #opening: Opening;
-  readonly #history: Entry[];
+  readonly #history: TranscriptEntry[];
   #tools = new Map<string, Tool>();
 
   constructor(parts: ConversationParts, task: Task, opening: Opening) {

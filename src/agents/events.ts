@@ -2,7 +2,7 @@ import { Fault } from '../core/fault.ts';
 import { type Json, stringifyJson } from '../core/json.ts';
 import { pieceOf } from '../core/page.ts';
 import { shorten } from '../core/shorten.ts';
-import { type CallState, callsOf, type Entry, shownArguments, textOf } from './messages.ts';
+import { type CallState, callsOf, shownArguments, type TranscriptEntry, textOf } from './messages.ts';
 import { hasOpenTurn, type Session } from './sessions.ts';
 import type { Transcripts } from './transcripts.ts';
 
@@ -78,7 +78,7 @@ class EventEncoder {
     if (open) yield this.#withCursor({ type: 'text-end', id: open.id, abandoned: true });
   }
 
-  *entry(entry: Entry, position: number): Generator<SessionEvent> {
+  *entry(entry: TranscriptEntry, position: number): Generator<SessionEvent> {
     yield* entry.kind === 'reply' ? this.text(entry.id, textOf(entry)) : this.close();
     const events = [
       ...(this.progress.open ? [{ type: 'text-end' as const, id: this.progress.open.id }] : []),
@@ -93,7 +93,7 @@ class EventEncoder {
   }
 }
 
-function eventsOf(entry: Entry): SessionEvent[] {
+function eventsOf(entry: TranscriptEntry): SessionEvent[] {
   if (entry.kind === 'user')
     return [{ type: 'user-message', id: entry.id, text: shorten(entry.text, VALUE_CHARACTERS) }];
   if (entry.kind === 'result')

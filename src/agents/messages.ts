@@ -34,7 +34,7 @@ export type CallState =
 export type ToolResult = { kind: 'result'; call: string; state: CallState; output: Json; date?: string };
 
 /** One entry of a transcript. The results of a reply's calls follow that reply, in the order in which they arrived. */
-export type Entry = UserMessage | Reply | ToolResult;
+export type TranscriptEntry = UserMessage | Reply | ToolResult;
 
 export type Attachment = { name: string; media_type: string; content: string };
 
@@ -73,7 +73,7 @@ export function shownArguments(call: ToolCall): JsonObject {
 export function replyOf(
   { content, usage, isCutOff }: ModelAnswer,
   { id, model, path }: { id: string; model: string; path: Path },
-  history: readonly Entry[],
+  history: readonly TranscriptEntry[],
 ): Reply {
   const taken = new Set(history.flatMap((entry) => (entry.kind === 'result' ? entry.call : [])));
   let count = 0;
@@ -98,7 +98,7 @@ export function replyOf(
 
 /** The history as a prompt for `model`, with each reply's results in the order of its calls. */
 export function promptOf(
-  history: readonly Entry[],
+  history: readonly TranscriptEntry[],
   model: string,
   files: ReadonlyMap<string, Attachment> = new Map(),
 ): LanguageModelV3Message[] {

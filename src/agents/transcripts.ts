@@ -2,14 +2,14 @@ import { parseJson, stringifyJson } from '../core/json.ts';
 import type { Base } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { Change } from '../store/store.ts';
-import { callsOf, type Entry, type ToolResult } from './messages.ts';
+import { callsOf, type ToolResult, type TranscriptEntry } from './messages.ts';
 import { type Interruption, interruptedResult } from './results.ts';
 import type { TurnInput } from './turn.ts';
 
 /** The topic on which a session's id is published when its state, transcript or partial text changes. */
 export const SESSION_CHANGED = 'session';
 
-export type StoredEntry = { position: number; created_at: number; size: number; entry: Entry };
+export type StoredEntry = { position: number; created_at: number; size: number; entry: TranscriptEntry };
 
 const ROWS_AT_ONCE = 50;
 const RELAY_MS = 100;
@@ -33,7 +33,7 @@ export class Transcripts {
   }
 
   /** Conflicts when `position` is taken. */
-  append(session: string, position: number, entry: Entry): Change[] {
+  append(session: string, position: number, entry: TranscriptEntry): Change[] {
     const { store, clock, dispatch } = this.#base;
     const row = { session_id: session, position, created_at: clock.now(), entry: stringifyJson(entry) };
     return [store.db.insertInto('session_entries').values(row), ...dispatch.publish(SESSION_CHANGED, session)];
@@ -52,7 +52,7 @@ export class Transcripts {
         .execute();
       for (const row of rows) {
         from = row.position;
-        yield { ...row, size: row.entry.length, entry: parseJson<Entry>(row.entry) };
+        yield { ...row, size: row.entry.length, entry: parseJson<TranscriptEntry>(row.entry) };
       }
       if (rows.length < ROWS_AT_ONCE) return;
     }
@@ -63,8 +63,8 @@ export class Transcripts {
     session: string,
     { position, messages = 1 }: TurnInput,
     characters: number,
-  ): Promise<{ history: Entry[]; isTrimmed: boolean }> {
-    const newestFirst: Entry[] = [];
+  ): Promise<{ history: TranscriptEntry[]; isTrimmed: boolean }> {
+    const newestFirst: TranscriptEntry[] = [];
     let used = 0;
     for await (const { entry, size } of this.walk(session, 'before', position + 1)) {
       if (newestFirst.length >= messages) used += size;

@@ -5,7 +5,7 @@ import type { Program } from '../engine/engine.ts';
 import { Path } from '../store/journal/path.ts';
 import type { Agents } from './agents.ts';
 import { Conversation, type ConversationParts } from './conversation.ts';
-import type { Entry } from './messages.ts';
+import type { TranscriptEntry } from './messages.ts';
 
 /**
  * The input of a `turn` run. It answers the session's entry at `position`, together with the messages just before it
@@ -22,7 +22,7 @@ function sum(one: Usage | undefined, other: Usage): Usage {
  * The attachments to send to the model. Those of a message that got no reply are left out: they may be why it failed,
  * and would then fail every later turn too.
  */
-function filesOf(history: readonly Entry[]): string[] {
+function filesOf(history: readonly TranscriptEntry[]): string[] {
   return history.flatMap((entry, index) =>
     entry.kind === 'user' && history[index + 1]?.kind !== 'user' ? (entry.files ?? []) : [],
   );

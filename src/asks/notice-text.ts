@@ -7,7 +7,7 @@ import type { NoticeRow } from '../store/schema/triggers.ts';
 import { type Ask, actorLabel, voidedOf } from './ask.ts';
 import { argumentLines, argumentsPreview, askUrl, pendingView } from './view.ts';
 
-export type Message = Pick<Notice, 'subject' | 'text' | 'url' | 'data'>;
+export type NoticeMessage = Pick<Notice, 'subject' | 'text' | 'url' | 'data'>;
 
 const SHOWN_ARGUMENTS = 8;
 const VALUE_CHARACTERS = 150;
@@ -23,7 +23,7 @@ const SUBJECT_PREFIXES: Partial<Record<NoticeRow['event'], string>> = {
  * Summarises an ask, so that the reader can decide whether to open it. Values are quoted, so that none can imitate our
  * own text.
  */
-export function askMessage(base: Pick<Base, 'link'>, ask: Ask, event: NoticeRow['event']): Message {
+export function askMessage(base: Pick<Base, 'link'>, ask: Ask, event: NoticeRow['event']): NoticeMessage {
   const { content } = ask;
   const values = argumentLines(content.arguments);
   const lines = [
@@ -62,7 +62,7 @@ function describeChange(ask: Ask): string {
 }
 
 /** This message goes to admins, who may not be approvers, so it contains no arguments. */
-export function stalledMessage(base: Pick<Base, 'link'>, ask: Ask, shortfall: string): Message {
+export function stalledMessage(base: Pick<Base, 'link'>, ask: Ask, shortfall: string): NoticeMessage {
   return {
     subject: `Nobody can complete: ${ask.title}`,
     text: `${shortfall}\n\nIt waits until an admin invites an approver or gives someone that role, or its run is cancelled.`,
@@ -72,7 +72,7 @@ export function stalledMessage(base: Pick<Base, 'link'>, ask: Ask, shortfall: st
 }
 
 /** Adds the number of repeats that were held back. `count` includes this message. */
-export function withCount(message: Message, count: number): Message {
+export function withCount(message: NoticeMessage, count: number): NoticeMessage {
   const data = { ...message.data, count };
   if (count === 1) return { ...message, data };
   const note = `This has happened ${count} times since it was last announced. This is the latest.`;

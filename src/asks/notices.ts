@@ -14,7 +14,7 @@ import type { Asks } from './asks.ts';
 import { denialOf } from './authority.ts';
 import type { Decider } from './decide.ts';
 import { AskLinks } from './links.ts';
-import { askMessage, type Message, withCount } from './notice-text.ts';
+import { askMessage, type NoticeMessage, withCount } from './notice-text.ts';
 import { Repeats } from './repeats.ts';
 import { Roster } from './roster.ts';
 
@@ -23,31 +23,37 @@ type Parts = { asks: Asks; apps: Apps; appCaller: AppCaller; identity: Identity;
 export interface Announcement extends Pick<NoticeRow, 'space' | 'about' | 'event'> {
   /** Distinguishes one time that this event happens to `about` from the next, such as a second failure after a retry. */
   occasion?: string;
-  /** Announcements of one event with an equal `cause` are repeats of each other. Without one it is never a repeat. */
+  /**
+   * Announcements with the same event and an equal `cause` are grouped as repeats. One without a `cause` is never
+   * grouped.
+   */
   cause?: Json;
-  /** Absent for a notice that asks for an answer, which is worded when it is sent. */
-  message?: Message;
+  /** Absent for a notice that requests an answer. Its text is built from the current ask when it is sent. */
+  message?: NoticeMessage;
 }
 
 export interface Recipient {
   connection: string;
   to?: string;
-  /** They answer through a personal link, which is for one ask, so no notice can stand for another. */
+  /** An outsider needs a separate personal link for each ask, so their notices are never grouped as repeats. */
   isOutsider?: boolean;
 }
 
 /** `token` is the secret of the personal link in the message, if it has one. */
-type Worded = { message: Message; token?: string };
+type RenderedNotice = { message: NoticeMessage; token?: string };
 
 const NOTICE_TIMER = 'notice';
 const SEND_MS = 30_000;
 const MOST_ATTEMPTS = 30;
 const FIRST_BACKOFF_MS = 10_000;
 const LONGEST_BACKOFF_MS = 3_600_000;
-const LASTING_FAULTS = ['connection_deleted', 'link_not_allowed'];
+const PERMANENT_FAULTS = ['connection_deleted', 'link_not_allowed'];
 const LINK_ADVICE = 'The link is yours alone: whoever has it can answer in your name. Opening it decides nothing.';
 
-/** The outbox: a row and a durable timer for each message, so that one failing recipient repeats no other's. */
+/**
+ * The outbox. Each message has its own row and its own durable timer, so retrying one recipient does not send it again
+ * to the others.
+ */
 export class Notices {
   readonly links: AskLinks;
   readonly #base: Base;
@@ -92,7 +98,7 @@ export class Notices {
     });
   }
 
-  /** For a timer's handler, which may be called twice. */
+  /** Like `queue`, but commits, and ignores a duplicate. Use it in a timer's handler, which may be called twice. */
   async post(announcement: Announcement, recipients: readonly Recipient[]): Promise<void> {
     if (recipients.length === 0) return;
     try {
@@ -140,7 +146,7 @@ export class Notices {
       if (!isFault(fault)) throw fault;
       const { code, message } = fault;
       const next_at =
-        attempts >= MOST_ATTEMPTS || LASTING_FAULTS.includes(code) ? null : clock.now() + backoffMs(attempts, fault);
+        attempts >= MOST_ATTEMPTS || PERMANENT_FAULTS.includes(code) ? null : clock.now() + backoffMs(attempts, fault);
       await store.commit([
         update.set({
           state: next_at === null ? 'failed' : 'pending',
@@ -157,10 +163,11 @@ export class Notices {
   async #send(row: NoticeRow): Promise<'sent' | 'dropped'> {
     const { id, space, event, recipient } = row;
     const { apps, appCaller } = this.#parts;
-    const worded = row.message === null ? await this.#wordAsk(row) : { message: parseJson<Message>(row.message) };
-    if (!worded) return 'dropped';
+    const rendered =
+      row.message === null ? await this.#renderAskNotice(row) : { message: parseJson<NoticeMessage>(row.message) };
+    if (!rendered) return 'dropped';
     const connected = await apps.bound(space, row.connection);
-    const notice = { id, event, to: recipient ?? undefined, ...withCount(worded.message, row.count ?? 1) };
+    const notice = { id, event, to: recipient ?? undefined, ...withCount(rendered.message, row.count ?? 1) };
     try {
       await appCaller.call(connected, SEND_MS, async (context) => {
         const { app } = connected;
@@ -170,13 +177,22 @@ export class Notices {
       });
     } catch (error) {
       // A mail server that refuses a message may quote the link in it.
-      throw worded.token && isFault(error) ? maskFault(error, [worded.token]) : error;
+      throw rendered.token && isFault(error) ? maskFault(error, [rendered.token]) : error;
     }
     return 'sent';
   }
 
-  /** Words an ask as it stands now. Nothing where it has closed, or its recipient may no longer answer it. */
-  async #wordAsk({ space, about, event, connection, recipient }: NoticeRow): Promise<Worded | undefined> {
+  /**
+   * Builds the message from the ask's current state. Returns `undefined` if the ask has closed, or the recipient may no
+   * longer answer it.
+   */
+  async #renderAskNotice({
+    space,
+    about,
+    event,
+    connection,
+    recipient,
+  }: NoticeRow): Promise<RenderedNotice | undefined> {
     const { asks, apps, identity } = this.#parts;
     const ask = await asks.get(about);
     if (ask?.state !== 'pending' || (ask.expires_at ?? Infinity) <= this.#base.clock.now()) return undefined;

@@ -4,7 +4,7 @@ import type { Base } from '../store/open.ts';
 import { type Change, guard, retryOnConflict } from '../store/store.ts';
 import { ASK_TIMERS } from './asks.ts';
 
-/** After a notice, its repeats are counted for this long. */
+/** After a notice is sent, its repeats are only counted for this long. */
 export const QUIET_MS = 3_600_000;
 const TIMER = 'notice-series';
 
@@ -18,7 +18,7 @@ export class Repeats {
   readonly #base: Base;
   readonly #send: (id: string) => Promise<Change[]>;
 
-  /** `send` gives the changes that have a released notice sent. */
+  /** `send` returns the changes that send a released notice. */
   constructor(base: Base, send: (id: string) => Promise<Change[]>) {
     this.#base = base;
     this.#send = send;
@@ -26,12 +26,15 @@ export class Repeats {
     base.dispatch.handle(ASK_TIMERS.closed, (ask) => this.#wakeSeriesOf(ask));
   }
 
-  /** Belongs in the commit that adds a notice to the series. */
+  /** Include these changes in the commit that adds a notice to the series. */
   added(series: string): Change[] {
     return this.#base.dispatch.at(TIMER, series, this.#base.clock.now());
   }
 
-  /** Whoever has answered the one ask that they were told of believes that they are done. */
+  /**
+   * Ends the quiet period when the announced ask closes. The recipient would otherwise assume that nothing else is
+   * waiting.
+   */
   async #wakeSeriesOf(ask: string): Promise<void> {
     const { store } = this.#base;
     const notices = await store.db
@@ -85,7 +88,7 @@ export class Repeats {
   }
 }
 
-/** A notice of an ask is worth sending only while the ask is pending. One of a failure always is. */
+/** A notice about an ask is worth sending only while the ask is pending. A notice about a failure always is. */
 const IS_CURRENT = sql<boolean>`(event not like 'ask.%'
   or exists (select 1 from asks where asks.id = notices.about and asks.state = 'pending'))`;
 

@@ -2,12 +2,12 @@ import { statSync } from 'node:fs';
 import { type AccountEntry, LOCAL } from '../accounts/account.ts';
 import { prepareCall, sendCall } from '../client/call.ts';
 import { Settings } from '../settings/settings.ts';
-import type { Check } from '../upkeep/checks.ts';
+import type { HealthCheck } from '../upkeep/checks.ts';
 import { accounts, call, print } from './kit.ts';
 import { explanationOf } from './output.ts';
 
 /** A check that throws has failed, and the others still run. */
-async function attempt(name: string, check: () => Promise<Check[]>): Promise<Check[]> {
+async function attempt(name: string, check: () => Promise<HealthCheck[]>): Promise<HealthCheck[]> {
   try {
     return await check();
   } catch (error) {
@@ -27,12 +27,12 @@ export async function doctor({ network = false }: { network?: boolean }): Promis
   if (!ok) process.exitCode = 1;
 }
 
-async function checkServer(): Promise<Check[]> {
+async function checkServer(): Promise<HealthCheck[]> {
   if ((await accounts().get()).kind !== 'countersign') return [];
   return (await call('check_server')).checks;
 }
 
-function checkFiles(settings: Settings): Check[] {
+function checkFiles(settings: Settings): HealthCheck[] {
   if (process.platform === 'win32') return [];
   const open = ['secret.key', 'accounts.json']
     .map((name) => settings.file(name))
@@ -42,8 +42,8 @@ function checkFiles(settings: Settings): Check[] {
     : [{ name: 'files', status: 'ok', message: `The key files in ${settings.home} are private.` }];
 }
 
-async function checkAccounts(network: boolean): Promise<Check[]> {
-  const check = async ({ name, kind }: AccountEntry): Promise<Check[]> => {
+async function checkAccounts(network: boolean): Promise<HealthCheck[]> {
+  const check = async ({ name, kind }: AccountEntry): Promise<HealthCheck[]> => {
     await accounts().get(name);
     if (network) {
       const prepared = await prepareCall(accounts(), 'list', { type: 'agent', account: name });

@@ -11,7 +11,7 @@ export type ImportFlags = { publish?: boolean; allowUnchecked?: boolean; dryRun?
 interface Imported {
   file: string;
   id?: string;
-  /** In a dry run, what the result would be. */
+  /** In a dry run, the result that a real import would have. */
   result: 'created' | 'updated' | 'unchanged' | 'refused';
   version?: number;
   error?: string;
@@ -19,7 +19,7 @@ interface Imported {
 
 const PLACEHOLDER_STEPS = [{ id: 'placeholder', stop: { error: 'The import of this workflow did not finish.' } }];
 
-/** Brings the server in line with a folder. A file that fails holds back only those that need it. */
+/** Imports a folder. A file that fails blocks only the files that depend on it. */
 export async function importFolder(folder: string, flags: ImportFlags): Promise<Imported[]> {
   const files = await planImport(folder);
   const fresh = new Set(files.filter(({ id }) => !id));
@@ -98,9 +98,9 @@ async function check(
   // A real import would have saved these first, and with --publish made them live.
   const names = needs.flatMap(({ key, name }) => [key, name.toLowerCase()]);
   const codes = ['not_found', 'unknown_workflow', 'unknown_agent', ...(flags.publish ? ['not_published'] : [])];
-  const isToCome = ({ code, message }: Diagnostic): boolean =>
+  const isResolvedByImport = ({ code, message }: Diagnostic): boolean =>
     codes.includes(code) && names.some((name) => message.toLowerCase().includes(`"${name}"`));
-  refuseErrors(diagnostics.filter((diagnostic) => !isToCome(diagnostic)));
+  refuseErrors(diagnostics.filter((diagnostic) => !isResolvedByImport(diagnostic)));
   // A file that differs only by the defaults that saving fills in gives a diff without a hunk.
   return { revision: stored?.revision ?? 0, isChanged: stored?.text !== text && diff.includes('@@') };
 }
@@ -118,6 +118,6 @@ function refuseErrors(diagnostics: Diagnostic[]): void {
 function explanationOf({ message, details }: Fault, { linesAbove }: SourceFile): string {
   const diagnostics = (details?.diagnostics ?? []) as Diagnostic[];
   const errors = diagnostics.filter(({ severity }) => severity === 'error');
-  const bars = errors.length > 0 ? errors : diagnostics.filter(({ severity }) => severity === 'unchecked');
-  return bars.map(({ line, message, fix }) => `Line ${line + linesAbove}: ${message} ${fix}`).join(' ') || message;
+  const blocking = errors.length > 0 ? errors : diagnostics.filter(({ severity }) => severity === 'unchecked');
+  return blocking.map(({ line, message, fix }) => `Line ${line + linesAbove}: ${message} ${fix}`).join(' ') || message;
 }

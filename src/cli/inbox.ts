@@ -21,7 +21,7 @@ async function inbox(cursor: string | undefined): Promise<void> {
   if (page.items.length === 0)
     console.log(page.next_cursor ? 'Nothing waits on this page.' : 'Nothing waits for an answer.');
   for (const listed of page.items) await answer(listed);
-  // A Gumloop account says here what its list could not cover.
+  // For a Gumloop account, these notes say what the list could not cover.
   for (const note of notesOf(page)) console.log(printable(note));
   if (page.next_cursor) console.log(printable(`For more, run this again with --cursor ${page.next_cursor}`));
 }

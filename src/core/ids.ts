@@ -4,7 +4,7 @@ import { didYouMean, likelyMeant } from './suggest.ts';
 
 export type ObjectType = 'app' | 'connection' | 'workflow' | 'agent';
 
-const PROCESS_MARK = randomBytes(5).toString('hex');
+const PROCESS_SUFFIX = randomBytes(5).toString('hex');
 let lastTime = 0;
 let counter = 0;
 
@@ -19,10 +19,10 @@ export function newId(prefix: string): string {
     lastTime = Math.max(now, lastTime + 1);
     counter = randomInt(36 ** 3);
   }
-  return `${prefix}_${lastTime.toString(36).padStart(9, '0')}${(counter++).toString(36).padStart(4, '0')}${PROCESS_MARK}`;
+  return `${prefix}_${lastTime.toString(36).padStart(9, '0')}${(counter++).toString(36).padStart(4, '0')}${PROCESS_SUFFIX}`;
 }
 
-/** 128 random bits unless told otherwise, safe in a URL. */
+/** Returns a URL-safe random secret, of 128 bits by default. */
 export function newSecret(bytes = 16): string {
   return randomBytes(bytes).toString('base64url');
 }
@@ -51,7 +51,7 @@ export function slug(name: string): string {
     .replace(/^-|-$/g, '');
 }
 
-/** The key in a full id of this space and type; any other text as it stands. */
+/** Extracts the key from a full id of this space and type. Any other reference is returned unchanged. */
 export function keyOf(reference: string, space: string, type: ObjectType): string {
   const id = parseObjectId(reference);
   return id?.space === space && id.type === type ? id.key : reference;
@@ -70,7 +70,7 @@ export class UnknownName extends Fault {
   }
 }
 
-/** Finds the one thing that a full id, a bare key or a name means. */
+/** Finds the item that a full id, a key or a name refers to. Throws if there is none, or more than one. */
 export function findNamed<T extends { key: string; name: string }>(
   items: readonly T[],
   reference: string,

@@ -4,7 +4,9 @@ import type { JsonObject } from '../core/json.ts';
 import { describe, type Effect, lastAnswerOf, refusal } from './effect.ts';
 import type { Execution } from './execution.ts';
 
-/** Puts a write whose result was lost to a person. `gate` is the approval that the write needed, if any. */
+/**
+ * Asks a person what to do about a write whose result was lost. `gate` is the approval that the write needed, if any.
+ */
 export async function askAboutDoubt(
   execution: Execution,
   effect: Effect,
@@ -16,8 +18,8 @@ export async function askAboutDoubt(
   const answered = ((await execution.load(lastAnswerOf(execution.records, path), [['terms']])) as Answer | null)?.terms;
   const answer = await execution.ask({ path, purpose: 'doubt', round: record?.sends ?? 1 }, () => {
     execution.record({ path, status: 'waiting' });
-    // Sending again is as much a decision as sending was, so it is put to the same people. After an edit, `gate` may
-    // no longer say who those were.
+    // Resending needs the same approvers as the first send. Prefer the rules of the ask that was actually answered,
+    // because an edit may have changed what `gate` says.
     const { approvers, quorum, allow_self, in_person, notify = effect.notify } = (answered ?? gate)?.rules ?? {};
     return {
       ...describe(effect, values),

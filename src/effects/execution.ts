@@ -8,16 +8,19 @@ import type { Change } from '../store/store.ts';
 import type { KeyPath, Recorded } from '../store/values/packed.ts';
 
 /**
- * A run in memory, as its program sees it.
+ * The interface through which a program uses its run.
  *
- * A program is an async function that is called again from its start whenever its run is woken or recovered, so it
- * looks at what the journal holds before it does anything anew. When a run pauses, is cancelled or is lost to another
- * process, the promises given here never settle, and the program is dropped where it stands.
+ * A program is an async function that is called again from the start whenever its run is woken or recovered, so it must
+ * check the journal before it does any work. When a run pauses, is cancelled or is taken over by another process, the
+ * promises returned here never settle, and the suspended program is garbage-collected.
  */
 export interface Execution {
   readonly run: RunRow;
   readonly records: RecordsView;
-  /** Aborts when the run is cancelled or lost. A write that has been sent is left to finish. */
+  /**
+   * Aborts when the run is cancelled or taken over by another process. A write that has already been sent may still
+   * finish.
+   */
   readonly signal: AbortSignal;
 
   recall(path: Path): StepRecord | undefined;
@@ -25,7 +28,10 @@ export interface Execution {
   record(change: StepChange, changes?: readonly Change[]): void;
   /** As `record`, for an entry of any kind. */
   append(entry: Entry, changes?: readonly Change[]): void;
-  /** Resolves once all that has been recorded is on disk, and the run is known to be still ours and not cancelled. */
+  /**
+   * Resolves once everything recorded so far is on disk. That also proves that this process still owns the run and that
+   * it is not cancelled.
+   */
   save(): Promise<void>;
   /**
    * Await this before each new piece of work. It lets other runs use the event loop when this one has had it for
@@ -35,22 +41,27 @@ export interface Execution {
 
   /** Recorded data as JSON: all of it, or what is at `paths`. Large parts come from the store. */
   load(value: Recorded | undefined, paths?: readonly KeyPath[]): Promise<Json>;
-  /** One member of a recorded list or object, for which as little is loaded as can be. */
+  /** Reads one member of a recorded list or object, loading as little as possible. */
   member(value: Recorded | undefined, key: string | number): Promise<Recorded | undefined>;
-  /** Waits until the process has memory for what the step at `path` will load, and gives the way to hand it back. */
+  /**
+   * Waits until there is memory for the data that the step at `path` will load. Returns a function that releases it.
+   */
   reserve(path: Path, bytes: number): Promise<() => void>;
-  /** For something held across `save`: `release` is called by the function given back, or when the run is dropped. */
+  /**
+   * Registers a resource that is held across an await which may never settle. `release` is called by the returned
+   * function, or when the run leaves memory.
+   */
   hold(release: () => void): () => void;
 
-  /** Raises the ask once, and gives its answer when there is one. */
+  /** Raises the ask unless an earlier replay did, and resolves with its answer. */
   ask(key: AskKey, draft: () => AskDraft): Promise<Answer>;
   /** Closes, with the next commit, the asks that these records still wait for. */
   withdrawAsks(records: readonly PathRecord[]): void;
-  /** Ends sooner once `isOver` holds, which is asked whenever the run is signalled. */
+  /** Sleeps until `until`, or until `isOver` returns true. `isOver` is checked whenever the run is signalled. */
   sleep(until: number, isOver?: () => Promise<boolean>): Promise<void>;
   /**
-   * Runs tasks side by side, all to their end. The run pauses only when every task waits, so work that may ask or
-   * sleep must be forked here and never with `Promise.all`.
+   * Runs tasks concurrently and waits for all of them. The run pauses only when every task is waiting, so concurrent
+   * work that may ask or sleep must use this instead of `Promise.all`.
    */
   together<T>(tasks: readonly (() => Promise<T>)[]): Promise<PromiseSettledResult<T>[]>;
 }

@@ -13,9 +13,9 @@ interface Lane {
 }
 
 /**
- * Limits how many runs this process has in memory, in all and for each workflow. The others wait as stored rows, in one
- * lane for each workflow. Lanes take turns at a free slot, so that a flood on one workflow leaves room for the others.
- * A slot costs little memory: a run's data has budgets of its own, in `core/memory.ts`.
+ * Limits how many runs this process has in memory, in total and for each workflow. The others wait in the store, in one
+ * queue (a "lane") for each workflow. Free slots go to the lanes in rotation, so a flood on one workflow leaves room
+ * for the others. This limits only the number of runs: their data is limited by the budgets in `core/memory.ts`.
  */
 export class Admission {
   readonly #runs: Runs;
@@ -24,7 +24,10 @@ export class Admission {
   readonly #maxQueued: number;
   readonly #admit: (id: string, lane: string) => void;
   readonly #lanes = new Map<string, Lane>();
-  /** Counted in the store, where all processes' runs are, at most once a second for each lane. */
+  /**
+   * The number of queued runs in each lane. It is read from the store, to include all processes, and cached for a
+   * second.
+   */
   readonly #queued = new LRUCache<string, Promise<{ count: number }>>({ max: 1_000, ttl: 1_000 });
   readonly #roomWaiters: (() => void)[] = [];
   #active = 0;
@@ -76,7 +79,7 @@ export class Admission {
     for (const resolve of this.#roomWaiters.splice(0, freed)) resolve();
   }
 
-  /** Counts one more queued run, or refuses it when too many of its lane are waiting. */
+  /** Counts a new queued run, or throws `rate_limited` if its lane's backlog is full. */
   async joinBacklog(run: Subject): Promise<void> {
     const counting = this.#queued.get(laneOf(run)) ?? this.#runs.countQueued(run).then((count) => ({ count }));
     this.#queued.set(laneOf(run), counting, { noUpdateTTL: true });

@@ -7,7 +7,7 @@ import { Conflict } from '../store/database.ts';
 import type { Entry } from '../store/journal/entries.ts';
 import type { Base } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
-import { isAtWork } from '../store/runs/states.ts';
+import { isRunnable } from '../store/runs/states.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
 import { laneOf } from './admission.ts';
@@ -19,7 +19,7 @@ import type { Snapshot } from './waiters.ts';
 export interface NewRun extends Pick<RunRow, 'space' | 'program' | 'subject' | 'version' | 'cause' | 'started_by'> {
   input: Json;
   session_id?: string;
-  /** A run with the same program, subject and key is given in place of a new one. */
+  /** If a run with the same program, subject and key exists, it is returned instead of starting a new one. */
   idempotency_key?: string;
   /** Committed together with the run. If one of them conflicts, no run is started. */
   changes?: readonly Change[];
@@ -58,24 +58,24 @@ export class Engine {
       throw new Fault('stopping', 'The server is stopping, and started nothing. Try again shortly.', {
         details: { retry_after_seconds: 5 },
       });
-    const repeated = newRun.idempotency_key === undefined ? undefined : await this.#repeat(newRun, waitMs);
-    if (repeated) return repeated;
+    const duplicate = newRun.idempotency_key === undefined ? undefined : await this.#findDuplicate(newRun, waitMs);
+    if (duplicate) return duplicate;
     try {
       const lane = laneOf(newRun);
       const stored = await (MEMORY.journals.hasRoom(lane) && admission.enter(lane)
         ? this.#runner.begin(this.#rowOf(newRun), newRun.input, newRun.changes)
         : this.#defer(newRun));
       const { run, records, pending } =
-        waitMs > 0 && isAtWork(stored.run.state) ? await this.wait(stored.run.id, waitMs) : stored;
+        waitMs > 0 && isRunnable(stored.run.state) ? await this.wait(stored.run.id, waitMs) : stored;
       return { run, records, pending, isNew: true };
     } catch (error) {
-      const winner = error instanceof Conflict && (await this.#repeat(newRun, waitMs));
+      const winner = error instanceof Conflict && (await this.#findDuplicate(newRun, waitMs));
       if (winner) return winner;
       throw error;
     }
   }
 
-  /** The changes that store a run and have it started, for a caller that commits it with changes of its own. */
+  /** Returns the changes that store and wake a new run, for a caller that commits them together with its own. */
   queue(newRun: NewRun): { id: string; run: RunRow; changes: Change[] } {
     const { run, changes } = this.#prepare(this.#rowOf(newRun), [{ kind: 'input', value: newRun.input }]).queue(
       newRun.changes,
@@ -98,7 +98,7 @@ export class Engine {
     return this.#prepare(run, entries).queue().changes;
   }
 
-  /** Lets effects in flight end, for up to `graceMs`, and leaves their runs queued for the next start. */
+  /** Waits up to `graceMs` for effects in flight, and leaves their runs queued for the next start. */
   stop(graceMs: number): Promise<void> {
     return this.#runner.stop(graceMs);
   }
@@ -150,7 +150,10 @@ export class Engine {
   }
 
   /** The run that already has this one's idempotency key, if any. */
-  async #repeat({ space, program, subject, idempotency_key }: NewRun, waitMs: number): Promise<Started | undefined> {
+  async #findDuplicate(
+    { space, program, subject, idempotency_key }: NewRun,
+    waitMs: number,
+  ): Promise<Started | undefined> {
     if (idempotency_key === undefined) return undefined;
     const found = await this.#runs.withKey({ space, program, subject, idempotency_key });
     return found && { ...(await this.wait(found.id, waitMs)), isNew: false };

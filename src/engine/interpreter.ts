@@ -14,7 +14,7 @@ import type { StepKind } from '../workflows/step-kind.ts';
 import type { Version, Workflows } from '../workflows/workflows.ts';
 import { type Frame, type Mock, mockedFailure, mockedFor, Skip, type StepResult, Stop } from './frame.ts';
 import { endOfRecordedWait } from './recorded-wait.ts';
-import { backoffMs, holdsFinalFault, reopening } from './retry.ts';
+import { backoffMs, hasFinalFault, reopening } from './retry.ts';
 import { StepContext, type StepRunner } from './step-context.ts';
 import { DEADLINE, TimeLimited, timedOut } from './time-limit.ts';
 import { evaluate, readsOf } from './variables.ts';
@@ -201,7 +201,7 @@ export class Interpreter {
         const waitMs = isFault(error) ? backoffMs(step.retry, attempt, error) : undefined;
         if (waitMs === undefined) throw error;
         const inside = this.#runnerOf(step).retriesWithSameAnswers ? [] : recordsInside(step, frame, path);
-        if (holdsFinalFault(inside)) throw error;
+        if (hasFinalFault(inside)) throw error;
         for (const entry of reopening(inside)) execution.append(entry);
         if (step.timeoutMs !== undefined) execution.append(noteEntry(path, DEADLINE, undefined));
         execution.record({
@@ -247,7 +247,7 @@ function withStepPath(fault: Fault, path: Path): Fault {
 /** `on_error` cannot catch a `stop` with an error in its own workflow. For a calling workflow it is an ordinary failure. */
 function isOwnStop({ code, details }: Fault, { parent }: Frame): boolean {
   if (code !== 'stopped') return false;
-  // A step lies directly under another step only where that one has called its workflow.
+  // A step's path is directly under another step's only if that step called its workflow.
   for (
     let path = Path.parse(String(details?.step));
     path.parent && path.parent.text !== parent.text;

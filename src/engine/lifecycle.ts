@@ -18,16 +18,16 @@ import type { Execution } from '../effects/execution.ts';
 import { Conflict } from '../store/database.ts';
 import type { Base } from '../store/open.ts';
 import { RUN_DUE_TIMER, type Runs } from '../store/runs/runs.ts';
-import { isAtWork, isFinished } from '../store/runs/states.ts';
+import { isFinished, isRunnable } from '../store/runs/states.ts';
 import { RUN_STATES, type RunRow, type RunState } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
 import type { Recordable, Recorded } from '../store/values/packed.ts';
 
 /** A kind of run: a workflow, one effect, or a session's turn. */
 export interface Program {
-  /** Gives the run's output, or throws its fault. See `Execution` for what it must allow for. */
+  /** Returns the run's output, or throws its fault. It may be called several times for one run: see `Execution`. */
   run(execution: Execution, input: Recorded): Promise<Recordable | undefined>;
-  /** What to commit together with a change of the run's state, which `run` already has. */
+  /** Extra changes to commit when the run changes state. `run` already has the new state. */
   changesFor?(run: RunRow): Change[];
 }
 
@@ -71,8 +71,8 @@ export class Lifecycle {
   }
 
   /**
-   * The changes that move `run` on, together with `carried`, and the row as it is once they are committed. They
-   * conflict if the stored run has been cancelled or has had another commit since `run` was read.
+   * Returns the changes that move `run` to a new state, including `carried`, and the resulting row. They conflict if
+   * the stored run has been cancelled or has had another commit since `run` was read.
    */
   transition(run: RunRow, to: Transition, carried: readonly Change[] = []): { run: RunRow; changes: Change[] } {
     if (!NEXT_STATES[run.state].includes(to.state)) throw new Conflict();
@@ -88,15 +88,15 @@ export class Lifecycle {
     };
     const isNew = run.commits === 0;
     // The run's row comes before its asks' rows in every commit, so that two processes cannot deadlock over them.
-    const changes: Change[] = [this.#runs.save(run, next), ...carried, ...this.#consequences(next, to)];
+    const changes: Change[] = [this.#runs.save(run, next), ...carried, ...this.#sideEffectsOf(next, to)];
     if (isNew || to.state !== 'processing' || run.state !== 'processing')
       changes.push(...(this.programs.get(run.program)?.changesFor?.(next) ?? []));
     // Nobody can be waiting for a run that was not stored before.
-    if (!isNew && !isAtWork(to.state)) changes.push(...dispatch.publish(RUN_SETTLED, run.id));
+    if (!isNew && !isRunnable(to.state)) changes.push(...dispatch.publish(RUN_SETTLED, run.id));
     return { run: next, changes };
   }
 
-  #consequences(run: RunRow, to: Transition): Change[] {
+  #sideEffectsOf(run: RunRow, to: Transition): Change[] {
     const { dispatch } = this.#base;
     switch (to.state) {
       case 'processing':
@@ -115,7 +115,7 @@ export class Lifecycle {
   #end(run: RunRow, { state, openAsks }: Ending): Change[] {
     return [
       ...(openAsks?.length === 0 ? [] : this.#asks.withdraw(run, openAsks)),
-      // Only a cancellation comes from outside the process that has the run.
+      // Only a cancellation can come from another process, so only then must the owner be notified.
       ...(state === 'cancelled' ? this.#base.dispatch.publish(RUN_NUDGED, run.id) : []),
       () => void this.ended[state]++,
     ];

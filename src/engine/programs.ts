@@ -51,7 +51,7 @@ interface Parts {
   workflows: Workflows;
 }
 
-/** Teaches the engine to run workflows and single effects. */
+/** Registers the engine's programs for workflows and for single effects. */
 export function definePrograms({ clock, dispatch }: Base, parts: Parts): Interpreter {
   const { engine, apps, effects, workflows } = parts;
   const interpreter = new Interpreter(clock, workflows);
@@ -74,7 +74,7 @@ export function definePrograms({ clock, dispatch }: Base, parts: Parts): Interpr
   engine.define('effect', {
     async run(execution, input) {
       const { space, subject, cause } = execution.run;
-      // The reservation ends with the run, which this call is the whole of.
+      // No release is needed: the run consists of this one call, and releases its memory when it ends.
       await execution.reserve(EFFECT_PATH, sizeOf(input));
       const call = (await execution.load(input)) as EffectInput;
       const connected = await apps.bound(space, subject);

@@ -18,8 +18,11 @@ export function backoffMs(retry: Retry | undefined, attempt: number, fault: Faul
   return Math.max(Math.min(retry.backoffMs * 2 ** (attempt - 1), retry.maxBackoffMs), asked || 0);
 }
 
-/** When several tasks fail, only the first one's fault is thrown. A retry of that must not put another's refused ask again. */
-export function holdsFinalFault(records: readonly PathRecord[]): boolean {
+/**
+ * Whether any of these steps failed with an error that must not be retried. When several tasks fail, only the first
+ * fault is thrown, and retrying that one must not raise another task's rejected ask again.
+ */
+export function hasFinalFault(records: readonly PathRecord[]): boolean {
   return records.some(
     ({ step }) => step?.status === 'failed' && !step.handled && step.error && isFinal(step.error.code),
   );

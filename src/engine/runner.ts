@@ -6,12 +6,12 @@ import { MEMORY, UNCOUNTED_BYTES } from '../core/memory.ts';
 import { Conflict } from '../store/database.ts';
 import { Records, unansweredAsks } from '../store/journal/records.ts';
 import { RUN_DUE_TIMER } from '../store/runs/runs.ts';
-import { isAtWork, isFinished } from '../store/runs/states.ts';
+import { isFinished, isRunnable } from '../store/runs/states.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import { HELD } from '../store/schema/upkeep.ts';
 import type { Change } from '../store/store.ts';
 import { Admission, laneOf } from './admission.ts';
-import { HEAVY_BYTES, setAside, verdictOn } from './crashes.ts';
+import { crashActionFor, HEAVY_BYTES, setAsideFault } from './crashes.ts';
 import { JournalWriter, type WriterHooks, type WriterParts } from './journal-writer.ts';
 import { type Program, RUN_NUDGED, RUN_SETTLED, type Transition } from './lifecycle.ts';
 import { LiveRun, type LiveRunParts } from './live-run.ts';
@@ -20,7 +20,10 @@ import { type Snapshot, Waiters } from './waiters.ts';
 const OUTAGE_RETRY_MS = 2_000;
 const FAILURE_RETRY_MS = 30_000;
 
-/** A run that this process has taken. While it is read from the store, a signal for it can only be noted. */
+/**
+ * A run that this process has taken. While it is still loading, a signal is only remembered, and handled once it is
+ * live.
+ */
 type Taken = { phase: 'loading'; isSignalled: boolean } | { phase: 'live'; live: LiveRun };
 
 /** Takes runs into memory, calls their programs, and lets them go when they pause or end. */
@@ -29,8 +32,8 @@ export class Runner {
   readonly waiters: Waiters;
   readonly #parts: WriterParts;
   readonly #liveRunParts: LiveRunParts;
-  /** Held by the one suspect whose trial it is. See `crashes.ts`. */
-  readonly #trial = new FairSlots({ total: 1, reserved: 0 });
+  /** Held by the one run that is executing alone after a crash. See `crashes.ts`. */
+  readonly #isolationSlot = new FairSlots({ total: 1, reserved: 0 });
   readonly #taken = new Map<string, Taken>();
   /** Set once the server is stopping, and called when the last run has left. */
   #onDrained: (() => void) | undefined;
@@ -65,8 +68,8 @@ export class Runner {
     const stored = new Promise<Snapshot>((resolve, reject) => {
       const committed = (): void => {
         const { run, raised } = taken[0];
-        // Nobody can have answered an ask that was stored with the run itself.
-        if (run.commits === 1) resolve(isAtWork(run.state) ? { run } : { run, records, pending: raised.splice(0) });
+        // An ask that was stored in the run's first commit cannot have been answered yet, so we need not read it back.
+        if (run.commits === 1) resolve(isRunnable(run.state) ? { run } : { run, records, pending: raised.splice(0) });
       };
       taken = this.#take(newRun, records, { committed, closed: reject });
     });
@@ -82,7 +85,7 @@ export class Runner {
     return stored;
   }
 
-  /** Lets effects in flight end, for up to `graceMs`, and leaves their runs queued for the next start. */
+  /** Waits up to `graceMs` for effects in flight, and leaves their runs queued for the next start. */
   async stop(graceMs: number): Promise<void> {
     await new Promise<void>((resolve) => {
       this.#onDrained = resolve;
@@ -110,7 +113,7 @@ export class Runner {
       closed: (error) => {
         releaseJournal?.();
         hooks?.closed(error);
-        this.#letGo(live, error);
+        this.#unload(live, error);
       },
     });
     const live = new LiveRun(writer, this.#liveRunParts);
@@ -129,26 +132,29 @@ export class Runner {
       await base.store.commit(moved.changes);
       run = moved.run;
     };
-    const verdict = verdictOn(run);
-    if (verdict === 'set_aside') {
+    const action = crashActionFor(run);
+    if (action === 'set_aside') {
       base.log.error({ run: run.id }, 'A run was set aside, since the server keeps dying with it');
-      return moveTo({ state: 'failed', error: setAside(run).toJSON() });
+      return moveTo({ state: 'failed', error: setAsideFault(run).toJSON() });
     }
     const bytes = run.replay_bytes ?? 0;
-    const endTrial = verdict === 'run_alone' ? await this.#trial.take(laneOf(run)) : undefined;
+    const endIsolation = action === 'run_alone' ? await this.#isolationSlot.take(laneOf(run)) : undefined;
     const mustWait = bytes >= UNCOUNTED_BYTES || !MEMORY.journals.hasRoom(laneOf(run));
     const release = mustWait ? await MEMORY.journals.take(laneOf(run), undefined, bytes) : undefined;
     try {
-      if (this.isStopping) return endTrial?.();
+      if (this.isStopping) return endIsolation?.();
       // If the process dies from here on, the store must already say that it had this run.
       if (wasInDeadProcess || bytes >= HEAVY_BYTES) await moveTo({ state: 'processing' });
-      const hooks = endTrial && { committed: () => void (live.run.crashes === 0 && endTrial()), closed: endTrial };
+      const hooks = endIsolation && {
+        committed: () => void (live.run.crashes === 0 && endIsolation()),
+        closed: endIsolation,
+      };
       const [live, writer]: [LiveRun, JournalWriter] = this.#take(run, await runs.journals.read(run), hooks);
       live.isSignalled = loading.isSignalled;
       if (this.isStopping) live.drain();
       void this.#execute(live, writer);
     } catch (error) {
-      endTrial?.();
+      endIsolation?.();
       throw error;
     } finally {
       release?.();
@@ -156,7 +162,8 @@ export class Runner {
   }
 
   async #execute(live: LiveRun, writer: JournalWriter): Promise<void> {
-    // Stores or claims the run. Where the rest of it is quick, that shares this commit.
+    // This commit stores a new run or claims an existing one. If the program finishes quickly, its end shares the
+    // commit.
     void writer.save();
     writer.close(await this.#callProgram(live));
   }
@@ -176,15 +183,17 @@ export class Runner {
     }
   }
 
-  #letGo(live: LiveRun, error: unknown): void {
+  #unload(live: LiveRun, error: unknown): void {
     const { run, records } = live;
     live.drop();
     if (isFinished(run.state)) this.#parts.runs.values.evict(run.id);
     this.#release(run.id, laneOf(run));
-    // A signal that came while the run was pausing, or whatever took it from us, is in the store for a fresh look.
+    // Wake the run again if it was signalled while pausing, or if a commit failed. The stored state then says what is
+    // left to do.
     if (error) this.#wakeLater(run.id, error);
     else if (run.state === 'queued' || (live.isSignalled && !isFinished(run.state))) this.#wakeOrRetry(run.id);
-    // Only an end is certain. A pause may have been stored as queued, because of a signal from another process.
+    // Pass on the state only if the run has ended. A pause may have been stored as queued instead, because another
+    // process signalled it.
     this.waiters.tell(run.id, !error && isFinished(run.state) ? { run, records } : undefined);
   }
 
@@ -241,11 +250,14 @@ export class Runner {
     return deferral;
   }
 
-  /** The run, if it has work to do and no living process is doing it. A process that is doing it gets a nudge. */
+  /**
+   * Returns the run if it has work to do and no live process owns it. If a live process does, that process is notified
+   * instead.
+   */
   async #readIfTakeable(id: string): Promise<RunRow | undefined> {
     const { dispatch, store } = this.#parts.base;
     const run = await this.#parts.runs.get(id);
-    if (!run || !isAtWork(run.state) || run.owner === HELD) return undefined;
+    if (!run || !isRunnable(run.state) || run.owner === HELD) return undefined;
     if (run.owner === null || run.owner === dispatch.worker || !(await dispatch.isAlive(run.owner))) return run;
     await store.commit(dispatch.publish(RUN_NUDGED, id));
     return undefined;

@@ -187,7 +187,7 @@ export class Rounds {
     return evaluate(execution, parent, variables, readsOf(value), (loaded) => fill(value, loaded));
   }
 
-  /** Stores that the latest round is done with. A replay does not enter it again, and its steps leave memory. */
+  /** Records that the latest round has finished. A replay skips it, and its steps' records are dropped from memory. */
   finish(output: Recorded): void {
     const { execution, parent } = this.#round;
     execution.append({ kind: 'item', path: parent, value: output });

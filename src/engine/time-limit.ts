@@ -24,8 +24,9 @@ export function timedOut({ step }: Deadline): Fault {
 }
 
 /**
- * A run as the steps inside a `timeout` see it: no wait outlasts the deadline. Their asks expire then, so that nobody
- * approves what would no longer run. An ask about a lost write has no deadline, since the write may have happened.
+ * Wraps an `Execution` for the steps inside a `timeout`, so that no wait outlasts the deadline. Their asks expire at
+ * the deadline, so that nobody approves something that would no longer run. An ask about a write with an unknown
+ * outcome is exempt, because the write may have happened.
  */
 export class TimeLimited implements Execution {
   readonly #inner: Execution;

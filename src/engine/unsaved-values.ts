@@ -17,7 +17,7 @@ export class UnsavedValues {
   readonly #runs: Runs;
   readonly #run: RunRow;
   readonly #parts = new Set<LargeValue>();
-  /** What has been stored in commits of their own, and is not yet counted in the run's row. */
+  /** Bytes that were stored in separate commits, and are not yet counted in the run's row. */
   #savedBytes = 0;
 
   constructor(runs: Runs, run: RunRow) {
@@ -25,7 +25,7 @@ export class UnsavedValues {
     this.#run = run;
   }
 
-  /** They are too much to ride in the commit of the entries. */
+  /** True if the values are too large to share a commit with the entries. */
   get needOwnCommits(): boolean {
     if (this.#parts.size === 0) return false;
     let bytes = 0;
@@ -46,7 +46,9 @@ export class UnsavedValues {
     return Object.assign(entry, { at }) as TimedEntry;
   }
 
-  /** Stores values until the rest can ride along. */
+  /**
+   * Stores the largest values in separate commits, until the rest are small enough to share a commit with the entries.
+   */
   async saveLargest(): Promise<void> {
     while (this.needOwnCommits) {
       const largest = [...this.#parts].reduce((one, other) => (other.bytes > one.bytes ? other : one));

@@ -36,8 +36,8 @@ interface Wanted {
 }
 
 /**
- * Loads the large values that one step reads. A run's variables hold only references to those, so what a run has in
- * memory is what its steps at work have loaded, and each of them first waits until the process has room for that.
+ * Loads the large values that one step reads. A run's variables hold only references to them. So a run's memory use is
+ * what its running steps have loaded, and each step first waits until the process has room for that.
  */
 export class VariableLoader {
   readonly #execution: Execution;
@@ -49,7 +49,10 @@ export class VariableLoader {
     this.#path = path;
   }
 
-  /** Variables that are plain JSON wherever `reads` lead. `alsoBytes` is other data that the step is about to load. */
+  /**
+   * Returns the variables with everything in `reads` loaded as plain JSON. `alsoBytes` is the size of other data that
+   * the step is about to load.
+   */
   load(variables: Variables, reads: Reads, alsoBytes = 0): Variables | Promise<Variables> {
     const wanted = findWanted(variables, reads);
     return wanted.length === 0 && alsoBytes === 0 ? variables : this.#load(variables, wanted, alsoBytes);
@@ -66,7 +69,7 @@ export class VariableLoader {
     parts.forEach(requireLoadable);
     const bytes = Math.max(bytesOf(parts.flat()), alsoBytes);
     if (bytes > (this.#reservation?.bytes ?? 0)) {
-      // Steps that kept what they have while they waited for more could wait for each other for ever.
+      // Release first. Steps that kept their reservations while waiting for larger ones could deadlock.
       this.release();
       this.#reservation = { bytes, release: await this.#execution.reserve(this.#path, bytes) };
     }

@@ -3,10 +3,10 @@ import { Fault } from '../core/fault.ts';
 import { Watchers } from '../core/watchers.ts';
 import type { Records } from '../store/journal/records.ts';
 import type { Runs } from '../store/runs/runs.ts';
-import { isAtWork, isFinished } from '../store/runs/states.ts';
+import { isFinished, isRunnable } from '../store/runs/states.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 
-/** A run as it is on disk, with its journal where that is still at hand. */
+/** A run's stored row, with its records if they are still in memory. */
 export interface Snapshot {
   run: RunRow;
   records?: Records;
@@ -30,7 +30,7 @@ export class Waiters {
   wait(id: string, waitMs: number, pausedMs = 0): Promise<Snapshot> {
     return this.#watchers.watch(id, {
       read: () => this.#read(id),
-      waitMs: ({ run }) => (isAtWork(run.state) ? waitMs : isFinished(run.state) ? 0 : pausedMs),
+      waitMs: ({ run }) => (isRunnable(run.state) ? waitMs : isFinished(run.state) ? 0 : pausedMs),
       firstReadAfterMs: this.#isHere(id) ? waitMs : 0,
     });
   }

@@ -1,11 +1,14 @@
 import { Dispatch } from './dispatch.ts';
-import { listRunsAtWork } from './runs/lists.ts';
+import { listRunnableRuns } from './runs/lists.ts';
 import { HELD } from './schema/upkeep.ts';
 import type { Change } from './store.ts';
 
 const RETRY_MS = 5_000;
 
-/** Dispatch for the one process that owns a SQLite store. At start it takes over all unfinished runs and timers. */
+/**
+ * Dispatch for the single process that owns a SQLite store. No other process exists, so at start-up it takes over all
+ * unfinished runs and claimed timers.
+ */
 export class LocalDispatch extends Dispatch {
   #isStarted = false;
 
@@ -23,7 +26,7 @@ export class LocalDispatch extends Dispatch {
     if (claimed.length > 0)
       await this.parts.store.commit([db.updateTable('timers').set({ owner: null }).where('owner', '<>', HELD)]);
     this.#isStarted = true;
-    for (const id of await listRunsAtWork(this.parts.store)) this.#wake(id);
+    for (const id of await listRunnableRuns(this.parts.store)) this.#wake(id);
     this.timers.check();
   }
 

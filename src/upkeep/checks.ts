@@ -1,7 +1,7 @@
 import { CLOCK_TOLERANCE_MS, isoTime } from '../core/clock.ts';
 import type { StoreStats } from './figures.ts';
 
-export type Check = { name: string; status: 'ok' | 'warning' | 'failed'; message: string };
+export type HealthCheck = { name: string; status: 'ok' | 'warning' | 'failed'; message: string };
 
 const LOW_DISK_BYTES = 1_000_000_000;
 const FULL_DISK_BYTES = 50_000_000;
@@ -9,11 +9,11 @@ const MAX_TIMER_LAG_MS = 60_000;
 
 const formatBytes = (bytes: number): string => `${Math.ceil(bytes / 1_000_000).toLocaleString('en')} MB`;
 
-function warnIf(isWrong: boolean, name: string, wrong: string, right: string): Check {
+function warnIf(isWrong: boolean, name: string, wrong: string, right: string): HealthCheck {
   return isWrong ? { name, status: 'warning', message: wrong } : { name, status: 'ok', message: right };
 }
 
-export function evaluateHealth(stats: StoreStats, dialect: string): Check[] {
+export function evaluateHealth(stats: StoreStats, dialect: string): HealthCheck[] {
   const { held, failingTriggers, failedNotices, freeBytes } = stats;
   const free = `${formatBytes(freeBytes)} are free on the data folder's disk.`;
   const disk = warnIf(freeBytes < LOW_DISK_BYTES, 'disk', `${free} Make room, or lower the retention settings.`, free);
@@ -44,7 +44,7 @@ export function evaluateHealth(stats: StoreStats, dialect: string): Check[] {
   ];
 }
 
-function checkTimers({ timers: { lagMs, outside }, slowConnection }: StoreStats): Check {
+function checkTimers({ timers: { lagMs, outside }, slowConnection }: StoreStats): HealthCheck {
   const seconds = (ms: number): number => Math.round(ms / 1000);
   const problems = [
     lagMs > MAX_TIMER_LAG_MS &&
@@ -56,7 +56,7 @@ function checkTimers({ timers: { lagMs, outside }, slowConnection }: StoreStats)
   return warnIf(problems.length > 0, 'timers', problems.join(' '), 'Due work is on time.');
 }
 
-function checkClock({ timers: { clockReached }, clockSkewMs }: StoreStats): Check {
+function checkClock({ timers: { clockReached }, clockSkewMs }: StoreStats): HealthCheck {
   const problems = [
     Math.abs(clockSkewMs) > CLOCK_TOLERANCE_MS &&
       `This machine's clock is ${Math.round(Math.abs(clockSkewMs) / 1000)} s ${clockSkewMs > 0 ? 'ahead of' : 'behind'} the database's. Synchronise both.`,

@@ -6,7 +6,7 @@ import { pageOfRows } from '../../core/page.ts';
 import { FIRST_SPACE } from '../../identity/caller.ts';
 import { listHeldRuns } from '../../store/runs/held.ts';
 import { subjectOf } from '../../store/runs/runs.ts';
-import { type Check, evaluateHealth } from '../../upkeep/checks.ts';
+import { evaluateHealth, type HealthCheck } from '../../upkeep/checks.ts';
 import type { Upkeep } from '../../upkeep/upkeep.ts';
 import { type Call, pageSize } from '../call.ts';
 import type { Handlers } from '../handler.ts';
@@ -27,7 +27,9 @@ export const upkeepHandlers: Handlers<typeof upkeepOperations> = {
     const { store, workflows } = call.services;
     const figures = await upkeepFor(call).readStats();
     const unreadable = (await workflows.allLive()).flatMap(({ fault }) => fault?.message ?? []);
-    const versions = unreadable.slice(0, 10).map((message): Check => ({ name: 'versions', status: 'failed', message }));
+    const versions = unreadable
+      .slice(0, 10)
+      .map((message): HealthCheck => ({ name: 'versions', status: 'failed', message }));
     return { checks: [...evaluateHealth(figures, store.database.dialect), ...versions] };
   },
 

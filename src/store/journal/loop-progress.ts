@@ -9,7 +9,7 @@ import type { Path } from './path.ts';
 export interface LoopProgress {
   /** Every item below this index has finished, except those in `open`. */
   next: number;
-  /** Items that a later one has overtaken. There are at most as many as run side by side. */
+  /** Unfinished items below `next`. There are at most as many as the loop's concurrency. */
   open: number[];
   /** The size of the finished items' outputs, as a JSON list. */
   bytes: number;

@@ -27,7 +27,10 @@ export interface PathRecord {
   loop?: LoopProgress;
 }
 
-/** What the entries of a run's journal add up to. What was recorded inside a loop item is dropped when that item finishes. */
+/**
+ * The current state of a run, built by applying its journal entries in order. The records inside a loop item are
+ * dropped when that item finishes.
+ */
 export class Records {
   input: Recorded = null;
   /** Absent until the run has completed, and for a workflow that gives no output. */
@@ -162,7 +165,7 @@ export class Records {
   }
 }
 
-/** Records as those who only read them have them. */
+/** A read-only view of `Records`. */
 export type RecordsView = Readonly<Omit<Records, 'apply'>>;
 
 /** The ids of the asks in `records` that the run has had no answer to. */

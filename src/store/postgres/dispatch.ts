@@ -5,7 +5,7 @@ import type pg from 'pg';
 import { messageOf } from '../../core/fault.ts';
 import { Dispatch, type DispatchParts } from '../dispatch.ts';
 import { LEASE_MS } from '../runs/runs.ts';
-import { runsAtWork } from '../runs/subqueries.ts';
+import { runnableRuns } from '../runs/subqueries.ts';
 import { HELD } from '../schema/upkeep.ts';
 import type { Change } from '../store.ts';
 import { clientConfig, quietPool } from './database.ts';
@@ -14,21 +14,20 @@ import { DATABASE_NOW, PubSub } from './pubsub.ts';
 const HEARTBEAT_MS = 2_000;
 // A process with no free slot for a run holds the job this long, so that it takes no more jobs than it can start.
 const LONGEST_JOB_MS = 5_000;
-const JOBS_AT_ONCE = 4;
-const SWEPT_AT_ONCE = 500;
+const JOB_CONCURRENCY = 4;
+const SWEEP_BATCH_SIZE = 500;
 // An advisory lock key. Any number will do, as long as nothing else in the database uses it.
 const SWEEP_LOCK = 7878;
 
 // No process can send a heartbeat while the database is down, so none counts as dead until it has been up for a lease.
 const HAS_BEEN_UP_FOR_A_LEASE = isALeaseAway(sql`pg_postmaster_start_time()`);
-const HAS_LAPSED = sql<boolean>`${isALeaseAway(sql`to_timestamp(seen_at / 1000.0)`)} and ${HAS_BEEN_UP_FOR_A_LEASE}`;
+const IS_LEASE_EXPIRED = sql<boolean>`${isALeaseAway(sql`to_timestamp(seen_at / 1000.0)`)} and ${HAS_BEEN_UP_FOR_A_LEASE}`;
 
 /**
- * Dispatch between processes that share a Postgres.
- *
- * graphile-worker delivers each wake-up to one process, but its jobs are only hints: our own tables say who owns a run or
- * a timer. A process is alive while its heartbeat renews its row in `workers`. Once that lease has lapsed, any other
- * process frees what it owned and delivers it again. So a crash costs a delay of one lease, and loses nothing.
+ * Dispatch between processes that share a Postgres database. graphile-worker delivers each wake-up to one process, but
+ * its job is only a hint. Ownership of runs is in our own tables: every process sends a heartbeat, and a sweep finds
+ * the runs of a process whose lease has expired and delivers them again. So a lost job or a dead process only delays a
+ * run.
  */
 export class PostgresDispatch extends Dispatch {
   readonly #pool: pg.Pool;
@@ -45,12 +44,12 @@ export class PostgresDispatch extends Dispatch {
 
   constructor(url: string, parts: DispatchParts) {
     super(parts);
-    this.#pool = quietPool({ ...clientConfig(url), max: JOBS_AT_ONCE + 1 });
+    this.#pool = quietPool({ ...clientConfig(url), max: JOB_CONCURRENCY + 1 });
     this.#logger = new Logger(() => (level, message) => (level === 'error' ? parts.log.debug({}, message) : undefined));
     this.#pubsub = new PubSub(url, parts.store, this.worker, (topic, message) => this.emit(topic, message));
   }
 
-  /** Must come before anything is committed or cached. */
+  /** Call this before anything is committed or cached. */
   async open(): Promise<this> {
     await runMigrations({ pgPool: this.#pool, logger: this.#logger });
     await this.#pubsub.keepConnected();
@@ -88,7 +87,8 @@ export class PostgresDispatch extends Dispatch {
     await Promise.allSettled([this.#jobs?.gracefulShutdown(), this.timers.stop(), drained]);
     this.#stopping.abort();
     await this.#heartbeats;
-    // Others then take over at once whatever is left, without waiting for the lease to lapse.
+    // Deleting our row lets other processes take over our remaining work immediately, without waiting for the lease to
+    // expire.
     await store.commit([store.db.deleteFrom('workers').where('id', '=', this.worker)]).catch(() => {});
     await Promise.allSettled([this.#pubsub.close(), this.#pool.end()]);
   }
@@ -129,7 +129,7 @@ export class PostgresDispatch extends Dispatch {
   /** graphile-worker ends its pool when it cannot reach the database, so a new one is made as needed. */
   #takeJobs(): void {
     if (this.#jobs) return;
-    const options = { concurrency: JOBS_AT_ONCE, noHandleSignals: true, pollInterval: 1_000, logger: this.#logger };
+    const options = { concurrency: JOB_CONCURRENCY, noHandleSignals: true, pollInterval: 1_000, logger: this.#logger };
     const run = async (payload: unknown): Promise<void> => {
       // A wake-up that fails is not retried as a job: the sweep finds its run again.
       await Promise.race([
@@ -144,18 +144,21 @@ export class PostgresDispatch extends Dispatch {
     this.#jobs.promise.then(forget, forget);
   }
 
-  /** Frees what dead processes held, and delivers again each run that is due and has neither an owner nor a job. */
+  /**
+   * Releases the timers and jobs of dead processes, and delivers again every due run that has neither a live owner nor
+   * a job.
+   */
   async #sweep(): Promise<void> {
     const { db } = this.parts.store;
     // The lock keeps two sweeps from doing the same work at the same moment. It ends with the statement.
-    const alone = sql<boolean>`(select pg_try_advisory_xact_lock(${sql.lit(SWEEP_LOCK)}))`;
+    const hasSweepLock = sql<boolean>`(select pg_try_advisory_xact_lock(${sql.lit(SWEEP_LOCK)}))`;
     const isOrphan = sql<boolean>`owner is distinct from ${sql.lit(HELD)} and not exists (select 1 from workers where workers.id = owner)`;
     const isStuck = isALeaseAway(sql`locked_at`);
     // A job that was added while the clock ran ahead is not due yet. Adding it again makes it due now.
     const hasJob = sql`exists (select 1 from graphile_worker.jobs where key = runs.id and run_at <= clock_timestamp())`;
-    const due = runsAtWork(sql<boolean>`${alone} and ${isOrphan} and not ${hasJob}`, SWEPT_AT_ONCE);
+    const due = runnableRuns(sql<boolean>`${hasSweepLock} and ${isOrphan} and not ${hasJob}`, SWEEP_BATCH_SIZE);
     const steps = [
-      ...(performance.now() < this.#judgesLeasesAt ? [] : [sql`delete from workers where ${HAS_LAPSED}`]),
+      ...(performance.now() < this.#judgesLeasesAt ? [] : [sql`delete from workers where ${IS_LEASE_EXPIRED}`]),
       sql`update timers set owner = null where owner is not null and ${isOrphan}`,
       sql`select graphile_worker.force_unlock_workers(array_agg(distinct locked_by)) from graphile_worker.jobs where ${isStuck} having count(*) > 0`,
       sql`select count(*) from graphile_worker.complete_jobs(array(select id from graphile_worker.jobs where key is null and locked_at is null))`,

@@ -29,7 +29,7 @@ export function listWorkflowRuns(
 ): Promise<RunRow[]> {
   const { space, workflows, state, mockedBy } = filter;
   const isRareState = state !== undefined && state !== 'completed';
-  // The index of the rarest condition must be the one used, so the others are written in a form that no index serves.
+  // To make the database use the most selective index, the other conditions are written in a form that cannot use one.
   const subject = isRareState ? sql`subject || ''` : sql`subject`;
   const program = isRareState || workflows ? sql`program || ''` : sql`program`;
   let query = db.selectFrom('runs').selectAll().where('space', '=', space).where(program, '=', 'workflow');
@@ -55,7 +55,7 @@ export function listRunsCausedBy(
 }
 
 /** The runs that have work to do, oldest first. */
-export async function listRunsAtWork({ db }: Store): Promise<string[]> {
+export async function listRunnableRuns({ db }: Store): Promise<string[]> {
   const runs = await db
     .selectFrom('runs')
     .select('id')

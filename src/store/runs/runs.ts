@@ -10,7 +10,7 @@ import { LargeValues } from '../values/large-values.ts';
 import { RunData } from '../values/run-data.ts';
 import { inStates, UNFINISHED_STATES } from './states.ts';
 
-/** How long a process may go unheard before another takes over its runs. */
+/** How long a process may go without a heartbeat before another takes over its runs. */
 export const LEASE_MS = 8_000;
 
 /** The kind of timer that ends a paused run's sleep. */
@@ -123,7 +123,8 @@ export class Runs {
     if (run.commits === 0) return this.#insert(next);
     const { id, state, owner, finished_at } = next;
     if (state === 'cancelled') {
-      // This takes no position in the journal. That is left for the result of a write that is still in flight.
+      // A cancellation does not use up a journal position, so the result of a write that is still in flight can be
+      // stored there.
       const unfinished = this.#store.db.updateTable('runs').where('id', '=', id).where('finished_at', 'is', null);
       return guard(unfinished.set({ state, owner, finished_at }));
     }
@@ -132,7 +133,7 @@ export class Runs {
     return guard(state === 'processing' && owner === run.owner ? this.#goOn(next) : this.#advance(next));
   }
 
-  /** Has the run look again at what it waits for. */
+  /** Signals the run: something that it waits for may have happened. A paused run is queued. */
   signal(id: string): Change[] {
     return [this.#signal({ id }), ...this.#dispatch.wake(id)];
   }

@@ -7,12 +7,15 @@ export function isFinished(state: RunState): boolean {
   return state === 'completed' || state === 'failed' || state === 'cancelled';
 }
 
-/** Whether the run will move on without a person or a timer. */
-export function isAtWork(state: RunState): boolean {
+/** Whether the run is queued or processing, and so will make progress without a person or a timer. */
+export function isRunnable(state: RunState): boolean {
   return state === 'queued' || state === 'processing';
 }
 
-/** A condition on runs. It repeats that of the index of runs that are not completed, which is what lets a query use it. */
+/**
+ * An SQL condition on a run's state. It repeats the condition of the partial index on unfinished runs, because
+ * otherwise the index is not used.
+ */
 export function inStates(states: readonly Exclude<RunState, 'completed'>[]): RawBuilder<boolean> {
   return sql`(state <> 'completed' and state in (${sql.join(states.map((state) => sql.lit(state)))}))`;
 }

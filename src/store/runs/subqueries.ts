@@ -16,7 +16,7 @@ export function hasRuns(space: Expression<unknown>, subject: Expression<unknown>
 }
 
 /** The ids of runs that have work to do. `condition` may read `runs.id` and `owner`. */
-export function runsAtWork(condition: Expression<boolean>, limit: number): RawBuilder<{ id: string }> {
+export function runnableRuns(condition: Expression<boolean>, limit: number): RawBuilder<{ id: string }> {
   return sql`select id from runs where ${inStates(['queued', 'processing'])} and ${condition}
     order by state, id limit ${sql.lit(limit)}`;
 }

@@ -121,7 +121,7 @@ export class LargeValues {
   /** Frees the memory that the cache holds for a run that has ended. */
   evict(run: string): void {
     const keys = this.#keysByRun.get(run);
-    // Whoever waited for the run is about to show its data.
+    // Deferred, because a caller that waited for the run is about to read its data.
     if (keys) setImmediate(() => [...keys].map((key) => this.#cache.delete(key)));
   }
 
@@ -161,7 +161,7 @@ export class LargeValues {
   async #readAll(large: LargeValue): Promise<Json> {
     const chunks: Json[] = [];
     for (let chunk = 0; chunk < chunkCount(large); chunk++) {
-      // SQLite answers without yielding, and other work must get its turn.
+      // SQLite queries are synchronous, so yield to let other work run.
       if (chunk > 0) await nextTick();
       chunks.push(await this.#parse(large, chunk));
     }

@@ -31,7 +31,7 @@ export class RunData {
     this.#journals = journals;
   }
 
-  /** The whole value or, with `paths`, one that is right at those paths and has null for the large parts elsewhere. */
+  /** Loads the whole value. With `paths`, it loads only the large parts at those paths, and the others are null. */
   async load(value: Recorded | undefined, paths?: readonly KeyPath[]): Promise<Json> {
     if (!(value instanceof Packed)) return value ?? null;
     const parts = paths ? partsAt(value, paths) : value.parts;
@@ -47,7 +47,7 @@ export class RunData {
     return output === undefined ? undefined : this.load(output);
   }
 
-  /** One member of a list or an object, for which as little is loaded as can be. */
+  /** Reads one member of a list or an object, loading as little as possible. */
   async member(value: Recorded | undefined, key: string | number): Promise<Recorded | undefined> {
     const whole = wholeOf(value);
     if (whole?.type === 'list') return this.#values.element(whole, Number(key));
