@@ -53,6 +53,7 @@ export const action = defineStep({
   },
 
   guardCheck: {
+    alwaysAsks: true,
     fixedPart({ approval: ask }, { written: { approval, params, ...rest }, options, wasGuarded, asksSameApprovers }) {
       const canOnlyStopRun = !ask || (!ask.rules.editable && ask.onReject === 'fail' && ask.onExpire === 'fail');
       return {

@@ -17,6 +17,7 @@ export const checkpoint = defineStep({
   read: (step, reader) => reader.ask(step.checkpoint, ['checkpoint']),
   outputShape: () => answerShape([]),
   guardCheck: {
+    alwaysAsks: true,
     isHarmlessToAdd: true,
     askCoversLaterSteps: true,
     fixedPart: (_, { written, wasGuarded }) => (wasGuarded ? { ...written, checkpoint: true } : written),

@@ -23,6 +23,7 @@ export const humanInput = defineStep({
   outputShape: ({ questions }) => answerShape(questions),
 
   guardCheck: {
+    alwaysAsks: true,
     isHarmlessToAdd: true,
     askCoversLaterSteps: true,
     fixedPart: ({ questions }, { written, wasGuarded }) =>

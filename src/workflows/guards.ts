@@ -26,7 +26,8 @@ function hasGuardedAsk({ ask }: Step): boolean {
 function alwaysStops(step: Step): boolean {
   const { ask } = step;
   const continuesAnyway = step.continuesOnError || ask?.onReject === 'continue' || ask?.onExpire === 'continue';
-  return hasGuardedAsk(step) && !step.if && !ask?.if && !continuesAnyway;
+  const alwaysAsks = !!step.kind.guardCheck?.alwaysAsks && !step.if && !ask?.if;
+  return hasGuardedAsk(step) && alwaysAsks && !continuesAnyway;
 }
 
 /** The ids of the guarded steps of `before` that `after` drops or may loosen. */

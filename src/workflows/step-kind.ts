@@ -68,6 +68,8 @@ export interface CheckContext {
 export interface GuardExemptions<Body> {
   /** The step changes nothing outside its run, so a new one at the top level weakens no guard. */
   readonly isHarmlessToAdd?: boolean;
+  /** The step raises its ask whenever it runs, unless the ask has an `if`. */
+  readonly alwaysAsks?: boolean;
   /** Accepting the step's ask approves whatever follows it in its list, so those steps may change. */
   readonly askCoversLaterSteps?: boolean;
   /** The part of the step that must stay the same between versions. By default it is `written` and `options`. */

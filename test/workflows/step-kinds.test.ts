@@ -162,6 +162,16 @@ test.each([
   });
 });
 
+test("a new kind's ask may depend on data, so a change of the trigger counts against its guard", async () => {
+  const server = await probeServer({ stepKinds });
+  const steps = [{ id: 'ok', sign: { title: 'Sure?', ...GUARD } }];
+  const { id } = await server.publish(source(steps));
+  await server.call('replace_source', { id, expected: 1, source: source(steps, { trigger: 'webhook' }) });
+  await expect(server.relayed().call('publish', { id, expected: 2, confirm: true })).rejects.toMatchObject({
+    code: 'direct_confirmation_required',
+  });
+});
+
 test.skipIf(!hasBrowser)('the web app draws a new kind', async () => {
   const server = await probeServer({ stepKinds });
   await server.call('create', { type: 'workflow', source: source([rescued({ approval: true }), looped()]) });
