@@ -86,7 +86,7 @@ function fixedPartOf({ definition, bindings, language }: BoundVersion, guard: St
       ...(step.id !== guard.id && { condition, on_error }),
     };
   };
-  // None of the old steps can read a new one without being changed itself.
+  // Adding such a step is safe, because an existing step could read its output only if that step were changed too.
   const isHarmlessAddition = ({ id, kind, lists }: Step): boolean =>
     !oldIds.has(id) && !!kind.guardCheck?.isHarmlessToAdd && lists.length === 0;
   const steps = listOf(definition.steps.filter((step) => !isHarmlessAddition(step)));
