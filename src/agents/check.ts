@@ -13,7 +13,7 @@ import type { Checker } from '../workflows/check.ts';
 import { overruledCondition } from '../workflows/check-approval.ts';
 import { unanswerableAsk } from '../workflows/check-approvers.ts';
 import type { Reader } from '../workflows/reader.ts';
-import { type Path, Source } from '../workflows/source.ts';
+import { findingOf, type Path, Source } from '../workflows/source.ts';
 import { inputsOf } from '../workflows/trigger.ts';
 import type { Workflows } from '../workflows/workflows.ts';
 import {
@@ -89,7 +89,7 @@ async function attempt<T>(source: Source, at: Path, work: () => Promise<T>): Pro
     return await work();
   } catch (error) {
     if (!isFault(error)) throw error;
-    source.report(at, { code: error.code, message: error.message, fix: 'Name one that is ready for use.' });
+    source.report(at, findingOf(error, 'Name one that is ready for use.'));
     return undefined;
   }
 }

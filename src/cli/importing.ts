@@ -1,4 +1,5 @@
 import { type Node, stringify } from 'yaml';
+import { errorFor } from '../catalogue/wording.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { slug } from '../core/ids.ts';
 import type { Diagnostic } from '../workflows/source.ts';
@@ -98,8 +99,8 @@ async function check(
   // A real import would have saved these first, and with --publish made them live.
   const names = needs.flatMap(({ key, name }) => [key, name.toLowerCase()]);
   const codes = ['not_found', 'unknown_workflow', 'unknown_agent', ...(flags.publish ? ['not_published'] : [])];
-  const isResolvedByImport = ({ code, message }: Diagnostic): boolean =>
-    codes.includes(code) && names.some((name) => message.toLowerCase().includes(`"${name}"`));
+  const isResolvedByImport = ({ code, reference = '' }: Diagnostic): boolean =>
+    codes.includes(code) && names.includes(reference.toLowerCase());
   refuseErrors(diagnostics.filter((diagnostic) => !isResolvedByImport(diagnostic)));
   // A file that differs only by the defaults that saving fills in gives a diff without a hunk.
   return { revision: stored?.revision ?? 0, isChanged: stored?.text !== text && diff.includes('@@') };
@@ -115,7 +116,8 @@ function refuseErrors(diagnostics: Diagnostic[]): void {
 }
 
 /** Explains a fault, with line numbers adjusted to those of the file. */
-function explanationOf({ message, details }: Fault, { linesAbove }: SourceFile): string {
+function explanationOf(fault: Fault, { linesAbove }: SourceFile): string {
+  const { message, details } = errorFor(fault.toJSON(), 'cli');
   const diagnostics = (details?.diagnostics ?? []) as Diagnostic[];
   const errors = diagnostics.filter(({ severity }) => severity === 'error');
   const blocking = errors.length > 0 ? errors : diagnostics.filter(({ severity }) => severity === 'unchecked');

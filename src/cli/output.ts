@@ -57,8 +57,8 @@ export function errorText(error: unknown, isForPerson: boolean): string {
     ? errorFor(error.toJSON(), 'cli')
     : { code: 'internal_error', message: messageOf(error) };
   if (!isForPerson) return stringifyJson({ error: body });
-  // The message names the fields already.
-  const { fields: _, ...rest } = body.details ?? {};
+  // The message names these already.
+  const { fields: _fields, reference: _reference, ...rest } = body.details ?? {};
   const details = Object.keys(rest).length > 0 ? `\n${stringifyJson(rest, 2)}` : '';
   return printable(`${body.message} (${body.code})${details}`);
 }

@@ -26,7 +26,7 @@ export class Fault extends Error {
   readonly uncertain: boolean;
   #status: number;
 
-  constructor(code: ErrorCode | (string & {}), message: string, options: FaultOptions = {}) {
+  constructor(code: ErrorCode | ForeignCode | 'accepted', message: string, options: FaultOptions = {}) {
     super(message, { cause: options.cause });
     this.code = code as ErrorCode;
     this.#status = options.status ?? errorKind(code).status;
@@ -81,6 +81,6 @@ export function toFault(error: unknown): Fault {
 }
 
 /** Whether `toFault` can name the cause. Any other error is a bug, and belongs in the log. */
-export function isForeseen(error: unknown): boolean {
+export function isExpectedError(error: unknown): boolean {
   return isFault(error) || error instanceof Outage;
 }

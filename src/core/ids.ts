@@ -64,6 +64,7 @@ export class UnknownName extends Fault {
 
   constructor(type: ObjectType, reference: string, key: string, names: string[]) {
     super('not_found', `There is no ${type} "${reference}".${didYouMean(key, names)}`, {
+      details: { reference: key },
       next: [{ to: 'see them all', call: 'list', input: { type } }],
     });
     this.isNearMiss = likelyMeant(key, names) !== undefined;

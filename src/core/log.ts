@@ -1,2 +1,2 @@
-/** The part of the server's logger that the domain uses. Nothing passed to it may hold a secret. */
+/** The logger, as the rest of the code sees it. Never pass it a secret. */
 export type Log = Record<'debug' | 'info' | 'warn' | 'error', (fields: object, message: string) => void>;

@@ -1,5 +1,5 @@
 import { errorFor } from '../catalogue/wording.ts';
-import { isForeseen, toFault } from '../core/fault.ts';
+import { isExpectedError, toFault } from '../core/fault.ts';
 import { stringifyJson } from '../core/json.ts';
 import type { Services } from '../operations/services.ts';
 import type { HookReply } from '../triggers/request.ts';
@@ -34,7 +34,7 @@ function responseOf({ status, headers, body, isVerbatim }: HookReply): Response 
 }
 
 function errorResponse(error: unknown): HookReply {
-  if (!isForeseen(error)) throw error;
+  if (!isExpectedError(error)) throw error;
   const fault = toFault(error);
   const { status } = fault;
   const { code, message, details } = errorFor(fault.toJSON(), 'rest');

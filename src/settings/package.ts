@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 
 const load = createRequire(import.meta.url);
-// By its own name the package is found alike from the source and from any file of the bundle.
+// Resolving the package by its own name works both from the source and from any file of the bundle.
 const root = dirname(load.resolve('countersign/package.json'));
 
 export const VERSION: string = load('countersign/package.json').version;

@@ -1,13 +1,13 @@
 import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import type { Settings } from './settings.ts';
 
-/** What a running server leaves in its data folder for the clients on this machine. It outlives a killed server. */
+/** `server.json`, through which clients on this machine find the server. A killed server leaves a stale one behind. */
 export interface ServerFile {
   pid: number;
-  /** Where the server listens, which a proxy's public URL may differ from. */
+  /** The address that the server listens on. Behind a proxy, this is not its public URL. */
   url: string;
   version: string;
-  /** Signs in as the owner until this server ends. */
+  /** A bearer token with the owner's rights. It is valid until this server stops. */
   token: string;
   /** For a background server: how long it keeps running without a request or other work. */
   idleMs?: number;

@@ -70,16 +70,6 @@ export class Settings {
     const value = own(this.#config, name) ?? own(this.#config, variable) ?? '';
     return { text: asText(value), source: `"${name}" in ${this.file('config.json')}` };
   }
-
-  /** @deprecated Use `get`. */
-  text(name: SettingName): string | undefined {
-    return this.#find(name).text || undefined;
-  }
-
-  /** @deprecated Use `get`. */
-  count(name: SettingName): number | undefined {
-    return this.get(name) as number | undefined;
-  }
 }
 
 function variableOf(name: string): string {

@@ -30,7 +30,8 @@ export function reachWarnings(base: Base, { definition }: Version, hasUrl: boole
       code: 'stops_at_reboot',
       message:
         'This server was started in the background, so after a reboot the trigger is off until a client starts it again.',
-      fix: 'To keep it on, run `countersign serve` as a service; get_help with topic "deployment" shows how.',
+      fix: 'Run the server as a service to keep it on.',
+      next: [{ to: 'see how', read: 'deployment' }],
     });
   }
   return warnings;

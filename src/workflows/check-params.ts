@@ -12,6 +12,7 @@ import type { Resolver } from '../parameters/resolver.ts';
 import type { StepBinding } from './definition.ts';
 import { outputShape } from './output-shape.ts';
 import type { Finding, Path, Source } from './source.ts';
+import { findingOf } from './source.ts';
 
 /** An action step or an app's trigger, as it is written. */
 export interface AppUse {
@@ -56,15 +57,14 @@ export async function checkUse(check: UseCheck, use: AppUse): Promise<CheckedUse
     } catch (error) {
       if (!isFault(error)) throw error;
       source.report([...at, key], {
+        ...findingOf(error, fix),
         code: error.code === 'not_found' ? `unknown_${key}` : error.code,
-        message: error.message,
         step,
-        fix,
       });
       return undefined;
     }
   }
-  const app = await attempt('app', 'Name an app that list shows.', () => apps.find(by.space, use.app));
+  const app = await attempt('app', 'Name an app that exists.', () => apps.find(by.space, use.app));
   if (!app) return undefined;
   const capability = await attempt(use.kind, `Name one of the app's ${use.kind}s.`, () =>
     (use.kind === 'action' ? actionOf : triggerOf)(app, use.name),
@@ -165,25 +165,27 @@ function pathOf(params: JsonObject, key: string | undefined): Path {
   return key in params || dot < 0 ? [key] : [key.slice(0, dot), key.slice(dot + 1)];
 }
 
+const SEE_FIELDS = [{ to: 'see the fields', call: 'resolve_parameters' }];
+
 function fixOf(field: Field | undefined, suggestion: unknown): string {
-  if (field?.type === 'embedded') return 'Write the picked that resolve_parameters gives once the file is picked.';
-  if (suggestion === undefined) return 'Correct or remove it; resolve_parameters shows the fields.';
-  return `Write ${stringifyJson(suggestion)} if that is what you mean; resolve_parameters shows the rest.`;
+  if (field?.type === 'embedded') return 'Once the file is picked, write the value that the field shows as picked.';
+  if (suggestion === undefined) return 'Correct or remove it.';
+  return `Write ${stringifyJson(suggestion)} if that is what you mean.`;
 }
 
 function reportResolution({ fields, invalid, missing, unchecked, given }: Resolution, report: Report): void {
   const byKey = new Map(fields.map(({ field }) => [field.key, field]));
   for (const { key, message, suggestions } of invalid) {
     const fix = fixOf(byKey.get(key), suggestions[0]);
-    report(key, { code: byKey.has(key) ? 'invalid_parameter' : 'unknown_parameter', message, fix });
+    report(key, { code: byKey.has(key) ? 'invalid_parameter' : 'unknown_parameter', message, fix, next: SEE_FIELDS });
   }
   for (const key of missing) {
     const fallback = byKey.get(key)?.default;
     const fix =
       fallback === undefined
-        ? `Add ${key}; resolve_parameters shows what it takes.`
+        ? `Add ${key}.`
         : `Its default is not filled in for you: write ${key}: ${stringifyJson(fallback)}.`;
-    report(undefined, { code: 'missing_parameter', message: `${key} is required.`, fix });
+    report(undefined, { code: 'missing_parameter', message: `${key} is required.`, fix, next: SEE_FIELDS });
   }
   for (const { key, message } of unchecked) {
     report(key, {

@@ -22,7 +22,7 @@ import {
 } from './definition.ts';
 import type { Reader } from './reader.ts';
 import { checkReferences } from './references.ts';
-import { type Path, Source } from './source.ts';
+import { findingOf, type Path, Source } from './source.ts';
 import { triggerShape } from './trigger.ts';
 import type { Version, Workflows } from './workflows.ts';
 
@@ -199,10 +199,9 @@ async function reportingFaults<T>(
   } catch (error) {
     if (!isFault(error)) throw error;
     source.report(at, {
+      ...findingOf(error, 'Name one that exists and is ready for use.'),
       code: error.code === 'not_found' ? notFoundCode : error.code,
-      message: error.message,
       step,
-      fix: 'Name one that list shows and that is ready for use.',
     });
     return undefined;
   }

@@ -17,6 +17,7 @@ import type { z } from 'zod';
 import { Fault, messageOf } from '../core/fault.ts';
 import { checkJson, isObject, type Json, parseJson, stringifyJson } from '../core/json.ts';
 import { LIMITS, megabytes } from '../core/limits.ts';
+import type { NextStep } from '../core/next-step.ts';
 import { didYouMean } from '../core/suggest.ts';
 import { hasTemplate } from '../parameters/given.ts';
 
@@ -32,10 +33,19 @@ export type Diagnostic = {
   line: number;
   step?: string;
   fix: string;
+  /** What else helps with the fix. It is put into the reader's words, and added to `fix`, when it is shown. */
+  next?: NextStep[];
+  /** The name that leads to nothing, or to a workflow that is not published. */
+  reference?: string;
 };
 
 /** A diagnostic before it has been given its line. It is an error unless it says otherwise. */
 export type Finding = Omit<Diagnostic, 'line' | 'severity'> & { severity?: Diagnostic['severity'] };
+
+/** A fault that a check met, as a finding. */
+export function findingOf({ code, message, next, details }: Fault, fix: string): Finding {
+  return { code, message, fix, next, reference: details?.reference as string | undefined };
+}
 
 const MAX_ALIASES = 100;
 
@@ -166,7 +176,8 @@ export class Source {
             : {
                 code: 'invalid_value',
                 message: `${name}: ${issue.message.replace(/^Invalid input: /, '')}.`,
-                fix: 'Correct it; get_help shows the language.',
+                fix: 'Correct it.',
+                next: [{ to: 'find the page on the language', call: 'get_help' }],
               };
         this.report(at, { ...finding, step });
       }

@@ -19,6 +19,19 @@ async function hook(source) {
   return { server, id, url, post, diagnostics, writes: server.probe.writes };
 }
 
+test('a file may fill the whole 10 MB of a request, although its base64 is larger', async () => {
+  const { post } = await hook(
+    keeping(
+      '{webhook: {respond: when_finished}}',
+      'trigger.body.base64.size',
+      'output: "{{ steps.keep.output.value }}"',
+    ),
+  );
+  const send = (bytes) => post(Buffer.alloc(bytes, 0xff), { 'content-type': 'application/pdf' });
+  const limit = 10 * 1024 * 1024;
+  expect(await (await send(limit)).json()).toBe(Math.ceil(limit / 3) * 4);
+});
+
 test('when_finished answers with the output, and keeps large integers exact', async () => {
   const { post } = await hook(
     keeping('{webhook: {respond: when_finished}}', 'trigger.body', 'output: "{{ steps.keep.output.value }}"'),

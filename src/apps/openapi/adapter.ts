@@ -83,7 +83,8 @@ async function parseInThread(job: DescriptionJob, key: string): Promise<ApiDefin
       error instanceof WorkerFault
         ? `It could not be read (${error.exitCause ?? `over ${PARSE_TIMEOUT_MS / 1000} s`}). Try a smaller one.`
         : error.message;
-    throw new Fault(error.uncertain ? 'invalid_description' : error.code, `The description was not added. ${cause}`);
+    const message = `The description was not added. ${cause}`;
+    throw error.uncertain ? new Fault('invalid_description', message) : error.with({ message });
   }
 }
 

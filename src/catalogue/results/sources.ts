@@ -9,6 +9,7 @@ export const Diagnostic = z.strictObject({
   line: z.int(),
   step: z.string().optional(),
   fix: z.string(),
+  reference: z.string().optional().describe('The name that leads to nothing, or to a workflow that is not published.'),
 });
 export type Diagnostic = z.output<typeof Diagnostic>;
 

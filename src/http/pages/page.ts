@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { html, raw } from 'hono/html';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
-import { isForeseen, toFault } from '../../core/fault.ts';
+import { isExpectedError, toFault } from '../../core/fault.ts';
 import type { JsonObject } from '../../core/json.ts';
 import { parseMediaType } from '../../core/media-types.ts';
 import { parseUrlEncoded } from '../../triggers/body.ts';
@@ -47,7 +47,7 @@ export function errorBanner(message: string | undefined): Markup {
 export function withErrorPage(handler: (c: HttpContext) => Promise<Response>): (c: HttpContext) => Promise<Response> {
   return (c) =>
     handler(c).catch((cause) => {
-      if (!isForeseen(cause)) throw cause;
+      if (!isExpectedError(cause)) throw cause;
       const error = toFault(cause);
       const seconds = error.details?.retry_after_seconds;
       if (seconds !== undefined) c.header('retry-after', String(seconds));

@@ -12,6 +12,7 @@ import type { EffectInput } from '../../engine/programs.ts';
 import { allSteps } from '../../workflows/definition.ts';
 import { type Call, requireScope } from '../call.ts';
 import { pendingOf, shortenedNotice } from '../runs/view.ts';
+import { diagnosticFor } from '../sources/diagnostics.ts';
 import { type StepInput, stepOf } from './step-input.ts';
 
 export async function testAction(
@@ -97,7 +98,10 @@ async function exampleKeeper(
     await services.store.commit([services.workflows.keepExample(workflow, step, example)]);
     return {
       stored: true,
-      diagnostics: (await check()).source.diagnostics.filter(({ code }) => code === 'unknown_path').slice(0, 5),
+      diagnostics: (await check()).source.diagnostics
+        .filter(({ code }) => code === 'unknown_path')
+        .slice(0, 5)
+        .map((each) => diagnosticFor(each, call.reader)),
     };
   };
 }

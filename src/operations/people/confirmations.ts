@@ -2,7 +2,7 @@ import type { confirmationOperations } from '../../catalogue/confirmations.ts';
 import { operationNamed } from '../../catalogue/index.ts';
 import type * as Result from '../../catalogue/results/index.ts';
 import { isoTime } from '../../core/clock.ts';
-import { Fault, type FaultBody, isFault, isForeseen, toFault } from '../../core/fault.ts';
+import { Fault, type FaultBody, isExpectedError, isFault, toFault } from '../../core/fault.ts';
 import { digest } from '../../core/ids.ts';
 import { type Caller, routeOf } from '../../identity/caller.ts';
 import type { Confirmation, ConfirmationOutcome } from '../../identity/confirmations.ts';
@@ -82,7 +82,7 @@ async function executeConfirmed(begun: Confirmation, caller: Caller, call: Call)
         'What this call would do has changed since the link was made, so nothing was done. Have your assistant repeat its call, which gives a new link.',
       );
     }
-    if (!isForeseen(error)) log.error({ err: error, operation }, 'A confirmed call failed unexpectedly');
+    if (!isExpectedError(error)) log.error({ err: error, operation }, 'A confirmed call failed unexpectedly');
     const fault = toFault(error);
     outcome = { error: fault.toJSON(), status: fault.status };
   }

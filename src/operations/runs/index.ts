@@ -106,10 +106,9 @@ export const runHandlers: Handlers<typeof runOperations> = {
     const { store, engine, runs, audit } = call.services;
     const run = await findRun(id, call);
     if (run.state !== 'failed' || run.program !== 'workflow') {
-      throw new Fault(
-        'conflict',
-        `Only a failed run of a workflow can be retried, and this one is ${run.state}. run_workflow starts a new one.`,
-      );
+      throw new Fault('conflict', `Only a failed run of a workflow can be retried, and this one is ${run.state}.`, {
+        next: [{ to: 'start a new one', call: 'run_workflow' }],
+      });
     }
     await store.commit([
       ...engine.reopen(run, reopening((await runs.journals.read(run)).all())),

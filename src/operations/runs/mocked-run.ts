@@ -6,21 +6,21 @@ import { didYouMean } from '../../core/suggest.ts';
 import type { NewRun } from '../../engine/engine.ts';
 import type { WorkflowInput } from '../../engine/programs.ts';
 import { allSteps } from '../../workflows/definition.ts';
-import { refuseSource } from '../../workflows/source.ts';
 import { triggerData } from '../../workflows/trigger.ts';
 import type { Call } from '../call.ts';
+import { refusal } from '../sources/diagnostics.ts';
 
 /** A run of a workflow's draft in which nothing is written. */
 export async function mockedRun(
   id: string,
   input: JsonObject | Json[] | undefined,
   outputs: JsonObject,
-  { services, space, principal }: Call,
+  { services, space, principal, reader }: Call,
 ): Promise<{ newRun: NewRun; title: string }> {
   const { key, source: text } = await services.workflows.find(space, id);
   const { source, definition, bindings } = await services.checker.check({ by: principal, text, key });
   const errors = source.diagnostics.filter(({ severity }) => severity === 'error');
-  if (errors.length > 0) throw refuseSource('The draft has errors, so it was not run.', errors, errors.slice(0, 30));
+  if (errors.length > 0) throw refusal('The draft has errors, so it was not run.', errors, source, reader);
   const ids = allSteps(definition.steps).map((step) => step.id);
   const stray = Object.keys(outputs).find((name) => !ids.includes(name.replace(/([[/].*|#error)$/, '')));
   if (stray !== undefined)

@@ -1,17 +1,29 @@
+import type * as Result from '../../catalogue/results/index.ts';
+import { withNextSteps } from '../../catalogue/wording.ts';
 import { divisible } from '../../core/cuts.ts';
 import type { Fault } from '../../core/fault.ts';
+import type { Interface } from '../../identity/caller.ts';
 import { type Diagnostic, refuseSource, type Source } from '../../workflows/source.ts';
 
 const SEVERITIES: Diagnostic['severity'][] = ['error', 'unchecked', 'warning', 'info'];
 const DIAGNOSTICS_IN_FAULT = 1_000;
 
+/** A diagnostic whose fix includes its next steps. */
+export function diagnosticFor({ next, ...diagnostic }: Diagnostic, reader: Interface): Result.Diagnostic {
+  return { ...diagnostic, fix: withNextSteps(diagnostic.fix, next, reader) };
+}
+
 /** The most severe diagnostics first. If some are left out, a last one counts them. */
-export function diagnosticsOf(source: Source, most = Number.POSITIVE_INFINITY): { diagnostics: Diagnostic[] } {
+export function diagnosticsOf(
+  source: Source,
+  reader: Interface,
+  most = Number.POSITIVE_INFINITY,
+): { diagnostics: Result.Diagnostic[] } {
   const ranked = source.diagnostics.toSorted(
     (one, other) => SEVERITIES.indexOf(one.severity) - SEVERITIES.indexOf(other.severity),
   );
   return divisible(Math.min(ranked.length, most), (count) => {
-    const diagnostics = ranked.slice(0, count);
+    const diagnostics = ranked.slice(0, count).map((each) => diagnosticFor(each, reader));
     const next = ranked[count];
     if (next) {
       const message = `${ranked.length - count} more diagnostics are left out.`;
@@ -23,6 +35,7 @@ export function diagnosticsOf(source: Source, most = Number.POSITIVE_INFINITY): 
 }
 
 /** The fault for a source with `errors`. `consequence` says what was therefore not done. */
-export function refusal(consequence: string, errors: readonly Diagnostic[], source: Source): Fault {
-  return refuseSource(consequence, errors, diagnosticsOf(source, DIAGNOSTICS_IN_FAULT).diagnostics);
+export function refusal(consequence: string, errors: readonly Diagnostic[], source: Source, reader: Interface): Fault {
+  const worded = errors.map((each) => diagnosticFor(each, reader));
+  return refuseSource(consequence, worded, diagnosticsOf(source, reader, DIAGNOSTICS_IN_FAULT).diagnostics);
 }

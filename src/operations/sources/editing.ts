@@ -24,7 +24,7 @@ export async function createSource(
 ): Promise<CreatedSource> {
   const { services, space } = call;
   const checked = await checkEdit(kind, Edit.whole(text), undefined, isDryRun, call);
-  const diagnostics = diagnosticsOf(checked.source);
+  const diagnostics = diagnosticsOf(checked.source, call.reader);
   if (isDryRun) return { id: null, revision: 0, ...diagnostics };
   return retryOnConflict(async () => {
     const key = await kind.store(services).freeKey(space, checked.definition.name);
@@ -48,7 +48,7 @@ export function editSource(
     if (isSaved) await call.services.store.commit(kind.update(current, checked, call));
     const diff = diffOf(current.source, checked.source.text);
     const revision = current.revision + Number(isSaved);
-    return shortenable({ revision, diff, ...diagnosticsOf(checked.source) }, ['diff']);
+    return shortenable({ revision, diff, ...diagnosticsOf(checked.source, call.reader) }, ['diff']);
   });
 }
 
@@ -75,6 +75,6 @@ async function checkEdit(
   let checked = await kind.check(edit.text, key, call);
   if (kind.complete?.(edit, checked)) checked = await kind.check(edit.text, key, call);
   const errors = kind.refusingErrors(checked, edit);
-  if (errors.length > 0 && !isDryRun) throw refusal('Nothing was saved.', errors, checked.source);
+  if (errors.length > 0 && !isDryRun) throw refusal('Nothing was saved.', errors, checked.source, call.reader);
   return checked;
 }

@@ -41,7 +41,7 @@ export function sourceViews(kind: SourceKind): {
 
     async diagnostics({ id }, call) {
       const { key, source, revision } = await kind.find(id, call);
-      return { revision, ...diagnosticsOf((await kind.check(source, key, call)).source) };
+      return { revision, ...diagnosticsOf((await kind.check(source, key, call)).source, call.reader) };
     },
   };
 }

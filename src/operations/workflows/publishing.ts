@@ -96,7 +96,7 @@ export async function publish(
   const errors = source.diagnostics.filter(
     ({ severity }) => severity === 'error' || (severity === 'unchecked' && !input.allow_unchecked),
   );
-  if (errors.length > 0) throw refusal('Nothing was published.', errors, source);
+  if (errors.length > 0) throw refusal('Nothing was published.', errors, source, call.reader);
 
   const current = live === null ? undefined : await workflows.version(space, key, live);
   const isSame =
@@ -125,7 +125,7 @@ export async function publish(
     version: version.number as number,
     triggers: await triggers.describe(version, true),
     html_escaped: escaped.length > 0 ? escaped.slice(0, 50) : undefined,
-    ...diagnosticsOf(source),
+    ...diagnosticsOf(source, call.reader),
   };
 }
 
