@@ -71,6 +71,16 @@ test('every type can be listed and every view fetched, by a program and by a mod
   expect(mismatches).toEqual([]);
 });
 
+test('each form of help, and the gateway, match their schemas', async () => {
+  const server = await probeServer();
+  const inputs = [{}, { topic: 'rest' }, { query: 'schema' }, { topic: 'publish' }];
+  const forms = await Promise.all(inputs.map((input) => server.call('get_help', input)));
+  expect(forms.map((form) => Object.keys(form)[0])).toEqual(['topics', 'topic', 'results', 'name']);
+  await server.call('offer_in_gateway', { connection: 'probe' });
+  expect((await server.call('get_gateway')).tools).toHaveLength(3);
+  expect(mismatches).toEqual([]);
+});
+
 test('a result that is cut to fit a model still matches its schema', async () => {
   const { app } = probeApp();
   const description = 'Long. '.repeat(80);
