@@ -136,7 +136,7 @@ export function actionOf(app: App, key: string): Action {
   return requireCapability(app, 'action', app.actions, key);
 }
 
-export function triggerOf(app: App, key: string): Trigger {
+export function requireTrigger(app: App, key: string): Trigger {
   return requireCapability(app, 'trigger', app.triggers ?? {}, key);
 }
 

@@ -1,5 +1,5 @@
 import type { AppContext, EffectClass, Trigger, TriggerEvent } from '../apps/app.ts';
-import { type Apps, triggerOf } from '../apps/apps.ts';
+import { type Apps, requireTrigger } from '../apps/apps.ts';
 import type { AppCaller, Connected } from '../apps/caller.ts';
 import { policyDemand } from '../asks/policy.ts';
 import { Fault, isFault } from '../core/fault.ts';
@@ -80,7 +80,7 @@ export class AppEvents {
     const { trigger: name, params } = definition.trigger as TriggerOf<'app'>;
     const connected = await apps.bound(space, bindings.steps.trigger?.target ?? '');
     requireNoApprovalNeeded(connected, 'read');
-    const trigger = triggerOf(connected.app, name);
+    const trigger = requireTrigger(connected.app, name);
     return { connected, name, trigger, values: resolved ?? (await resolver.values(connected, trigger, params ?? {})) };
   }
 

@@ -7,7 +7,7 @@
 // that a publish can succeed while its subscription fails. That failure is retried, and appears in the delivery log.
 import { Cron } from 'croner';
 import type { Trigger, WebhookRequest, WebhookResult } from '../apps/app.ts';
-import { type Apps, triggerOf } from '../apps/apps.ts';
+import { type Apps, requireTrigger } from '../apps/apps.ts';
 import type { AppCaller } from '../apps/caller.ts';
 import type { Secrets } from '../connections/secrets.ts';
 import { Fault, isFault, toFault } from '../core/fault.ts';
@@ -172,7 +172,7 @@ export class Subscriptions {
       const { connection, name, values, state } = parseJson<Subscription>(secrets.open(row.subscription));
       const connected = await apps.bound(row.space, connection);
       requireNoApprovalNeeded(connected, 'write');
-      const webhook = webhookOf(triggerOf(connected.app, name));
+      const webhook = webhookOf(requireTrigger(connected.app, name));
       await appCaller.call(connected, LIMITS.effectMs, (context) => webhook.unsubscribe(context, values, state));
     } catch (error) {
       const attempts = row.attempts + 1;

@@ -1,5 +1,5 @@
 import type { Capability, Field, Trigger } from '../apps/app.ts';
-import { type Apps, actionOf, triggerOf } from '../apps/apps.ts';
+import { type Apps, actionOf, requireTrigger } from '../apps/apps.ts';
 import type { Connected } from '../apps/caller.ts';
 import { policyDemand } from '../asks/policy.ts';
 import { Fault, isFault } from '../core/fault.ts';
@@ -67,7 +67,7 @@ export async function checkUse(check: UseCheck, use: AppUse): Promise<CheckedUse
   const app = await attempt('app', 'Name an app that exists.', () => apps.find(by.space, use.app));
   if (!app) return undefined;
   const capability = await attempt(use.kind, `Name one of the app's ${use.kind}s.`, () =>
-    (use.kind === 'action' ? actionOf : triggerOf)(app, use.name),
+    (use.kind === 'action' ? actionOf : requireTrigger)(app, use.name),
   );
   const connected = await attempt('connection', `Name a connection to ${app.key}.`, () =>
     apps.connect(by, app.key, use.connection),
