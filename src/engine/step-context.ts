@@ -187,6 +187,12 @@ export class Rounds {
     return evaluate(execution, parent, variables, readsOf(value), (loaded) => fill(value, loaded));
   }
 
+  /** As `fill`, for a condition. */
+  holds(condition: Step['if']): Promise<boolean> {
+    const { execution, parent, variables } = this.#round;
+    return evaluate(execution, parent, variables, readsOf(condition), (loaded) => condition?.holds(loaded) ?? true);
+  }
+
   /** Records that the latest round has finished. A replay skips it, and its steps' records are dropped from memory. */
   finish(output: Recorded): void {
     const { execution, parent } = this.#round;

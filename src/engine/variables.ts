@@ -1,27 +1,20 @@
 import type { Execution } from '../effects/execution.ts';
-import { Deferred } from '../parameters/given.ts';
 import type { Path } from '../store/journal/path.ts';
 import { bytesOf, type KeyPath, Packed, partsAt } from '../store/values/packed.ts';
 import { requireLoadable } from '../store/values/run-data.ts';
-import type { Template } from '../workflows/template.ts';
+import { readsOf as findReads, type Reads } from '../workflows/expressions/reads.ts';
 import type { StepResult, Variables } from './frame.ts';
 
-/** The paths among the variables that something reads, such as `['steps', 'order', 'output']`. An empty one is all. */
-export type Reads = readonly KeyPath[];
+export type { Reads };
 
 const READS = new WeakMap<object, Reads>();
 
+/** What the templates and conditions in a compiled value read. It is cached, since every run of a step needs it. */
 export function readsOf(value: unknown): Reads {
   if (typeof value !== 'object' || value === null) return [];
   let reads = READS.get(value);
   if (!reads) {
-    reads =
-      value instanceof Deferred
-        ? (value as Template).references().map((segments) => {
-            const end = segments.findIndex((segment) => typeof segment === 'object');
-            return segments.slice(0, end < 0 ? undefined : end) as KeyPath;
-          })
-        : Object.values(value).flatMap(readsOf);
+    reads = findReads(value);
     READS.set(value, reads);
   }
   return reads;

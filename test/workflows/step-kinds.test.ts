@@ -46,8 +46,8 @@ const again = defineStep({
   async run({ list, until }, context) {
     const rounds = context.rounds(list);
     for (let round = 0; ; round++) {
-      const { output, variables } = await rounds.run(round, { round });
-      if (await context.holds(until, variables)) return output;
+      const output = await rounds.run(round, { round });
+      if (await rounds.holds(until)) return output;
     }
   },
 });
@@ -83,6 +83,16 @@ test('a new kind runs its nested steps, pauses inside them, and goes on after a 
   expect(asked).toEqual(['tell', 'loop[0]/count', 'loop[1]/count']);
   expect(server.writes).toEqual(['app_error', 0, 1]);
   expect(run).toMatchObject({ state: 'completed', output: 'true app_error 1' });
+});
+
+test("a loop's condition reads a large output of its round", async () => {
+  const server = await probeServer({ stepKinds, behave: (round) => ({ rows: Array(50_000 * round).fill('a row') }) });
+  const again = {
+    steps: [write('page', '{{ round }}')],
+    until: 'steps.page.output.rows contains "a row" or round == 2',
+  };
+  expect((await server.start([{ id: 'loop', again }])).state).toBe('completed');
+  expect(server.writes).toEqual([0, 1]);
 });
 
 test('a mocked run enters a new kind without writing, or takes its output from the mock', async () => {
