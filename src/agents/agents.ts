@@ -66,10 +66,10 @@ export class Agents extends VersionStore<'agent', AgentVersion> {
   }
 
   protected compile(stored: StoredVersion<AgentBindings>): AgentVersion {
-    const { space, key, number, bindings, author, createdAt } = stored;
+    const { space, key, number, language, bindings, author, createdAt } = stored;
     const source = new Source(stored.source);
-    const { definition } = readAgent(source);
-    const fault = faultOfStored(`Version ${number} of the agent "${key}"`, source);
+    const { definition } = readAgent(source, language);
+    const fault = faultOfStored(`Version ${number} of the agent "${key}"`, source, language);
     return {
       space,
       key,

@@ -99,8 +99,8 @@ export interface AgentVersion {
 }
 
 /** Reads an agent without asking any account. What is wrong with it is reported on `source`. */
-export function readAgent(source: Source): { reader: Reader; definition: AgentDefinition } {
-  const reader = new Reader(source, 2);
+export function readAgent(source: Source, language?: number): { reader: Reader; definition: AgentDefinition } {
+  const reader = new Reader(source, language);
   const parsed = source.value === undefined ? undefined : source.shape(top, source.value, []);
   const written = isObject(source.value) && Array.isArray(source.value.tools) ? source.value.tools : [];
   const readApproval = (ask: z.output<typeof approval>, at: Path): AskDefinition | undefined =>

@@ -4,6 +4,7 @@ import { classOf } from '../apps/app.ts';
 import { type Apps, actionOf } from '../apps/apps.ts';
 import type { Answer, AskDraft } from '../asks/ask.ts';
 import { checkAnswers, type Question, questionsSource } from '../asks/questions.ts';
+import type { Awaitable } from '../core/awaitable.ts';
 import type { Clock } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { asText, isObject, type Json, type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
@@ -17,7 +18,7 @@ import type { Interpreter } from '../engine/interpreter.ts';
 import type { Caller } from '../identity/caller.ts';
 import { firstAsk } from '../store/journal/entries.ts';
 import type { Path } from '../store/journal/path.ts';
-import { approvalOf, notifyOf } from '../workflows/ask.ts';
+import { approvalOf, firstApproval, notifyOf } from '../workflows/ask.ts';
 import { inputsOf, triggerData } from '../workflows/trigger.ts';
 import type { Workflows } from '../workflows/workflows.ts';
 import { type AgentVersion, over, type ToolBinding } from './definition.ts';
@@ -81,14 +82,17 @@ function unavailable(error: unknown): ToolSchema {
 }
 
 /** The tool's own approval where that applies, and otherwise the agent's, which leaves reads alone. */
-function approvalFor({ agent }: Task, tool: ToolBinding, values: JsonObject, isWrite: boolean): Approval | undefined {
+function approvalFor(
+  { agent }: Task,
+  tool: ToolBinding,
+  values: JsonObject,
+  isWrite: boolean,
+): Awaitable<Approval | undefined> {
   const { approval: general, tools } = agent.definition;
   const own = tools[tool.entry]?.approval;
   const variables = { arguments: values, tool: tool.name };
-  const wanted = [own && over(own, general), isWrite ? general : undefined].find(
-    (ask) => ask && ask.if?.holds(variables) !== false,
-  );
-  return wanted && approvalOf(wanted, variables, agent.bindings.connections);
+  const asks = [own && over(own, general), isWrite ? general : undefined].filter((ask) => ask !== undefined);
+  return firstApproval(asks, variables, agent.bindings.connections);
 }
 
 async function actionTool({ apps, effects, clock }: ToolParts, task: Task, binding: ActionBinding): Promise<Tool> {
@@ -118,9 +122,9 @@ async function actionTool({ apps, effects, clock }: ToolParts, task: Task, bindi
         origin: 'agent',
         notify: general && notifyOf(general, task.agent.bindings.connections),
         timeoutMs: timeLeftMs(task, clock, LIMITS.effectMs),
-        approval(values) {
+        async approval(values) {
           const isWrite = classOf(action, values, connected.connection) === 'write';
-          const approval = approvalFor(task, binding, values, isWrite);
+          const approval = await approvalFor(task, binding, values, isWrite);
           if (approval?.rules?.editable && !execution.records.note(path, REQUESTED))
             execution.append(noteEntry(path, REQUESTED, values));
           return approval;
@@ -152,7 +156,7 @@ async function workflowTool(
     const values = inputs
       ? checkAnswers(inputs, given, 'The input')
       : ((isWrapped ? given.input : given) as JsonObject);
-    const approval = approvalFor(task, binding, values, true);
+    const approval = await approvalFor(task, binding, values, true);
     const trigger = triggerData(definition.trigger, values, clock.now());
     execution.record({ path, status: approval ? 'waiting' : 'begun', input: { version: number, trigger } });
     return (
@@ -194,11 +198,16 @@ async function workflowTool(
 }
 
 /** Puts a question or a checkpoint to a person, under the agent's rules for asks. */
-export function askPerson({ execution, agent }: Task, path: Path, draft: Omit<AskDraft, 'step'>): Promise<Answer> {
+export async function askPerson(
+  { execution, agent }: Task,
+  path: Path,
+  draft: Omit<AskDraft, 'step'>,
+): Promise<Answer> {
   const { asks } = agent.definition;
+  const rules = asks && (await approvalOf(asks, {}, agent.bindings.connections)).rules;
   return execution.ask(firstAsk(path), () => {
     execution.record({ path, status: 'waiting' });
-    return { ...draft, step: path.text, rules: asks && approvalOf(asks, {}, agent.bindings.connections).rules };
+    return { ...draft, step: path.text, rules };
   });
 }
 

@@ -21,11 +21,12 @@ export const LIMITS = {
   concurrency: 100,
   templateParts: 5_000,
   /** Of one template or condition. Waiting for a slice does not count. */
-  templateMs: 1_000,
+  templateMs: 5_000,
   /** Of all the text and lists that one template builds on its way. */
   templateBytes: 160 * MB,
   conditionDepth: 32,
   patternCharacters: 1_000,
+  patternUnfoldedCharacters: 10_000,
   codeMs: 5_000,
   codeBytes: 128 * MB,
   effectMs: 60_000,

@@ -20,12 +20,17 @@ export interface MediaType {
 export function parseMediaType(header = ''): MediaType {
   const end = header.indexOf(';');
   if (end < 0) return { type: header.trim().toLowerCase() };
-  const charset = parametersOf(header).get('charset')?.trim() || undefined;
+  // Spaces mean nothing to a charset, so a header with many is not refused here.
+  const charset = parametersOf(header.replace(/\s+/g, ' ')).get('charset')?.trim() || undefined;
   return { type: header.slice(0, end).trim().toLowerCase(), charset };
 }
 
 /** The `; name=value` parameters of a Content-Type or Content-Disposition header, quoted or not. */
 export function parametersOf(header: string): MIMEParams {
+  // Node's parser takes quadratic time over a run of spaces: seconds for one header of a multipart body.
+  if (/\s{101}/.test(header)) {
+    throw new Fault('invalid_request', `The header ${quote(header)} has more than 100 spaces in a row. Remove them.`);
+  }
   // The parser refuses whatever is not `type/subtype` before the parameters, so it is given a valid stand-in for that.
   return new MIMEType(header.replace(/^[^;]*/, 'a/b')).params;
 }

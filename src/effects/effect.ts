@@ -2,6 +2,7 @@ import type { Action } from '../apps/app.ts';
 import type { Connected } from '../apps/caller.ts';
 import type { Answer, AskDraft, AskRules } from '../asks/ask.ts';
 import type { Origin } from '../asks/policy.ts';
+import type { Awaitable } from '../core/awaitable.ts';
 import { Fault } from '../core/fault.ts';
 import type { JsonObject } from '../core/json.ts';
 import type { GivenValues } from '../parameters/given.ts';
@@ -25,7 +26,7 @@ export interface Effect {
   /** For a workflow's step: the language of its version. */
   language?: number;
   /** The approval that the step or agent wants for these values, beyond what the connection's policy demands. */
-  approval?(values: JsonObject): Approval | undefined;
+  approval?(values: JsonObject): Awaitable<Approval | undefined>;
   /** Who is told of an ask about this call when its own approval does not apply: the keys of connections. */
   notify?: string[];
   /** Its workflow has a guarded ask, which may be what let this call happen. */

@@ -68,10 +68,10 @@ export class Effects {
   }
 
   /** The ask that must be accepted before the action is called with these values, if any. */
-  gate(effect: Effect, values: JsonObject): AskDraft | undefined {
+  async gate(effect: Effect, values: JsonObject): Promise<AskDraft | undefined> {
     const { connection } = effect.connected;
     const demand = policyDemand(connection.policy, classOf(effect.action, values, connection), effect.origin);
-    const approval = effect.approval?.(values);
+    const approval = await effect.approval?.(values);
     if (!approval && demand === 'nothing') return undefined;
     const editable = approval?.rules?.editable;
     return {
@@ -96,12 +96,12 @@ export class Effects {
       const pausedUntil = execution.records.note(path, PAUSED_UNTIL);
       if (pausedUntil !== undefined) effect = await this.#waitOutPause(execution, effect, pausedUntil);
       if (execution.recall(path)?.inDoubt && !mayRepeat(effect)) {
-        const answer = await askAboutDoubt(execution, effect, values, this.gate(effect, values));
+        const answer = await askAboutDoubt(execution, effect, values, await this.gate(effect, values));
         if (answer.values.resolution === 'assume_done') return answer.values.output ?? null;
         effect = await this.#reconnected(effect);
       }
       const asked = execution.records.ask(firstAsk(path));
-      const gate = asked ? undefined : this.gate(effect, values);
+      const gate = asked ? undefined : await this.gate(effect, values);
       if (asked || gate) ({ effect, values } = await this.#approve(execution, effect, values, gate));
       const output = await this.#send(execution, effect, values);
       if (output !== undefined) return output;
@@ -186,7 +186,7 @@ export class Effects {
       const effect = await this.#accepted(original, answer);
       const accepted = answer.arguments ?? values;
       if (!execution.records.ask({ path, purpose: 'approval', round: round + 1 })) {
-        gate = this.#gateAfterEdit(effect, values, accepted);
+        gate = await this.#gateAfterEdit(effect, values, accepted);
         if (!gate) return { effect, values: accepted };
       }
       values = accepted;
@@ -207,10 +207,10 @@ export class Effects {
   }
 
   /** The ask that edited values need, where the one that was answered was easier to satisfy. */
-  #gateAfterEdit(effect: Effect, before: JsonObject, after: JsonObject): AskDraft | undefined {
-    const needed = isDeepStrictEqual(before, after) ? undefined : this.gate(effect, after);
+  async #gateAfterEdit(effect: Effect, before: JsonObject, after: JsonObject): Promise<AskDraft | undefined> {
+    const needed = isDeepStrictEqual(before, after) ? undefined : await this.gate(effect, after);
     if (!needed) return undefined;
-    const passed = this.gate(effect, before);
+    const passed = await this.gate(effect, before);
     const isStricter =
       isEasierToSatisfy(passed?.rules ?? {}, needed.rules ?? {}) ||
       (needed.guarded && !passed?.guarded) ||

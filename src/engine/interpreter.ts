@@ -10,6 +10,7 @@ import type { PathRecord, StepRecord } from '../store/journal/records.ts';
 import type { Recordable, Recorded } from '../store/values/packed.ts';
 import { isCall, requireCallDepth } from '../workflows/call-depth.ts';
 import type { Step } from '../workflows/definition.ts';
+import { CANCELLATION } from '../workflows/expressions/evaluation.ts';
 import type { StepKind } from '../workflows/step-kind.ts';
 import type { Version, Workflows } from '../workflows/workflows.ts';
 import { type Frame, type Mock, mockedFailure, mockedFor, Skip, type StepResult, Stop } from './frame.ts';
@@ -67,7 +68,13 @@ export class Interpreter {
         `Workflows and agents call each other more than ${LIMITS.callDepth} deep. Look for a cycle, or use for_each.`,
       );
     }
-    const variables = { trigger, steps: {}, run: { id: execution.run.id }, workflow: { name, timezone } };
+    const variables = {
+      trigger,
+      steps: {},
+      run: { id: execution.run.id },
+      workflow: { name, timezone },
+      [CANCELLATION]: execution,
+    };
     const frame: Frame = {
       execution,
       version,

@@ -6,7 +6,7 @@ import { isObject, type Json, type JsonObject, own } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import type { Effect } from '../effects/effects.ts';
 import { type Frame, Skip, type Variables } from '../engine/frame.ts';
-import { approvalOf, continuesAfter, notifyOf } from '../workflows/ask.ts';
+import { continuesAfter, firstApproval, notifyOf } from '../workflows/ask.ts';
 import { overruledCondition } from '../workflows/check-approval.ts';
 import type { AppAction, AskDefinition } from '../workflows/definition.ts';
 import { outputShape } from '../workflows/output-shape.ts';
@@ -107,12 +107,7 @@ function effectOf(
     timeoutMs: Math.min(step.timeoutMs ?? LIMITS.effectMs, timeLeftMs > 0 ? timeLeftMs : Infinity),
     notify: (approval && notifyOf(approval, connections)) ?? calledNotifyOf(frame),
     isBehindGuard: frame.hasGuard,
-    approval:
-      approval &&
-      ((values) => {
-        const scope = { ...variables, arguments: values };
-        return approval.if?.holds(scope) === false ? undefined : approvalOf(approval, scope, connections);
-      }),
+    approval: approval && ((values) => firstApproval([approval], { ...variables, arguments: values }, connections)),
   };
 }
 
@@ -126,7 +121,7 @@ async function mockEffect(effect: Effect, { step, frame, execution, services, mo
   const { effects, resolver } = services;
   const { path, connected, name, action, input, variables } = effect;
   const values = await effects.values(effect);
-  const gate = effects.gate(effect, values);
+  const gate = await effects.gate(effect, values);
   if (mocked === undefined && !gate && classOf(action, values, connected.connection) === 'read')
     return effects.perform(execution, effect);
 

@@ -25,7 +25,7 @@ export async function askPerson(
       title = step.id,
       description,
       rules,
-    } = approvalOf(ask, await context.variables(), frame.version.bindings.connections);
+    } = await approvalOf(ask, await context.variables(), frame.version.bindings.connections);
     const type = questions ? 'human_input' : 'checkpoint';
     return { type, title, description, rules, step: path.text, questions: await questions?.() };
   };

@@ -35,7 +35,7 @@ export function parseUrlEncoded(encoded: string, declaredCharset?: string): Json
   const charset =
     declaredCharset ?? (pairs.find((pair) => pair.startsWith(`${CHARSET_FIELD}=`))?.split('=')[1] || undefined);
   const decode = (text: string, what: string): string =>
-    decodeField(percentDecode(text.replaceAll('+', ' ')), charset, what);
+    decodeField(percentDecode(plusesToSpaces(text)), charset, what);
   return groupByName(
     pairs.filter(Boolean).map((pair) => {
       const [encodedName = ''] = pair.split('=', 1);
@@ -87,4 +87,12 @@ function groupByName(entries: Iterable<[string, Json]>): JsonObject {
 
 function tooManyFields(): Fault {
   return new Fault('too_large', `The request has more than ${MAX_FIELDS} fields. Send them as JSON.`);
+}
+
+/** For text with one character for each byte. `replaceAll` takes a second where millions of them are pluses. */
+function plusesToSpaces(text: string): string {
+  if (!text.includes('+')) return text;
+  const bytes = Buffer.from(text, 'latin1');
+  for (let index = 0; index < bytes.length; index++) if (bytes[index] === 0x2b) bytes[index] = 0x20;
+  return bytes.toString('latin1');
 }

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { Fault } from '../core/fault.ts';
 import { quote } from '../core/json.ts';
 import { parametersOf } from '../core/media-types.ts';
@@ -45,11 +46,19 @@ export async function splitMultipart(body: Buffer, contentType: string, maxParts
       isComplete,
       new Promise((done) => parser.write(body.subarray(start, start + CHUNK_BYTES), done)),
     ]);
-    if (parts.length > maxParts) return parts.slice(0, maxParts + 1).map(readPart);
+    if (parts.length > maxParts) return readParts(parts.slice(0, maxParts + 1));
+    if (start > 0) await setImmediate();
   }
   parser.end();
   if (!(await isComplete)) throw malformed('it does not end with the boundary that its Content-Type names');
-  return parts.map(readPart);
+  return readParts(parts);
+}
+
+/** Lets other requests in now and then, since thousands of long headers take a second to read. */
+async function readParts(parts: readonly RawPart[]): Promise<MultipartPart[]> {
+  const read: MultipartPart[] = [];
+  for (const part of parts) if (read.push(readPart(part)) % 16 === 0) await setImmediate();
+  return read;
 }
 
 function readPart({ headers, chunks }: RawPart): MultipartPart {

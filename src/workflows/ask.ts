@@ -2,12 +2,12 @@
 import type { z } from 'zod';
 import type { AskRules } from '../asks/ask.ts';
 import { isOneAddress } from '../asks/questions.ts';
+import { type Awaitable, andThen } from '../core/awaitable.ts';
 import { Fault } from '../core/fault.ts';
 import { asText, type Json, own, quote } from '../core/json.ts';
 import type { Approval } from '../effects/effects.ts';
 import { fill, hasTemplate } from '../parameters/given.ts';
 import type { AskDefinition, Bindings } from './definition.ts';
-import { withoutPauses } from './expressions/slices.ts';
 import type { Reader, Scope } from './reader.ts';
 import type { approval } from './schema.ts';
 import type { Path } from './source.ts';
@@ -55,17 +55,37 @@ export function readAsk(reader: Reader, ask: AskSource, at: Path, scope: Scope =
 }
 
 /** The ask with its templates filled in, and with the keys of the connections that it names. */
-export function approvalOf(ask: AskDefinition, variables: object, connections: Bindings['connections']): Approval {
-  const text = (given: AskDefinition['title']): string | undefined =>
-    given === undefined ? undefined : asText(withoutPauses(() => fill(given, variables)));
-  const rules: AskRules = { ...ask.rules };
-  rules.notify = notifyOf(ask, connections);
-  if (ask.approvers !== undefined)
-    rules.approvers = approversOf(
-      withoutPauses(() => fill(ask.approvers, variables)),
-      rules.quorum,
-    );
-  return { title: text(ask.title), description: text(ask.description), rules };
+export function approvalOf(
+  ask: AskDefinition,
+  variables: object,
+  connections: Bindings['connections'],
+): Awaitable<Approval> {
+  return andThen(fill([ask.approvers ?? null, ask.title ?? null, ask.description ?? null], variables), (filled) => {
+    const [approvers, title, description] = filled as [Json, Json, Json];
+    const rules: AskRules = { ...ask.rules };
+    rules.notify = notifyOf(ask, connections);
+    if (ask.approvers !== undefined) rules.approvers = approversOf(approvers, rules.quorum);
+    return {
+      title: ask.title === undefined ? undefined : asText(title),
+      description: ask.description === undefined ? undefined : asText(description),
+      rules,
+    };
+  });
+}
+
+/**
+ * The approval of the first ask whose condition holds. Unless something in it is heavy this waits for nothing, so calls
+ * that were made side by side raise their asks in the order of the calls.
+ */
+export function firstApproval(
+  [ask, ...others]: readonly AskDefinition[],
+  variables: object,
+  connections: Bindings['connections'],
+): Awaitable<Approval | undefined> {
+  if (!ask) return undefined;
+  return andThen(ask.if?.evaluate(variables) ?? true, (holds) =>
+    holds ? approvalOf(ask, variables, connections) : firstApproval(others, variables, connections),
+  );
 }
 
 /** The keys of the connections that an ask names under `notify`. */

@@ -44,6 +44,8 @@ export interface NamedConnection {
   app?: string;
 }
 
+let readerCount = 0;
+
 /**
  * Compiles the templates of one source, and collects the names that the source refers to. Those can be checked only
  * later, once all steps are known and the space can be asked.
@@ -62,8 +64,8 @@ export class Reader {
   /** False if the trigger has an error, in which case references to it cannot be checked. */
   hasTrigger = true;
   readonly #language: number | undefined;
-  /** Identifies this source to the queue of heavy templates, without keeping the reader in memory. */
-  readonly #owner = {};
+  /** Identifies this source to the queues of heavy templates. */
+  readonly #owner = `source ${++readerCount}`;
 
   constructor(source: Source, language?: number) {
     this.source = source;
@@ -79,7 +81,13 @@ export class Reader {
       );
     const text = String(value);
     const isLenient = /\|\s*default\b|\{%-?\s*(if|unless)\b/.test(text);
-    const template = this.#compile(() => new Template(text, this.#language, this.#owner), at, isLenient, scope);
+    const template = this.#compile(
+      () => new Template(text, this.#language, this.#owner),
+      at,
+      isLenient,
+      scope,
+      'templates',
+    );
     if (template) scope.compiled?.templates.push(template);
     return template ?? null;
   }
@@ -90,7 +98,13 @@ export class Reader {
 
   condition(text: string | boolean | undefined, at: Path, scope: Scope = {}): Condition | undefined {
     if (text === undefined) return undefined;
-    const condition = this.#compile(() => new Condition(String(text), this.#language, this.#owner), at, true, scope);
+    const condition = this.#compile(
+      () => new Condition(String(text), this.#language, this.#owner),
+      at,
+      true,
+      scope,
+      'conditions',
+    );
     if (condition) scope.compiled?.conditions.push(condition);
     return condition;
   }
@@ -100,7 +114,13 @@ export class Reader {
     for (const [index, name] of names?.entries() ?? []) this.connections.push({ name, at: [...at, index], step });
   }
 
-  #compile<T extends Template | Condition>(make: () => T, at: Path, isLenient: boolean, scope: Scope): T | undefined {
+  #compile<T extends Template | Condition>(
+    make: () => T,
+    at: Path,
+    isLenient: boolean,
+    scope: Scope,
+    helpTopic: string,
+  ): T | undefined {
     const { step, lists = [], locals } = scope;
     try {
       const template = make();
@@ -114,7 +134,7 @@ export class Reader {
         code: error.code,
         message: error.message,
         step,
-        fix: 'Correct it; get_help with topic "templates" shows the language.',
+        fix: `Correct it; get_help with topic "${helpTopic}" shows the language.`,
       });
       return undefined;
     }

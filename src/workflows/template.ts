@@ -1,7 +1,7 @@
 import type { Json } from '../core/json.ts';
 import { Deferred, type Escape } from '../parameters/given.ts';
 import { evaluate, readOperand } from './expressions/evaluate.ts';
-import { Evaluation } from './expressions/evaluation.ts';
+import { type CompiledText, Evaluation } from './expressions/evaluation.ts';
 import { type Expression, isOperand } from './expressions/expression.ts';
 import { type Reads, ReferenceCollector, type Segments } from './expressions/reads.ts';
 import { faultOfEvaluation, runEvaluation, toJson } from './expressions/run.ts';
@@ -17,22 +17,21 @@ export type { Segments };
 const JSON_START = /^(?:\s|\{%(?:(?!%\}).)*%\})*(\[|\{(?![{%]))/s;
 
 /** Liquid text, parsed once. The constructor throws a fault for anything that could not be evaluated as it reads. */
-export class Template extends Deferred {
+export class Template extends Deferred implements CompiledText {
   readonly text: string;
-  readonly owner: object;
+  readonly language: number;
+  readonly owner: string;
   readonly reads: Reads;
   readonly #references: Segments[];
-  readonly #language: number;
   readonly #nodes: TemplateNode[];
   /** Set where the text is exactly one `{{ … }}`, whose value keeps its type. */
   readonly #whole: Expression | undefined;
 
-  /** Heavy templates and conditions with the same `owner` share one queue. */
-  constructor(text: string, language: number = LANGUAGE, owner: object = {}) {
+  constructor(text: string, language: number = LANGUAGE, owner = '') {
     super();
     this.text = text;
     this.owner = owner;
-    this.#language = language;
+    this.language = language;
     const { nodes, whole } = parseTemplate(text);
     this.#nodes = nodes;
     this.#whole = whole;
@@ -55,7 +54,7 @@ export class Template extends Deferred {
   fill(variables: object, escaping?: Escape): Json | Promise<Json> {
     const kind = this.#kindOfText(escaping);
     const escaper = ESCAPERS[kind];
-    const evaluation = new Evaluation(variables, this.#language, escaper.filters);
+    const evaluation = new Evaluation(this, variables, escaper.filters);
     const whole = kind === 'text' ? this.#whole : undefined;
     if (!whole) return runEvaluation(this, new Renderer(evaluation, escaper).render(this.#nodes), evaluation);
     if (!isOperand(whole)) return runEvaluation(this, evaluate(whole, evaluation), evaluation);

@@ -19,7 +19,6 @@ import type { Base } from '../store/open.ts';
 import type { AgentRow } from '../store/schema/agents.ts';
 import type { WorkflowRow } from '../store/schema/workflows.ts';
 import type { Change } from '../store/store.ts';
-import { LANGUAGE } from './schema.ts';
 
 interface CurrentRows {
   workflow: WorkflowRow;
@@ -35,9 +34,8 @@ const TABLES = {
     versions: 'versions',
     author: 'published_by',
     revision: 'revision',
-    hasLanguage: true,
   },
-  agent: { current: 'agents', versions: 'agent_versions', author: 'saved_by', revision: 'version', hasLanguage: false },
+  agent: { current: 'agents', versions: 'agent_versions', author: 'saved_by', revision: 'version' },
 } as const;
 
 /** A version without its source. */
@@ -114,8 +112,7 @@ export abstract class VersionStore<Type extends SourceType, Version extends { bi
     const cached = this.#compiled.get(id);
     if (cached) return cached;
     const row = await this.#summaries(space, key)
-      .select(['source', 'bindings'])
-      .select((this.#tables.hasLanguage ? sql.ref<number>('language') : sql.lit(LANGUAGE)).as('language'))
+      .select(['source', 'language', 'bindings'])
       .where('version', '=', number)
       .executeTakeFirst();
     if (!row) {
@@ -150,7 +147,7 @@ export abstract class VersionStore<Type extends SourceType, Version extends { bi
       [this.#tables.author]: author,
       version: number,
       source,
-      ...(this.#tables.hasLanguage && { language }),
+      language,
       bindings: stringifyJson(bindings),
       created_at: clock.now(),
     });

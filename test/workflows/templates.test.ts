@@ -76,7 +76,7 @@ test.each([
   ['{{ odd | times: 2 }}', /is not a number/],
   ['{{ n | divided_by: 0 }}', /division by zero/],
   ['{{ "03/01/2027" | date: "%Y" }}', /is not a date/],
-  ['{% for a in (1..100000) %}{% for b in (1..100000) %}{% endfor %}{% endfor %}', /ran for more than|too large/],
+  ['{{ (1..100000000) | size }}', /too large/],
   ['{% assign s = odd %}{% for a in (1..40) %}{% assign s = s | append: s %}{% endfor %}', /too large/],
 ])('%s is refused', (text, message) => expect(async () => fill(text)).rejects.toThrow(message));
 
@@ -99,12 +99,12 @@ test.each([
   ['not gone', true],
   ['list != empty', true],
   ['{{ odd contains "/" }}', true],
-])('the condition %s is %s', (text, expected) => expect(holds(text)).toBe(expected));
+])('the condition %s is %s', async (text, expected) => expect(await holds(text)).toBe(expected));
 
 test.each(['gone > 1', 'none <= 1', 'odd < 1', 'n > "2027-01-01"', 'not gone > 1', 'n == 5 and gone > 1'])(
   'the condition %s fails rather than guess',
-  (text) => {
-    expect(() => holds(text)).toThrow(/compares two numbers or two dates/);
+  async (text) => {
+    await expect(holds(text)).rejects.toThrow(/compares two numbers or two dates/);
     expect(() => fill(`{% if ${text} %}yes{% endif %}`)).toThrow(/compares two numbers or two dates/);
   },
 );

@@ -22,6 +22,8 @@ interface AgentVersionRow {
   /** JSON: the objects that the names in `source` resolved to when it was saved. */
   bindings: string;
   source: string;
+  /** The version of the language that the templates and conditions in `source` are written in. */
+  language: number;
 }
 
 export interface SessionRow {

@@ -1,11 +1,11 @@
+import { type Awaitable, andThen } from '../../core/awaitable.ts';
 import { Fault } from '../../core/fault.ts';
 import { evaluate } from '../expressions/evaluate.ts';
-import { Evaluation, isTruthy } from '../expressions/evaluation.ts';
+import { type CompiledText, Evaluation, isTruthy } from '../expressions/evaluation.ts';
 import { canonicalText, type Expression } from '../expressions/expression.ts';
 import { FILTERS } from '../expressions/filters/index.ts';
 import { type Reads, ReferenceCollector, type Segments } from '../expressions/reads.ts';
 import { runEvaluation } from '../expressions/run.ts';
-import { withoutPauses } from '../expressions/slices.ts';
 import { parseTemplate } from '../liquid/parse.ts';
 import { LANGUAGE } from '../schema.ts';
 import { parseCondition } from './parser.ts';
@@ -14,20 +14,19 @@ import { parseCondition } from './parser.ts';
 const FIRST_LANGUAGE_WITH_BRACKETS = 3;
 
 /** The text of an `if`, parsed once. The constructor throws a fault for anything that could not be evaluated as it reads. */
-export class Condition {
+export class Condition implements CompiledText {
   readonly text: string;
-  readonly owner: object;
+  readonly language: number;
+  readonly owner: string;
   readonly reads: Reads;
   readonly keepsType = true;
   readonly #references: Segments[];
-  readonly #language: number;
   readonly #expression: Expression;
 
-  /** Heavy templates and conditions with the same `owner` share one queue. */
-  constructor(text: string, language: number = LANGUAGE, owner: object = {}) {
+  constructor(text: string, language: number = LANGUAGE, owner = '') {
     this.text = text;
     this.owner = owner;
-    this.#language = language;
+    this.language = language;
     this.#expression = language < FIRST_LANGUAGE_WITH_BRACKETS ? parseAsLiquid(text) : parseCondition(text);
     const collector = new ReferenceCollector();
     collector.add(this.#expression);
@@ -45,11 +44,17 @@ export class Condition {
   }
 
   /**
-   * Throws a fault where the condition has no answer, so that the caller must decide what that means.
+   * Rejects with a fault where the condition has no answer, so that the caller must decide what that means. This gives a
+   * promise even when the answer is known at once: the compiler then catches a caller that forgets to wait for it.
    */
-  holds(variables: object): boolean {
-    const evaluation = new Evaluation(variables, this.#language, FILTERS);
-    return isTruthy(withoutPauses(() => runEvaluation(this, evaluate(this.#expression, evaluation), evaluation)));
+  async holds(variables: object): Promise<boolean> {
+    return this.evaluate(variables);
+  }
+
+  /** As `holds`, but it gives a promise only if the condition is heavy. */
+  evaluate(variables: object): Awaitable<boolean> {
+    const evaluation = new Evaluation(this, variables, FILTERS);
+    return andThen(runEvaluation(this, evaluate(this.#expression, evaluation), evaluation), isTruthy);
   }
 }
 

@@ -82,7 +82,7 @@ class Parser {
     const other = joints.find(({ word }) => word !== kind);
     if (other) {
       const readings = (['and', 'or'] as const).map((first) => bracketed(parts, joints, first));
-      const problem = `"and" and "or" are mixed without brackets, which can be read in two ways. Write either ${readings[0]} or else ${readings[1]}`;
+      const problem = `"and" and "or" are mixed without brackets, which can be read in two ways. Write either ${readings[0]} or else ${readings[1]}.`;
       throw scanner.fault(problem, other.start, 'ambiguous_condition');
     }
     const operands = parts.flatMap(({ expression, start }) =>

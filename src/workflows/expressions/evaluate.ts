@@ -12,7 +12,7 @@ import {
   type ValuePath,
 } from './expression.ts';
 import { COMPARATORS, Unanswerable, type Verdict } from './operators.ts';
-import type { Sliced } from './slices.ts';
+import { isSliced, type Sliced, TimeLimitExceeded } from './slices.ts';
 
 export function* evaluate(expression: Expression, evaluation: Evaluation): Sliced<unknown> {
   switch (expression.kind) {
@@ -53,11 +53,6 @@ function refuseUnanswerable(value: unknown): void {
 function isLongToCompare(one: unknown, other: unknown): boolean {
   if (typeof one === 'string') return one.length > 100;
   return typeof one === 'object' && typeof other === 'object' && one !== null && other !== null;
-}
-
-/** Data holds no functions, so only a generator has this one. */
-function isSliced(result: unknown): result is Sliced<unknown> {
-  return typeof result === 'object' && typeof (result as Sliced<unknown> | null)?.next === 'function';
 }
 
 /** A value that is read is the very object that the variables hold, and never a copy. */
@@ -144,6 +139,7 @@ function* evaluateClause({ body, text, position }: Clause, evaluation: Evaluatio
     const value = yield* evaluate(body, evaluation);
     return value instanceof Unanswerable ? failure(value.reason) : value;
   } catch (error) {
+    if (error instanceof TimeLimitExceeded) throw error;
     // A filter that failed halfway through its items has left the item's name behind.
     evaluation.local = local;
     const hint = error instanceof MissingValue ? ' (put "| default:" first to allow for that)' : '';

@@ -1,6 +1,19 @@
 import { Drop, toValue } from 'liquidjs';
 import { LIMITS } from '../../core/limits.ts';
-import { Pacer } from './slices.ts';
+import { type Cancellation, Pacer } from './slices.ts';
+
+/** Under this key, variables may carry their run's `Cancellation`. No template can read it. */
+export const CANCELLATION = Symbol('cancellation');
+
+/** What an evaluation needs to know of its template or condition. */
+export interface CompiledText {
+  readonly text: string;
+  readonly language: number;
+  /** Names the source that it is in. Heavy evaluations take their slices in rotation by owner. */
+  readonly owner: string;
+  /** Whether it is exactly one expression, so that a missing value means that it has no value at all. */
+  readonly keepsType: boolean;
+}
 
 /** A filter gives its result, or `Sliced` work that ends in its result. */
 export type Filter = (this: Evaluation, value: unknown, ...args: unknown[]) => unknown;
@@ -33,7 +46,7 @@ export const LIST_ITEM_BYTES = 8;
 
 /** The state of one evaluation of a template or a condition. */
 export class Evaluation {
-  readonly pacer = new Pacer();
+  readonly pacer: Pacer;
   readonly filters: Filters;
   /**
    * A version keeps the meaning that it was published with. In language 1, `.size` counts an object's keys, `case`
@@ -47,7 +60,8 @@ export class Evaluation {
   #assigned: Map<string, unknown> | undefined;
   #allocatedBytes = 0;
 
-  constructor(variables: object, language: number, filters: Filters) {
+  constructor({ language, owner }: CompiledText, variables: object, filters: Filters) {
+    this.pacer = new Pacer(owner, (variables as { [CANCELLATION]?: Cancellation })[CANCELLATION]);
     this.variables = variables as Record<string, unknown>;
     this.isLanguage1 = language === 1;
     this.filters = filters;

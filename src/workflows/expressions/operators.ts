@@ -4,7 +4,8 @@ import { readIsoDate } from '../../core/dates.ts';
 import { quote } from '../../core/json.ts';
 import { readNumber } from '../../core/numbers.ts';
 import type { Evaluation } from './evaluation.ts';
-import { matchesPattern } from './patterns.ts';
+import { runInWorker } from './long-text.ts';
+import { quickPattern } from './patterns.ts';
 import type { Sliced } from './slices.ts';
 
 /**
@@ -72,11 +73,14 @@ function ordering(sign: string, holds: (left: Ordered, right: Ordered) => boolea
 }
 
 /** A number counts as its digits, since a postcode or an order number arrives as either. */
-function onTexts(name: string, holds: (text: string, part: string) => boolean): Compare {
+function onTexts(
+  name: string,
+  holds: (text: string, part: string, evaluation: Evaluation) => boolean | Sliced<boolean>,
+): Compare {
   const isText = (value: unknown): boolean => typeof value === 'string' || isNumeric(value);
-  return (left, right) =>
+  return (left, right, evaluation) =>
     isText(left) && isText(right)
-      ? holds(String(left), String(right))
+      ? holds(String(left), String(right), evaluation)
       : mismatch(`${name} takes two texts`, left, right);
 }
 
@@ -88,6 +92,16 @@ function* includes(list: readonly unknown[], wanted: unknown, { pacer }: Evaluat
     if (equal(list[index], wanted)) return true;
   }
   return false;
+}
+
+/** At worst, RE2 runs each instruction of a pattern for each character. This many take a few milliseconds. */
+const INLINE_MATCH_INSTRUCTIONS = 200_000;
+
+/** Whether the pattern occurs anywhere in the text. */
+function* matchesPattern(text: string, pattern: string, evaluation: Evaluation): Sliced<boolean> {
+  const compiled = quickPattern(pattern);
+  if (compiled && text.length * compiled.programSize() <= INLINE_MATCH_INSTRUCTIONS) return compiled.test(text);
+  return (yield* runInWorker({ pattern, text }, evaluation)) === true;
 }
 
 export const COMPARATORS = {

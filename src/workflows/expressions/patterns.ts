@@ -15,6 +15,10 @@ export function compilePattern(pattern: string): RE2JS {
   if (known) return known;
   if (pattern.length > LIMITS.patternCharacters)
     throw new Error(`a pattern has at most ${LIMITS.patternCharacters} characters`);
+  if (unfoldedSize(pattern) > LIMITS.patternUnfoldedCharacters)
+    throw new Error(
+      `a pattern has at most ${LIMITS.patternUnfoldedCharacters} characters once its {n} are written out`,
+    );
   library ??= createRequire(import.meta.url)('re2js') as typeof import('re2js');
   try {
     const expression = library.RE2JS.compile(pattern);
@@ -28,7 +32,36 @@ export function compilePattern(pattern: string): RE2JS {
   }
 }
 
-/** Whether the pattern occurs anywhere in the text. */
-export function matchesPattern(text: string, pattern: string): boolean {
-  return compilePattern(pattern).test(text);
+/** Ignoring case over a wide range of characters takes milliseconds to compile, so only a short pattern is sure to be quick. */
+const SHORT_PATTERN_CHARACTERS = 40;
+
+/** The compiled pattern, if getting it is quick. One that is written in a condition was compiled with that condition. */
+export function quickPattern(pattern: string): RE2JS | undefined {
+  return pattern.length <= SHORT_PATTERN_CHARACTERS ? compilePattern(pattern) : compiled.get(pattern);
+}
+
+const PATTERN_PART = /\\[pPx]\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{(\d+)(?:,(\d*))?\}|./gs;
+
+/**
+ * About how many characters and classes a pattern has once each `{n}` is written out, as RE2 does. Compiling cannot be
+ * stopped, and a short pattern can unfold into a million.
+ */
+function unfoldedSize(pattern: string): number {
+  const outerSizes: number[] = [];
+  let size = 0;
+  let lastSize = 0;
+  for (const [part, least, most] of pattern.matchAll(PATTERN_PART)) {
+    if (part === '(') {
+      outerSizes.push(size);
+      size = 0;
+    } else if (part === ')') {
+      lastSize = size;
+      size += outerSizes.pop() ?? 0;
+    } else if (least !== undefined) size += lastSize * Math.max(Number(most || least) - 1, 0);
+    else {
+      lastSize = 1;
+      size++;
+    }
+  }
+  return outerSizes.reduce((total, each) => total + each, size);
 }

@@ -76,7 +76,7 @@ export class ReferenceCollector {
 }
 
 function segmentOf(key: Operand): Segments[number] {
-  if (key.kind === 'path') return key.keys.map(segmentOf);
+  if (key.kind === 'path') return [key.text];
   return key.kind === 'literal' && (typeof key.value === 'string' || typeof key.value === 'number') ? key.value : [];
 }
 

@@ -2,22 +2,17 @@ import { toValue } from 'liquidjs';
 import { Fault, messageOf } from '../../core/fault.ts';
 import type { Json } from '../../core/json.ts';
 import { LIMITS } from '../../core/limits.ts';
-import { type Evaluation, MissingValue } from './evaluation.ts';
+import { type CompiledText, type Evaluation, MissingValue } from './evaluation.ts';
 import { runInSlices, type Sliced, TimeLimitExceeded } from './slices.ts';
 
-/** What a template and a condition have in common for being run. */
-export interface Runnable {
-  text: string;
-  /** Those with the same owner share one queue when they are heavy. */
-  owner: object;
-  /** Whether it is exactly one expression, so that a missing value means that it has no value at all. */
-  keepsType: boolean;
-}
-
 /** Runs an evaluation to its end, in slices if it is heavy, and turns any failure into a fault for users. */
-export function runEvaluation(source: Runnable, work: Sliced<unknown>, evaluation: Evaluation): Json | Promise<Json> {
+export function runEvaluation(
+  source: CompiledText,
+  work: Sliced<unknown>,
+  evaluation: Evaluation,
+): Json | Promise<Json> {
   try {
-    const result = runInSlices(work, evaluation.pacer, source.owner);
+    const result = runInSlices(work, evaluation.pacer);
     if (!(result instanceof Promise)) return toJson(result, evaluation);
     // A parallel step may set `now` again while this waits, and one evaluation must see one time.
     evaluation.variables = { ...evaluation.variables };
@@ -37,7 +32,7 @@ export function toJson(result: unknown, { variables }: Evaluation): Json {
   return value && value === variables.steps ? { ...value } : value;
 }
 
-export function faultOfEvaluation({ text, keepsType }: Runnable, error: unknown): Fault {
+export function faultOfEvaluation({ text, keepsType }: CompiledText, error: unknown): Fault {
   if (error instanceof MissingValue) {
     return new Fault(
       'missing_value',

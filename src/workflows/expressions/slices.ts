@@ -1,7 +1,7 @@
 /**
  * Runs templates and conditions without holding the event loop.
  *
- * An evaluation is a generator that asks its `Pacer` between operations whether to pause. It passes through up to three
+ * An evaluation is a generator that asks its `Pacer` between operations whether to pause. It passes through up to four
  * states:
  *
  * - unwatched: it has done few operations, all on small values. It reads no clock and cannot pause, so an ordinary
@@ -10,16 +10,32 @@
  *   share of the current pass of the event loop.
  * - queued: it gets one slice at a time, and its caller gets a promise. There is one queue for each owner (a version of
  *   a workflow) and the queues take slices in rotation, so 150 heavy runs of one workflow get the share of one.
+ * - away: it has left its queue until a worker thread has done one operation on a long text (see `long-text.ts`).
  *
- * Only the time inside slices counts against the time limit. The trade-off against a worker thread is that heavy
+ * Only the time inside slices and workers counts against the time limit. The trade-off against running all of it in a thread is that heavy
  * templates share one core with the server. In return their data is never copied, and copying 100,000 rows to a thread
  * would itself hold the event loop for longer than most filters take.
  */
 import { jsonSize } from '../../core/json-size.ts';
 import { LIMITS } from '../../core/limits.ts';
 
-/** Work that yields wherever it may be paused. */
-export type Sliced<T> = Generator<undefined, T, undefined>;
+/** Work that yields wherever it may be paused. If it yields a promise, which must not reject, it waits for that. */
+export type Sliced<T> = Generator<Promise<void> | undefined, T, undefined>;
+
+/** Data holds no functions, so only a generator has this one. */
+export function isSliced(result: unknown): result is Sliced<unknown> {
+  return typeof result === 'object' && typeof (result as Sliced<unknown> | null)?.next === 'function';
+}
+
+/** The result of something that gives either its result or the work for it, as a filter does. */
+export function* finish(outcome: unknown): Sliced<unknown> {
+  return isSliced(outcome) ? yield* outcome : outcome;
+}
+
+/** The signal is read only when an evaluation has to wait, so that it can be made on first use. */
+export interface Cancellation {
+  readonly signal: AbortSignal;
+}
 
 const SLICE_MS = 2;
 /** How much of one pass of the event loop all inline evaluations may take together. */
@@ -35,10 +51,19 @@ export class TimeLimitExceeded extends Error {}
 
 /** Tells one evaluation when to pause, and adds up the time that it has used. */
 export class Pacer {
+  /** Evaluations with the same owner share one queue. */
+  readonly owner: string;
+  /** Once this aborts, the evaluation is dropped and its promise never settles, like all that its run waits for. */
+  readonly cancellation: Cancellation | undefined;
   #unwatchedLeft = UNWATCHED_OPERATIONS;
   #sliceStart: number | undefined;
   #sliceEnd = 0;
   usedMs = 0;
+
+  constructor(owner: string, cancellation?: Cancellation) {
+    this.owner = owner;
+    this.cancellation = cancellation;
+  }
 
   /** Call this before each operation, and yield if it is true. */
   shouldPause(): boolean {
@@ -79,22 +104,16 @@ interface Job {
 }
 
 /** By owner. The first queue is the next to get a slice, and no queue is empty. */
-const queues = new Map<object, Job[]>();
+const queues = new Map<string, Job[]>();
 let inlineMs = 0;
 let isScheduled = false;
 
 /** Gives the result at once if the work ends without a pause, and otherwise a promise of it. */
-export function runInSlices<T>(work: Sliced<T>, pacer: Pacer, owner: object): T | Promise<T> {
+export function runInSlices<T>(work: Sliced<T>, pacer: Pacer): T | Promise<T> {
   try {
-    let first = work.next();
-    for (
-      const end = mayPause ? 0 : performance.now() + LIMITS.templateMs;
-      !mayPause && !first.done;
-      first = work.next()
-    )
-      if (performance.now() > end) throw new TimeLimitExceeded();
+    const first = work.next();
     if (first.done) return first.value;
-    return new Promise<T>((resolve, reject) => enqueue(owner, { work, pacer, resolve, reject }));
+    return new Promise<T>((resolve, reject) => enqueue({ work, pacer, resolve, reject }, Infinity, first.value));
   } finally {
     const lengthMs = pacer.endSlice();
     inlineMs += lengthMs;
@@ -102,10 +121,18 @@ export function runInSlices<T>(work: Sliced<T>, pacer: Pacer, owner: object): T 
   }
 }
 
-function enqueue(owner: object, job: Job): void {
-  const queue = queues.get(owner);
-  if (queue) queue.push(job);
-  else queues.set(owner, [job]);
+/** Puts a job at `position` in its owner's queue, after `awaited` if there is one. */
+function enqueue(job: Job, position: number, awaited?: Promise<void>): void {
+  if (awaited) {
+    void awaited.then(() => {
+      enqueue(job, ACTIVE_PER_QUEUE - 1);
+      schedule(0);
+    });
+    return;
+  }
+  const queue = queues.get(job.pacer.owner) ?? [];
+  queue.splice(position, 0, job);
+  queues.set(job.pacer.owner, queue);
 }
 
 function schedule(delayMs: number): void {
@@ -122,38 +149,24 @@ function runNextSlice(): void {
   if (!next) return;
   const [owner, queue] = next;
   const job = queue.shift() as Job;
-  job.pacer.startSlice(performance.now(), SLICE_MS);
-  const hasEnded = advance(job);
-  const lengthMs = job.pacer.endSlice();
-  if (!hasEnded) {
-    if (job.pacer.usedMs > LIMITS.templateMs) job.reject(new TimeLimitExceeded());
-    else queue.splice(ACTIVE_PER_QUEUE - 1, 0, job);
-  }
+  // Taking the queue out and putting it back moves it to the end of the rotation.
   queues.delete(owner);
   if (queue.length > 0) queues.set(owner, queue);
+  const lengthMs = job.pacer.cancellation?.signal.aborted ? 0 : runSlice(job);
   if (queues.size > 0) schedule(lengthMs > OVERRUN_MS ? lengthMs : 0);
 }
 
-/** Runs a job up to its next pause, and tells whether it has ended. */
-function advance({ work, resolve, reject }: Job): boolean {
+/** Runs a job up to its next pause, and gives the time that this took. */
+function runSlice(job: Job): number {
+  const { work, pacer } = job;
+  pacer.startSlice(performance.now(), SLICE_MS);
   try {
+    if (pacer.usedMs > LIMITS.templateMs) throw new TimeLimitExceeded();
     const step = work.next();
-    if (step.done) resolve(step.value);
-    return step.done === true;
+    if (step.done) job.resolve(step.value);
+    else enqueue(job, ACTIVE_PER_QUEUE - 1, step.value);
   } catch (error) {
-    reject(error);
-    return true;
+    job.reject(error);
   }
-}
-
-let mayPause = true;
-
-/** For callers that cannot wait: evaluations inside `work` run to their end at once. */
-export function withoutPauses<T>(work: () => T | Promise<T>): T {
-  mayPause = false;
-  try {
-    return work() as T;
-  } finally {
-    mayPause = true;
-  }
+  return pacer.endSlice();
 }

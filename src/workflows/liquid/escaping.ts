@@ -2,12 +2,13 @@
 import { escapeHtml } from '../../core/html.ts';
 import { quote } from '../../core/json.ts';
 import type { Escape } from '../../parameters/given.ts';
-import type { Filters } from '../expressions/evaluation.ts';
+import type { Evaluation, Filter, Filters } from '../expressions/evaluation.ts';
 import { FILTERS } from '../expressions/filters/index.ts';
-import { textOf } from '../expressions/text.ts';
+import { finish, type Sliced } from '../expressions/slices.ts';
+import { isStructured, textOf, writeJson } from '../expressions/text.ts';
 
 export interface Escaper {
-  /** Turns an output's value into the text that is inserted. */
+  /** Turns an output's value into the text that is inserted. Call it through `insertInPieces`. */
   insert(value: unknown): string;
   /** An output that ends in one of these filters is inserted as it is. */
   rawFilters: readonly string[];
@@ -42,6 +43,30 @@ function finishUrl(url: string): string {
   return url.replaceAll(EMPTY, '');
 }
 
+/** A long text is escaped this many characters at a time. */
+const PIECE_CHARACTERS = 16_384;
+
+/** Gives what `insert(value)` gives, but can pause within a large value. Each escape depends on one character alone. */
+export function* insertInPieces(insert: Escaper['insert'], value: unknown, evaluation: Evaluation): Sliced<string> {
+  const text = isStructured(value) ? yield* writeJson(value, evaluation) : value;
+  if (typeof text !== 'string' || text.length <= PIECE_CHARACTERS) return insert(text);
+  let inserted = '';
+  for (let start = 0, end = 0; start < text.length; start = end) {
+    if (evaluation.pacer.shouldPause()) yield;
+    // The last piece takes the remainder, so none is short enough to be refused as "." or "..".
+    end = text.length - start < 2 * PIECE_CHARACTERS ? text.length : start + PIECE_CHARACTERS;
+    if ((text.codePointAt(end - 1) as number) > 0xffff) end++;
+    const piece = insert(text.slice(start, end));
+    evaluation.allocate(piece.length - (end - start));
+    inserted += piece;
+  }
+  return inserted;
+}
+
+const escapeForUrl: Filter = function (value) {
+  return insertInPieces(insertIntoUrl, value, this);
+};
+
 export const ESCAPERS: Record<Escape | 'text', Escaper> = {
   text: { insert: textOf, rawFilters: ['raw'], filters: FILTERS },
   html: {
@@ -49,15 +74,20 @@ export const ESCAPERS: Record<Escape | 'text', Escaper> = {
     rawFilters: ['raw', 'escape', 'escape_once', 'xml_escape', 'newline_to_br'],
     filters: {
       ...FILTERS,
-      escape: (value) => new EscapedHtml(insertIntoHtml(value)),
-      newline_to_br: (value) => new EscapedHtml(insertIntoHtml(value).replace(/\r?\n/g, '<br />\n')),
+      *escape(value) {
+        return new EscapedHtml(yield* insertInPieces(insertIntoHtml, value, this));
+      },
+      *newline_to_br(value) {
+        const escaped = yield* insertInPieces(insertIntoHtml, value, this);
+        return new EscapedHtml(yield* finish(FILTERS.newline_to_br?.call(this, escaped)));
+      },
     },
   },
   url: {
     insert: insertIntoUrl,
     rawFilters: ['raw', 'url_encode', 'cgi_escape'],
     // Liquid's own let ".." through, and write a space as "+", which in a path means a plus.
-    filters: { ...FILTERS, url_encode: insertIntoUrl, cgi_escape: insertIntoUrl },
+    filters: { ...FILTERS, url_encode: escapeForUrl, cgi_escape: escapeForUrl },
     finish: finishUrl,
   },
   json: {

@@ -1,6 +1,7 @@
 /** Turns an expression that LiquidJS has parsed into our tree, and refuses what Liquid would misread in silence. */
 import { Liquid, type Token, TypeGuards, Value } from 'liquidjs';
 import { Fault } from '../../core/fault.ts';
+import { LIMITS } from '../../core/limits.ts';
 import { type Expression, literal, type Operand } from '../expressions/expression.ts';
 import { chainDefaults, filterCall } from '../expressions/filters/index.ts';
 import type { Comparator } from '../expressions/operators.ts';
@@ -34,6 +35,7 @@ export function toExpression(value: Value, isOptional: boolean): Expression {
 /** Liquid has put the operators in the order in which it applies them, which groups `and` and `or` from the right. */
 function fromPostfix(tokens: readonly Token[], isOptional: boolean): Expression {
   const stack: Expression[] = [];
+  const chains: Expression[][] = [];
   // Liquid applies the `==` of `a == not b` before it has both sides, and takes the absent one as missing.
   const pop = (): Expression => stack.pop() ?? literal(undefined);
   for (const token of tokens) {
@@ -48,21 +50,29 @@ function fromPostfix(tokens: readonly Token[], isOptional: boolean): Expression 
       stack.push({ kind: 'comparison', comparator: operator as Comparator, left: pop(), right });
     else if (right.kind === operator) {
       // A long chain stays flat, so that evaluating it needs no deep recursion.
-      right.operands.unshift(pop());
+      right.operands.push(pop());
       stack.push(right);
-    } else stack.push({ kind: operator, operands: [pop(), right], shortCircuits: false });
+    } else {
+      const operands = [right, pop()];
+      chains.push(operands);
+      stack.push({ kind: operator, operands, shortCircuits: false });
+    }
   }
+  // Their operands came last to first.
+  for (const operands of chains) operands.reverse();
   return stack[0] as Expression;
 }
 
-export function toOperand(token: Token, isOptional: boolean): Operand {
+export function toOperand(token: Token, isOptional: boolean, depth = 0): Operand {
+  if (depth > LIMITS.jsonDepth)
+    throw new Fault('invalid_template', `Brackets are nested more than ${LIMITS.jsonDepth} deep.`);
+  const inner = (part: Token): Operand => toOperand(part, false, depth + 1);
   if (TypeGuards.isPropertyAccessToken(token)) {
-    const base = token.variable && toOperand(token.variable, false);
-    const keys = token.props.map((key) => toOperand(key, false));
+    const base = token.variable && inner(token.variable);
+    const keys = token.props.map(inner);
     return { kind: 'path', base, keys, isOptional, text: token.getText() };
   }
-  if (TypeGuards.isRangeToken(token))
-    return { kind: 'range', from: toOperand(token.lhs, false), to: toOperand(token.rhs, false) };
+  if (TypeGuards.isRangeToken(token)) return { kind: 'range', from: inner(token.lhs), to: inner(token.rhs) };
   if ('content' in token) return literal(token.content);
   throw unknownOperator(token.getText());
 }

@@ -5,8 +5,8 @@ import { isOperand, type Operand } from '../expressions/expression.ts';
 import { enumerate } from '../expressions/filters/lists.ts';
 import { equal, equalInLiquid } from '../expressions/operators.ts';
 import type { Sliced } from '../expressions/slices.ts';
-import { isStructured, textInLiquid, writeJson } from '../expressions/text.ts';
-import type { Escaper } from './escaping.ts';
+import { textInLiquid } from '../expressions/text.ts';
+import { type Escaper, insertInPieces } from './escaping.ts';
 import type { CaseNode, ForNode, TemplateNode } from './nodes.ts';
 
 /** What a template reads as `forloop`. */
@@ -58,14 +58,13 @@ export class Renderer {
           this.#write(node.text);
           break;
         case 'output': {
-          let value = isOperand(node.value)
+          const value = isOperand(node.value)
             ? readOperand(node.value, evaluation)
             : yield* evaluate(node.value, evaluation);
           evaluation.pacer.expect(value);
           if (evaluation.pacer.shouldPause()) yield;
           const isRaw = node.lastFilter !== undefined && this.#escaper.rawFilters.includes(node.lastFilter);
-          if (!isRaw && isStructured(value)) value = yield* writeJson(value, evaluation);
-          this.#write(isRaw ? textInLiquid(value) : this.#escaper.insert(value));
+          this.#write(isRaw ? textInLiquid(value) : yield* insertInPieces(this.#escaper.insert, value, evaluation));
           break;
         }
         case 'assign':

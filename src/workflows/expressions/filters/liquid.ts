@@ -10,19 +10,23 @@ const contexts = new WeakMap<Evaluation, Context>();
 
 /** One of LiquidJS's own filters, as it is. */
 export function liquidFilter(name: string): Filter {
-  const filter = filters[name] as LiquidFilter;
   return function (value, ...args) {
-    let context = contexts.get(this);
-    if (!context) {
-      context = new Context({}, undefined, { memoryLimit: LIMITS.templateBytes });
-      contexts.set(this, context);
-    }
-    try {
-      return filter.call({ context }, value, ...args);
-    } catch (error) {
-      throw messageOf(error).startsWith('memory alloc') ? new ResultTooLarge() : error;
-    }
+    const context = contexts.get(this) ?? newLiquidContext();
+    contexts.set(this, context);
+    return callLiquidFilter(name, context, value, args);
   };
+}
+
+export function newLiquidContext(): Context {
+  return new Context({}, undefined, { memoryLimit: LIMITS.templateBytes });
+}
+
+export function callLiquidFilter(name: string, context: Context, value: unknown, args: unknown[]): unknown {
+  try {
+    return (filters[name] as LiquidFilter).call({ context }, value, ...args);
+  } catch (error) {
+    throw messageOf(error).startsWith('memory alloc') ? new ResultTooLarge() : error;
+  }
 }
 
 /** A table of filters that are all made the same way. `names` are separated by spaces. */

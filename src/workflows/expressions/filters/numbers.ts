@@ -1,11 +1,14 @@
 /** Arithmetic. Whole numbers of any size stay exact, and fractions come out as they would on paper. */
 import { toValue } from 'liquidjs';
 import { isObject, own, quote } from '../../../core/json.ts';
+import { LIMITS } from '../../../core/limits.ts';
 import { readNumber } from '../../../core/numbers.ts';
 import type { Filter, Filters } from '../evaluation.ts';
 import { liquidFilter } from './liquid.ts';
 
 type Exact = number | bigint;
+
+const TOO_LARGE = 10n ** BigInt(LIMITS.numberDigits);
 
 /** Liquid reads whatever is not a number as 0, which would let bad data pass a condition. This fails instead. */
 export function numberOf(value: unknown): Exact {
@@ -20,7 +23,12 @@ function isWhole(value: Exact): boolean {
 
 /** The final form of a result: a bigint only where a number cannot hold it, and a fraction rounded to 15 digits. */
 function normalize(value: Exact): Exact {
-  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+  if (typeof value === 'bigint') {
+    // A few rounds of squaring would give a number that takes minutes to multiply or to write.
+    if (value >= TOO_LARGE || value <= -TOO_LARGE)
+      throw new Error(`the result has more than ${LIMITS.numberDigits} digits`);
+    return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+  }
   if (!Number.isFinite(value)) throw new Error('the result is not a number, as after a division by zero');
   // People who add up money expect 0.1 + 0.2 to be 0.3.
   return Number.isInteger(value) ? value : Number(value.toPrecision(15));

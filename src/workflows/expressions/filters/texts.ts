@@ -3,7 +3,9 @@ import { isUtf8 } from 'node:buffer';
 import { toValue } from 'liquidjs';
 import { readJson } from '../../../core/json.ts';
 import type { Filter, Filters } from '../evaluation.ts';
-import { textOf, writeJson } from '../text.ts';
+import { runInWorker } from '../long-text.ts';
+import { finish } from '../slices.ts';
+import { isStructured, textInLiquid, textOf, writeJson } from '../text.ts';
 import { filtersNamed, liquidFilter } from './liquid.ts';
 
 /** Liquid's own filters write an object as "[object Object]", and run a list's items together. These get its JSON. */
@@ -11,11 +13,26 @@ const TAKING_JSON = `base64_encode capitalize cgi_escape downcase escape escape_
   normalize_whitespace remove remove_first remove_last replace replace_first replace_last rstrip sha256 slugify squish
   strip strip_html strip_newlines truncate truncatewords upcase uri_escape url_encode xml_escape`;
 
-function takingJson(name: string): Filter {
+/** The slowest of the filters takes about a slice for a text of this length. */
+const LONG_TEXT_CHARACTERS = 100_000;
+
+/** One of LiquidJS's filters that goes through the whole of a text. A long text goes to a worker thread. */
+function scanning(name: string): Filter {
   const inLiquid = liquidFilter(name);
+  return function (text, ...args) {
+    if (typeof text !== 'string' || text.length < LONG_TEXT_CHARACTERS) return inLiquid.call(this, text, ...args);
+    return runInWorker({ filter: name, text, args: args.map(toValue) }, this);
+  };
+}
+
+function takingJson(name: string): Filter {
+  const inLiquid = scanning(name);
   const read = (value: unknown): unknown => (typeof value === 'object' && value !== null ? textOf(value) : value);
-  return function (value, ...args) {
-    return this.isLanguage1 ? inLiquid.call(this, value, ...args) : inLiquid.call(this, read(value), ...args.map(read));
+  return function* (value, ...args) {
+    const text = isStructured(value) && !this.isLanguage1 ? yield* writeJson(value, this) : value;
+    return yield* finish(
+      this.isLanguage1 ? inLiquid.call(this, text, ...args) : inLiquid.call(this, read(text), ...args.map(read)),
+    );
   };
 }
 
@@ -27,15 +44,49 @@ function joining(name: string): Filter {
   };
 }
 
-const decodeBase64 = liquidFilter('base64_decode');
+const decodeBase64 = scanning('base64_decode');
+
+/**
+ * Gives what Liquid's own gives: a single space splits at every run of spaces, and empty parts at the end are dropped.
+ * Liquid's own cannot pause, and takes quadratic time over a long run of spaces.
+ */
+const split: Filter = function* (value, givenSeparator) {
+  const text = textInLiquid(value);
+  const separator = textInLiquid(givenSeparator);
+  const parts: string[] = [];
+  for (const part of partsOf(text, separator)) {
+    if (parts.length % 256 === 0 && this.pacer.shouldPause()) yield;
+    this.allocate(PART_BYTES);
+    parts.push(part);
+  }
+  return parts.slice(0, parts.findLastIndex((part) => part !== '') + 1);
+};
+
+/** What a short text takes in memory, beside its place in a list. */
+const PART_BYTES = 16;
+
+function* partsOf(text: string, separator: string): Iterable<string> {
+  if (separator === '') return yield* text;
+  if (separator === ' ') {
+    for (const [word] of text.matchAll(/[^ \t-\r]+/g)) yield word;
+    return;
+  }
+  let start = 0;
+  for (let end = text.indexOf(separator); end >= 0; end = text.indexOf(separator, start)) {
+    yield text.slice(start, end);
+    start = end + separator.length;
+  }
+  yield text.slice(start);
+}
 
 export const TEXT_FILTERS: Filters = {
   ...filtersNamed(TAKING_JSON, takingJson),
   ...filtersNamed('append prepend', joining),
-  ...filtersNamed('array_to_sentence_string number_of_words split url_decode', liquidFilter),
+  ...filtersNamed('array_to_sentence_string number_of_words url_decode', scanning),
+  split,
   // Liquid's own puts replacement characters in place of bytes that are not text, which ruins a file.
-  base64_decode(value) {
-    const text = decodeBase64.call(this, value);
+  *base64_decode(value) {
+    const text = yield* finish(decodeBase64.call(this, value));
     if (this.isLanguage1 || isUtf8(Buffer.from(textOf(value), 'base64'))) return text;
     throw new Error('the bytes are not UTF-8 text. Pass them on as {base64: …}');
   },
