@@ -121,7 +121,10 @@ export class Announcer {
     const { subject_id, reason = null, call, description = null, arguments: values = null, questions = [] } = content;
     const isFlood = reason === 'outcome_unknown' || (content.by_policy && !content.rules.notify);
     if (call && isFlood) return [subject_id, reason, call.connection, call.action];
-    return [subject_id, title, description, values, questions as Json[]];
+    // Large arguments may differ only beyond their preview, which the hashes of their parts show.
+    const packed = content.packed_arguments;
+    const large = packed ? [[packed.outline, packed.parts.map(({ value }) => value.id)]] : [];
+    return [subject_id, title, description, values, questions as Json[], ...large];
   }
 
   async #findShortfall(ask: Ask, roster: Roster): Promise<string | undefined> {

@@ -1,7 +1,9 @@
 import { type JsonObject, parseJson } from '../core/json.ts';
 import { type Actor, upgradeStoredActor } from '../identity/caller.ts';
 import type { AskRow } from '../store/schema/runs.ts';
+import type { Packed } from '../store/values/packed.ts';
 import { matchesPerson } from './authority.ts';
+import { decodeContent } from './large-arguments.ts';
 import type { Question } from './questions.ts';
 
 type AskType = 'tool_approval' | 'human_input' | 'checkpoint';
@@ -57,6 +59,8 @@ export interface AskDraft {
 export interface AskContent extends Omit<AskDraft, 'type' | 'title' | 'deadline'> {
   rules: AskRules;
   guarded: boolean;
+  /** Set when the arguments are large. `arguments` is then only a preview: see `large-arguments.ts`. */
+  packed_arguments?: Packed;
   /** The id of the person who started the run. */
   requested_by: string;
   /** The key of the run's workflow, agent or connection. */
@@ -76,7 +80,7 @@ export type Decision = {
   revision: number;
   reason?: string;
   values?: JsonObject;
-  /** If this decision edited the arguments, their previous values. */
+  /** If this decision edited the arguments, their previous values. Of large ones, only previews of those replaced. */
   edited_from?: JsonObject;
   /** The names of questions that were not answered, and so got their default in `values`. */
   defaulted?: string[];
@@ -107,7 +111,7 @@ export function askOf(row: AskRow): Ask {
   return {
     ...row,
     type: row.type as AskType,
-    content: parseJson<AskContent>(row.content),
+    content: decodeContent(row.content),
     decisions: parseJson<Decision[]>(row.decisions).map((each) =>
       Object.assign(each, { by: upgradeStoredActor(each.by) }),
     ),
@@ -168,7 +172,10 @@ export function actorLabel(actor: Actor): string {
   return actor.email ?? actor.name;
 }
 
-export function answerOf(ask: Ask): Answer | undefined {
+/** An answer as a run records it, in which large arguments are not loaded. */
+export type RecordedAnswer = Omit<Answer, 'arguments'> & { arguments?: JsonObject | Packed };
+
+export function answerOf(ask: Ask): RecordedAnswer | undefined {
   if (ask.state === 'pending') return undefined;
   const last = ask.state === 'accepted' || ask.state === 'rejected' ? ask.decisions.at(-1) : undefined;
   return {
@@ -177,7 +184,7 @@ export function answerOf(ask: Ask): Answer | undefined {
     reason: last?.reason ?? null,
     values: last?.values ?? {},
     ...(ask.type === 'tool_approval' && {
-      arguments: ask.content.arguments,
+      arguments: ask.content.packed_arguments ?? ask.content.arguments,
       destination: ask.content.call?.destination,
       terms: ask.content.guarded ? { rules: ask.content.rules, by_policy: ask.content.by_policy } : undefined,
     }),

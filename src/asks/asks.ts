@@ -5,18 +5,30 @@
 //
 // Closing an ask only records the outcome and wakes the run, which then reads the outcome and acts on it. Most methods
 // return changes instead of committing them, so that an ask and its run always change in the same commit.
+
 import { sql } from 'kysely';
 import { newId } from '../core/ids.ts';
-import { stringifyJson } from '../core/json.ts';
+import { type JsonObject, stringifyJson } from '../core/json.ts';
 import type { Audit } from '../identity/audit.ts';
 import type { Statement } from '../store/database.ts';
 import type { Base } from '../store/open.ts';
+import { bytesIn, idsWithin } from '../store/row-sizes.ts';
 import { type Runs, subjectOf } from '../store/runs/runs.ts';
 import type { AskRow, RunRow } from '../store/schema/runs.ts';
 import { type Change, guard, type Query, retryOnConflict } from '../store/store.ts';
-import { type Ask, type AskContent, type AskDraft, askOf, isGuarding, isRaisedByServer, voidedOf } from './ask.ts';
+import {
+  type Ask,
+  type AskContent,
+  type AskDraft,
+  askOf,
+  type Decision,
+  isGuarding,
+  isRaisedByServer,
+  voidedOf,
+} from './ask.ts';
 import { auditTrail } from './audit-trail.ts';
 import { DefaultNotify } from './default-notify.ts';
+import { encodeContent, INLINE_CHARACTERS, packArguments, replacedValues } from './large-arguments.ts';
 
 /** The pub/sub topic that receives a space's id whenever one of its asks is raised or changes. */
 export const ASKS_CHANGED = 'asks';
@@ -29,6 +41,11 @@ export const ASK_TIMERS = {
   closed: 'ask-closed',
 } as const;
 
+/** Selects the size of an ask's row, which `Asks.readPage` takes. */
+export const ASK_BYTES = bytesIn('content', 'decisions');
+/** Enough for a full page of asks with the largest arguments that a row holds. */
+const PAGE_BYTES = 60 * INLINE_CHARACTERS;
+
 type Update = Pick<AskRow, 'id' | 'state' | 'decisions' | 'changes' | 'closed_at'> & { content: string | null };
 
 export class Asks {
@@ -39,7 +56,7 @@ export class Asks {
   readonly #insert: (row: AskRow) => Statement;
   readonly #update: (row: Update) => Statement;
   readonly #get: (ask: { id: string }) => Query<AskRow>;
-  readonly #pending: (session: { id: string }) => Query<AskRow>;
+  readonly #pending: (session: { id: string }) => Query<{ id: string; bytes: number }>;
 
   constructor(base: Base, { runs, audit }: { runs: Runs; audit: Audit }) {
     const { store, dispatch } = base;
@@ -75,19 +92,24 @@ export class Asks {
     );
     this.#get = store.prepare(({ id }: { id: string }) => db.selectFrom('asks').selectAll().where('id', '=', id));
     this.#pending = store.prepare(({ id }: { id: string }) =>
-      db.selectFrom('asks').selectAll().where('session_id', '=', id).where('state', '=', 'pending').orderBy('id'),
+      db
+        .selectFrom('asks')
+        .select(['id', ASK_BYTES])
+        .where('session_id', '=', id)
+        .where('state', '=', 'pending')
+        .orderBy('id'),
     );
     dispatch.handle(ASK_TIMERS.expiry, (id) => this.#expire(id), 'keep');
   }
 
   /**
    * Returns a new ask and the changes that store it. Add them to the run's commit, so that the ask is announced only
-   * once it can be answered.
+   * once it can be answered. Large arguments must be recorded in the run's journal, and stored, before `changes` is called.
    */
   raise(
     run: RunRow,
     { type, title, rules = {}, guarded, deadline, ...draft }: AskDraft,
-  ): { ask: Ask; changes: Change[] } {
+  ): { ask: Ask; changes(): Change[] } {
     const { clock, dispatch } = this.#base;
     const id = newId('areq');
     const now = clock.now();
@@ -99,6 +121,7 @@ export class Asks {
       subject_id: subjectOf(run).id,
       revision: 1,
       ...draft,
+      ...packArguments(run.id, draft.arguments),
     };
     const lifetime = Math.min(rules.expires_in_ms ?? Infinity, (deadline ?? Infinity) - now);
     const expiresAt = Number.isFinite(lifetime) ? now + lifetime : null;
@@ -117,14 +140,12 @@ export class Asks {
       created_at: now,
       closed_at: null,
     };
-    const changes: Change[] = [
-      this.#insert({ ...ask, content: stringifyJson(content), decisions: '[]' }),
-      ...dispatch.publish(ASKS_CHANGED, run.space),
-    ];
+    const changes: Change[] = [...dispatch.publish(ASKS_CHANGED, run.space)];
     if (expiresAt !== null) changes.push(...dispatch.at(ASK_TIMERS.expiry, id, expiresAt));
     if (this.#mayBeAnnounced(ask)) changes.push(...dispatch.at(ASK_TIMERS.notice, id, now));
     if (rules.remind_after_ms) changes.push(...dispatch.at(ASK_TIMERS.reminder, id, now + rules.remind_after_ms));
-    return { ask, changes };
+    const insert = (): Change => this.#insert({ ...ask, content: encodeContent(content), decisions: '[]' });
+    return { ask, changes: () => [insert(), ...changes] };
   }
 
   async get(id: string): Promise<Ask | undefined> {
@@ -132,16 +153,57 @@ export class Asks {
     return row && askOf(row);
   }
 
-  /** Returns the pending asks of a session, oldest first. For a run without a session, pass the run's id. */
-  async pending(sessionId: string): Promise<Ask[]> {
-    return (await this.#base.store.rows(this.#pending({ id: sessionId }))).map(askOf);
+  /** The same ask with its arguments whole. Hold memory for them meanwhile, unless `bytesToLoad` says they are few. */
+  async withArguments(ask: Ask): Promise<Ask> {
+    if (!ask.content.packed_arguments) return ask;
+    const { packed_arguments, ...content } = ask.content;
+    return { ...ask, content: { ...content, arguments: (await this.#runs.data.load(packed_arguments)) as JsonObject } };
+  }
+
+  /**
+   * Returns the oldest pending asks of a session, at most `limit` and no more than a page could show, and how many
+   * there are in all. For a run without a session, pass the run's id.
+   */
+  async pending(sessionId: string, limit: number): Promise<{ asks: Ask[]; total: number }> {
+    const found = await this.#base.store.rows(this.#pending({ id: sessionId }));
+    const asks = await this.readPage(found.slice(0, limit));
+    // One may have been decided between the two reads.
+    const pending = asks.filter(({ state }) => state === 'pending');
+    return { asks: pending, total: found.length - (asks.length - pending.length) };
+  }
+
+  /** Reads the first of these asks, in their order, as long as their rows are not too large together. */
+  async readPage(found: readonly { id: string; bytes: number }[]): Promise<Ask[]> {
+    const asks = await Promise.all(idsWithin(found, PAGE_BYTES).map((id) => this.get(id)));
+    return asks.filter((ask) => ask !== undefined);
+  }
+
+  /**
+   * Like `update`, for a decision. `next` has its arguments whole, as the audit log needs them. They are stored only if
+   * the decision has edited them.
+   */
+  async recordDecision(stored: Ask, next: Ask): Promise<Change[]> {
+    const decision = next.decisions.at(-1) as Decision;
+    const { edited_from } = decision;
+    const { content } = stored;
+    if (!edited_from) {
+      if (!content.packed_arguments) return this.update(stored, next);
+      const previewed = { ...next.content, arguments: content.arguments, packed_arguments: content.packed_arguments };
+      return this.update(stored, next, { content: previewed, decisions: next.decisions });
+    }
+    const edited = packArguments(stored.run_id, next.content.arguments);
+    for (const { value } of edited.packed_arguments?.parts ?? [])
+      if (value.unsaved !== undefined) await this.#runs.values.save(value, stored.space);
+    const kept = content.packed_arguments ? replacedValues(edited_from, next.content.arguments ?? {}) : edited_from;
+    const decisions = next.decisions.with(-1, { ...decision, edited_from: kept });
+    return this.update(stored, next, { content: { ...next.content, ...edited }, decisions });
   }
 
   /**
    * Returns the changes that replace `stored` with `ask` and write the audit entries. They conflict if the ask has
    * changed since `stored` was read. A caller that closes an ask must resume or wake its run in the same commit.
    */
-  update(stored: Ask, ask: Ask): Change[] {
+  update(stored: Ask, ask: Ask, row: Pick<Ask, 'content' | 'decisions'> = ask): Change[] {
     const { clock, dispatch } = this.#base;
     const hasVoided = voidedOf(ask).length > voidedOf(stored).length;
     const isClosed = ask.state !== 'pending';
@@ -151,8 +213,8 @@ export class Asks {
         this.#update({
           id: ask.id,
           state: ask.state,
-          content: ask.content !== stored.content ? stringifyJson(ask.content) : null,
-          decisions: stringifyJson(ask.decisions),
+          content: row.content !== stored.content ? encodeContent(row.content) : null,
+          decisions: stringifyJson(row.decisions),
           changes: ask.changes,
           closed_at,
         }),

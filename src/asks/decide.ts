@@ -4,6 +4,9 @@ import { type Apps, actionOf } from '../apps/apps.ts';
 import { isoTime } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { asText, type Json, type JsonObject, stringifyJson } from '../core/json.ts';
+import { LIMITS, megabytes } from '../core/limits.ts';
+import { withMemory } from '../core/memory.ts';
+import { fitsIn, shorten } from '../core/shorten.ts';
 import { actorOf, type Caller, reachableRouteOf } from '../identity/caller.ts';
 import type { Identity } from '../identity/identity.ts';
 import type { Resolver } from '../parameters/resolver.ts';
@@ -15,6 +18,7 @@ import type { Asks } from './asks.ts';
 import { denialOf } from './authority.ts';
 import { editableFields, requireEditable, withEdits } from './editing.ts';
 import { isGatewayCaller } from './gateway-caller.ts';
+import { bytesToLoad, INLINE_CHARACTERS, PREVIEW_CHARACTERS } from './large-arguments.ts';
 import { policyDemand } from './policy.ts';
 import { checkFormAnswers } from './questions.ts';
 import { Roster } from './roster.ts';
@@ -83,41 +87,55 @@ export class Decider {
       );
 
     return retryOnConflict(async () => {
-      const { asks, runs } = this.#parts;
-      const results: DecisionResult[] = [];
-      const changed: Ask[] = [];
-      const changes: Change[] = [];
-      for (const response of responses) {
-        const stored = await this.#find(caller.principal.space, sessionId, response.action_request_id);
-        const { result, next } = await this.#evaluate(caller, stored, response);
-        results.push(result);
-        if (!next) continue;
-        changed.push(next);
-        changes.push(...asks.update(stored, next));
+      const found = await Promise.all(ids.map((id) => this.#parts.asks.get(id)));
+      const { space } = caller.principal;
+      const bytes = found.reduce((sum, ask) => sum + (ask?.space === space ? bytesToLoad(ask) : 0), 0);
+      if (found.length > 1 && bytes > LIMITS.outputBytes) {
+        const size = `more than ${megabytes(LIMITS.outputBytes)} of arguments`;
+        throw new Fault('too_large', `These asks hold ${size}. Nothing was decided: answer fewer at a time.`);
       }
-      if (changed.length === 0) return results;
-      confirm(
-        changed.map(summarizeDecision).join('\n\n'),
-        changed.map((ask) => askUrl(this.#base, ask)),
-      );
-      const woken = new Set(changed.flatMap(({ state, run_id }) => (state === 'pending' ? [] : run_id)));
-      // A run's row comes before its asks' rows in every commit, so that two processes cannot deadlock over them.
-      await this.#base.store.commit([...[...woken].flatMap((id) => runs.signal(id)), ...changes]);
-      return results;
+      const batch = responses.map((response, index) => ({ response, ask: found[index] }));
+      return withMemory(space, bytes, () => this.#decideBatch(caller, sessionId, batch, confirm));
     });
   }
 
-  async #find(space: string, sessionId: string, id: string): Promise<Ask> {
-    const { asks } = this.#parts;
-    const ask = await asks.get(id);
+  async #decideBatch(
+    caller: Caller,
+    sessionId: string,
+    batch: readonly { response: AskResponse; ask: Ask | undefined }[],
+    confirm: (summary: string, urls: string[]) => void,
+  ): Promise<DecisionResult[]> {
+    const { asks, runs } = this.#parts;
+    const results: DecisionResult[] = [];
+    const changed: { stored: Ask; next: Ask }[] = [];
+    for (const { response, ask } of batch) {
+      const stored = await this.#requireInSession(ask, caller.principal.space, sessionId, response.action_request_id);
+      const { result, next } = await this.#evaluate(caller, await asks.withArguments(stored), response);
+      results.push(result);
+      if (next) changed.push({ stored, next });
+    }
+    if (changed.length === 0) return results;
+    confirm(
+      changed.map(({ next }) => summarizeDecision(next, askUrl(this.#base, next))).join('\n\n'),
+      changed.map(({ next }) => askUrl(this.#base, next)),
+    );
+    const woken = new Set(changed.flatMap(({ next }) => (next.state === 'pending' ? [] : next.run_id)));
+    // A run's row comes before its asks' rows in every commit, so that two processes cannot deadlock over them.
+    const changes: Change[] = [...woken].flatMap((id) => runs.signal(id));
+    for (const { stored, next } of changed) changes.push(...(await asks.recordDecision(stored, next)));
+    await this.#base.store.commit(changes);
+    return results;
+  }
+
+  async #requireInSession(ask: Ask | undefined, space: string, sessionId: string, id: string): Promise<Ask> {
     if (ask?.space === space && (ask.session_id === sessionId || ask.run_id === sessionId)) return ask;
-    const pending = (await asks.pending(sessionId)).filter((other) => other.space === space);
+    const pending = (await this.#parts.asks.pending(sessionId, 20)).asks.filter((other) => other.space === space);
     if (pending.length === 0) {
       throw new Fault('session_not_awaiting_approval', `${sessionId} waits for no answer.`, {
         next: [{ to: 'see its state', call: 'retrieve_session', input: { session_id: sessionId } }],
       });
     }
-    const known = pending.slice(0, 20).map((other) => other.id);
+    const known = pending.map((other) => other.id);
     throw new Fault(
       'unknown_action_request',
       `${sessionId} has no ask ${id}. Nothing was decided. Its pending asks are ${known.join(', ')}.`,
@@ -309,16 +327,19 @@ function evaluateRepeat(ask: Ask, stored: Decision, response: AskResponse): Eval
   );
 }
 
-function summarizeDecision(ask: Ask): string {
+/** No prompt can show large arguments, so the summary has their preview and says where they are whole. */
+function summarizeDecision(ask: Ask, url: string): string {
   const { action, reason, values } = ask.decisions.at(-1) as Decision;
   const { content } = ask;
+  const { arguments: whole = {} } = content;
+  const shown = fitsIn(whole, INLINE_CHARACTERS) ? whole : shorten(whole, PREVIEW_CHARACTERS);
   return [
     `${action === 'accept' ? 'Accept' : 'Reject'}: ${ask.title}`,
     content.description,
     content.call && `${content.tool_name} on ${content.server_label} (${content.call.destination})`,
-    ...[...argumentLines(content.arguments), ...argumentLines(values)].map(
-      ([key, value]) => `  ${key}: ${stringifyJson(value)}`,
-    ),
+    ...[...argumentLines(shown), ...argumentLines(values)].map(([key, value]) => `  ${key}: ${stringifyJson(value)}`),
+    // The revision ties a confirmation to the part that is not shown.
+    shown !== whole && `The arguments are shortened here. Read revision ${content.revision} of them in full at ${url}`,
     reason && `Reason: ${reason}`,
   ]
     .filter(Boolean)

@@ -71,7 +71,10 @@ export class AskLinks {
     const person = (await Roster.read(this.#parts.identity, ask.space)).person(link.email);
     const denial = denialOf(person, 'direct', { ask: ask.content });
     if (denial) throw new Fault(denial.code, `${denial.reason} Nothing more is needed from you.`);
-    return { ask, caller: { principal: { ...person, space: ask.space }, via: 'link', presence: 'direct' } };
+    return {
+      ask: await this.#parts.asks.withArguments(ask),
+      caller: { principal: { ...person, space: ask.space }, via: 'link', presence: 'direct' },
+    };
   }
 
   /**

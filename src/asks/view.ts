@@ -35,7 +35,10 @@ function shortenedNote({ id }: Pick<Ask, 'id'>): string {
 export function argumentsPreview(ask: Ask, characters: number): { arguments?: JsonObject; shortened?: string } {
   const whole = ask.content.arguments;
   const shown = whole && shorten(whole, characters);
-  return { arguments: shown, shortened: shown === whole ? undefined : shortenedNote(ask) };
+  return {
+    arguments: shown,
+    shortened: shown === whole && !ask.content.packed_arguments ? undefined : shortenedNote(ask),
+  };
 }
 
 /** An entry of `pending_approvals`. The handlers that return it check its inferred type against `PendingAsk`. */
@@ -56,6 +59,7 @@ export function pendingView(base: Pick<Base, 'link'>, ask: Ask) {
       .slice(0, MAX_DISPLAY_FIELDS)
       .map(([label, value]) => [label, displayText(value)]),
     arguments: content.arguments,
+    shortened: content.packed_arguments && shortenedNote(ask),
     questions: content.questions ?? [],
     guarded: content.guarded || undefined,
     approvers: content.rules.approvers,

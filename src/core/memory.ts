@@ -25,9 +25,18 @@ export const MEMORY = {
   steps: budgetOf(1 / 10),
   /** What apps and steps have given, until it is stored. */
   results: budgetOf(1 / 20),
+  /** The large values that operations have loaded, to show them or to decide an ask. */
+  operations: budgetOf(1 / 20),
   /** Large replies that are being received. They are bytes outside the heap until they have room among the results. */
   downloads: budgetOf(1 / 4),
 };
+
+/** Runs an operation's `work` once there is memory for the `bytes` that it loads. Spaces take turns. */
+export async function withMemory<T>(space: string, bytes: number, work: () => Promise<T>): Promise<T> {
+  if (bytes < UNCOUNTED_BYTES) return work();
+  const release = await MEMORY.operations.take(space, undefined, bytes);
+  return work().finally(release);
+}
 
 /** One workflow may take two thirds. The rest is kept for those that hold nothing. */
 function budgetOf(share: number): FairSlots {

@@ -1,6 +1,6 @@
 import { type DivisionOptions, divisible } from './cuts.ts';
 import { Fault } from './fault.ts';
-import { type Json, stringifyJson } from './json.ts';
+import { isObject, type Json, stringifyJson } from './json.ts';
 import { LIMITS } from './limits.ts';
 
 export interface Page<T> {
@@ -35,18 +35,30 @@ export function pageAt<T>(items: readonly T[], start: number, total: number, opt
 }
 
 /**
- * Builds a page from stored rows that were read newest first with a limit of `size + 1`. The cursor is the id of the
- * page's last row.
+ * One page of stored rows, which were read newest first. There are more if there are over `size` of them, or if
+ * `hasMore` says so. The cursor is the last id given.
  */
-export function pageOfRows<T extends { id: string }>(rows: T[], size: number, options?: DivisionOptions): Page<T> {
-  return divisible(
-    Math.min(rows.length, size),
-    (count) => ({
-      items: rows.slice(0, count),
-      next_cursor: count < rows.length ? (rows[count - 1]?.id ?? null) : null,
-    }),
-    options,
-  );
+export function pageOfRows<T extends { id: string }>(
+  rows: T[],
+  size: number,
+  { hasMore = false, ...options }: DivisionOptions & { hasMore?: boolean } = {},
+): Page<T> {
+  const take = (count: number): Page<T> => ({
+    items: rows.slice(0, count),
+    next_cursor: hasMore || count < rows.length ? (rows[count - 1]?.id ?? null) : null,
+  });
+  return divisible(Math.min(rows.length, size), take, options);
+}
+
+/** A text that can be read by ranges, without being in memory as a whole. */
+export interface LongText {
+  readonly length: number;
+  slice(start: number, end: number): string;
+}
+
+/** Whether `value` is JSON that has been written as a `LongText` already. Strings and lists have `slice` too. */
+function isLongText(value: Json | LongText): value is LongText {
+  return isObject(value) && typeof value.slice === 'function';
 }
 
 export interface TextPiece {
@@ -55,7 +67,7 @@ export interface TextPiece {
 }
 
 /** Up to `length` characters of a text, from offset `start` on. */
-export function pieceOf(text: string, start: number, length: number): TextPiece {
+export function pieceOf(text: LongText, start: number, length: number): TextPiece {
   let piece = text.slice(start, start + length);
   // Half of a surrogate pair does not survive every client's decoder.
   if (piece.length > 1 && /[\ud800-\udbff]/.test(piece.slice(-1))) piece = piece.slice(0, -1);
@@ -73,16 +85,16 @@ export function textFrom(text: string, cursor: string | undefined): TextPiece {
  * `value` as `whole` presents it or, if that is too large or a cursor is given, a piece of its JSON text as `inPieces`
  * presents that. `characters` is the length of all the pieces together.
  */
-export function wholeOrPieces<Whole extends object, Piece extends object>(
-  value: Json,
+export function wholeOrPieces<Value extends Json, Whole extends object, Piece extends object>(
+  value: Value | LongText,
   cursor: string | undefined,
-  whole: Whole,
+  whole: (value: Value) => Whole,
   inPieces: (piece: TextPiece, characters: number) => Piece,
 ): Whole | Piece {
   const start = offsetOf(cursor);
-  let text: string | undefined;
+  let text = isLongText(value) ? value : undefined;
   return divisible(LIMITS.pageCharacters, (length) => {
-    if (!cursor && length === LIMITS.pageCharacters) return whole;
+    if (!cursor && length === LIMITS.pageCharacters && !isLongText(value)) return whole(value);
     text ??= stringifyJson(value);
     return inPieces(pieceOf(text, start, length), text.length);
   });
@@ -91,11 +103,11 @@ export function wholeOrPieces<Whole extends object, Piece extends object>(
 /** A value in full: as it is under `name` where that fits, and otherwise as JSON text in pieces. */
 export function inFull<Name extends string, Value extends Json>(
   name: Name,
-  value: Value,
+  value: Value | LongText,
   cursor: string | undefined,
 ): Record<Name, Value> | (TextPiece & { characters: number; note: string }) {
   const note = `text is one piece of the JSON of ${name}. Pass next_cursor for the next, and join them.`;
-  const whole = { [name]: value } as Record<Name, Value>;
+  const whole = (loaded: Value) => ({ [name]: loaded }) as Record<Name, Value>;
   return wholeOrPieces(value, cursor, whole, (piece, characters) => ({ ...piece, characters, note }));
 }
 

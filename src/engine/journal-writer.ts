@@ -35,10 +35,15 @@ export interface WriterHooks {
   closed(error?: unknown): void;
 }
 
+/** Changes that refer to large values, and so can be made only once those have their ids. */
+interface DeferredChanges {
+  deferred(): Change[];
+}
+
 /** What one commit carries, and who waits for it. */
 interface Batch {
   entries: TimedEntry[];
-  changes: Change[];
+  changes: (Change | DeferredChanges)[];
   waiters: (() => void)[];
 }
 
@@ -88,7 +93,7 @@ export class JournalWriter {
   }
 
   /** Adds to the next commit. */
-  carry(changes: readonly Change[]): void {
+  carry(changes: readonly (Change | DeferredChanges)[]): void {
     this.#batch.changes.push(...changes);
   }
 
@@ -138,7 +143,8 @@ export class JournalWriter {
         this.#batch = { entries: [], changes: [], waiters: [] };
         const appended = this.#appended(taken.entries, this.records);
         const to = this.#phase.name === 'closing' ? this.#phase.to : GO_ON;
-        const moved = lifecycle.transition(appended.run, to, [...taken.changes, ...appended.changes]);
+        const carried = taken.changes.flatMap((change) => ('deferred' in change ? change.deferred() : change));
+        const moved = lifecycle.transition(appended.run, to, [...carried, ...appended.changes]);
         next = moved.run;
         return moved.changes;
       });

@@ -5,11 +5,11 @@
  * when it wakes.
  */
 
-import { type Answer, type Ask, type AskDraft, answerOf } from '../asks/ask.ts';
+import { type Answer, type Ask, type AskDraft, answerOf, type RecordedAnswer } from '../asks/ask.ts';
 import type { Asks } from '../asks/asks.ts';
 import type { Clock } from '../core/clock.ts';
 import { Fault } from '../core/fault.ts';
-import type { Json } from '../core/json.ts';
+import type { Json, JsonObject } from '../core/json.ts';
 import { MEMORY, UNCOUNTED_BYTES } from '../core/memory.ts';
 import { isTimeSliceOver } from '../core/time-slice.ts';
 import type { Execution } from '../effects/execution.ts';
@@ -30,7 +30,7 @@ type Awaited =
 
 interface Wait {
   awaited: Awaited;
-  resume(answer?: Answer): void;
+  resume(answer?: RecordedAnswer): void;
   cancelTimer?(): void;
 }
 
@@ -152,12 +152,14 @@ export class LiveRun implements Execution {
       const raised = this.#parts.asks.raise(this.run, draft());
       id = raised.ask.id;
       if (this.run.commits === 0) this.raised.push(raised.ask);
-      this.append({ kind: 'ask_raised', path, purpose, round, id }, raised.changes);
+      this.append({ kind: 'ask_raised', path, purpose, round, id, value: raised.ask.content.packed_arguments });
+      this.#writer.carry([{ deferred: raised.changes }]);
       void this.save();
     }
-    answer ??= (await this.#wait({ kind: 'answer', ask: id })) as Answer;
+    answer ??= (await this.#wait({ kind: 'answer', ask: id })) as RecordedAnswer;
     this.append({ kind: 'ask_answered', path, purpose, round, value: answer });
-    return answer;
+    if (!(answer.arguments instanceof Packed)) return answer as Answer;
+    return { ...answer, arguments: (await this.load(answer.arguments)) as JsonObject };
   }
 
   withdrawAsks(records: readonly PathRecord[]): void {
@@ -225,12 +227,12 @@ export class LiveRun implements Execution {
     if (this.#tasksReserving > 0 && this.#waits.size > 0) for (const free of this.#reservations.keys()) free();
   }
 
-  async #answerTo(id: string): Promise<Answer | undefined> {
+  async #answerTo(id: string): Promise<RecordedAnswer | undefined> {
     const ask = await this.#parts.asks.get(id);
     return ask && answerOf(ask);
   }
 
-  #wait(awaited: Awaited): Promise<Answer | undefined> {
+  #wait(awaited: Awaited): Promise<RecordedAnswer | undefined> {
     if (!this.#writer.isOpen) return NEVER();
     return new Promise((resolve) => {
       const wait: Wait = {

@@ -39,6 +39,9 @@ const TITLE_CHARACTERS = 300;
 
 type Unfinished = Exclude<GatewayOutcome, { status: 'completed' }>;
 
+/** A completed call gives its run, since the output may be large and not all of it wanted. */
+export type CallOutcome = { status: 'completed'; run: RunRow } | Unfinished;
+
 export interface CallDependencies {
   engine: Engine;
   runs: Runs;
@@ -56,14 +59,14 @@ export class GatewayCalls {
   }
 
   /** Starts the call's run or joins an uncollected one, and gives its result or what it waits for. A failure is thrown. */
-  async call(caller: Caller, target: ToolTarget, values: JsonObject): Promise<GatewayOutcome> {
+  async call(caller: Caller, target: ToolTarget, values: JsonObject): Promise<CallOutcome> {
     const id = await this.#startOrJoin(caller, target, values);
     const pausedMs = this.#base.settings.get('gateway_wait_seconds') * 1000;
     return this.#outcome(caller, id, Math.max(WORK_MS, pausedMs), pausedMs);
   }
 
   /** As `call`, for a run that the same credential started earlier. */
-  async result(caller: Caller, id: string, waitMs: number): Promise<GatewayOutcome> {
+  async result(caller: Caller, id: string, waitMs: number): Promise<CallOutcome> {
     const run = await this.#deps.runs.get(id);
     if (run?.space === caller.principal.space && isGatewayCaller(caller.principal, run))
       return this.#outcome(caller, id, waitMs, waitMs);
@@ -102,15 +105,13 @@ export class GatewayCalls {
     return { space, program: 'effect', subject, version: null, cause: 'gateway', started_by: personId, input };
   }
 
-  async #outcome(caller: Caller, id: string, workMs: number, pausedMs: number): Promise<GatewayOutcome> {
-    const { engine, runs } = this.#deps;
-    const { run, records } = await engine.wait(id, workMs, pausedMs);
+  async #outcome(caller: Caller, id: string, workMs: number, pausedMs: number): Promise<CallOutcome> {
+    const { run } = await this.#deps.engine.wait(id, workMs, pausedMs);
     const { state } = run;
     if (state !== 'completed' && state !== 'failed' && state !== 'cancelled') return this.#unfinished(id, state);
-    const output = state === 'completed' ? await runs.data.outputOf(run, records) : undefined;
     // A caller that has given up will repeat its call, and must then find this result.
     if (!caller.hasLeft?.()) await this.#base.store.commit([this.#markCollected(caller.principal, run)]);
-    if (state === 'completed') return { status: state, run_id: id, output: output ?? null };
+    if (state === 'completed') return { status: state, run };
     const error = errorOf(run) ?? {
       code: 'cancelled',
       message: 'A person cancelled this call. Ask them before you repeat it.',
@@ -120,7 +121,7 @@ export class GatewayCalls {
 
   async #unfinished(id: string, status: Unfinished['status']): Promise<Unfinished> {
     // The arguments are left out, because in a workflow they may hold data that the caller was never given.
-    const pending_approvals = (await this.#deps.asks.pending(id)).slice(0, ASKS_SHOWN).map((ask) => ({
+    const pending_approvals = (await this.#deps.asks.pending(id, ASKS_SHOWN)).asks.map((ask) => ({
       action_request_id: ask.id,
       type: ask.type,
       title: shorten(ask.title, TITLE_CHARACTERS),

@@ -2,8 +2,10 @@ import { type Expression, sql } from 'kysely';
 import { isoTime } from '../core/clock.ts';
 import { newId } from '../core/ids.ts';
 import { type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
+import { LIMITS } from '../core/limits.ts';
 import type { Statement } from '../store/database.ts';
 import type { Base } from '../store/open.ts';
+import { bytesIn, idsWithin } from '../store/row-sizes.ts';
 import type { IdentityTables } from '../store/schema/identity.ts';
 import { type Actor, actorOf, type Caller, SERVER_ACTOR, upgradeStoredActor } from './caller.ts';
 
@@ -57,22 +59,32 @@ export class Audit {
       from ${subjects} subjects`.compile(store.db);
   }
 
-  /** Newest first. */
-  async read(space: string, { event, subject, cursor }: AuditFilter, limit: number): Promise<AuditEntry[]> {
+  /** Up to `limit` entries, newest first. A decision holds its arguments whole, so fewer are read where they are large. */
+  async read(
+    space: string,
+    { event, subject, cursor }: AuditFilter,
+    limit: number,
+  ): Promise<{ entries: AuditEntry[]; hasMore: boolean }> {
     const entries = this.#base.store.db.selectFrom('audit').where('space', '=', space).orderBy('id', 'desc');
-    // Select the ids first. If asked for whole rows, SQLite scans the table instead of using the filter's index.
-    let ids = entries.select('id').limit(limit);
+    // Select the ids first. If asked for other columns, SQLite scans the table instead of using the filter's index.
+    let ids = entries.select('id').limit(limit + 1);
     if (event) ids = ids.where('event', '=', event);
     if (subject) ids = ids.where('subject', '=', subject);
     if (cursor) ids = ids.where('id', '<', cursor);
-    const rows = await entries.selectAll().where('id', 'in', ids).execute();
-    return rows.map((row) => ({
+    const found = await entries
+      .select(['id', bytesIn('details')])
+      .where('id', 'in', ids)
+      .execute();
+    const wanted = idsWithin(found.slice(0, limit), LIMITS.pageCharacters / 2);
+    const rows = wanted.length > 0 ? await entries.selectAll().where('id', 'in', wanted).execute() : [];
+    const entryOf = (row: IdentityTables['audit']): AuditEntry => ({
       id: row.id,
       at: isoTime(row.at),
       event: row.event,
       subject: row.subject,
       actor: upgradeStoredActor(parseJson<Actor>(row.actor)),
       details: parseJson<JsonObject>(row.details),
-    }));
+    });
+    return { entries: rows.map(entryOf), hasMore: wanted.length < found.length };
   }
 }

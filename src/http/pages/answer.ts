@@ -38,7 +38,7 @@ export function answerPage(services: Services): (c: HttpContext) => Promise<Resp
       return c.redirect(token, 303);
     } catch (fault) {
       if (!isFault(fault)) throw fault;
-      const present = (await asks.get(ask.id)) ?? ask;
+      const present = await asks.withArguments((await asks.get(ask.id)) ?? ask);
       return page(c, ask.title, renderAsk(present, caller, { fields, fault }), fault.status);
     }
   };

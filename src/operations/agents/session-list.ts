@@ -4,6 +4,8 @@ import { type Session, TURN_STATE } from '../../agents/sessions.ts';
 import { divisible } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { stringifyJson } from '../../core/json.ts';
+import { LIMITS } from '../../core/limits.ts';
+import { jsonLength } from '../../core/shorten.ts';
 import type { Database } from '../../store/database.ts';
 import { findFirstMatches, mayMatch } from '../../store/search.ts';
 import { type Call, stateOf } from '../call.ts';
@@ -61,7 +63,14 @@ export async function sessionPage<View>(
   call: Call,
 ): Promise<{ items: View[]; next_cursor: string | null }> {
   const found = await findSessions(filter, size + 1, call);
-  const views = await Promise.all(found.slice(0, size).map(viewOf));
+  const views: View[] = [];
+  let characters = 0;
+  // A view may hold many pending asks, so no more of them are made than a page could show.
+  for (const session of found.slice(0, size)) {
+    if (characters > LIMITS.pageCharacters) break;
+    views.push(await viewOf(session));
+    characters += jsonLength(views.at(-1), LIMITS.pageCharacters);
+  }
   return divisible(views.length, (count) => ({
     items: views.slice(0, count),
     next_cursor: count < found.length ? cursorAfter(found[count - 1] as Session, filter) : null,

@@ -237,7 +237,7 @@ export async function sessionOrAsksView(
     return await sessionView(id, options, call);
   } catch (error) {
     if (!isFault(error, 'not_found') || !principal.scopes.has('approve')) throw error;
-    const isAsked = options.hasAnswered || (await services.asks.pending(id)).some((ask) => ask.space === space);
+    const isAsked = options.hasAnswered || (await services.asks.pending(id, 1)).asks.some((ask) => ask.space === space);
     const session = isAsked ? await services.agents.sessions.wait(id, options.waitMs) : undefined;
     if (session?.space !== space) throw error;
     const head = { id, agent_id: objectId(space, 'agent', session.agent), state: stateOfSession(session) };

@@ -5,7 +5,9 @@ import type * as Result from '../../catalogue/results/gateway.ts';
 import type { ResultOf } from '../../catalogue/types.ts';
 import { Fault } from '../../core/fault.ts';
 import { findNamed, objectId } from '../../core/ids.ts';
+import type { Json } from '../../core/json.ts';
 import { pageOf, wholeOrPieces } from '../../core/page.ts';
+import type { CallOutcome } from '../../gateway/calls.ts';
 import type { Offer } from '../../gateway/offers.ts';
 import { MOST_GATEWAY_TOOLS } from '../../gateway/tools.ts';
 import type { Call } from '../call.ts';
@@ -13,6 +15,7 @@ import { waitMsOf } from '../call.ts';
 import { usableConnections } from '../connections/access.ts';
 import type { Handlers } from '../handler.ts';
 import { parameterHandlers } from '../parameters/index.ts';
+import { outputOrText } from '../runs/resource.ts';
 
 type Named = { connection?: string; workflow?: string };
 
@@ -50,9 +53,10 @@ export const gatewayHandlers: Handlers<typeof gatewayOperations> = {
     return pageOf(tools, cursor, MOST_GATEWAY_TOOLS);
   },
 
-  async call_gateway_tool({ tool, arguments: values = {} }, { services: { gateway }, caller, principal }) {
-    const { target, parameters } = await gateway.tools.find(principal, tool);
-    return resultOf(await gateway.calls.call(caller, target, withRealKeys(parameters, values)));
+  async call_gateway_tool({ tool, arguments: values = {} }, call) {
+    const { tools, calls } = call.services.gateway;
+    const { target, parameters } = await tools.find(call.principal, tool);
+    return resultOf(await calls.call(call.caller, target, withRealKeys(parameters, values)), undefined, call);
   },
 
   async read_gateway_tool(input, call) {
@@ -61,8 +65,8 @@ export const gatewayHandlers: Handlers<typeof gatewayOperations> = {
     throw new Fault('read_only', `${input.tool} may change something, and this caller is read-only. Nothing was done.`);
   },
 
-  get_gateway_result: async ({ run_id, wait_seconds, cursor }, { services, caller }) =>
-    resultOf(await services.gateway.calls.result(caller, run_id, waitMsOf(wait_seconds)), cursor),
+  get_gateway_result: async ({ run_id, wait_seconds, cursor }, call) =>
+    resultOf(await call.services.gateway.calls.result(call.caller, run_id, waitMsOf(wait_seconds)), cursor, call),
 
   async get_gateway_fields({ tool, arguments: input, parameter, ...page }, call) {
     const { target, parameters } = await call.services.gateway.tools.find(call.principal, tool);
@@ -119,10 +123,11 @@ async function gatewayView({ services, space, principal }: Call): Promise<Result
 }
 
 /** An output that is too long comes as pieces of its JSON text. */
-function resultOf(outcome: Result.GatewayOutcome, cursor?: string): Result.GatewayResult {
+async function resultOf(outcome: CallOutcome, cursor: string | undefined, call: Call): Promise<Result.GatewayResult> {
   if (outcome.status !== 'completed') return outcome;
-  const { output, ...head } = outcome;
-  return wholeOrPieces(output, cursor, outcome, ({ text, next_cursor }) => ({
+  const head = { status: outcome.status, run_id: outcome.run.id };
+  const whole = (output: Json) => ({ ...head, output });
+  return wholeOrPieces(await outputOrText(outcome.run, call), cursor, whole, ({ text, next_cursor }) => ({
     ...head,
     output_text: text,
     next_cursor,

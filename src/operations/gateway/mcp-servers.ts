@@ -166,7 +166,7 @@ async function perform(
     throw new Fault('connection_needed', `${app.name} is not connected. Have a person connect it at ${url}`);
   }
   const outcome = await call.services.gateway.calls.call(call.caller, { connection, action }, values);
-  if (outcome.status === 'completed') return objectOf(outcome.output);
+  if (outcome.status === 'completed') return objectOf(await call.services.runs.data.outputOf(outcome.run));
   const { status, run_id, pending_approvals } = outcome;
   const lead = pending_approvals[0]
     ? `A person must accept this call at ${pending_approvals[0].url} first.`

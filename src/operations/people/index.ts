@@ -134,15 +134,18 @@ export const peopleHandlers: Handlers<typeof peopleOperations> = {
 
   async list_audit(filter, call) {
     const size = pageSize(call);
-    const entries = await call.services.audit.read(call.space, filter, size + 1);
+    const { entries, hasMore } = await call.services.audit.read(call.space, filter, size);
     // A decision holds its arguments whole, however large. export_audit gives them so.
     const shown = entries.map((entry) => shortenable(entry, ['details'], { shortened: true }));
-    return pageOfRows(shown, size);
+    return pageOfRows(shown, size, { hasMore });
   },
 
   async export_audit({ format, ...filter }, { services, space }) {
-    const rows = await services.audit.read(space, filter, EXPORT_ROWS + 1);
+    const { entries, hasMore } = await services.audit.read(space, filter, EXPORT_ROWS);
     const write = format === 'csv' ? await csvWriter(!filter.cursor) : asJsonLines;
-    return reshape(pageOfRows(rows, EXPORT_ROWS), ({ items, next_cursor }) => ({ text: write(items), next_cursor }));
+    return reshape(pageOfRows(entries, EXPORT_ROWS, { hasMore }), ({ items, next_cursor }) => ({
+      text: write(items),
+      next_cursor,
+    }));
   },
 };

@@ -1,18 +1,19 @@
 import { sql } from 'kysely';
 import { readableAsks } from '../../agents/access.ts';
 import { type Ask, acceptancesOf, askOf, findDecisionBy, voidedOf } from '../../asks/ask.ts';
+import { ASK_BYTES } from '../../asks/asks.ts';
 import { denialOf } from '../../asks/authority.ts';
+import { bytesToLoad, INLINE_CHARACTERS } from '../../asks/large-arguments.ts';
 import { argumentsPreview, askView } from '../../asks/view.ts';
 import type * as Result from '../../catalogue/results/index.ts';
 import { Fault } from '../../core/fault.ts';
 import { inFull, pageOfRows } from '../../core/page.ts';
-import { ASK_STATES, type AskRow } from '../../store/schema/runs.ts';
+import { ASK_STATES } from '../../store/schema/runs.ts';
 import { findFirstMatches, mayMatch } from '../../store/search.ts';
 import { type Call, pageSize, personNames, stateOf } from '../call.ts';
 import { defineResource } from '../handler.ts';
-
-/** A list shows this much of each ask's arguments. */
-const LISTED_CHARACTERS = 50_000;
+import { valueOrText } from '../whole-value.ts';
+import { withArgumentsThatFit } from './view.ts';
 
 /** Asks as this caller sees them. */
 async function viewsOf(asks: readonly Ask[], call: Call): Promise<Result.Ask[]> {
@@ -37,8 +38,8 @@ export const askResource = defineResource<'ask'>({
     const { services, space } = call;
     const wanted = stateOf(given, [...ASK_STATES, 'closed']) ?? 'pending';
     const asks = services.store.db.selectFrom('asks');
-    // A search may pass over many asks, and each can hold megabytes. So only those of the page are read whole.
-    let query = asks.select(['id', 'title']).where(readableAsks(call.principal));
+    // A search may pass over many asks, so only those of the page are read whole.
+    let query = asks.select(['id', 'title', ASK_BYTES]).where(readableAsks(call.principal));
     if (parent === undefined) query = query.where('space', '=', space);
     else if (/^(run|sess)_/.test(parent))
       query = query.where('session_id', '=', parent).where(sql`space || ''`, '=', space);
@@ -50,7 +51,7 @@ export const askResource = defineResource<'ask'>({
     const states = wanted === 'closed' ? ASK_STATES.filter((state) => state !== 'pending') : [wanted];
     const pages = await Promise.all(
       states.map((state) =>
-        findFirstMatches<Pick<AskRow, 'id' | 'title'>>(
+        findFirstMatches<{ id: string; title: string; bytes: number }>(
           search,
           size + 1,
           ({ title }) => title,
@@ -63,26 +64,26 @@ export const askResource = defineResource<'ask'>({
         ),
       ),
     );
-    const ids = pages
-      .flat()
-      .map(({ id }) => id)
-      .sort()
-      .reverse()
-      .slice(0, size + 1);
-    const rows = ids.length > 0 ? await asks.selectAll().where('id', 'in', ids).orderBy('id', 'desc').execute() : [];
-    const found = rows.map(askOf);
+    const newestFirst = pages.flat().sort((one, other) => (one.id < other.id ? 1 : -1));
+    const found = await services.asks.readPage(newestFirst.slice(0, size));
+    // An ask that an earlier version stored may hold large arguments in its row.
     const views = (await viewsOf(found, call)).map((view, index) =>
-      Object.assign(view, argumentsPreview(found[index] as Ask, LISTED_CHARACTERS)),
+      Object.assign(view, argumentsPreview(found[index] as Ask, INLINE_CHARACTERS)),
     );
-    return pageOfRows(views, size, { shortensItemsFirst: true });
+    return pageOfRows(views, size, { shortensItemsFirst: true, hasMore: found.length < newestFirst.length });
   },
 
-  item: async ({ id }, call) => (await viewsOf([await findAsk(id, call)], call))[0] as Result.Ask,
+  async item({ id }, call) {
+    const asks = await withArgumentsThatFit([await findAsk(id, call)], call.services);
+    return (await viewsOf(asks, call))[0] as Result.Ask;
+  },
 
   views: {
     async arguments({ id, cursor }, call) {
-      const { content } = await findAsk(id, call);
-      return inFull('arguments', content.arguments ?? null, cursor);
+      const ask = await findAsk(id, call);
+      const load = async () => (await call.services.asks.withArguments(ask)).content.arguments ?? null;
+      const key = `${id}#arguments@${ask.content.revision}`;
+      return inFull('arguments', await valueOrText(key, () => ({ bytes: bytesToLoad(ask), load }), call), cursor);
     },
   },
   usage: ['arguments'],

@@ -2,15 +2,18 @@ import type * as Result from '../../catalogue/results/index.ts';
 import { errorFor } from '../../catalogue/wording.ts';
 import { Fault } from '../../core/fault.ts';
 import { keyOf } from '../../core/ids.ts';
+import type { Json } from '../../core/json.ts';
 import { LIMITS } from '../../core/limits.ts';
-import { inFull, matches, offsetOf, pageAt, pageOfRows } from '../../core/page.ts';
+import { inFull, type LongText, matches, offsetOf, pageAt, pageOfRows } from '../../core/page.ts';
 import { errorOf } from '../../engine/engine.ts';
 import type { Snapshot } from '../../engine/waiters.ts';
 import type { StepRecord } from '../../store/journal/records.ts';
 import { listWorkflowRuns } from '../../store/runs/lists.ts';
 import { RUN_STATES, type RunRow } from '../../store/schema/runs.ts';
+import { type Recorded, sizeOf } from '../../store/values/packed.ts';
 import { type Call, pageSize, personNames, stateOf } from '../call.ts';
 import { defineResource } from '../handler.ts';
+import { type Loadable, valueOrText } from '../whole-value.ts';
 import { pageAllowance, stepView } from './steps.ts';
 import { findRun, runSummary, runView } from './view.ts';
 
@@ -49,6 +52,37 @@ async function workflowsMatching(search: string, { services, space }: Call): Pro
   return [...new Set(rows.filter(({ key, name }) => matches(search, key, name)).map(({ key }) => key))];
 }
 
+function loadable(value: Recorded | undefined, { services }: Call): Loadable<Json> {
+  return { bytes: sizeOf(value), load: () => services.runs.data.load(value) };
+}
+
+export function outputOrText(run: RunRow, call: Call): Promise<Json | LongText> {
+  const find = async () => loadable((await call.services.runs.journals.read(run)).output, call);
+  return valueOrText(`${run.id}#output@${run.commits}`, find, call);
+}
+
+async function findStep(run: RunRow, detail: string | undefined, call: Call): Promise<Loadable<Result.Step>> {
+  const { id } = run;
+  const found: StepRecord[] = [];
+  await call.services.runs.journals.visitSteps(
+    id,
+    undefined,
+    (step) => void (step.path.text === detail && found.push(step)),
+  );
+  const [record] = found;
+  if (!record)
+    throw new Fault('not_found', `The run has no step "${detail}".`, {
+      next: [{ to: 'see its steps', call: 'fetch', input: { id: `${id}#steps` } }],
+    });
+  const error = record.error && record.status !== 'completed' ? errorFor(record.error, call.reader) : undefined;
+  // Its input and its output may each be as large as one step may hold.
+  const allowance = { bytes: 2 * LIMITS.outputBytes };
+  return {
+    bytes: Math.min(sizeOf(record.input) + sizeOf(record.output), allowance.bytes),
+    load: async () => ({ ...(await stepView(record, run, allowance, call)), error }),
+  };
+}
+
 export const runResource = defineResource<'run'>({
   async list({ search, parent, state: given, cursor }, call) {
     const { services, space } = call;
@@ -74,20 +108,16 @@ export const runResource = defineResource<'run'>({
   item: async ({ id }, call) => namedRunView({ run: await findRun(id, call) }, call),
 
   views: {
-    async output({ id, cursor }, call) {
-      const output = await call.services.runs.data.outputOf(await findRun(id, call));
-      return inFull('output', output ?? null, cursor);
-    },
+    output: async ({ id, cursor }, call) => inFull('output', await outputOrText(await findRun(id, call), call), cursor),
 
     async input({ id, cursor }, call) {
       const { journals, data } = call.services.runs;
       const run = await findRun(id, call);
-      const { input } = await journals.read(run);
-      return inFull(
-        'input',
-        await data.load(run.program === 'workflow' ? await data.member(input, 'trigger') : input),
-        cursor,
-      );
+      const find = async () => {
+        const { input } = await journals.read(run);
+        return loadable(run.program === 'workflow' ? await data.member(input, 'trigger') : input, call);
+      };
+      return inFull('input', await valueOrText(`${id}#input`, find, call), cursor);
     },
 
     async steps({ id, cursor }, call) {
@@ -104,21 +134,8 @@ export const runResource = defineResource<'run'>({
 
     async step({ id, detail, cursor }, call) {
       const run = await findRun(id, call);
-      const found: StepRecord[] = [];
-      await call.services.runs.journals.visitSteps(
-        id,
-        undefined,
-        (step) => void (step.path.text === detail && found.push(step)),
-      );
-      const [record] = found;
-      if (!record)
-        throw new Fault('not_found', `The run has no step "${detail}".`, {
-          next: [{ to: 'see its steps', call: 'fetch', input: { id: `${id}#steps` } }],
-        });
-      const error = record.error && record.status !== 'completed' ? errorFor(record.error, call.reader) : undefined;
-      // Its input and its output may each be as large as one step may hold.
-      const view = await stepView(record, run, { bytes: 2 * LIMITS.outputBytes }, call);
-      return inFull('step', { ...view, error }, cursor);
+      const key = `${id}#step:${detail}@${run.commits} ${run.state} ${call.reader}`;
+      return inFull('step', await valueOrText(key, () => findStep(run, detail, call), call), cursor);
     },
   },
   usage: ['output', 'input', 'steps', 'step:ID'],

@@ -1,4 +1,5 @@
 import type { Ask } from '../../asks/ask.ts';
+import { bytesToLoad } from '../../asks/large-arguments.ts';
 import { pendingView } from '../../asks/view.ts';
 import type * as Result from '../../catalogue/results/index.ts';
 import { errorFor, withNextSteps } from '../../catalogue/wording.ts';
@@ -17,6 +18,7 @@ import type { RunRow, RunState } from '../../store/schema/runs.ts';
 import { HELD } from '../../store/schema/upkeep.ts';
 import type { Recorded } from '../../store/values/packed.ts';
 import type { Call } from '../call.ts';
+import type { Services } from '../services.ts';
 import { latestSteps, pageAllowance } from './steps.ts';
 
 const ASKS_SHOWN = 100;
@@ -38,22 +40,37 @@ export async function findRun(id: string, call: Call): Promise<RunRow> {
   });
 }
 
+/** Loads large arguments for as long as a page could show them. The other asks keep their previews. */
+export async function withArgumentsThatFit(asks: readonly Ask[], services: Services): Promise<Ask[]> {
+  let { bytes: left } = pageAllowance();
+  const shown: Ask[] = [];
+  for (const ask of asks) {
+    const bytes = bytesToLoad(ask);
+    const isLoaded = bytes > 0 && bytes <= left;
+    if (isLoaded) left -= bytes;
+    shown.push(isLoaded ? await services.asks.withArguments(ask) : ask);
+  }
+  return shown;
+}
+
 /** The pending asks of a session or run. They are the last part of a result to be cut. */
 export async function pendingOf(
   sessionId: string,
   { services, reader }: Call,
   known?: Ask[],
 ): Promise<{ pending_approvals: Result.PendingAsk[]; more_pending?: string }> {
-  const asks = known ?? (await services.asks.pending(sessionId));
-  const first = asks.slice(0, ASKS_SHOWN);
-  const shortfalls = await services.announcer.shortfalls(first);
-  const views = first.map((ask) => Object.assign(pendingView(services, ask), { stalled: shortfalls.get(ask.id) }));
+  const { asks, total } = known
+    ? { asks: known.slice(0, ASKS_SHOWN), total: known.length }
+    : await services.asks.pending(sessionId, ASKS_SHOWN);
+  const shown = await withArgumentsThatFit(asks, services);
+  const shortfalls = await services.announcer.shortfalls(shown);
+  const views = shown.map((ask) => Object.assign(pendingView(services, ask), { stalled: shortfalls.get(ask.id) }));
   const take = (count: number) => ({
     pending_approvals: views.slice(0, count),
     more_pending:
-      count < asks.length
+      count < total
         ? withNextSteps(
-            `There are ${asks.length - count} more.`,
+            `There are ${total - count} more.`,
             [{ to: 'see them all', call: 'list', input: { type: 'ask', parent: sessionId } }],
             reader,
           )

@@ -63,7 +63,8 @@ export type Entry<Data = Recordable> =
   | { kind: 'input'; value: Data }
   | { kind: 'output'; value: Data }
   | ({ kind: 'step' } & StepChange<Data>)
-  | ({ kind: 'ask_raised'; id: string } & AskKey)
+  // `value` is there only for large arguments, so that they are stored with the run before the ask refers to them.
+  | ({ kind: 'ask_raised'; id: string; value?: Data } & AskKey)
   | ({ kind: 'ask_answered'; value: Data } & AskKey)
   // A retry drops an ask that was refused, so that it is put again.
   | ({ kind: 'ask_dropped' } & AskKey)
