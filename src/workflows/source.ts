@@ -197,9 +197,9 @@ export class Source {
     return pairs;
   }
 
-  #add(range: TextRange, { severity = 'error', code, message, step, fix }: Finding): void {
+  #add(range: TextRange, { severity = 'error', code, message, step, fix, ...rest }: Finding): void {
     const { line } = this.#lines.linePos(range[0]);
-    this.#reported.push({ range, diagnostic: { severity, code, message, line, ...(step && { step }), fix } });
+    this.#reported.push({ range, diagnostic: { severity, code, message, line, ...(step && { step }), fix, ...rest } });
   }
 
   #read(): Json | undefined {
