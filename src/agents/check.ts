@@ -19,7 +19,7 @@ import type { Workflows } from '../workflows/workflows.ts';
 import {
   type AgentBindings,
   type AgentDefinition,
-  MOST_TOOLS,
+  MAX_TOOLS,
   readAgent,
   type ToolBinding,
   type ToolEntry,
@@ -63,10 +63,10 @@ export async function checkAgent(parts: Parts, by: Author, text: string): Promis
       bindings.tools.push(tool);
     }
   }
-  if (bindings.tools.length > MOST_TOOLS) {
+  if (bindings.tools.length > MAX_TOOLS) {
     source.report(['tools'], {
       code: 'too_many_tools',
-      message: `An agent has at most ${MOST_TOOLS} tools, and this has ${bindings.tools.length}.`,
+      message: `An agent has at most ${MAX_TOOLS} tools, and this has ${bindings.tools.length}.`,
       fix: 'Name under actions only those that it needs.',
     });
   }

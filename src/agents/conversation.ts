@@ -41,16 +41,18 @@ export interface ConversationParts extends ToolParts {
 }
 
 export interface Opening {
-  /** The step or root that its paths in the journal are under. */
+  /** The path under which the conversation's entries are written in the journal. */
   parent: Path;
-  /** It ends with the message to answer. */
+  /** The conversation so far, ending with the message to answer. */
   history: readonly TranscriptEntry[];
   /** Earlier turns have been left out of `history`. */
   isTrimmed?: boolean;
   files?: ReadonlyMap<string, Attachment>;
-  /** The changes that keep a new entry, to commit together with its line in the journal. */
+  /**
+   * Returns the changes that store a new entry in the transcript. They are committed together with its journal entry.
+   */
   keep?(entry: Reply | ToolResult): Change[];
-  /** Takes a reply's text as it is written. */
+  /** Receives a reply's text while the model is writing it. */
   relay?(replyId: string): { write(delta: string): void; end(): Promise<void> };
 }
 
@@ -59,8 +61,8 @@ const REPLY = defineNote<Reply>('reply');
 const RESULT = defineNote<ToolResult>('result');
 
 const MODEL_MS = 600_000;
-const MOST_CALLS = 100;
-const MOST_REMINDERS = 2;
+const MAX_CALLS = 100;
+const MAX_REMINDERS = 2;
 const RETRY = { attempts: 3, backoffMs: 1_000, maxBackoffMs: 60_000 };
 
 const CUT_OFF =
@@ -73,8 +75,12 @@ function dayOf(time: number): string {
 }
 
 /**
- * A model and its tools, from one message to the reply that calls nothing. Each reply is on disk before its calls
- * begin, so a replay takes the same calls from the journal and never asks the model to make them again.
+ * The agent loop: ask the model, run the tool calls in its reply, give it the results, and repeat until a reply makes
+ * no calls. It runs as a session's turn or as an `agent` step.
+ *
+ * Like any program it is replayed from the start when its run wakes. Each reply is therefore committed before its calls
+ * begin, and a replay takes replies and results from the journal. That costs a commit for each reply, and guarantees
+ * that the calls a person approved are the calls that run.
  */
 export class Conversation {
   readonly #parts: ConversationParts;
@@ -115,7 +121,7 @@ export class Conversation {
       if (calls.length > 0) continue;
       if (reply.isCutOff) throw this.#refuse(path, new Fault('reply_cut_off', CUT_OFF));
       if (!wanted) return { text: textOf(reply), result: null };
-      if (reminders++ === MOST_REMINDERS) {
+      if (reminders++ === MAX_REMINDERS) {
         const message = `The agent ended without a result, saying: ${textOf(reply).slice(0, 300)} Make its task clearer.`;
         throw this.#refuse(path, new Fault('no_result', message));
       }
@@ -123,7 +129,10 @@ export class Conversation {
     }
   }
 
-  /** A last reply that will not do is forgotten, so that a retry of the step asks the model for another. */
+  /**
+   * Fails on an unusable final reply, and removes it from the journal so that a retry of the step asks the model for
+   * another.
+   */
   #refuse(path: Path, fault: Fault): Fault {
     const { execution } = this.#task;
     execution.append(noteEntry(path, REPLY, undefined));
@@ -153,7 +162,7 @@ export class Conversation {
     for (;;) {
       const { attempt = 1 } = execution.recall(path) ?? {};
       await execution.sleep(endOfRecordedWait(execution, path, 'retrying', clock.now()) ?? 0);
-      // Nothing is spent on a run that has been cancelled.
+      // Saving detects a cancellation, so no tokens are spent on a run that has been cancelled.
       await execution.save();
       await execution.yieldIfNeeded();
       if (deadline && clock.now() >= deadline.time)
@@ -224,16 +233,19 @@ export class Conversation {
         }),
       );
       const reply = replyOf(answer, { id, model, path }, this.#history);
-      if (callsOf(reply).length <= MOST_CALLS) return reply;
-      throw new Fault('too_large', `The model made over ${MOST_CALLS} calls at once, and none was run. Ask for less.`);
+      if (callsOf(reply).length <= MAX_CALLS) return reply;
+      throw new Fault('too_large', `The model made over ${MAX_CALLS} calls at once, and none was run. Ask for less.`);
     } finally {
       await relay?.end();
     }
   }
 
-  /** A call that waits for a person does not hold up the others, and the model goes on when all have ended. */
+  /**
+   * Runs a reply's calls concurrently, so one that waits for a person does not hold up the others. Returns when all
+   * have ended.
+   */
   async #results(reply: Reply): Promise<ToolResult[]> {
-    // What there is of such a call's input may be valid, as none at all is, and yet not be what the model meant.
+    // The input of a call that was cut off may still be valid (an empty one is), without being what the model meant.
     const unfinished = reply.isCutOff ? reply.parts.at(-1) : undefined;
     const settled = await this.#task.execution.together(
       callsOf(reply).map((call) => () => this.#result(call, call === unfinished)),
@@ -263,7 +275,7 @@ export class Conversation {
     } catch (error) {
       if (!isFault(error)) throw error;
       outcome = error;
-      // The model is told, so a retry of the step around must leave this failure be.
+      // The model is told of this failure, so a retry of the enclosing step must not run the call again.
       execution.record({ path, status: 'failed', error: error.toJSON(), handled: true });
     }
     const { run, records } = execution;

@@ -7,8 +7,8 @@ import { Reader } from '../workflows/reader.ts';
 import { askRules, mapping, names, shorthand, approval as stepApproval } from '../workflows/schema.ts';
 import type { Path, Source } from '../workflows/source.ts';
 
-/** What all four providers take in one request, less the tools that every agent has. */
-export const MOST_TOOLS = 120;
+/** The most tools that all four providers accept in one request, minus the built-in tools that every agent has. */
+export const MAX_TOOLS = 120;
 /** What an approval's templates can read. */
 const APPROVAL_LOCALS = { arguments: null, tool: null };
 
@@ -39,7 +39,7 @@ const top = z.strictObject({
   }),
   instructions: z.string().optional(),
   // Entries are parsed one at a time, so that a fault in one does not hide those in the others.
-  tools: z.array(z.unknown()).max(MOST_TOOLS).nullish(),
+  tools: z.array(z.unknown()).max(MAX_TOOLS).nullish(),
   approval,
   asks: z.strictObject(askRules).optional(),
   limits: z
@@ -67,7 +67,7 @@ export interface AgentDefinition {
   model?: z.output<typeof top>['model'];
   instructions?: string;
   tools: ToolEntry[];
-  /** Wanted for every write and every workflow. */
+  /** The approval that every write and every workflow call needs. */
   approval?: AskDefinition;
   /** The rules of its questions and checkpoints. */
   asks?: AskDefinition;
@@ -76,7 +76,7 @@ export interface AgentDefinition {
   metadata?: JsonObject;
 }
 
-/** One tool as the model sees it. `entry` is its place among the definition's `tools`. */
+/** One tool as the model sees it. `entry` is its index in the definition's `tools`. */
 export type ToolBinding = { name: string; entry: number } & (
   | { connection: string; action: string }
   | { workflow: string }
@@ -98,14 +98,14 @@ export interface AgentVersion {
   fault?: Fault;
 }
 
-/** Reads an agent without asking any account. What is wrong with it is reported on `source`. */
+/** Parses an agent without contacting any account. Problems are reported as diagnostics on `source`. */
 export function readAgent(source: Source, language?: number): { reader: Reader; definition: AgentDefinition } {
   const reader = new Reader(source, language);
   const parsed = source.value === undefined ? undefined : source.shape(top, source.value, []);
   const written = isObject(source.value) && Array.isArray(source.value.tools) ? source.value.tools : [];
   const readApproval = (ask: z.output<typeof approval>, at: Path): AskDefinition | undefined =>
     ask && readAsk(reader, ask, [...at, 'approval'], { locals: APPROVAL_LOCALS });
-  const tools = written.slice(0, MOST_TOOLS).flatMap((value, index): ToolEntry[] => {
+  const tools = written.slice(0, MAX_TOOLS).flatMap((value, index): ToolEntry[] => {
     const at = ['tools', index];
     const entry = source.shape(isObject(value) && 'workflow' in value ? workflowTool : appTools, value, at);
     return entry ? [{ ...entry, at, written: value as JsonObject, approval: readApproval(entry.approval, at) }] : [];
@@ -123,7 +123,7 @@ export function readAgent(source: Source, language?: number): { reader: Reader; 
   };
 }
 
-/** A tool's own approval, with the agent's rules wherever it sets none. */
+/** A tool's own approval, with the agent's rules filled in wherever the tool sets none. */
 export function over(own: AskDefinition, agents: AskDefinition | undefined): AskDefinition {
   const set = Object.entries(own.rules).filter(([, value]) => value !== undefined);
   return {

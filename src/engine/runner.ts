@@ -54,7 +54,7 @@ export class Runner {
     dispatch.handle(RUN_DUE_TIMER, (id) => store.commit(runs.signal(id)), 'fire');
     dispatch.subscribe(RUN_NUDGED, (id) => void (this.#taken.has(id) && this.#wakeOrRetry(id)));
     // A run in this process notifies its waiters itself, and can hand them its records.
-    dispatch.subscribe(RUN_SETTLED, (id) => void (this.#taken.has(id) || this.waiters.tell(id)));
+    dispatch.subscribe(RUN_SETTLED, (id) => void (this.#taken.has(id) || this.waiters.notify(id)));
   }
 
   get isStopping(): boolean {
@@ -93,7 +93,7 @@ export class Runner {
       for (const taken of this.#taken.values()) if (taken.phase === 'live') taken.live.drain();
       if (this.#taken.size === 0) resolve();
     });
-    this.waiters.release();
+    this.waiters.close();
   }
 
   /** The run's journal counts against the process's memory for as long as the run is here. */
@@ -194,7 +194,7 @@ export class Runner {
     else if (run.state === 'queued' || (live.isSignalled && !isFinished(run.state))) this.#wakeOrRetry(run.id);
     // Pass on the state only if the run has ended. A pause may have been stored as queued instead, because another
     // process signalled it.
-    this.waiters.tell(run.id, !error && isFinished(run.state) ? { run, records } : undefined);
+    this.waiters.notify(run.id, !error && isFinished(run.state) ? { run, records } : undefined);
   }
 
   #release(id: string, lane: string | undefined): void {
@@ -243,7 +243,7 @@ export class Runner {
     } finally {
       if (this.#taken.get(id) === loading) {
         this.#release(id, lane);
-        this.waiters.tell(id);
+        this.waiters.notify(id);
         if (loading.isSignalled && !deferral) this.#wakeOrRetry(id);
       }
     }

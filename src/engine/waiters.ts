@@ -36,12 +36,12 @@ export class Waiters {
   }
 
   /** Without `settled`, those who wait read the run again. */
-  tell(id: string, settled?: Snapshot): void {
+  notify(id: string, settled?: Snapshot): void {
     this.#watchers.notify(id, settled);
   }
 
   /** Ends every wait, as the server stops. */
-  release(): void {
+  close(): void {
     this.#watchers.close();
   }
 

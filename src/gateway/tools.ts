@@ -14,7 +14,7 @@ import type { Version, Workflows } from '../workflows/workflows.ts';
 import type { Offer, Offers } from './offers.ts';
 
 /** Clients put every tool in front of their model, so there must not be too many. */
-export const MOST_GATEWAY_TOOLS = 200;
+export const MAX_GATEWAY_TOOLS = 200;
 
 /** What a call of a tool runs. */
 export type ToolTarget = { connection: Connection; action: string } | { version: Version };
@@ -71,10 +71,10 @@ export class GatewayTools {
   async requireRoomFor(principal: Principal, { type, key, actions }: Offer): Promise<void> {
     const others = (await this.all(principal)).filter(({ offer }) => offer.type !== type || offer.key !== key);
     const count = others.length + Math.max(actions.length, 1);
-    if (count <= MOST_GATEWAY_TOOLS) return;
+    if (count <= MAX_GATEWAY_TOOLS) return;
     throw new Fault(
       'too_large',
-      `That makes ${count} tools, and the limit is ${MOST_GATEWAY_TOOLS}. Name the actions to offer.`,
+      `That makes ${count} tools, and the limit is ${MAX_GATEWAY_TOOLS}. Name the actions to offer.`,
     );
   }
 

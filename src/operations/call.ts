@@ -23,7 +23,7 @@ export interface Call {
   readonly reader: Interface;
   /** Returns when the caller has confirmed this, and throws `confirmation_required` otherwise. */
   confirm(request: ConfirmationRequest): void;
-  /** Enters another operation as another caller. Its result is fitted for the interface `reader`. */
+  /** Invokes another operation as another caller. Its result is fitted for the interface `reader`. */
   invoke(caller: Caller, name: string, input: JsonObject, reader: Interface): Promise<JsonObject>;
 }
 
@@ -42,7 +42,7 @@ export function stateOf<State extends string>(given: string | undefined, states:
   throw new Fault('invalid_request', `"${given.slice(0, 50)}" is not a state. The states are ${states.join(', ')}.`);
 }
 
-/** How to name a person by their id. A model is spared the names, which it has no use for. */
+/** Returns a function that names a person by id. Over MCP it gives no names, since a model has no use for them. */
 export async function personNames({ services, space, caller }: Call): Promise<(id: string) => string | undefined> {
   const people = caller.via === 'mcp' ? [] : await services.identity.people(space);
   return (id) => {
@@ -51,7 +51,7 @@ export async function personNames({ services, space, caller }: Call): Promise<(i
   };
 }
 
-/** The rows of one page: few for a model, whose tokens count, and more for a screen. */
+/** The most rows in one page: few for a model, whose tokens count, and more for a screen. */
 export function pageSize({ caller }: Call): number {
   return caller.via === 'mcp' ? 25 : 50;
 }

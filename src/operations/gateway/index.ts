@@ -9,7 +9,7 @@ import type { Json } from '../../core/json.ts';
 import { pageOf, wholeOrPieces } from '../../core/page.ts';
 import type { CallOutcome } from '../../gateway/calls.ts';
 import type { Offer } from '../../gateway/offers.ts';
-import { MOST_GATEWAY_TOOLS } from '../../gateway/tools.ts';
+import { MAX_GATEWAY_TOOLS } from '../../gateway/tools.ts';
 import type { Call } from '../call.ts';
 import { waitMsOf } from '../call.ts';
 import { usableConnections } from '../connections/access.ts';
@@ -50,7 +50,7 @@ export const gatewayHandlers: Handlers<typeof gatewayOperations> = {
 
   async list_gateway_tools({ cursor }, { services, principal }) {
     const tools = (await services.gateway.tools.all(principal)).map(({ name, describe }) => ({ name, ...describe() }));
-    return pageOf(tools, cursor, MOST_GATEWAY_TOOLS);
+    return pageOf(tools, cursor, MAX_GATEWAY_TOOLS);
   },
 
   async call_gateway_tool({ tool, arguments: values = {} }, call) {

@@ -93,7 +93,7 @@ export const mcpServerHandlers: Handlers<typeof mcpServerOperations> = {
         try {
           const { content } = await perform(await findServer(server_id, call), tool_name, values, call);
           const result: McpCallResult = { ...head, status: 'success', content };
-          // The rest cannot be fetched afterwards, so a program gets all of it.
+          // The rest could not be fetched afterwards, so only a model's result is shortened. A program gets all of it.
           return call.caller.via === 'mcp' ? shortenable(result, ['content']) : result;
         } catch (error) {
           if (!isFault(error)) throw error;
