@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { packageFile } from '../src/settings/package.ts';
 import { readServerFile } from '../src/settings/server-file.ts';
 import { Settings } from '../src/settings/settings.ts';
+import { startPostgres } from '../test/support/postgres.ts';
 import type { Cycle } from './load.ts';
 import { end, launch, scratch, until } from './processes.ts';
 import { AFTER_TWO, BODY, type Contender, wholeRun } from './workloads.ts';
@@ -20,6 +21,21 @@ export interface Server {
 
 export function newEnvironment(): Record<string, string> {
   return { COUNTERSIGN_HOME: join(scratch(), 'home'), COUNTERSIGN_PORT: '0' };
+}
+
+/** For each store, its name and a function that makes the environment of a new, empty server. Both flush to disk. */
+export async function environmentsOfBothStores(): Promise<[string, () => Promise<Record<string, string>>][]> {
+  const postgres = await startPostgres({ durable: true });
+  process.on('exit', postgres.stop);
+  const onPostgres = async (): Promise<Record<string, string>> => ({
+    ...newEnvironment(),
+    COUNTERSIGN_DATABASE_URL: await postgres.createDatabase(),
+    COUNTERSIGN_PUBLIC_URL: 'http://127.0.0.1',
+  });
+  return [
+    ['SQLite', async () => newEnvironment()],
+    ['Postgres', onPostgres],
+  ];
 }
 
 /** Starts the built server, with default settings except for `environment`. */

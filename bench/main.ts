@@ -1,10 +1,12 @@
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
+import { fairness } from './fairness.ts';
 import { fullStore } from './full-store.ts';
 import { growth } from './growth.ts';
 import { mcp } from './mcp.ts';
 import { operations } from './operations.ts';
 import { pages } from './pages.ts';
+import { perItem } from './per-item.ts';
 import { polls } from './polls.ts';
 import { soak } from './soak.ts';
 import { type Options, throughput } from './throughput.ts';
@@ -30,6 +32,8 @@ const BENCHMARKS: Record<string, (options: Options) => Promise<void>> = {
   operations,
   pages,
   growth,
+  'per-item': perItem,
+  fairness,
   polls,
   workers,
   soak,

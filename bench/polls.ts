@@ -3,33 +3,24 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import { newEnvironment, serve } from './countersign.ts';
-import { end, scratch } from './processes.ts';
+import { cpuMs, end, scratch } from './processes.ts';
 import { table } from './report.ts';
 
 const POLLS = Number(process.env.BENCH_POLLS ?? 1_000);
 const ROWS = 10_000;
 const ROUND_SECONDS = Number(process.env.BENCH_ROUND_SECONDS ?? 60);
-const TICKS_PER_SECOND = 100;
 
 const TABLES = [
   { key: 'integer primary key autoincrement', params: {} },
   { key: 'integer primary key', params: { lastRowChanged: 'run' } },
 ];
 
-/** The CPU seconds and the megabytes written of a process and its children, so far. Works only on Linux. */
-function usageOf(pid: string): { seconds: number; megabytes: number } {
-  const read = (name: string): string => readFileSync(`/proc/${pid}/${name}`, 'utf8');
-  // These are its own user and system time, and that of the children that have ended.
-  const ticks = read('stat')
-    .replace(/^.*\) /, '')
-    .split(' ')
-    .slice(11, 15);
-  const usage = {
-    seconds: ticks.reduce((sum, each) => sum + Number(each), 0) / TICKS_PER_SECOND,
-    megabytes: Number(/^write_bytes: (\d+)/m.exec(read('io'))?.[1]) / 1e6,
-  };
-  for (const child of read(`task/${pid}/children`).split(' ').filter(Boolean)) usage.seconds += usageOf(child).seconds;
-  return usage;
+function megabytesWritten(pid: number | undefined): number {
+  return Number(/^write_bytes: (\d+)/m.exec(readFileSync(`/proc/${pid}/io`, 'utf8'))?.[1]) / 1e6;
+}
+
+function usageOf(pid: number | undefined): { seconds: number; megabytes: number } {
+  return { seconds: cpuMs(pid) / 1000, megabytes: megabytesWritten(pid) };
 }
 
 /** Measures what one round of `newRow` polls costs while their SQLite table does not change. */
@@ -53,9 +44,9 @@ export async function polls(): Promise<void> {
       });
     }
     for (const round of ['First', 'Second']) {
-      const before = usageOf(String(server.child.pid));
+      const before = usageOf(server.child.pid);
       await delay(ROUND_SECONDS * 1000);
-      const after = usageOf(String(server.child.pid));
+      const after = usageOf(server.child.pid);
       rows.push([key, round, after.seconds - before.seconds, after.megabytes - before.megabytes]);
     }
     await end(server.child);

@@ -69,3 +69,18 @@ export function residentMib(pids: (number | undefined)[]): number {
 export function peakMib(pid: number | undefined): number {
   return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
 }
+
+const MS_PER_TICK = 10;
+
+/** The CPU time of a process and its children, so far. Works only on Linux. */
+export function cpuMs(pid: number | undefined): number {
+  const read = (name: string): string => readFileSync(`/proc/${pid}/${name}`, 'utf8');
+  // These are its own user and system time, and that of the children that have ended.
+  const ticks = read('stat')
+    .replace(/^.*\) /, '')
+    .split(' ')
+    .slice(11, 15);
+  const children = read(`task/${pid}/children`).split(' ').filter(Boolean);
+  const times = [...ticks.map((each) => Number(each) * MS_PER_TICK), ...children.map((child) => cpuMs(Number(child)))];
+  return times.reduce((sum, ms) => sum + ms, 0);
+}

@@ -3,6 +3,7 @@ import type { Connection, Option } from '../connections/connections.ts';
 import type { HttpResponse } from '../connections/http-client.ts';
 import type { OAuthProvider } from '../connections/oauth.ts';
 import type { Credentials, OutboundRequest } from '../connections/outbound.ts';
+import type { Queue } from '../core/fair-slots.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { ResultMemory } from '../core/result-memory.ts';
 import type { TimeBudget } from '../core/time-budget.ts';
@@ -151,6 +152,11 @@ export interface Action extends Capability {
    * True if sending the call twice has the same effect as sending it once. It is then retried when its result is lost.
    */
   idempotent?: boolean;
+  /**
+   * For an action that needs something scarce, such as a file or a database session. A call waits in this queue before
+   * it is recorded as begun and before its time limit starts, and workflows share the queue's slots fairly.
+   */
+  queue?(connection: Connection, values: JsonObject): Queue;
   /** `values` have been checked and coerced: every dropdown holds an id, and every required field has a value. */
   run(context: AppContext, values: JsonObject, call: ActionCall): Promise<Json>;
   /**

@@ -6,12 +6,14 @@ import {
   statSync,
   symlinkSync,
   utimesSync,
+  watch,
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import ExcelJS from 'exceljs';
 import { strFromU8, strToU8, unzipSync, zipSync } from 'fflate';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { scratch, serverProcess } from '../support/server.ts';
 import { connected } from './connected.ts';
 
@@ -348,4 +350,21 @@ test('an empty sheet has no rows, and takes none until it has column names', asy
   const app = await open('a.xlsx', await workbook(() => {}));
   expect(await app.read()).toEqual({ rows: [], total: 0, skipped: [], sheet: 'Orders' });
   await expect(app.append({ name: 'Ann' })).rejects.toThrow('The sheet is empty');
+});
+
+test('appends that wait for one workbook all arrive, whatever their time limit, in one rewrite', async () => {
+  const app = await open('a.xlsx', await workbook((sheet) => sheet.addRows([['n'], [0]])));
+  const lock = join(app.folder, '.a.xlsx.countersign-lock');
+  writeFileSync(lock, '');
+  let rewrites = 0;
+  const watcher = watch(app.folder, (_, name) => name === 'a.xlsx' && rewrites++);
+  onTestFinished(() => watcher.close());
+  const numbers = Array.from({ length: 100 }, (_, n) => n + 1);
+  const append = (n, timeoutMs) => app.direct('appendRow', { file: 'a.xlsx', fields: { n } }, timeoutMs);
+  const appends = Promise.all(numbers.map((n) => append(n, n === 1 ? 30_000 : 10)));
+  await delay(500);
+  rmSync(lock);
+  expect(await appends).toEqual(numbers.map((n) => ({ row: { n } })));
+  expect((await sheetIn(app.path)).getColumn(1).values.slice(3)).toEqual(numbers);
+  expect(rewrites).toBe(1);
 });

@@ -130,7 +130,7 @@ test('replies are read exactly, whether JSON, compressed, text or bytes', async 
     '/bytes': [{}, Buffer.from([0, 255, 16]), { base64: 'AP8Q' }],
     '/empty': [{ 'set-cookie': 'session=1' }, '', null],
   };
-  const bomb = [{ 'content-encoding': 'gzip' }, gzipSync(Buffer.alloc(11 * 1024 * 1024))];
+  const bomb = [{ 'content-encoding': 'gzip' }, gzipSync(Buffer.alloc(65 * 1024 * 1024))];
   const api = await mock(({ url }, response) => {
     const [headers, body] = replies[url] ?? bomb;
     response.writeHead(200, headers).end(body);

@@ -169,11 +169,11 @@ describe.skipIf(!hasMariaDb)('the mysql app', () => {
     expect((await app.act('select', { sql: 'show tables' })).rows).toHaveLength(1);
   });
 
-  test('a sixth call waits for a session, and the wait does not count against its time limit', async () => {
+  test('an eighth call waits for a session, and the wait does not count against its time limit', async () => {
     const app = await open('create table t (n int)');
     const ended = [];
     const select = (sql, timeoutMs) => app.direct('select', { sql }, timeoutMs).then(() => ended.push(sql));
-    const slow = Array.from({ length: 5 }, () => select('select sleep(2)', 30_000));
+    const slow = Array.from({ length: 7 }, () => select('select sleep(2)', 30_000));
     await delay(200);
     await Promise.all([...slow, select('select 1', 1_500)]);
     expect(ended.indexOf('select 1')).toBeGreaterThan(0);

@@ -250,3 +250,45 @@ test('every one of 1,000 columns and 2,000 tables can be reached', async () => {
   expect((await app.act('insertRow', { table: 'wide', fields: { c999: 'last' } })).row.c999).toBe('last');
   expect(await app.act('insertRow', { table: 't1999', fields: { n: 1 } })).toEqual({ row: { n: 1 } });
 });
+
+test('inserts wait for a locked file without holding up another file, and all arrive once it is free', async () => {
+  const app = await open('create table t (n)');
+  await app.call('create_connection', { app: 'sqlite', name: 'other', settings: { path: make('create table t (n)') } });
+  const insert = { app: 'sqlite', action: 'insertRow', params: { table: 't', fields: { n: 1 } } };
+  const loop = {
+    items: Array.from({ length: 60 }, (_, n) => n),
+    concurrency: 60,
+    steps: [{ id: 'add', connection: 'it', ...insert, retry: { attempts: 9, backoff: '1ms' } }],
+  };
+  const many = await app.publish(JSON.stringify({ name: 'many', steps: [{ id: 'each', for_each: loop }] }));
+  const one = await app.publish(
+    JSON.stringify({ name: 'one', steps: [{ id: 'add', connection: 'other', ...insert }] }),
+  );
+  const lock = new Database(app.path).exec('begin immediate');
+  const waiting = app.run(many.id);
+  expect((await Promise.race([waiting, app.run(one.id)])).steps).toMatchObject([{ output: { row: { n: 1 } } }]);
+  lock.close();
+  expect((await waiting).state).toBe('completed');
+  expect((await app.act('select', { sql: 'select count(*) as n from t' })).rows).toEqual([{ n: 60 }]);
+});
+
+test.each([
+  ['a writer', 'begin immediate'],
+  ['a reader', 'begin; select * from t'],
+])('a write that %s keeps out fails for certain, even under a short time limit', async (_, sql) => {
+  const app = await open('create table t (n); insert into t values (0)');
+  const lock = new Database(app.path).exec(sql);
+  const insert = () => app.direct('execute', { sql: 'insert into t values (1)' }, 1_500);
+  await expect(insert()).rejects.toMatchObject({ code: 'unavailable', uncertain: false });
+  lock.close();
+  await insert();
+  expect((await app.act('select', { sql: 'select n from t' })).rows).toEqual([{ n: 0 }, { n: 1 }]);
+});
+
+test("a query's process gets none of the server's secrets", async () => {
+  const app = await open('create table t (n)', await serverProcess());
+  const [child] = queryProcesses().find(([, parent]) => parent === app.child.pid);
+  const environmentOf = (pid) => execFileSync('ps', ['eww', '-o', 'args=', '-p', pid], { encoding: 'utf8' });
+  expect(environmentOf(app.child.pid)).toContain('COUNTERSIGN_HOME');
+  expect(environmentOf(child)).not.toContain('COUNTERSIGN_');
+});

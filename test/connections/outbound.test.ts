@@ -139,12 +139,12 @@ test('a redirect that loops, or leads out of HTTP, is given as it came', async (
 });
 
 test('a reply over the limit, or too late, is a fault whose outcome is unknown', async () => {
-  const a = await service(({ path }) => (path === '/large' ? { body: 'x'.repeat(10 * 1024 * 1024 + 1) } : undefined));
+  const a = await service(({ path }) => (path === '/large' ? { body: 'x'.repeat(64 * 1024 * 1024 + 1) } : undefined));
   expect(await faultOf(send(bound(a), { method: 'GET', url: `${a.url}/large` }))).toMatchObject({
     code: 'too_large',
     uncertain: true,
   });
-  expect((await send(bound(a), { method: 'GET', url: `${a.url}/large`, maxBytes: 11 * 1024 * 1024 })).status).toBe(200);
+  expect((await send(bound(a), { method: 'GET', url: `${a.url}/large`, maxBytes: 65 * 1024 * 1024 })).status).toBe(200);
 
   const giveUp = new AbortController();
   a.interfere = () => void giveUp.abort();

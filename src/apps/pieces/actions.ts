@@ -3,6 +3,7 @@ import type { AdapterHost } from '../added/adapter.ts';
 import { callbackValueKey } from '../added/values.ts';
 import type { Action } from '../app.ts';
 import type { PieceClient } from './client.ts';
+import { processQueue } from './processes.ts';
 import type { PieceCapability, PieceHttpRequest } from './protocol.ts';
 import { PieceStore } from './store.ts';
 
@@ -19,10 +20,11 @@ export function createActionHandlers(
   client: PieceClient,
   name: string,
   { classification }: PieceCapability,
-): Pick<Action, 'class' | 'run' | 'isCalledBack'> {
+): Pick<Action, 'class' | 'queue' | 'run' | 'isCalledBack'> {
   const { base, added } = host;
   return {
     class: classification === 'READ' || classification === 'SEARCH' ? 'read' : 'write',
+    queue: processQueue,
 
     async isCalledBack(state) {
       const { callback } = state as PausedState;

@@ -1,5 +1,7 @@
 import { fork } from 'node:child_process';
 import { tmpdir } from 'node:os';
+import type { Connection } from '../../connections/connections.ts';
+import type { Queue } from '../../core/fair-slots.ts';
 import { Fault } from '../../core/fault.ts';
 import { type Json, parseJson } from '../../core/json.ts';
 import { LIMITS, megabytes } from '../../core/limits.ts';
@@ -40,12 +42,17 @@ export interface PieceCall {
 
 export type PieceOutcome = { result?: Json; error?: string; traffic: Traffic };
 
+/** A connection's actions use one process fewer than it may have, which leaves one for its lookups and triggers. */
+export function processQueue({ id }: Connection): Queue {
+  return { name: `piece ${id}`, total: 5, reserved: 1 };
+}
+
 /** Runs pieces in child processes. A process serves one call at a time, so a crash or a hang fails that call alone. */
 export class PieceProcesses {
   readonly #base: Base;
   readonly #pool = new WorkerPool<Pick<PieceCall, 'method' | 'request'>, PieceOutcome>({
     subject: 'The piece',
-    slots: { total: 24, reserved: 12, perKey: 4 },
+    slots: { total: 24, reserved: 12, perKey: 6 },
   });
 
   constructor(base: Base) {

@@ -1,3 +1,5 @@
+import type { Connection } from '../../../connections/connections.ts';
+import type { Queue } from '../../../core/fair-slots.ts';
 import type { JsonObject } from '../../../core/json.ts';
 import type { Action, App, AppContext, Field, FieldGroup, Option } from '../../app.ts';
 import { countOf, exampleRow, LIMIT_FIELD } from '../rows.ts';
@@ -12,6 +14,10 @@ function requestOf(context: AppContext, values: JsonObject): FileRequest {
   const path = pickedPath(context, values.file);
   const options = Object.fromEntries(READ_OPTION_FIELDS.map(({ key }) => [key, values[key]])) as ReadOptions;
   return { path, isWorkbook: /\.xls[xm]$/i.test(path), options };
+}
+
+function queueOf(job: keyof FileJobs, { settings }: Connection, { file }: JsonObject, total: number): Queue {
+  return { name: `${job} ${settings.folder}/${file}`, total, reserved: 1 };
 }
 
 function choice(key: string, label: string, ids: string[]): Field {
@@ -91,6 +97,7 @@ const readRows: Action = {
   ],
   outputFields: COLUMNS,
   output: (fields) => ({ rows: [exampleRow(fields)], total: 1, skipped: [], sheet: null }),
+  queue: (connection, values) => queueOf('read', connection, values, 2),
   async run(context, values, call) {
     const request = requestOf(context, values);
     request.options.language = call?.language;
@@ -105,6 +112,8 @@ const appendRow: Action = {
   parameters: [FILE, ...READ_OPTION_FIELDS, requiringColumns(NEW_VALUES)],
   outputFields: COLUMNS,
   output: (fields) => ({ row: exampleRow(fields) }),
+  // Appends that are let through together are written together.
+  queue: (connection, values) => queueOf('append', connection, values, 50),
   run: (context, values) => appendInBatch(requestOf(context, values), values.fields as JsonObject, context.budget),
 };
 

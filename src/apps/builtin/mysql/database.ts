@@ -3,7 +3,7 @@ import type { Network } from '../../../connections/addresses.ts';
 import { Fault, messageOf } from '../../../core/fault.ts';
 import { LIMITS } from '../../../core/limits.ts';
 import type { AppContext } from '../../app.ts';
-import { MAX_SESSIONS, SessionSlots } from '../sql/session-slots.ts';
+import { MAX_SESSIONS, pauseLargeResult, SessionSlots } from '../sql/session-slots.ts';
 import { MysqlSession } from './session.ts';
 import { type MysqlAddress, optionsOf } from './url.ts';
 
@@ -90,20 +90,21 @@ export class MysqlDatabase {
   }
 
   async #transaction<T>(
-    { signal, budget }: AppContext,
+    context: AppContext,
     mode: TransactionMode,
     work: (session: MysqlSession) => Promise<T>,
   ): Promise<T> {
-    const deadline = Date.now() + budget.leftMs;
+    const { signal, budget } = context;
     const connection = await this.#connect(signal);
     const session = new MysqlSession(connection);
     const end = (error: unknown): void => session.destroy(error);
     const timeOut = (): void => end(new Error('the time is up'));
     connection.on('error', end);
     signal.addEventListener('abort', timeOut);
+    const stopWatching = pauseLargeResult(session.socket, context);
     let { afterwards } = mode;
     try {
-      const ms = Math.max(Math.floor(deadline - Date.now() - SERVER_TIMEOUT_MARGIN_MS), 1);
+      const ms = Math.max(Math.floor(budget.leftMs - SERVER_TIMEOUT_MARGIN_MS), 1);
       // MariaDB executes only the first of these comments, and MySQL only the second.
       const limit = `/*M! , max_statement_time = ${ms / 1000} */ /*!50708 , max_execution_time = ${ms} */`;
       await session.command(`SET ${SETTINGS} ${limit}`);
@@ -121,6 +122,7 @@ export class MysqlDatabase {
       // The outcome is already known, so if the reset fails we just discard the connection.
       if (afterwards === 'reset') await session.reset().catch(end);
       if (afterwards === 'close') connection.destroy();
+      stopWatching();
       signal.removeEventListener('abort', timeOut);
       connection.off('error', end).release();
     }

@@ -4,6 +4,7 @@ import { sqlActions } from '../sql/actions.ts';
 import { Databases, urlSetting } from '../sql/databases.ts';
 import type { Driver, Table } from '../sql/driver.ts';
 import { newRowTrigger } from '../sql/new-row.ts';
+import { sessionQueue } from '../sql/session-slots.ts';
 import { Tables } from '../sql/tables.ts';
 import { describe, quote, TABLES } from './catalog.ts';
 import { changeRow } from './change-row.ts';
@@ -30,6 +31,7 @@ async function inTransaction<T>(
 
 const driver: Driver = {
   placeholderSyntax: '?',
+  queue: sessionQueue,
   allowedKeywords: { select: ['SELECT', 'WITH', 'VALUES', 'TABLE', 'SHOW', 'EXPLAIN', 'DESCRIBE'] },
   emptyInsert: '() VALUES ()',
   quote,

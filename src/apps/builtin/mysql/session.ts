@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import type { FieldPacket, PoolConnection, ResultSetHeader } from 'mysql2';
 import { Fault } from '../../../core/fault.ts';
 import { RowList } from '../rows.ts';
@@ -33,11 +34,15 @@ export class MysqlSession {
     this.#ended.catch(() => {});
   }
 
+  get socket(): Duplex {
+    return (this.#connection as unknown as { stream: Duplex }).stream;
+  }
+
   /** Closes the connection, and rejects all current and future commands with `error`. */
   destroy(error: unknown): void {
     this.#end(error);
     // `destroy` alone would go on reading the rest of a large result.
-    (this.#connection as unknown as { stream: { destroy(): void } }).stream.destroy();
+    this.socket.destroy();
     this.#connection.destroy();
   }
 

@@ -6,7 +6,7 @@ import { tlsAdvice, withTls } from '../../../store/postgres/tls.ts';
 import type { AppContext } from '../../app.ts';
 import { RowList, tooManyRows } from '../rows.ts';
 import { notExactlyOneRow, positionalValues, type Query, type QueryResult } from '../sql/driver.ts';
-import { MAX_SESSIONS, SessionSlots } from '../sql/session-slots.ts';
+import { MAX_SESSIONS, pauseLargeResult, SessionSlots } from '../sql/session-slots.ts';
 import { PgTypeCache } from './types.ts';
 import { decode, encode } from './values.ts';
 
@@ -58,25 +58,26 @@ export class PostgresDatabase {
     return this.#slots.use(context, () => this.#query(context, query));
   }
 
-  async #query({ signal, budget }: AppContext, query: Query): Promise<QueryResult> {
-    const deadline = Date.now() + budget.leftMs;
+  async #query(context: AppContext, query: Query): Promise<QueryResult> {
+    const { signal, budget } = context;
     const client = await this.#connect(signal);
     const socket = client.connection.stream;
     let received = 0;
     // pg keeps a whole result in memory, so an oversized one is cut off at the socket.
     const count = (chunk: Buffer): void => {
       received += chunk.length;
-      if (received > 3 * LIMITS.outputBytes) socket.destroy(tooManyRows());
+      if (received > 2 * LIMITS.outputBytes) socket.destroy(tooManyRows());
     };
     const timeOut = (): void => void socket.destroy(new Error('the time is up'));
     socket.on('data', count);
     signal.addEventListener('abort', timeOut);
+    const stopWatching = pauseLargeResult(socket, context);
     let isSent = false;
     try {
       if (!this.#checkedClients.has(client)) await this.#rejectOwnStore(client);
       await client.query(`
         BEGIN ${query.writes ? '' : 'READ ONLY'};
-        SET LOCAL statement_timeout = ${Math.max(Math.floor(deadline - Date.now() - SERVER_TIMEOUT_MARGIN_MS), 1)};
+        SET LOCAL statement_timeout = ${Math.max(Math.floor(budget.leftMs - SERVER_TIMEOUT_MARGIN_MS), 1)};
         SET LOCAL DateStyle = ISO; SET LOCAL bytea_output = hex; SET LOCAL extra_float_digits = 3`);
       const values = await this.#valuesOf(client, query);
       // The extended protocol allows only one statement, so the SQL cannot end our transaction and continue outside it.
@@ -92,6 +93,7 @@ export class PostgresDatabase {
       throw this.#faultOf(error, signal, isSent && query.writes === true);
     } finally {
       socket.off('data', count);
+      stopWatching();
       signal.removeEventListener('abort', timeOut);
       client.release(socket.destroyed);
     }

@@ -6,6 +6,7 @@ import { sqlActions } from '../sql/actions.ts';
 import { Databases, urlSetting } from '../sql/databases.ts';
 import { bindingsOf, type Driver, quoteName } from '../sql/driver.ts';
 import { newRowTrigger } from '../sql/new-row.ts';
+import { sessionQueue } from '../sql/session-slots.ts';
 import { Tables } from '../sql/tables.ts';
 import { ALL_WRITERS, COLUMNS, columnFrom, TABLE_WRITERS, TABLES } from './catalog.ts';
 
@@ -34,6 +35,7 @@ async function ids(context: AppContext, sql: string, values: string[] = []): Pro
 const driver: Driver = {
   placeholderSyntax: '$1, $2 and so on',
   // A read-only transaction still allows COPY to a file or program, and DO.
+  queue: sessionQueue,
   allowedKeywords: { select: ['SELECT', 'WITH', 'VALUES', 'TABLE', 'SHOW', 'EXPLAIN'] },
   placeholder: (position) => `$${position}`,
   quote: quoteName,

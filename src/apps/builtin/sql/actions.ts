@@ -32,6 +32,8 @@ export function sqlActions(tables: Tables): Record<string, Action> {
     outputFields: tables.allColumns,
     output: (fields: readonly Field[]): Json => ({ row: exampleRow(fields) }),
   };
+  const readQueue: Action['queue'] = (connection) => driver.queue(connection, false);
+  const writeQueue: Action['queue'] = (connection) => driver.queue(connection, true);
   const changeRow =
     (kind: RowChange['kind']): Action['run'] =>
     async (context, values, call) => {
@@ -53,6 +55,7 @@ export function sqlActions(tables: Tables): Record<string, Action> {
       title: 'Find rows',
       description: 'Gives {rows}: every row whose column equals the value, in the order of the primary key.',
       class: 'read',
+      queue: readQueue,
       parameters: [...matching, LIMIT_FIELD],
       outputFields: tables.allColumns,
       output: (fields) => ({ rows: [exampleRow(fields)] }),
@@ -67,6 +70,7 @@ export function sqlActions(tables: Tables): Record<string, Action> {
       description: 'Adds one row, and gives {row} as it was stored.',
       parameters: [tables.table, tables.newValues],
       ...givesRow,
+      queue: writeQueue,
       run: changeRow('insert'),
     },
     updateRow: {
@@ -74,6 +78,7 @@ export function sqlActions(tables: Tables): Record<string, Action> {
       description: 'Changes the one row whose column equals the value, and gives {row}. Fails unless exactly one does.',
       parameters: [...matching, tables.changedValues],
       ...givesRow,
+      queue: writeQueue,
       run: changeRow('update'),
     },
     deleteRow: {
@@ -81,12 +86,14 @@ export function sqlActions(tables: Tables): Record<string, Action> {
       description: 'Deletes the one row whose column equals the value, and gives {row}. Fails unless exactly one does.',
       parameters: matching,
       ...givesRow,
+      queue: writeQueue,
       run: changeRow('delete'),
     },
     select: {
       title: 'Run a query',
       description: 'Runs one read-only SQL query, and gives {rows}.',
       class: 'read',
+      queue: readQueue,
       parameters: sqlFields(driver),
       output: { rows: [null] },
       run: async (context, values, call) => ({
@@ -98,6 +105,7 @@ export function sqlActions(tables: Tables): Record<string, Action> {
       description: 'Runs one SQL statement that changes data, and gives {changes, rows}. Rows come from RETURNING.',
       parameters: sqlFields(driver),
       output: { changes: 1, rows: [null] },
+      queue: writeQueue,
       run: async (context, values, call) => ({ ...(await runUserSql(driver, context, 'execute', values, call)) }),
     },
   };

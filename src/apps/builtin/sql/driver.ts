@@ -1,3 +1,5 @@
+import type { Connection } from '../../../connections/connections.ts';
+import type { Queue } from '../../../core/fair-slots.ts';
 import { Fault } from '../../../core/fault.ts';
 import type { Json, JsonObject } from '../../../core/json.ts';
 import type { AppContext } from '../../app.ts';
@@ -84,6 +86,8 @@ export interface Driver {
   readonly placeholderSyntax: string;
   /** The keywords that a user's statement may begin with. If a list is absent, any is allowed. */
   readonly allowedKeywords: { select: readonly string[]; execute?: readonly string[] };
+  /** Where the actions of a connection wait for each other. */
+  queue(connection: Connection, writes: boolean): Queue;
   quote(name: string): string;
   placeholder(position: number, column?: Column): string;
   /** The condition that a column holds the value at `placeholder`, where a plain `=` would not do. */

@@ -1,12 +1,10 @@
 import type { JsonObject } from '../../../core/json.ts';
-import { inProcess } from '../../../workers/launch.ts';
-import { WorkerPool } from '../../../workers/pool.ts';
 import type { App, AppContext } from '../../app.ts';
 import { sqlActions } from '../sql/actions.ts';
-import { bindingsOf, type Column, type Driver, type QueryResult, quoteName, type Table } from '../sql/driver.ts';
+import { bindingsOf, type Column, type Driver, quoteName, type Table } from '../sql/driver.ts';
 import { LAST_ROW_CHANGED, newRowTrigger } from '../sql/new-row.ts';
 import { Tables } from '../sql/tables.ts';
-import type { SqliteJob } from './sqlite.worker.ts';
+import { fileQueue, runQuery, sqlitePool } from './pool.ts';
 import { encode, kindOf } from './values.ts';
 
 const TABLES = `
@@ -25,11 +23,6 @@ const COLUMNS = `
 const QUOTED_OR_COMMENT = /'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|--[^\n]*|\/\*.*?\*\//gs;
 const DIGEST_ARGUMENTS = 100;
 const QUERIES = ['SELECT', 'WITH', 'VALUES'];
-const pool = new WorkerPool<SqliteJob, QueryResult>({
-  subject: 'The SQLite query',
-  slots: { total: 8, reserved: 4, perKey: 2 },
-  launch: inProcess('sqlite.worker.js', { heapMb: 1024 }),
-});
 
 const driver: Driver = {
   placeholderSyntax: '?',
@@ -38,15 +31,16 @@ const driver: Driver = {
     select: QUERIES,
     execute: ['INSERT', 'UPDATE', 'DELETE', 'REPLACE', 'CREATE', 'ALTER', 'DROP', 'ANALYZE', 'REINDEX', ...QUERIES],
   },
+  queue: fileQueue,
   quote: quoteName,
   placeholder: () => '?',
   checksum: (columns) => `countersign_digest(${columns.map((name) => `group_concat(quote(${name}))`)})`,
-  async query({ connection, home, budget }, query) {
+  async query(context, query) {
+    const { connection, home } = context;
     const values = query.named
       ? Object.fromEntries(query.values.map((binding) => [binding.name, encode(binding)]))
       : query.values.map(encode);
-    const path = String(connection.settings.path);
-    return pool.run({ ...query, values, path, home }, { key: path, timeLimit: budget });
+    return runQuery({ ...query, values, path: String(connection.settings.path), home }, context);
   },
   tables: async (context) =>
     (await driver.query(context, { sql: TABLES, values: [] })).rows.map(({ name }) => `${name}`),
@@ -102,5 +96,5 @@ export const sqlite: App = {
   check: async (context) => void (await driver.query(context, { sql: `${TABLES} LIMIT 1`, values: [] })),
   actions: sqlActions(tables),
   triggers: { newRow: newRowTrigger(tables, [LAST_ROW_CHANGED]) },
-  close: async () => pool.close(),
+  close: async () => sqlitePool.close(),
 };

@@ -12,6 +12,8 @@ export interface SqliteJob extends Omit<Query, 'values'> {
   values: unknown[] | Record<string, unknown>;
   path: string;
   home: string;
+  /** How long a write that has begun may wait for readers, so that it can commit. Nothing else waits for a lock here. */
+  lockWaitMs: number;
 }
 
 interface Handle {
@@ -19,7 +21,6 @@ interface Handle {
   statements: LRUCache<string, Database.Statement<unknown[], unknown[]>>;
 }
 
-const LOCK_WAIT_MS = 5_000;
 const handles = new LRUCache<string, Handle>({ max: 20, dispose: ({ db }) => db.close() });
 
 serveJobs((job: SqliteJob): QueryResult => {
@@ -30,7 +31,7 @@ serveJobs((job: SqliteJob): QueryResult => {
   try {
     const handle = handles.get(key) ?? open(path, job);
     handles.set(key, handle);
-    return job.writes ? handle.db.transaction(run).immediate(handle, job) : run(handle, job);
+    return job.writes ? write(handle, job) : run(handle, job);
   } catch (error) {
     throw faultOf(error, job);
   } finally {
@@ -40,7 +41,7 @@ serveJobs((job: SqliteJob): QueryResult => {
 });
 
 function open(path: string, { writes }: SqliteJob): Handle {
-  const db = new Database(path, { fileMustExist: true, timeout: LOCK_WAIT_MS }).defaultSafeIntegers();
+  const db = new Database(path, { fileMustExist: true, timeout: 0 }).defaultSafeIntegers();
   try {
     // A handle opened read-only could not roll back what a stopped write left behind.
     db.pragma(writes ? 'synchronous = FULL' : 'query_only = ON');
@@ -60,6 +61,20 @@ function digestOf(...cells: unknown[]): string {
     hash.update(`${typeof cell} ${content.length} `).update(content);
   }
   return hash.digest('base64url').slice(0, 11);
+}
+
+function write(handle: Handle, job: SqliteJob): QueryResult {
+  const { db } = handle;
+  const begun = (): QueryResult => {
+    // Giving up at the commit would let new readers in, and a busy file could then keep a write out for ever.
+    db.pragma(`busy_timeout = ${job.lockWaitMs}`);
+    return run(handle, job);
+  };
+  try {
+    return db.transaction(begun).immediate();
+  } finally {
+    db.pragma('busy_timeout = 0');
+  }
 }
 
 function run({ db, statements }: Handle, { sql, values, single }: SqliteJob): QueryResult {
