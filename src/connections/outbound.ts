@@ -16,7 +16,7 @@ export interface Credentials {
 export interface Reach {
   /** The origins that a person named in the connection. Only these get its credentials or may be private addresses. */
   origins: readonly string[];
-  /** How far `origins` may lead. Default: `private`. Any other origin must be public. */
+  /** The widest network that `origins` may be on. Default: `private`. Any other origin must be public. */
   network?: Network;
   credentials?: () => Credentials | Promise<Credentials>;
 }
@@ -103,14 +103,19 @@ async function sendOnce(reach: Reach, request: OutboundRequest, url: URL, deadli
       waitForRoom,
     });
   if (!isNamed || !reach.credentials) return attempt();
-  const credentials = await inTime(reach.credentials(), deadline);
+  const credentials = await withDeadline(reach.credentials(), deadline);
   const response = await attempt(credentials);
   // A 401 means that nothing was done, so even a write may be sent again.
-  return response.status === 401 && credentials.renew ? attempt(await inTime(credentials.renew(), deadline)) : response;
+  return response.status === 401 && credentials.renew
+    ? attempt(await withDeadline(credentials.renew(), deadline))
+    : response;
 }
 
-/** A slow refresh fails the call while it is still certain that nothing was sent. */
-function inTime(credentials: Credentials | Promise<Credentials>, deadline: number): Credentials | Promise<Credentials> {
+/** Applies the deadline to a token refresh. That failure is certain, since the request itself has not been sent. */
+function withDeadline(
+  credentials: Credentials | Promise<Credentials>,
+  deadline: number,
+): Credentials | Promise<Credentials> {
   if (!(credentials instanceof Promise)) return credentials;
   return new Promise((resolve, reject) => {
     const message = 'The sign-in provider gave no token in time, so nothing was sent. Try again shortly.';
