@@ -1,6 +1,6 @@
 import { Fault } from '../core/fault.ts';
 import type { Engine } from '../engine/engine.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { AgentRow } from '../store/schema/agents.ts';
 import { type Change, guard } from '../store/store.ts';
@@ -18,7 +18,7 @@ import type { Task } from './tools.ts';
 import { Transcripts } from './transcripts.ts';
 import { turnProgram } from './turn.ts';
 
-type Parts = Omit<ConversationParts, 'clock'> & { engine: Engine; runs: Runs };
+type Dependencies = Omit<ConversationParts, 'clock'> & { engine: Engine; runs: Runs };
 
 /** The stored agents and their sessions. It also defines the engine's program for a session's turn. */
 export class Agents extends VersionStore<'agent', AgentVersion> {
@@ -26,28 +26,28 @@ export class Agents extends VersionStore<'agent', AgentVersion> {
   readonly files: SessionFiles;
   readonly sessions: Sessions;
   readonly queue: MessageQueue;
-  readonly #base: Base;
-  readonly #conversationParts: ConversationParts;
+  readonly #infra: Infrastructure;
+  readonly #conversationDeps: ConversationParts;
 
-  constructor(base: Base, parts: Parts) {
-    super(base, 'agent');
-    this.#base = base;
-    this.transcripts = new Transcripts(base, parts.runs);
-    this.files = new SessionFiles(base);
-    this.sessions = new Sessions(base, { ...parts, agents: this });
-    this.queue = new MessageQueue(base, this.sessions);
-    const working = { ...parts, clock: base.clock, agents: this };
-    parts.engine.define('turn', turnProgram(working));
-    this.#conversationParts = working;
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    super(infra, 'agent');
+    this.#infra = infra;
+    this.transcripts = new Transcripts(infra, deps.runs);
+    this.files = new SessionFiles(infra);
+    this.sessions = new Sessions(infra, { ...deps, agents: this });
+    this.queue = new MessageQueue(infra, this.sessions);
+    const working = { ...deps, clock: infra.clock, agents: this };
+    deps.engine.define('turn', turnProgram(working));
+    this.#conversationDeps = working;
   }
 
   /** Runs one turn of an agent outside any session, as an `agent` step does. */
   converse(task: Task, opening: Opening): ReturnType<Conversation['run']> {
-    return new Conversation(this.#conversationParts, task, opening).run();
+    return new Conversation(this.#conversationDeps, task, opening).run();
   }
 
   all(space: string): Promise<AgentRow[]> {
-    return this.#base.store.db.selectFrom('agents').selectAll().where('space', '=', space).orderBy('key').execute();
+    return this.#infra.store.db.selectFrom('agents').selectAll().where('space', '=', space).orderBy('key').execute();
   }
 
   async keyOf(space: string, reference: string): Promise<string> {
@@ -89,8 +89,8 @@ export class Agents extends VersionStore<'agent', AgentVersion> {
     { source, definition: { name }, bindings }: CheckedAgent,
     by: string,
   ): Change[] {
-    const { db } = this.#base.store;
-    const now = this.#base.clock.now();
+    const { db } = this.#infra.store;
+    const now = this.#infra.clock.now();
     const saved = { name, version, updated_at: now };
     return [
       version === 1
@@ -110,6 +110,6 @@ export class Agents extends VersionStore<'agent', AgentVersion> {
   }
 
   delete({ space, key }: AgentRow): Change {
-    return this.#base.store.db.deleteFrom('agents').where('space', '=', space).where('key', '=', key);
+    return this.#infra.store.db.deleteFrom('agents').where('space', '=', space).where('key', '=', key);
   }
 }

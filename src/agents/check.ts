@@ -33,7 +33,7 @@ export interface CheckedAgent {
   bindings: AgentBindings;
 }
 
-interface Parts {
+interface Dependencies {
   apps: Apps;
   workflows: Workflows;
   checker: Checker;
@@ -43,18 +43,18 @@ interface Parts {
 type Author = { space: string; personId: string };
 
 /** Checks an agent against the connections that its author may use, and binds its names. */
-export async function checkAgent(parts: Parts, by: Author, text: string): Promise<CheckedAgent> {
+export async function checkAgent(deps: Dependencies, by: Author, text: string): Promise<CheckedAgent> {
   const source = new Source(text);
   const { reader, definition } = readAgent(source);
   const { model } = definition;
   const bindings: AgentBindings = {
-    model: (model && (await attempt(source, ['model'], () => bindModel(parts.apps, by, model.connection)))) ?? '',
+    model: (model && (await attempt(source, ['model'], () => bindModel(deps.apps, by, model.connection)))) ?? '',
     tools: [],
-    connections: await parts.checker.bindNames(reader, by),
+    connections: await deps.checker.bindNames(reader, by),
   };
   const taken = new Set<string>(Object.keys(OWN_TOOLS));
   for (const [index, entry] of definition.tools.entries()) {
-    for (const tool of (await attempt(source, entry.at, () => bindTools(parts, by, source, entry, index))) ?? []) {
+    for (const tool of (await attempt(source, entry.at, () => bindTools(deps, by, source, entry, index))) ?? []) {
       if (taken.has(tool.name)) {
         const message = `There is already a tool named ${tool.name}.`;
         source.report(entry.at, { code: 'duplicate_tool', message, fix: 'List each action and workflow once.' });
@@ -70,9 +70,9 @@ export async function checkAgent(parts: Parts, by: Author, text: string): Promis
       fix: 'Name under actions only those that it needs.',
     });
   }
-  await checkReferences(parts, by.space, reader, bindings.tools);
-  await checkApprovalConditions(parts, by.space, { source, definition, bindings });
-  const roster = await Roster.read(parts.identity, by.space);
+  await checkReferences(deps, by.space, reader, bindings.tools);
+  await checkApprovalConditions(deps, by.space, { source, definition, bindings });
+  const roster = await Roster.read(deps.identity, by.space);
   const reported = new Set<string>();
   for (const [name, ask] of asksOf({ definition, bindings })) {
     const finding = ask && unanswerableAsk(roster, ask.rules, true);
@@ -103,7 +103,7 @@ async function bindModel(apps: Apps, { space, personId }: Author, name: string):
 }
 
 async function bindTools(
-  { apps, workflows }: Parts,
+  { apps, workflows }: Dependencies,
   by: Author,
   source: Source,
   tool: ToolEntry,
@@ -131,7 +131,7 @@ async function bindTools(
 }
 
 async function checkApprovalConditions(
-  { apps }: Parts,
+  { apps }: Dependencies,
   space: string,
   { source, definition, bindings }: CheckedAgent,
 ): Promise<void> {
@@ -169,7 +169,7 @@ function toolName(wanted: string): string {
  * read.
  */
 async function argumentNames(
-  { apps, workflows }: Parts,
+  { apps, workflows }: Dependencies,
   space: string,
   tools: readonly ToolBinding[],
 ): Promise<string[] | undefined> {
@@ -190,7 +190,7 @@ async function argumentNames(
  * approval.
  */
 async function checkReferences(
-  parts: Parts,
+  deps: Dependencies,
   space: string,
   { source, references }: Reader,
   tools: readonly ToolBinding[],
@@ -199,9 +199,7 @@ async function checkReferences(
     const [root, name] = segments;
     const covered = at[0] === 'tools' ? tools.filter(({ entry }) => entry === at[1]) : tools;
     const isArgument = root === 'arguments' && Object.hasOwn(locals, root);
-    const [given, known] = isArgument
-      ? [name, await argumentNames(parts, space, covered)]
-      : [root, Object.keys(locals)];
+    const [given, known] = isArgument ? [name, await argumentNames(deps, space, covered)] : [root, Object.keys(locals)];
     if (typeof given !== 'string' || !known || known.includes(given)) continue;
     const message = isArgument ? `No tool here takes an argument "${given}".` : `Nothing is named "${given}" here.`;
     source.report(at, { code: 'unknown_reference', message, fix: didYouMean(given, known).trim() || 'Write it out.' });

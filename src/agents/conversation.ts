@@ -83,14 +83,14 @@ function dayOf(time: number): string {
  * that the calls a person approved are the calls that run.
  */
 export class Conversation {
-  readonly #parts: ConversationParts;
+  readonly #deps: ConversationParts;
   readonly #task: Task;
   readonly #opening: Opening;
   readonly #history: TranscriptEntry[];
   #tools = new Map<string, Tool>();
 
-  constructor(parts: ConversationParts, task: Task, opening: Opening) {
-    this.#parts = parts;
+  constructor(deps: ConversationParts, task: Task, opening: Opening) {
+    this.#deps = deps;
     this.#task = task;
     this.#opening = opening;
     this.#history = [...opening.history];
@@ -102,7 +102,7 @@ export class Conversation {
     const { limits } = agent.definition;
     let used = { steps: 0, tokens: 0 };
     let reminders = 0;
-    this.#tools = await toolsOf(this.#parts, this.#task);
+    this.#tools = await toolsOf(this.#deps, this.#task);
     for (let step = 0; ; step++) {
       if (used.steps >= limits.steps || used.tokens >= limits.tokens) {
         await this.#askToGoOn(parent.step('limit').item(step), used);
@@ -156,7 +156,7 @@ export class Conversation {
 
   async #reply(path: Path): Promise<Reply> {
     const { execution, deadline } = this.#task;
-    const { clock } = this.#parts;
+    const { clock } = this.#deps;
     const known = execution.records.note(path, REPLY);
     if (known) return known;
     for (;;) {
@@ -196,11 +196,11 @@ export class Conversation {
    */
   #firstDay(): string {
     const first = this.#task.execution.recall(this.#opening.parent.step('reply').item(0));
-    return dayOf(first?.startedAt ?? this.#parts.clock.now());
+    return dayOf(first?.startedAt ?? this.#deps.clock.now());
   }
 
   async #request(path: Path): Promise<Reply> {
-    const { apps, appCaller, clock } = this.#parts;
+    const { apps, appCaller, clock } = this.#deps;
     const { execution, agent } = this.#task;
     const { name = '', max_output_tokens: maxOutputTokens } = agent.definition.model ?? {};
     const connected = await apps.bound(agent.space, agent.bindings.model);
@@ -281,8 +281,8 @@ export class Conversation {
     const { run, records } = execution;
     // The writes in a workflow's finished loop items are read from the store.
     if (isFault(outcome) && records.hasFinishedItems) await execution.save();
-    const result = await resultOf(call, outcome, { id: run.id, records, runs: this.#parts.runs });
-    const today = dayOf(this.#parts.clock.now());
+    const result = await resultOf(call, outcome, { id: run.id, records, runs: this.#deps.runs });
+    const today = dayOf(this.#deps.clock.now());
     if (today !== this.#firstDay()) result.date = today;
     execution.append(noteEntry(path, RESULT, result), this.#opening.keep?.(result));
     void execution.save();

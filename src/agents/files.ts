@@ -3,7 +3,7 @@ import { getMimeType } from 'hono/utils/mime';
 import { Fault } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
 import { megabytes } from '../core/limits.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Change } from '../store/store.ts';
 import type { Attachment } from './messages.ts';
 
@@ -46,10 +46,10 @@ function mediaTypeOf(name: string, given: Upload['media_type'], bytes: Buffer): 
  * The files that have been uploaded to each session. They are kept in the store, so that every process can read them.
  */
 export class SessionFiles {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
 
-  constructor(base: Base) {
-    this.#base = base;
+  constructor(infra: Infrastructure) {
+    this.#infra = infra;
   }
 
   /** Each upload gets a name of its own, so that a later one cannot change what an earlier message showed. */
@@ -57,17 +57,20 @@ export class SessionFiles {
     session: string,
     upload: Upload,
   ): { file: { file_name: string; media_type: string; size: number }; change: Change } {
-    const base = upload.file_name
+    const baseName = upload.file_name
       .slice(Math.max(upload.file_name.lastIndexOf('/'), upload.file_name.lastIndexOf('\\')) + 1)
       .replace(/[\p{Cc}\p{Cs}]/gu, '')
       .trim();
-    if (/^\.*$/.test(base) || base.length > 255)
+    if (/^\.*$/.test(baseName) || baseName.length > 255)
       throw new Fault('invalid_file_name', 'file_name must be a name of 1 to 255 characters, such as orders.csv.');
     const bytes = bytesOf(upload.file_content);
-    const name = `${newId('file')}/${base}`;
-    const facts = { media_type: mediaTypeOf(base, upload.media_type, bytes), size: bytes.length };
+    const name = `${newId('file')}/${baseName}`;
+    const facts = { media_type: mediaTypeOf(baseName, upload.media_type, bytes), size: bytes.length };
     const row = { session_id: session, name, ...facts, content: bytes.toString('base64') };
-    return { file: { file_name: name, ...facts }, change: this.#base.store.db.insertInto('session_files').values(row) };
+    return {
+      file: { file_name: name, ...facts },
+      change: this.#infra.store.db.insertInto('session_files').values(row),
+    };
   }
 
   /** Refuses attachments that the session lacks, or that a model could not be sent together. */
@@ -100,6 +103,9 @@ export class SessionFiles {
   }
 
   #named(session: string, names: readonly string[]) {
-    return this.#base.store.db.selectFrom('session_files').where('session_id', '=', session).where('name', 'in', names);
+    return this.#infra.store.db
+      .selectFrom('session_files')
+      .where('session_id', '=', session)
+      .where('name', 'in', names);
   }
 }

@@ -1,7 +1,7 @@
 import { Fault, isFault } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
 import { parseJson, stringifyJson } from '../core/json.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { AgentTables } from '../store/schema/agents.ts';
 import { type Change, retryOnConflict } from '../store/store.ts';
 import { hasOpenTurn, type NewMessage, type Session, type Sessions } from './sessions.ts';
@@ -16,18 +16,18 @@ const QUEUE_TIMER = 'session-queue';
  * concurrent changes conflict and one of them is retried.
  */
 export class MessageQueue {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #sessions: Sessions;
 
-  constructor(base: Base, sessions: Sessions) {
-    this.#base = base;
+  constructor(infra: Infrastructure, sessions: Sessions) {
+    this.#infra = infra;
     this.#sessions = sessions;
-    base.dispatch.handle(QUEUE_TIMER, (id) => this.advance(id));
+    infra.dispatch.handle(QUEUE_TIMER, (id) => this.advance(id));
   }
 
   /** Oldest first. */
   async all({ id }: Session): Promise<QueuedMessage[]> {
-    const { db } = this.#base.store;
+    const { db } = this.#infra.store;
     const rows = await db.selectFrom('session_queue').selectAll().where('session_id', '=', id).orderBy('id').execute();
     return rows.map((row) => ({ ...row, input: parseJson<string>(row.input) }));
   }
@@ -41,7 +41,7 @@ export class MessageQueue {
   }
 
   add(session: Session, text: string, by: string): { message: QueuedMessage; changes: Change[] } {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     if (session.queued >= MAX_QUEUED) {
       const message = `${MAX_QUEUED} messages are waiting already. Wait for one to be sent, or delete one.`;
       throw new Fault('queue_full', message);
@@ -54,7 +54,7 @@ export class MessageQueue {
 
   /** The person who edited the text last counts as its sender. */
   rewrite(session: Session, { id }: QueuedMessage, text: string, by: string): Change[] {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const update = store.db
       .updateTable('session_queue')
       .set({ input: stringifyJson(text), created_by: by, updated_at: clock.now() })
@@ -83,7 +83,7 @@ export class MessageQueue {
 
   /** Schedules a call of `advance` in some process. It survives a restart. */
   wake(id: string): Change[] {
-    return this.#base.dispatch.at(QUEUE_TIMER, id, this.#base.clock.now());
+    return this.#infra.dispatch.at(QUEUE_TIMER, id, this.#infra.clock.now());
   }
 
   /** Sends the oldest queued message, unless a turn is open. */
@@ -96,11 +96,11 @@ export class MessageQueue {
         if (!isFault(error, 'agent_deleted')) throw error;
         return [...this.#sessions.update(session), this.#rows(session)];
       });
-      await this.#base.store.commit(changes);
+      await this.#infra.store.commit(changes);
     });
   }
 
   #rows({ id }: Session) {
-    return this.#base.store.db.deleteFrom('session_queue').where('session_id', '=', id);
+    return this.#infra.store.db.deleteFrom('session_queue').where('session_id', '=', id);
   }
 }

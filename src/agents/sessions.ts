@@ -8,7 +8,7 @@ import type { Engine } from '../engine/engine.ts';
 import type { Principal } from '../identity/caller.ts';
 import { Conflict } from '../store/database.ts';
 import { MESSAGES_LOST } from '../store/dispatch.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import { isFinished } from '../store/runs/states.ts';
 import { stateOfRun } from '../store/runs/subqueries.ts';
@@ -65,15 +65,15 @@ export function isBusy(session: Session): boolean {
  * Writes are returned as changes for the caller to commit, and conflict if the session has changed since it was read.
  */
 export class Sessions {
-  readonly #base: Base;
-  readonly #parts: { engine: Engine; runs: Runs; agents: Agents };
+  readonly #infra: Infrastructure;
+  readonly #deps: { engine: Engine; runs: Runs; agents: Agents };
   readonly #watchers = new Watchers();
 
-  constructor(base: Base, parts: { engine: Engine; runs: Runs; agents: Agents }) {
-    this.#base = base;
-    this.#parts = parts;
-    base.dispatch.subscribe(SESSION_CHANGED, (id) => this.#watchers.notify(id));
-    base.dispatch.subscribe(MESSAGES_LOST, () => this.#watchers.notifyAll());
+  constructor(infra: Infrastructure, deps: { engine: Engine; runs: Runs; agents: Agents }) {
+    this.#infra = infra;
+    this.#deps = deps;
+    infra.dispatch.subscribe(SESSION_CHANGED, (id) => this.#watchers.notify(id));
+    infra.dispatch.subscribe(MESSAGES_LOST, () => this.#watchers.notifyAll());
   }
 
   /** A query that gives the `Session`s that this person may read. */
@@ -83,7 +83,7 @@ export class Sessions {
 
   /** A query that gives all `Session`s, for the server's own work. */
   select() {
-    return this.#base.store.db
+    return this.#infra.store.db
       .selectFrom('sessions')
       .select(['sessions.id', 'sessions.space', 'sessions.created_at', 'sessions.error', TURN_STATE.as('state')])
       .select(['agent', 'name', 'type', 'run_id', 'changes', 'created_by', 'updated_at', 'usage', 'metadata'])
@@ -109,7 +109,7 @@ export class Sessions {
   }
 
   async isTurnReadable(reader: Principal, turn: RunRow): Promise<boolean> {
-    const query = this.#base.store.db.selectNoFrom(sql`1`.as('one')).where(readableTurn(reader, turn));
+    const query = this.#infra.store.db.selectNoFrom(sql`1`.as('one')).where(readableTurn(reader, turn));
     return (await query.executeTakeFirst()) !== undefined;
   }
 
@@ -127,7 +127,7 @@ export class Sessions {
   }
 
   create({ space, key }: AgentRow, given: NewSession): { session: Session; change: Change } {
-    const now = this.#base.clock.now();
+    const now = this.#infra.clock.now();
     const { id = newId('sess'), name = null, metadata, type, by } = given;
     // Asks refer to their session by id alone, and a run's id can stand for a session, so the prefixes must not
     // collide.
@@ -152,11 +152,11 @@ export class Sessions {
       metadata: metadata ? stringifyJson(metadata) : null,
       shared_at: null,
     } as const;
-    return { session: { ...row, queued: 0 }, change: this.#base.store.db.insertInto('sessions').values(row) };
+    return { session: { ...row, queued: 0 }, change: this.#infra.store.db.insertInto('sessions').values(row) };
   }
 
   update({ id, changes }: Session, values: Partial<SessionRow> = {}): Change[] {
-    const { store, clock, dispatch } = this.#base;
+    const { store, clock, dispatch } = this.#infra;
     const update = store.db
       .updateTable('sessions')
       .set({ ...values, changes: changes + 1, updated_at: clock.now() })
@@ -170,7 +170,7 @@ export class Sessions {
    * for it. The `earlier` messages are stored before this one, and the same turn answers them.
    */
   async send(session: Session, message: NewMessage, earlier: readonly NewMessage[] = []): Promise<Change[]> {
-    const { engine, runs, agents } = this.#parts;
+    const { engine, runs, agents } = this.#deps;
     const { id, space, run_id: last } = session;
     const agent = await agents.bound(space, session.agent);
     const open = hasOpenTurn(session) ? await runs.get(last as string) : undefined;
@@ -194,7 +194,7 @@ export class Sessions {
       input,
     });
     return [
-      ...(open ? [this.#parts.runs.unchanged(open), ...engine.cancel(open)] : []),
+      ...(open ? [this.#deps.runs.unchanged(open), ...engine.cancel(open)] : []),
       ...entries.flatMap((entry, index) => agents.transcripts.append(id, length + index + 1, entry)),
       ...this.update(session, { run_id: turn.id, name: session.name ?? nameOf(message.text) }),
       ...turn.changes,
@@ -202,13 +202,13 @@ export class Sessions {
   }
 
   async cancel(session: Session): Promise<Change[]> {
-    const run = hasOpenTurn(session) ? await this.#parts.runs.get(session.run_id as string) : undefined;
-    return run ? this.#parts.engine.cancel(run) : [];
+    const run = hasOpenTurn(session) ? await this.#deps.runs.get(session.run_id as string) : undefined;
+    return run ? this.#deps.engine.cancel(run) : [];
   }
 
   /** Deletes a session that has no open turn. */
   delete(id: string): Change[] {
-    const { store, dispatch } = this.#base;
+    const { store, dispatch } = this.#infra;
     const tables = [
       'session_entries',
       'session_chunks',
@@ -224,7 +224,7 @@ export class Sessions {
   }
 
   setUsage(id: string, usage: Usage): Change {
-    return this.#base.store.db
+    return this.#infra.store.db
       .updateTable('sessions')
       .set({ usage: stringifyJson(usage) })
       .where('id', '=', id);
@@ -232,7 +232,7 @@ export class Sessions {
 
   /** The changes that keep a session in step with its turn, committed with each change of the turn's state. */
   changesForTurn(run: RunRow): Change[] {
-    const { store, clock, dispatch } = this.#base;
+    const { store, clock, dispatch } = this.#infra;
     const id = run.session_id as string;
     return [
       store.db
@@ -240,7 +240,7 @@ export class Sessions {
         .set({ state: run.state, error: run.state === 'cancelled' ? CANCELLED : run.error, updated_at: clock.now() })
         .where('id', '=', id)
         .where('run_id', '=', run.id),
-      ...(isFinished(run.state) ? [this.#parts.agents.transcripts.dropPartial(id)] : []),
+      ...(isFinished(run.state) ? [this.#deps.agents.transcripts.dropPartial(id)] : []),
       ...dispatch.publish(SESSION_CHANGED, id),
     ];
   }

@@ -3,7 +3,7 @@ import { realKeyOf, toolDescription, toolSchema, withRealKeys } from '../apps/ad
 import { classOf } from '../apps/app.ts';
 import { type Apps, actionOf } from '../apps/apps.ts';
 import type { Answer, AskDraft } from '../asks/ask.ts';
-import { checkAnswers, type Question, questionsSource } from '../asks/questions.ts';
+import { checkAnswers, type Question, questionListSchema } from '../asks/questions.ts';
 import type { Awaitable } from '../core/awaitable.ts';
 import type { Clock } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
@@ -56,18 +56,18 @@ export function timeLeftMs({ deadline }: Task, clock: Clock, longestMs: number):
 }
 
 /** An agent's tools by name. One whose connection or workflow has gone stays, and says so when it is called. */
-export async function toolsOf(parts: ToolParts, task: Task): Promise<Map<string, Tool>> {
+export async function toolsOf(deps: ToolParts, task: Task): Promise<Map<string, Tool>> {
   if (task.agent.fault) throw task.agent.fault;
   const tools = new Map<string, Tool>();
   const { tools: bindings } = task.agent.bindings;
   for (const binding of bindings) {
-    const tool = 'action' in binding ? actionTool(parts, task, binding) : workflowTool(parts, task, binding);
+    const tool = 'action' in binding ? actionTool(deps, task, binding) : workflowTool(deps, task, binding);
     tools.set(binding.name, await tool);
   }
   tools.set('ask_human', askTool(task, 'human_input'));
   tools.set('checkpoint', askTool(task, 'checkpoint'));
   for (const name of ['resolve_parameters', 'list_parameter_options'] as const)
-    if (bindings.some((binding) => 'action' in binding)) tools.set(name, lookupTool(parts, task, name));
+    if (bindings.some((binding) => 'action' in binding)) tools.set(name, lookupTool(deps, task, name));
   const { result } = task;
   if (result) {
     const run = async (input: JsonObject): Promise<Json> => checkAnswers(result, input, 'The result');
@@ -212,7 +212,7 @@ export async function askPerson(
 }
 
 const checkpointInput = z.object({ title: z.string().trim().min(1), description: z.string().optional() });
-const questionsInput = checkpointInput.extend({ questions: questionsSource });
+const questionsInput = checkpointInput.extend({ questions: questionListSchema });
 
 function askTool(task: Task, type: 'human_input' | 'checkpoint'): Tool {
   return {

@@ -1,5 +1,5 @@
 import { parseJson, stringifyJson } from '../core/json.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { Change } from '../store/store.ts';
 import { callsOf, type ToolResult, type TranscriptEntry } from './messages.ts';
@@ -19,11 +19,11 @@ const RELAY_MS = 100;
  * journals, so that it survives when retention removes those runs.
  */
 export class Transcripts {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #runs: Runs;
 
-  constructor(base: Base, runs: Runs) {
-    this.#base = base;
+  constructor(infra: Infrastructure, runs: Runs) {
+    this.#infra = infra;
     this.#runs = runs;
   }
 
@@ -34,7 +34,7 @@ export class Transcripts {
 
   /** Conflicts when `position` is taken. */
   append(session: string, position: number, entry: TranscriptEntry): Change[] {
-    const { store, clock, dispatch } = this.#base;
+    const { store, clock, dispatch } = this.#infra;
     const row = { session_id: session, position, created_at: clock.now(), entry: stringifyJson(entry) };
     return [store.db.insertInto('session_entries').values(row), ...dispatch.publish(SESSION_CHANGED, session)];
   }
@@ -97,7 +97,7 @@ export class Transcripts {
 
   /** Stores a reply's text as it is written, a few times a second, so that any process can stream it. */
   relay(session: string, runId: string, replyId: string): { write(delta: string): void; end(): Promise<void> } {
-    const { store, dispatch, log } = this.#base;
+    const { store, dispatch, log } = this.#infra;
     let unsent = '';
     let start = 0;
     let timer: NodeJS.Timeout | undefined;
@@ -135,7 +135,7 @@ export class Transcripts {
     runId: string,
     known?: { id: string; length: number },
   ): Promise<{ id: string; start: number; text: string } | undefined> {
-    const chunks = this.#base.store.db
+    const chunks = this.#infra.store.db
       .selectFrom('session_chunks')
       .where('session_id', '=', session)
       .where('run_id', '=', runId);
@@ -150,10 +150,10 @@ export class Transcripts {
   }
 
   dropPartial(session: string): Change {
-    return this.#base.store.db.deleteFrom('session_chunks').where('session_id', '=', session);
+    return this.#infra.store.db.deleteFrom('session_chunks').where('session_id', '=', session);
   }
 
   #entries(session: string) {
-    return this.#base.store.db.selectFrom('session_entries').where('session_id', '=', session);
+    return this.#infra.store.db.selectFrom('session_entries').where('session_id', '=', session);
   }
 }

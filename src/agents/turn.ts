@@ -29,8 +29,8 @@ function filesOf(history: readonly TranscriptEntry[]): string[] {
 }
 
 /** One turn of a session. What it adds to the transcript is committed with its journal, so the two never disagree. */
-export function turnProgram(parts: ConversationParts & { agents: Agents }): Program {
-  const { agents } = parts;
+export function turnProgram(deps: ConversationParts & { agents: Agents }): Program {
+  const { agents } = deps;
   const { sessions, transcripts, files, queue } = agents;
   return {
     async run(execution, input) {
@@ -43,7 +43,7 @@ export function turnProgram(parts: ConversationParts & { agents: Agents }): Prog
       let position = await transcripts.length(id);
       let usage = session.usage === null ? undefined : parseJson<Usage>(session.usage);
       const conversation = new Conversation(
-        parts,
+        deps,
         { execution, agent, depth: 0 },
         {
           ...earlier,

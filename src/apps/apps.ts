@@ -5,31 +5,31 @@ import { Fault } from '../core/fault.ts';
 import { findNamed, keyOf } from '../core/ids.ts';
 import { own } from '../core/json.ts';
 import { didYouMean } from '../core/suggest.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { retryOnConflict } from '../store/store.ts';
 import type { AddedApp, AppSummary } from './added/adapter.ts';
 import { AddedApps } from './added/added-apps.ts';
 import type { Action, App, Trigger } from './app.ts';
 import { BUILT_IN_APPS } from './builtin/index.ts';
-import type { Connected } from './caller.ts';
+import type { ConnectedApp } from './caller.ts';
 
 /** The apps of each space, and the connections to them. */
 export class Apps {
   readonly added: AddedApps;
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #connections: Connections;
   readonly #builtIn: ReadonlyMap<string, App>;
 
   /** `embedded` are apps supplied by the program that starts the server. */
   constructor(
-    base: Base,
+    infra: Infrastructure,
     { connections, secrets }: { connections: Connections; secrets: Secrets },
     embedded: readonly App[] = [],
   ) {
-    this.#base = base;
+    this.#infra = infra;
     this.#connections = connections;
     this.#builtIn = new Map([...BUILT_IN_APPS, ...embedded].map((app) => [app.key, app]));
-    this.added = new AddedApps(base, secrets);
+    this.added = new AddedApps(infra, secrets);
   }
 
   isBuiltIn(key: string): boolean {
@@ -80,7 +80,7 @@ export class Apps {
         network: 'public',
         picked: [],
       } as const;
-      await this.#base.store.commit(
+      await this.#infra.store.commit(
         missing.flatMap(({ key }) => this.#connections.insert({ ...standing, key, app: key, name: key })),
       );
       return this.#connections.all(space);
@@ -91,7 +91,11 @@ export class Apps {
    * Resolves the app and connection that a person refers to. `reference` may be omitted if the app has only one
    * connection that they may use.
    */
-  async connect(by: { space: string; personId: string }, appReference: string, reference?: string): Promise<Connected> {
+  async connect(
+    by: { space: string; personId: string },
+    appReference: string,
+    reference?: string,
+  ): Promise<ConnectedApp> {
     const app = await this.find(by.space, appReference);
     const usable = (await this.connections(by.space)).filter((connection) => mayUse(connection, by.personId));
     const ofApp = usable.filter((connection) => connection.app === app.key);
@@ -118,7 +122,7 @@ export class Apps {
    * Resolves the connection that a published version or a saved agent is bound to. Permission was checked when it was
    * bound, and is not checked again.
    */
-  async bound(space: string, key: string): Promise<Connected> {
+  async bound(space: string, key: string): Promise<ConnectedApp> {
     const connection = (await this.#connections.all(space)).find((candidate) => candidate.key === key);
     if (connection) return { app: await this.find(space, connection.app), connection };
     throw new Fault(

@@ -9,11 +9,11 @@ import { LIMITS } from '../core/limits.ts';
 import { mask, maskFault, secretSpellings } from '../core/mask.ts';
 import { LARGE_RESULT_BYTES, type ResultMemory } from '../core/result-memory.ts';
 import { TimeBudget } from '../core/time-budget.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { App, AppContext } from './app.ts';
 
 /** An app with one of its connections. */
-export interface Connected {
+export interface ConnectedApp {
   readonly app: App;
   readonly connection: Connection;
 }
@@ -36,17 +36,17 @@ const USUAL_COMPRESSION = 20;
  * Every call into an app's code goes through here. It builds the context, enforces the time limit and masks secrets.
  */
 export class AppCaller {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #connections: Connections;
   readonly #access = new WeakMap<Connection, ConnectionAccess>();
 
-  constructor(base: Base, { connections }: { connections: Connections }) {
-    this.#base = base;
+  constructor(infra: Infrastructure, { connections }: { connections: Connections }) {
+    this.#infra = infra;
     this.#connections = connections;
   }
 
   async call<T>(
-    connected: Connected,
+    connected: ConnectedApp,
     timeoutMs: number,
     work: (context: AppContext) => Promise<T>,
     memory?: ResultMemory,
@@ -60,7 +60,7 @@ export class AppCaller {
   }
 
   /** Tests a connection, which need not be stored yet. If the app could not really test it, returns the reason. */
-  async check(connected: Connected, tokens?: Tokens): Promise<string | undefined> {
+  async check(connected: ConnectedApp, tokens?: Tokens): Promise<string | undefined> {
     const access = { ...accessOf(connected), tokens };
     return this.#call(connected, access, LIMITS.lookupMs, async (context) => {
       const result = await connected.app.check(context);
@@ -69,7 +69,7 @@ export class AppCaller {
   }
 
   async #call<T>(
-    { app, connection }: Connected,
+    { app, connection }: ConnectedApp,
     access: ConnectionAccess,
     timeoutMs: number,
     work: (context: AppContext) => Promise<T>,
@@ -94,7 +94,7 @@ export class AppCaller {
       budget,
       memory,
       network: access.reach.network,
-      home: this.#base.settings.home,
+      home: this.#infra.settings.home,
       // Created lazily: most calls never use it, and creating one costs as much as the rest of a step.
       get signal() {
         signal ??= budget.signal();
@@ -152,12 +152,12 @@ function withBearerToken({ origins, network }: Reach, currentTokens: (rejected?:
 }
 
 /** Returns `App.facts` with secrets masked, because someone may have pasted one into an ordinary setting. */
-export function factsOf(connected: Connected): JsonObject {
+export function factsOf(connected: ConnectedApp): JsonObject {
   const facts = connected.app.facts?.(connected.connection.settings);
   return facts ? mask(facts, accessOf(connected).secrets) : {};
 }
 
-export function accessOf(connected: Connected): ConnectionAccess {
+export function accessOf(connected: ConnectedApp): ConnectionAccess {
   const { app, connection } = connected;
   const { settings } = connection;
   const credentials = app.credentials?.(settings);
@@ -176,7 +176,7 @@ export function accessOf(connected: Connected): ConnectionAccess {
 }
 
 /** Returns the connection's OAuth client, or `undefined` if it does not use OAuth. */
-export function oauthOf(connected: Connected): OAuthClient | undefined {
+export function oauthOf(connected: ConnectedApp): OAuthClient | undefined {
   const { app, connection } = connected;
   const { settings } = connection;
   const provider = app.oauth?.(settings);
@@ -201,7 +201,7 @@ export function oauthOf(connected: Connected): OAuthClient | undefined {
  * An app's own origins were approved by whoever added the app, so every connection may reach them, whatever its own
  * network limit.
  */
-function networkFor({ app, connection }: Connected, origins: readonly string[]): Network {
+function networkFor({ app, connection }: ConnectedApp, origins: readonly string[]): Network {
   const own = ownOriginsOf(app);
   const areOwn = origins.length > 0 && origins.every((origin) => own.includes(origin));
   return areOwn ? widest(app.network ?? 'private', connection.network) : connection.network;

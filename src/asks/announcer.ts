@@ -11,7 +11,7 @@ import type { Connection } from '../connections/connections.ts';
 import type { Json } from '../core/json.ts';
 import type { Identity } from '../identity/identity.ts';
 import { MEMBERS_CHANGED_TIMER } from '../identity/members.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { retryOnConflict } from '../store/store.ts';
 import { type Ask, acceptancesOf, findDecisionBy, isGuarding, isRaisedByServer, voidedOf } from './ask.ts';
 import { ASK_TIMERS, type Asks } from './asks.ts';
@@ -21,7 +21,7 @@ import type { Notices, Recipient } from './notices.ts';
 import { QUIET_MS, stepOfPath } from './repeats.ts';
 import { Roster, type RosterPerson } from './roster.ts';
 
-interface Parts {
+interface Dependencies {
   asks: Asks;
   apps: Apps;
   identity: Identity;
@@ -38,16 +38,16 @@ type AskEvent = 'ask.raised' | 'ask.reminder' | 'ask.changed';
 const REVIEW_PAGE_SIZE = 100;
 
 export class Announcer {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
-    base.dispatch.handle(ASK_TIMERS.notice, (id) => this.#announce(id, 'ask.raised'));
-    base.dispatch.handle(ASK_TIMERS.reminder, (id) => this.#announce(id, 'ask.reminder'));
-    base.dispatch.handle(ASK_TIMERS.voided, (id) => this.#announce(id, 'ask.changed'));
-    base.dispatch.handle(MEMBERS_CHANGED_TIMER, (space) => this.#reviewPendingAsks(space));
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
+    infra.dispatch.handle(ASK_TIMERS.notice, (id) => this.#announce(id, 'ask.raised'));
+    infra.dispatch.handle(ASK_TIMERS.reminder, (id) => this.#announce(id, 'ask.reminder'));
+    infra.dispatch.handle(ASK_TIMERS.voided, (id) => this.#announce(id, 'ask.changed'));
+    infra.dispatch.handle(MEMBERS_CHANGED_TIMER, (space) => this.#reviewPendingAsks(space));
   }
 
   /** Maps the id of each ask that too few people can answer to an explanation. */
@@ -56,7 +56,7 @@ export class Announcer {
     let roster: Roster | undefined;
     for (const ask of asks) {
       if (ask.state !== 'pending' || !isGuarding(ask.content.rules)) continue;
-      roster ??= await Roster.read(this.#parts.identity, ask.space);
+      roster ??= await Roster.read(this.#deps.identity, ask.space);
       const shortfall = await this.#findShortfall(ask, roster);
       if (shortfall) shortfalls.set(ask.id, shortfall);
     }
@@ -64,7 +64,7 @@ export class Announcer {
   }
 
   async #announce(id: string, event: AskEvent): Promise<void> {
-    const { asks, identity, notices } = this.#parts;
+    const { asks, identity, notices } = this.#deps;
     const ask = await asks.get(id);
     if (ask?.state !== 'pending') return;
     const { space, content } = ask;
@@ -76,9 +76,9 @@ export class Announcer {
     if (event !== 'ask.raised') return;
     const fields = { ask: id, run: ask.run_id, announced: keys.length > 0 };
     if (content.reason === 'outcome_unknown')
-      this.#base.log.warn(fields, 'The outcome of a write is unknown, and its run waits for a person');
+      this.#infra.log.warn(fields, 'The outcome of a write is unknown, and its run waits for a person');
     else if (keys.length === 0)
-      this.#base.log.info(fields, 'An ask waits in the inbox, and no connection announces it');
+      this.#infra.log.info(fields, 'An ask waits in the inbox, and no connection announces it');
     await this.#announceShortfall(ask, roster);
   }
 
@@ -88,8 +88,8 @@ export class Announcer {
    */
   async #notifyConnectionKeys({ space, run_id, content }: Ask, isProblem: boolean): Promise<string[]> {
     if (content.rules.notify?.length) return content.rules.notify;
-    const onFailure = isProblem ? await this.#parts.failureNotifyOf(run_id) : [];
-    return onFailure.length > 0 ? onFailure : this.#parts.asks.defaultNotify.get(space);
+    const onFailure = isProblem ? await this.#deps.failureNotifyOf(run_id) : [];
+    return onFailure.length > 0 ? onFailure : this.#deps.asks.defaultNotify.get(space);
   }
 
   /**
@@ -101,7 +101,7 @@ export class Announcer {
     keys: readonly string[],
     people: readonly (RosterPerson | undefined)[],
   ): Promise<Recipient[]> {
-    const connections = await this.#parts.apps.connections(space);
+    const connections = await this.#deps.apps.connections(space);
     const byAddress = new Map(people.map((person) => [person?.email, person?.standing === 'outsider']));
     return [...new Set(keys)].flatMap((connection): Recipient[] =>
       connections.some(({ key, app }) => key === connection && app === EMAIL_APP)
@@ -117,7 +117,7 @@ export class Announcer {
    */
   #repeatKeyOf({ title, content, expires_at }: Ask, event: AskEvent): Json | undefined {
     // A repeat may be delayed by up to `QUIET_MS`, so never group an ask that expires sooner than that.
-    if (event === 'ask.changed' || (expires_at ?? Infinity) <= this.#base.clock.now() + QUIET_MS) return undefined;
+    if (event === 'ask.changed' || (expires_at ?? Infinity) <= this.#infra.clock.now() + QUIET_MS) return undefined;
     const { subject_id, reason = null, call, description = null, arguments: values = null, questions = [] } = content;
     const isFlood = reason === 'outcome_unknown' || (content.by_policy && !content.rules.notify);
     if (call && isFlood) return [subject_id, reason, call.connection, call.action];
@@ -131,19 +131,19 @@ export class Announcer {
     const keys = await this.#notifyConnectionKeys(ask, isRaisedByServer(ask.content));
     const canSendLinks = (connection: Connection): boolean =>
       keys.includes(connection.key) && canSendPersonalLinks(connection, roster);
-    return roster.describeShortfall(ask.content, (await this.#parts.apps.connections(ask.space)).some(canSendLinks));
+    return roster.describeShortfall(ask.content, (await this.#deps.apps.connections(ask.space)).some(canSendLinks));
   }
 
   async #announceShortfall(ask: Ask, roster: Roster): Promise<void> {
     const shortfall = await this.#findShortfall(ask, roster);
     if (!shortfall) return;
     const { id, space, content } = ask;
-    this.#base.log.warn({ ask: id, run: ask.run_id }, 'Too few people can answer an ask, so its run waits');
+    this.#infra.log.warn({ ask: id, run: ask.run_id }, 'Too few people can answer an ask, so its run waits');
     const admins = roster.members.filter(({ scopes }) => scopes.has('admin'));
-    const message = stalledMessage(this.#base, ask, shortfall);
+    const message = stalledMessage(this.#infra, ask, shortfall);
     const cause = [content.subject_id, stepOfPath(content.step), shortfall];
     const recipients = await this.#recipients(space, await this.#notifyConnectionKeys(ask, true), admins);
-    await this.#parts.notices.post({ space, about: id, event: 'ask.stalled', cause, message }, recipients);
+    await this.#deps.notices.post({ space, about: id, event: 'ask.stalled', cause, message }, recipients);
   }
 
   /**
@@ -151,8 +151,8 @@ export class Announcer {
    * that can no longer reach their quorum.
    */
   async #reviewPendingAsks(space: string): Promise<void> {
-    const { store } = this.#base;
-    const { asks, identity } = this.#parts;
+    const { store } = this.#infra;
+    const { asks, identity } = this.#deps;
     const pending = store.db.selectFrom('asks').select('id').where('space', '=', space).where('state', '=', 'pending');
     for (let last = ''; ; await yieldToOthers()) {
       const page = await pending.where('id', '>', last).orderBy('id').limit(REVIEW_PAGE_SIZE).execute();

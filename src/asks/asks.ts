@@ -11,7 +11,7 @@ import { newId } from '../core/ids.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
 import type { Audit } from '../identity/audit.ts';
 import type { Statement } from '../store/database.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { bytesIn, idsWithin } from '../store/row-sizes.ts';
 import { type Runs, subjectOf } from '../store/runs/runs.ts';
 import type { AskRow, RunRow } from '../store/schema/runs.ts';
@@ -50,7 +50,7 @@ type Update = Pick<AskRow, 'id' | 'state' | 'decisions' | 'changes' | 'closed_at
 
 export class Asks {
   readonly defaultNotify: DefaultNotify;
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #runs: Runs;
   readonly #audit: Audit;
   readonly #insert: (row: AskRow) => Statement;
@@ -58,13 +58,13 @@ export class Asks {
   readonly #get: (ask: { id: string }) => Query<AskRow>;
   readonly #pending: (session: { id: string }) => Query<{ id: string; bytes: number }>;
 
-  constructor(base: Base, { runs, audit }: { runs: Runs; audit: Audit }) {
-    const { store, dispatch } = base;
+  constructor(infra: Infrastructure, { runs, audit }: { runs: Runs; audit: Audit }) {
+    const { store, dispatch } = infra;
     const { db } = store;
-    this.#base = base;
+    this.#infra = infra;
     this.#runs = runs;
     this.#audit = audit;
-    this.defaultNotify = new DefaultNotify(base);
+    this.defaultNotify = new DefaultNotify(infra);
     this.#insert = store.prepare((row: AskRow) => {
       const { id, space, run_id, session_id, type, state, title, content, decisions, changes, expires_at, created_at } =
         row;
@@ -110,7 +110,7 @@ export class Asks {
     run: RunRow,
     { type, title, rules = {}, guarded, deadline, ...draft }: AskDraft,
   ): { ask: Ask; changes(): Change[] } {
-    const { clock, dispatch } = this.#base;
+    const { clock, dispatch } = this.#infra;
     const id = newId('areq');
     const now = clock.now();
     const content: AskContent = {
@@ -149,7 +149,7 @@ export class Asks {
   }
 
   async get(id: string): Promise<Ask | undefined> {
-    const [row] = await this.#base.store.rows(this.#get({ id }));
+    const [row] = await this.#infra.store.rows(this.#get({ id }));
     return row && askOf(row);
   }
 
@@ -165,7 +165,7 @@ export class Asks {
    * there are in all. For a run without a session, pass the run's id.
    */
   async pending(sessionId: string, limit: number): Promise<{ asks: Ask[]; total: number }> {
-    const found = await this.#base.store.rows(this.#pending({ id: sessionId }));
+    const found = await this.#infra.store.rows(this.#pending({ id: sessionId }));
     const asks = await this.readPage(found.slice(0, limit));
     // One may have been decided between the two reads.
     const pending = asks.filter(({ state }) => state === 'pending');
@@ -204,7 +204,7 @@ export class Asks {
    * changed since `stored` was read. A caller that closes an ask must resume or wake its run in the same commit.
    */
   update(stored: Ask, ask: Ask, row: Pick<Ask, 'content' | 'decisions'> = ask): Change[] {
-    const { clock, dispatch } = this.#base;
+    const { clock, dispatch } = this.#infra;
     const hasVoided = voidedOf(ask).length > voidedOf(stored).length;
     const isClosed = ask.state !== 'pending';
     const closed_at = isClosed ? clock.now() : null;
@@ -229,7 +229,7 @@ export class Asks {
 
   /** Returns the changes that withdraw a run's pending asks: those in `ids`, or by default all of them. */
   withdraw(run: RunRow, ids?: readonly string[]): Change[] {
-    const { store, clock, dispatch } = this.#base;
+    const { store, clock, dispatch } = this.#infra;
     const isTarget = sql<boolean>`session_id = ${run.session_id ?? run.id} and run_id = ${run.id} and state = 'pending'
       ${ids ? sql`and id in (${sql.join(ids)})` : sql``}`;
     return [
@@ -258,7 +258,7 @@ export class Asks {
     return retryOnConflict(async () => {
       const ask = await this.get(id);
       if (ask?.state !== 'pending') return;
-      await this.#base.store.commit([
+      await this.#infra.store.commit([
         ...this.#runs.signal(ask.run_id),
         ...this.update(ask, { ...ask, state: 'expired' }),
       ]);

@@ -10,7 +10,7 @@ import { fitsIn, shorten } from '../core/shorten.ts';
 import { actorOf, type Caller, reachableRouteOf } from '../identity/caller.ts';
 import type { Identity } from '../identity/identity.ts';
 import type { Resolver } from '../parameters/resolver.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import { type Change, retryOnConflict } from '../store/store.ts';
 import { type Ask, acceptancesOf, actorLabel, type Decision, findDecisionBy } from './ask.ts';
@@ -48,7 +48,7 @@ interface Evaluation {
   next?: Ask;
 }
 
-interface Parts {
+interface Dependencies {
   asks: Asks;
   apps: Apps;
   resolver: Resolver;
@@ -60,12 +60,12 @@ const PAST_TENSE = { accept: 'accepted', reject: 'rejected' } as const;
 
 /** Applies people's answers to asks. */
 export class Decider {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
   }
 
   /**
@@ -87,7 +87,7 @@ export class Decider {
       );
 
     return retryOnConflict(async () => {
-      const found = await Promise.all(ids.map((id) => this.#parts.asks.get(id)));
+      const found = await Promise.all(ids.map((id) => this.#deps.asks.get(id)));
       const { space } = caller.principal;
       const bytes = found.reduce((sum, ask) => sum + (ask?.space === space ? bytesToLoad(ask) : 0), 0);
       if (found.length > 1 && bytes > LIMITS.outputBytes) {
@@ -105,7 +105,7 @@ export class Decider {
     batch: readonly { response: AskResponse; ask: Ask | undefined }[],
     confirm: (summary: string, urls: string[]) => void,
   ): Promise<DecisionResult[]> {
-    const { asks, runs } = this.#parts;
+    const { asks, runs } = this.#deps;
     const results: DecisionResult[] = [];
     const changed: { stored: Ask; next: Ask }[] = [];
     for (const { response, ask } of batch) {
@@ -116,20 +116,20 @@ export class Decider {
     }
     if (changed.length === 0) return results;
     confirm(
-      changed.map(({ next }) => summarizeDecision(next, askUrl(this.#base, next))).join('\n\n'),
-      changed.map(({ next }) => askUrl(this.#base, next)),
+      changed.map(({ next }) => summarizeDecision(next, askUrl(this.#infra, next))).join('\n\n'),
+      changed.map(({ next }) => askUrl(this.#infra, next)),
     );
     const woken = new Set(changed.flatMap(({ next }) => (next.state === 'pending' ? [] : next.run_id)));
     // A run's row comes before its asks' rows in every commit, so that two processes cannot deadlock over them.
     const changes: Change[] = [...woken].flatMap((id) => runs.signal(id));
     for (const { stored, next } of changed) changes.push(...(await asks.recordDecision(stored, next)));
-    await this.#base.store.commit(changes);
+    await this.#infra.store.commit(changes);
     return results;
   }
 
   async #requireInSession(ask: Ask | undefined, space: string, sessionId: string, id: string): Promise<Ask> {
     if (ask?.space === space && (ask.session_id === sessionId || ask.run_id === sessionId)) return ask;
-    const pending = (await this.#parts.asks.pending(sessionId, 20)).asks.filter((other) => other.space === space);
+    const pending = (await this.#deps.asks.pending(sessionId, 20)).asks.filter((other) => other.space === space);
     if (pending.length === 0) {
       throw new Fault('session_not_awaiting_approval', `${sessionId} waits for no answer.`, {
         next: [{ to: 'see its state', call: 'retrieve_session', input: { session_id: sessionId } }],
@@ -144,7 +144,7 @@ export class Decider {
 
   async #evaluate(caller: Caller, stored: Ask, response: AskResponse): Promise<Evaluation> {
     const { action, action_request_id } = response;
-    requireOpenOrDecided(stored, this.#base.clock.now());
+    requireOpenOrDecided(stored, this.#infra.clock.now());
     if (stored.state !== 'pending') return evaluateRepeat(stored, stored.decisions.at(-1) as Decision, response);
 
     const ask = await this.#withCurrentRules(stored);
@@ -169,7 +169,7 @@ export class Decider {
     const decision: Decision = {
       action,
       by: actorOf(caller),
-      at: this.#base.clock.now(),
+      at: this.#infra.clock.now(),
       revision: content.revision,
       reason: response.reason,
       values: answers?.values,
@@ -191,13 +191,13 @@ export class Decider {
     const isTightened = !(content.guarded && content.by_policy) && (await this.#isGuardedByPolicy(stored));
     const ask = isTightened ? { ...stored, content: { ...content, guarded: true, by_policy: true } } : stored;
     if (ask.decisions.length === 0) return ask;
-    return (await Roster.read(this.#parts.identity, space)).withRevocations(ask);
+    return (await Roster.read(this.#deps.identity, space)).withRevocations(ask);
   }
 
   async #isGuardedByPolicy({ space, content: { call, arguments: values = {} } }: Ask): Promise<boolean> {
     if (!call) return false;
     try {
-      const { app, connection } = await this.#parts.apps.bound(space, call.connection);
+      const { app, connection } = await this.#deps.apps.bound(space, call.connection);
       // If there is no such action, the ask is for a trigger's sample, which counts as a read.
       const action = app.actions[call.action];
       const effect = action ? classOf(action, values, connection) : 'read';
@@ -212,11 +212,11 @@ export class Decider {
   async #requireAuthority(caller: Caller, ask: Ask): Promise<void> {
     const { principal } = caller;
     const mayBeOwnCall = ask.content.guarded && principal.keyId !== undefined;
-    const isOwnGatewayCall = mayBeOwnCall && isGatewayCaller(principal, await this.#parts.runs.get(ask.run_id));
+    const isOwnGatewayCall = mayBeOwnCall && isGatewayCaller(principal, await this.#deps.runs.get(ask.run_id));
     const terms = isOwnGatewayCall ? { ...ask.content, isOwnGatewayCall } : ask.content;
     const denial = denialOf(principal, reachableRouteOf(caller), { ask: terms });
     if (!denial) return;
-    const url = askUrl(this.#base, ask);
+    const url = askUrl(this.#infra, ask);
     const next =
       denial.code === 'not_an_approver'
         ? `Pass this link to someone who may: ${url}`
@@ -237,7 +237,7 @@ export class Decider {
         `The arguments of ${id} cannot be edited. Accept it as shown, or reject it with a reason.`,
       );
     }
-    const connected = await this.#parts.apps.bound(space, call.connection);
+    const connected = await this.#deps.apps.bound(space, call.connection);
     const gated = actionOf(connected.app, call.action);
     const allowed = editableFields(gated, rules.editable);
     // Refuse a changed destination before resolving it. The resolver's error would list the account's other
@@ -245,7 +245,7 @@ export class Decider {
     const locked = gated.parameters.filter(({ key }) => !allowed.some((field) => field.split('.')[0] === key));
     const moved = locked.filter(({ key }) => Object.hasOwn(edits, key)).map(({ key }) => [key, edits[key]]);
     requireEditable(allowed, before, { ...before, ...Object.fromEntries(moved) });
-    const after = await this.#parts.resolver.values(connected, gated, withEdits(gated, before, edits));
+    const after = await this.#deps.resolver.values(connected, gated, withEdits(gated, before, edits));
     requireEditable(allowed, before, after);
     return isDeepStrictEqual(after, before) ? undefined : after;
   }

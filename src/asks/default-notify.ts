@@ -1,5 +1,5 @@
 import { parseJson, stringifyJson } from '../core/json.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Change } from '../store/store.ts';
 
 type CacheEntry = { reading: Promise<string[]>; keys?: string[] };
@@ -11,12 +11,12 @@ const CHANGED_TOPIC = 'default-notify';
  * ask reads it.
  */
 export class DefaultNotify {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #bySpace = new Map<string, CacheEntry>();
 
-  constructor(base: Base) {
-    this.#base = base;
-    base.dispatch.invalidates(CHANGED_TOPIC, this.#bySpace);
+  constructor(infra: Infrastructure) {
+    this.#infra = infra;
+    infra.dispatch.invalidates(CHANGED_TOPIC, this.#bySpace);
   }
 
   get(space: string): Promise<string[]> {
@@ -31,7 +31,7 @@ export class DefaultNotify {
   #entry(space: string): CacheEntry {
     const known = this.#bySpace.get(space);
     if (known) return known;
-    const row = this.#base.store.db.selectFrom('spaces').select('notify').where('id', '=', space).executeTakeFirst();
+    const row = this.#infra.store.db.selectFrom('spaces').select('notify').where('id', '=', space).executeTakeFirst();
     const entry: CacheEntry = { reading: row.then((found) => parseJson<string[]>(found?.notify ?? '[]')) };
     this.#bySpace.set(space, entry);
     entry.reading.then(
@@ -42,7 +42,7 @@ export class DefaultNotify {
   }
 
   set(space: string, keys: readonly string[]): Change[] {
-    const { store, dispatch } = this.#base;
+    const { store, dispatch } = this.#infra;
     return [
       store.db
         .updateTable('spaces')

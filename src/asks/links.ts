@@ -3,14 +3,14 @@ import { Fault } from '../core/fault.ts';
 import { digest, newSecret } from '../core/ids.ts';
 import type { Caller } from '../identity/caller.ts';
 import type { Identity } from '../identity/identity.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Ask } from './ask.ts';
 import type { Asks } from './asks.ts';
 import { denialOf } from './authority.ts';
 import type { AskResponse, Decider } from './decide.ts';
 import { Roster } from './roster.ts';
 
-type Parts = { asks: Asks; identity: Identity; decider: Decider };
+type Dependencies = { asks: Asks; identity: Identity; decider: Decider };
 type ResolvedLink = { ask: Ask; caller: Caller };
 
 /** The only app that can send a notice to one particular person. */
@@ -26,17 +26,17 @@ export function canSendPersonalLinks({ app, ownerId }: Connection, roster: Roste
 
 /** A personal link lets one email address without an account answer one ask. Only the digest of its token is stored. */
 export class AskLinks {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
   }
 
   /** Creates and stores a link for the outsider `email`. `carrier` is the connection that will send it. */
   async issue(ask: Ask, email: string, carrier: Connection, roster: Roster): Promise<{ token: string; url: string }> {
-    const { store, link } = this.#base;
+    const { store, link } = this.#infra;
     if (ask.content.by_policy || !canSendPersonalLinks(carrier, roster)) {
       const cause = ask.content.by_policy
         ? "a connection's ask policy raised this ask, so only a member may answer it"
@@ -53,13 +53,13 @@ export class AskLinks {
 
   /** Returns the link's ask and the caller that its holder acts as, or `undefined` for an unknown token. */
   async open(token: string): Promise<ResolvedLink | undefined> {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const link = await store.db
       .selectFrom('ask_links')
       .select(['ask_id', 'email'])
       .where('digest', '=', digest(token))
       .executeTakeFirst();
-    const ask = link && (await this.#parts.asks.get(link.ask_id));
+    const ask = link && (await this.#deps.asks.get(link.ask_id));
     if (!link || !ask) return undefined;
     if (ask.expires_at !== null && ask.expires_at <= clock.now())
       throw new Fault(
@@ -68,11 +68,11 @@ export class AskLinks {
       );
     // The address may have joined or left the space since the link was sent. The link then acts as that person, with
     // their current rights.
-    const person = (await Roster.read(this.#parts.identity, ask.space)).person(link.email);
+    const person = (await Roster.read(this.#deps.identity, ask.space)).person(link.email);
     const denial = denialOf(person, 'direct', { ask: ask.content });
     if (denial) throw new Fault(denial.code, `${denial.reason} Nothing more is needed from you.`);
     return {
-      ask: await this.#parts.asks.withArguments(ask),
+      ask: await this.#deps.asks.withArguments(ask),
       caller: { principal: { ...person, space: ask.space }, via: 'link', presence: 'direct' },
     };
   }
@@ -82,6 +82,6 @@ export class AskLinks {
    * page.
    */
   async answer({ ask, caller }: ResolvedLink, response: Omit<AskResponse, 'action_request_id'>): Promise<void> {
-    await this.#parts.decider.decide(caller, ask.session_id, [{ ...response, action_request_id: ask.id }], () => {});
+    await this.#deps.decider.decide(caller, ask.session_id, [{ ...response, action_request_id: ask.id }], () => {});
   }
 }

@@ -2,7 +2,7 @@ import type { Notice } from '../apps/app.ts';
 import { isoTime } from '../core/clock.ts';
 import { stringifyJson } from '../core/json.ts';
 import { shorten } from '../core/shorten.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { NoticeRow } from '../store/schema/triggers.ts';
 import { type Ask, actorLabel, voidedOf } from './ask.ts';
 import { argumentLines, argumentsPreview, askUrl, pendingView } from './view.ts';
@@ -23,7 +23,7 @@ const SUBJECT_PREFIXES: Partial<Record<NoticeRow['event'], string>> = {
  * Summarises an ask, so that the reader can decide whether to open it. Values are quoted, so that none can imitate our
  * own text.
  */
-export function askMessage(base: Pick<Base, 'link'>, ask: Ask, event: NoticeRow['event']): NoticeMessage {
+export function askMessage(infra: Pick<Infrastructure, 'link'>, ask: Ask, event: NoticeRow['event']): NoticeMessage {
   const { content } = ask;
   const values = argumentLines(content.arguments);
   const lines = [
@@ -43,9 +43,9 @@ export function askMessage(base: Pick<Base, 'link'>, ask: Ask, event: NoticeRow[
   return {
     subject: `${SUBJECT_PREFIXES[event] ?? ''}${ask.title}`,
     text: paragraphs.filter(Boolean).join('\n\n'),
-    url: askUrl(base, ask),
+    url: askUrl(infra, ask),
     data: {
-      ...pendingView(base, ask),
+      ...pendingView(infra, ask),
       ...argumentsPreview(ask, DATA_CHARACTERS),
       run_id: ask.run_id,
       session_id: ask.session_id,
@@ -62,11 +62,11 @@ function describeChange(ask: Ask): string {
 }
 
 /** This message goes to admins, who may not be approvers, so it contains no arguments. */
-export function stalledMessage(base: Pick<Base, 'link'>, ask: Ask, shortfall: string): NoticeMessage {
+export function stalledMessage(infra: Pick<Infrastructure, 'link'>, ask: Ask, shortfall: string): NoticeMessage {
   return {
     subject: `Nobody can complete: ${ask.title}`,
     text: `${shortfall}\n\nIt waits until an admin invites an approver or gives someone that role, or its run is cancelled.`,
-    url: askUrl(base, ask),
+    url: askUrl(infra, ask),
     data: { action_request_id: ask.id, run_id: ask.run_id, session_id: ask.session_id, shortfall },
   };
 }

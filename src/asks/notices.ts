@@ -6,7 +6,7 @@ import { type Json, parseJson, stringifyJson } from '../core/json.ts';
 import { maskFault } from '../core/mask.ts';
 import type { Identity } from '../identity/identity.ts';
 import { Conflict } from '../store/database.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { NoticeRow } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
@@ -18,7 +18,7 @@ import { askMessage, type NoticeMessage, withCount } from './notice-text.ts';
 import { Repeats } from './repeats.ts';
 import { Roster } from './roster.ts';
 
-type Parts = { asks: Asks; apps: Apps; appCaller: AppCaller; identity: Identity; decider: Decider; runs: Runs };
+type Dependencies = { asks: Asks; apps: Apps; appCaller: AppCaller; identity: Identity; decider: Decider; runs: Runs };
 
 export interface Announcement extends Pick<NoticeRow, 'space' | 'about' | 'event'> {
   /** Distinguishes one time that this event happens to `about` from the next, such as a second failure after a retry. */
@@ -56,21 +56,21 @@ const LINK_ADVICE = 'The link is yours alone: whoever has it can answer in your 
  */
 export class Notices {
   readonly links: AskLinks;
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
   readonly #repeats: Repeats;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
-    this.links = new AskLinks(base, parts);
-    this.#repeats = new Repeats(base, (id) => this.#firstTimer(id));
-    base.dispatch.handle(NOTICE_TIMER, (id) => this.#attempt(id));
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
+    this.links = new AskLinks(infra, deps);
+    this.#repeats = new Repeats(infra, (id) => this.#firstTimer(id));
+    infra.dispatch.handle(NOTICE_TIMER, (id) => this.#attempt(id));
   }
 
   /** Conflicts when this has been announced already. */
   queue({ space, about, event, occasion, cause, message }: Announcement, recipients: readonly Recipient[]): Change[] {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const now = clock.now();
     return recipients.flatMap(({ connection, to = null, isOutsider }) => {
       const once = digest(stringifyJson([about, event, occasion, connection, to]));
@@ -102,26 +102,26 @@ export class Notices {
   async post(announcement: Announcement, recipients: readonly Recipient[]): Promise<void> {
     if (recipients.length === 0) return;
     try {
-      await this.#base.store.commit(this.queue(announcement, recipients));
+      await this.#infra.store.commit(this.queue(announcement, recipients));
     } catch (error) {
       if (!(error instanceof Conflict)) throw error;
     }
   }
 
   async hasAny(about: string): Promise<boolean> {
-    const notices = this.#base.store.db.selectFrom('notices').select('id').where('about', '=', about);
+    const notices = this.#infra.store.db.selectFrom('notices').select('id').where('about', '=', about);
     return (await notices.limit(1).executeTakeFirst()) !== undefined;
   }
 
   async hasPending(): Promise<boolean> {
-    const pending = this.#base.store.db.selectFrom('notices').select('id').where('state', '=', 'pending');
+    const pending = this.#infra.store.db.selectFrom('notices').select('id').where('state', '=', 'pending');
     return (await pending.limit(1).executeTakeFirst()) !== undefined;
   }
 
   /** Puts a notice in the queue of its connection and of the workflow or agent that it is about. Retries stay there. */
   async #firstTimer(id: string): Promise<Change[]> {
-    const { store, clock, dispatch } = this.#base;
-    const { asks, runs } = this.#parts;
+    const { store, clock, dispatch } = this.#infra;
+    const { asks, runs } = this.#deps;
     const { space, connection, about, event } = await store.db
       .selectFrom('notices')
       .select(['space', 'connection', 'about', 'event'])
@@ -134,7 +134,7 @@ export class Notices {
   }
 
   async #attempt(id: string): Promise<void> {
-    const { store, clock, dispatch, log } = this.#base;
+    const { store, clock, dispatch, log } = this.#infra;
     const notice = await store.db.selectFrom('notices').selectAll().where('id', '=', id).executeTakeFirst();
     if (notice?.state !== 'pending') return;
     const attempts = notice.attempts + 1;
@@ -162,7 +162,7 @@ export class Notices {
 
   async #send(row: NoticeRow): Promise<'sent' | 'dropped'> {
     const { id, space, event, recipient } = row;
-    const { apps, appCaller } = this.#parts;
+    const { apps, appCaller } = this.#deps;
     const rendered =
       row.message === null ? await this.#renderAskNotice(row) : { message: parseJson<NoticeMessage>(row.message) };
     if (!rendered) return 'dropped';
@@ -193,10 +193,10 @@ export class Notices {
     connection,
     recipient,
   }: NoticeRow): Promise<RenderedNotice | undefined> {
-    const { asks, apps, identity } = this.#parts;
+    const { asks, apps, identity } = this.#deps;
     const ask = await asks.get(about);
-    if (ask?.state !== 'pending' || (ask.expires_at ?? Infinity) <= this.#base.clock.now()) return undefined;
-    const message = askMessage(this.#base, ask, event);
+    if (ask?.state !== 'pending' || (ask.expires_at ?? Infinity) <= this.#infra.clock.now()) return undefined;
+    const message = askMessage(this.#infra, ask, event);
     if (recipient === null) return { message };
     const roster = await Roster.read(identity, space);
     const person = roster.person(recipient);

@@ -25,7 +25,7 @@ export const questionSchema = z.strictObject({
     .optional(),
 });
 
-export const questionsSource = z
+export const questionListSchema = z
   .array(questionSchema)
   .max(100)
   .superRefine((questions, context) => {
@@ -141,7 +141,7 @@ export function questionToField({
   return { key: name, label: title, ...FIELD_TYPES[type], options: choices, description, required, default: preset };
 }
 
-export function isOneAddress(text: string): boolean {
+export function isSingleEmailAddress(text: string): boolean {
   return z.regexes.unicodeEmail.test(text) && !/[,;<>]/.test(text);
 }
 
@@ -149,7 +149,7 @@ function checkTyped({ type, min, max }: Question, given: Json): Json | Validatio
   const value = coerce(FIELD_TYPES[type], given);
   if (type === 'email' && typeof value === 'string') {
     const address = value.trim();
-    return isOneAddress(address)
+    return isSingleEmailAddress(address)
       ? address
       : new ValidationError(`needs one email address, and ${quote(value)} is not that.`);
   }

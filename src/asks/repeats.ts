@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { CLOCK_TOLERANCE_MS } from '../core/clock.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { type Change, guard, retryOnConflict } from '../store/store.ts';
 import { ASK_TIMERS } from './asks.ts';
 
@@ -15,20 +15,20 @@ const TIMER = 'notice-series';
  * - otherwise when that hour is over. The newest is then released with the count of all, and the rest are `counted`.
  */
 export class Repeats {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #send: (id: string) => Promise<Change[]>;
 
   /** `send` returns the changes that send a released notice. */
-  constructor(base: Base, send: (id: string) => Promise<Change[]>) {
-    this.#base = base;
+  constructor(infra: Infrastructure, send: (id: string) => Promise<Change[]>) {
+    this.#infra = infra;
     this.#send = send;
-    base.dispatch.handle(TIMER, (series) => retryOnConflict(() => this.#release(series)), 'fire');
-    base.dispatch.handle(ASK_TIMERS.closed, (ask) => this.#wakeSeriesOf(ask));
+    infra.dispatch.handle(TIMER, (series) => retryOnConflict(() => this.#release(series)), 'fire');
+    infra.dispatch.handle(ASK_TIMERS.closed, (ask) => this.#wakeSeriesOf(ask));
   }
 
   /** Include these changes in the commit that adds a notice to the series. */
   added(series: string): Change[] {
-    return this.#base.dispatch.at(TIMER, series, this.#base.clock.now());
+    return this.#infra.dispatch.at(TIMER, series, this.#infra.clock.now());
   }
 
   /**
@@ -36,7 +36,7 @@ export class Repeats {
    * waiting.
    */
   async #wakeSeriesOf(ask: string): Promise<void> {
-    const { store } = this.#base;
+    const { store } = this.#infra;
     const notices = await store.db
       .selectFrom('notices')
       .select('series')
@@ -47,7 +47,7 @@ export class Repeats {
   }
 
   async #release(series: string): Promise<void> {
-    const { store, clock, dispatch } = this.#base;
+    const { store, clock, dispatch } = this.#infra;
     const { db } = store;
     const isWaiting = sql<boolean>`series = ${series} and released_at is null`;
     const waiting = db.updateTable('notices').where(isWaiting);
@@ -74,12 +74,12 @@ export class Repeats {
   }
 
   async #quietUntil(series: string): Promise<number> {
-    const last = await this.#base.store.db
+    const last = await this.#infra.store.db
       .selectFrom('notices')
       .select(['released_at', sql<number>`case when ${IS_CURRENT} then 1 else 0 end`.as('is_current')])
       .where('series', '=', series)
       // A notice that was sent while the clock ran ahead must not keep the series quiet until that time comes.
-      .where('released_at', '<=', this.#base.clock.now() + CLOCK_TOLERANCE_MS)
+      .where('released_at', '<=', this.#infra.clock.now() + CLOCK_TOLERANCE_MS)
       .orderBy('released_at', 'desc')
       .orderBy('id', 'desc')
       .limit(1)

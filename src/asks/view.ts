@@ -2,14 +2,14 @@ import { isoTime } from '../core/clock.ts';
 import { shortenable } from '../core/cuts.ts';
 import { asText, isObject, type Json, type JsonObject } from '../core/json.ts';
 import { shorten } from '../core/shorten.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { type Ask, actorLabel } from './ask.ts';
 
 const MAX_DISPLAY_FIELDS = 8;
 const MAX_DISPLAY_CHARACTERS = 200;
 
-export function askUrl(base: Pick<Base, 'link'>, ask: Pick<Ask, 'id'>): string {
-  return base.link(`/asks/${ask.id}`);
+export function askUrl(infra: Pick<Infrastructure, 'link'>, ask: Pick<Ask, 'id'>): string {
+  return infra.link(`/asks/${ask.id}`);
 }
 
 /** Flattens the arguments into label and value pairs. Each entry of an object gets its own pair. */
@@ -42,7 +42,7 @@ export function argumentsPreview(ask: Ask, characters: number): { arguments?: Js
 }
 
 /** An entry of `pending_approvals`. The handlers that return it check its inferred type against `PendingAsk`. */
-export function pendingView(base: Pick<Base, 'link'>, ask: Ask) {
+export function pendingView(infra: Pick<Infrastructure, 'link'>, ask: Ask) {
   const { content } = ask;
   const view = {
     action_request_id: ask.id,
@@ -69,16 +69,16 @@ export function pendingView(base: Pick<Base, 'link'>, ask: Ask) {
     editable_fields: content.editable_fields,
     revision: content.revision,
     expires_at: ask.expires_at === null ? null : isoTime(ask.expires_at),
-    url: askUrl(base, ask),
+    url: askUrl(infra, ask),
   };
   return shortenable(view, ['arguments'], { shortened: shortenedNote(ask) }, { isCutLast: true });
 }
 
 /** The view of an ask in any state, including its decisions. */
-export function askView(base: Pick<Base, 'link'>, ask: Ask) {
+export function askView(infra: Pick<Infrastructure, 'link'>, ask: Ask) {
   return {
     id: ask.id,
-    ...pendingView(base, ask),
+    ...pendingView(infra, ask),
     state: ask.state,
     session_id: ask.session_id,
     run_id: ask.run_id,

@@ -1,7 +1,7 @@
 import { Fault } from '../core/fault.ts';
 import { digest, newSecret } from '../core/ids.ts';
 import { parseJson, stringifyJson } from '../core/json.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { guard, retryOnConflict } from '../store/store.ts';
 import type { Connection } from './connections.ts';
 import type { Challenge } from './oauth.ts';
@@ -28,16 +28,16 @@ export function appOfState(state: string): string {
 
 /** The OAuth sign-ins that have been started and not yet finished. */
 export class Attempts {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #secrets: Secrets;
 
-  constructor(base: Base, secrets: Secrets) {
-    this.#base = base;
+  constructor(infra: Infrastructure, secrets: Secrets) {
+    this.#infra = infra;
     this.#secrets = secrets;
   }
 
   async begin({ space, personId }: Person, connection: Connection, before?: Connection): Promise<Challenge> {
-    const { store, clock, link } = this.#base;
+    const { store, clock, link } = this.#infra;
     const state = `${connection.app}.${newSecret(32)}`;
     const challenge = { state, verifier: newSecret(48), redirectUrl: link(CALLBACK_PATH) };
     await store.commit([
@@ -55,7 +55,7 @@ export class Attempts {
 
   /** An attempt can be taken once, and only by who began it, so nobody can be lured into signing in for another's connection. */
   take({ space, personId }: Person, state: string): Promise<Attempt> {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     return retryOnConflict(async () => {
       const row = await store.db
         .selectFrom('oauth_attempts')

@@ -1,6 +1,6 @@
 import { objectId } from '../core/ids.ts';
 import { type Json, type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { ConnectionRow } from '../store/schema/connections.ts';
 import { type Change, guard } from '../store/store.ts';
 import type { Network } from './addresses.ts';
@@ -43,21 +43,21 @@ const CHANGED = 'connections';
 export class Connections {
   readonly grants: Grants;
   readonly attempts: Attempts;
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #secrets: Secrets;
   readonly #bySpace = new Map<string, Promise<Connection[]>>();
 
-  constructor(base: Base, secrets: Secrets) {
-    this.#base = base;
+  constructor(infra: Infrastructure, secrets: Secrets) {
+    this.#infra = infra;
     this.#secrets = secrets;
-    this.grants = new Grants(base, secrets);
-    this.attempts = new Attempts(base, secrets);
-    base.dispatch.invalidates(CHANGED, this.#bySpace);
+    this.grants = new Grants(infra, secrets);
+    this.attempts = new Attempts(infra, secrets);
+    infra.dispatch.invalidates(CHANGED, this.#bySpace);
   }
 
   /** Reflects every change committed before the call, so a policy that another process has just tightened holds here too. */
   all(space: string): Promise<Connection[]> {
-    return this.#base.dispatch.catchUp()?.then(() => this.#cached(space)) ?? this.#cached(space);
+    return this.#infra.dispatch.catchUp()?.then(() => this.#cached(space)) ?? this.#cached(space);
   }
 
   #cached(space: string): Promise<Connection[]> {
@@ -72,14 +72,14 @@ export class Connections {
 
   /** Conflicts when the name is taken. */
   insert(connection: NewConnection): Change[] {
-    const { store, dispatch, clock } = this.#base;
+    const { store, dispatch, clock } = this.#infra;
     const row = { ...this.#rowOf(connection), revision: 1, created_at: clock.now() };
     return [store.db.insertInto('connections').values(row), ...dispatch.publish(CHANGED, connection.space)];
   }
 
   /** Conflicts when `connection` is no longer the stored revision. */
   update(connection: Connection, changes: Partial<NewConnection>): Change[] {
-    const { store, dispatch } = this.#base;
+    const { store, dispatch } = this.#infra;
     const update = store.db
       .updateTable('connections')
       .set({ ...this.#rowOf({ ...connection, ...changes }), revision: connection.revision + 1 })
@@ -91,7 +91,7 @@ export class Connections {
 
   delete(connection: Connection): Change[] {
     const { space, key } = connection;
-    const { store, dispatch } = this.#base;
+    const { store, dispatch } = this.#infra;
     return [
       store.db.deleteFrom('connections').where('space', '=', space).where('key', '=', key),
       this.grants.drop(connection),
@@ -117,7 +117,7 @@ export class Connections {
   }
 
   async #read(space: string): Promise<Connection[]> {
-    const { db } = this.#base.store;
+    const { db } = this.#infra.store;
     const rows = await db.selectFrom('connections').selectAll().where('space', '=', space).orderBy('name').execute();
     return rows.map((row) => ({
       id: objectId(space, 'connection', row.key),

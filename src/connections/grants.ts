@@ -4,7 +4,7 @@ import { Fault, isFault } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
 import { parseJson, stringifyJson } from '../core/json.ts';
 import { Conflict } from '../store/database.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { ConnectionRow, GrantRow } from '../store/schema/connections.ts';
 import { type Change, guard } from '../store/store.ts';
 import type { Connection } from './connections.ts';
@@ -24,19 +24,19 @@ const CLAIM_POLL_MS = 100;
  * refresh, a process must claim the row before it refreshes, and a refresh is stored even if everyone has stopped waiting.
  */
 export class Grants {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #secrets: Secrets;
   readonly #refreshing = new Map<string, Promise<Tokens>>();
 
-  constructor(base: Base, secrets: Secrets) {
-    this.#base = base;
+  constructor(infra: Infrastructure, secrets: Secrets) {
+    this.#infra = infra;
     this.#secrets = secrets;
   }
 
   /** Returns valid tokens, refreshing them if needed. `rejected` is an access token that the service has just refused. */
   async tokens(connection: Connection, oauth: OAuthClient, rejected?: string): Promise<Tokens> {
     const { row, tokens } = await this.#read(connection);
-    const now = this.#base.clock.now();
+    const now = this.#infra.clock.now();
     const expiresAt = row.expires_at ?? Number.POSITIVE_INFINITY;
     const isGood = tokens.access !== rejected && now < expiresAt;
     // If the clock has been set back since the token was issued, its age is unknown, so it is refreshed if it can be.
@@ -63,19 +63,19 @@ export class Grants {
 
   keep({ space, key }: Connection, tokens: Tokens): Change {
     const columns = { ...this.#columnsOf(tokens), mark: newId('grant'), claimed_until: null };
-    return this.#base.store.db
+    return this.#infra.store.db
       .insertInto('oauth_grants')
       .values({ space, connection: key, ...columns })
       .onConflict((conflict) => conflict.columns(['space', 'connection']).doUpdateSet(columns));
   }
 
   drop({ space, key }: Connection): Change {
-    return this.#base.store.db.deleteFrom('oauth_grants').where('space', '=', space).where('connection', '=', key);
+    return this.#infra.store.db.deleteFrom('oauth_grants').where('space', '=', space).where('connection', '=', key);
   }
 
   /** Returns the tokens that replace `stale` (which is sealed), whether this process or another fetches them. */
   async #renew(connection: Connection, oauth: OAuthClient, stale: string | null): Promise<Tokens> {
-    const { clock } = this.#base;
+    const { clock } = this.#infra;
     for (;;) {
       const { row, tokens } = await this.#read(connection);
       if (row.tokens !== stale) return tokens;
@@ -102,7 +102,7 @@ export class Grants {
 
   /** Returns the updated row, or undefined if someone else changed it first. */
   async #change(row: GrantRow, changes: Partial<GrantRow>): Promise<GrantRow | undefined> {
-    const { store } = this.#base;
+    const { store } = this.#infra;
     const columns = { ...changes, mark: newId('grant') };
     const update = store.db
       .updateTable('oauth_grants')
@@ -122,13 +122,13 @@ export class Grants {
   #columnsOf(tokens: Tokens): Pick<GrantRow, 'tokens' | 'expires_at'> {
     return {
       tokens: this.#secrets.seal(stringifyJson(tokens)),
-      expires_at: tokens.lifetimeMs === undefined ? null : Math.round(this.#base.clock.now() + tokens.lifetimeMs),
+      expires_at: tokens.lifetimeMs === undefined ? null : Math.round(this.#infra.clock.now() + tokens.lifetimeMs),
     };
   }
 
   /** The grant, with the connection as it is stored at the same moment. */
   #row({ space, key }: Connection): Promise<(GrantRow & Pick<ConnectionRow, 'revision' | 'settings'>) | undefined> {
-    return this.#base.store.db
+    return this.#infra.store.db
       .selectFrom('oauth_grants')
       .innerJoin('connections', (join) =>
         join.onRef('connections.space', '=', 'oauth_grants.space').onRef('connections.key', '=', 'connection'),

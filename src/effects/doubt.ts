@@ -1,7 +1,7 @@
 import type { Answer, AskDraft } from '../asks/ask.ts';
 import { Fault } from '../core/fault.ts';
 import type { JsonObject } from '../core/json.ts';
-import { describe, type Effect, lastAnswerOf, refusal } from './effect.ts';
+import { describeCall, type Effect, lastAnswerOf, refusal } from './effect.ts';
 import type { Execution } from './execution.ts';
 
 /**
@@ -22,7 +22,7 @@ export async function askAboutDoubt(
     // because an edit may have changed what `gate` says.
     const { approvers, quorum, allow_self, in_person, notify = effect.notify } = (answered ?? gate)?.rules ?? {};
     return {
-      ...describe(effect, values),
+      ...describeCall(effect, values),
       type: 'checkpoint',
       reason: 'outcome_unknown',
       title: `Did "${action.title}" on ${connected.connection.name} go through?`,

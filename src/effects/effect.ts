@@ -1,11 +1,11 @@
 import type { Action } from '../apps/app.ts';
-import type { Connected } from '../apps/caller.ts';
+import type { ConnectedApp } from '../apps/caller.ts';
 import type { Answer, AskDraft, AskRules } from '../asks/ask.ts';
 import type { Origin } from '../asks/policy.ts';
 import type { Awaitable } from '../core/awaitable.ts';
 import { Fault } from '../core/fault.ts';
 import type { JsonObject } from '../core/json.ts';
-import type { GivenValues } from '../parameters/given.ts';
+import type { ParameterInputs } from '../parameters/given.ts';
 import type { Path } from '../store/journal/path.ts';
 import type { RecordsView } from '../store/journal/records.ts';
 import type { Recorded } from '../store/values/packed.ts';
@@ -15,11 +15,11 @@ export type Approval = Pick<AskDraft, 'description'> & { title?: string; rules?:
 export interface Effect {
   /** Where in the journal it is recorded. */
   path: Path;
-  connected: Connected;
+  connected: ConnectedApp;
   /** The action's key. */
   name: string;
   action: Action;
-  input: GivenValues;
+  input: ParameterInputs;
   /** What templates in `input` are filled from. */
   variables?: object;
   origin: Origin;
@@ -27,9 +27,12 @@ export interface Effect {
   language?: number;
   /** The approval that the step or agent wants for these values, beyond what the connection's policy demands. */
   approval?(values: JsonObject): Awaitable<Approval | undefined>;
-  /** Who is told of an ask about this call when its own approval does not apply: the keys of connections. */
+  /** The keys of the connections to notify if the call needs an ask and its own approval does not apply. */
   notify?: string[];
-  /** Its workflow has a guarded ask, which may be what let this call happen. */
+  /**
+   * True if its workflow has a guarded ask, which may be what authorised this call. An ask about its unknown outcome is
+   * then guarded too.
+   */
   isBehindGuard?: boolean;
   idempotent?: boolean;
   timeoutMs?: number;
@@ -45,7 +48,7 @@ export function refusal(what: string, { decision, by, reason }: Answer): Fault {
 }
 
 /** The part of an ask that says which call it is about. */
-export function describe(
+export function describeCall(
   { path, name, connected: { app, connection } }: Effect,
   values: JsonObject,
 ): Omit<AskDraft, 'type' | 'title'> {
@@ -58,7 +61,7 @@ export function describe(
   };
 }
 
-/** The `Answer` that let an effect run, as it is recorded, if the effect was asked about. */
+/** The recorded `Answer` of the effect's last approval, if it needed one. */
 export function lastAnswerOf(records: RecordsView, path: Path): Recorded | undefined {
   let round = 1;
   while (records.ask({ path, purpose: 'approval', round: round + 1 })) round++;

@@ -1,3 +1,11 @@
+// Performs effects, and makes sure that a write is never repeated by accident. An effect goes through these statuses in
+// the journal:
+// - `waiting`: it needs approval, or the action has paused until a time or a callback.
+// - `begun`: it is being sent. For a write, this is on disk before sending starts, with `inDoubt` set.
+// - `completed` or `failed`: its result is recorded, and a replay returns that without calling the app.
+//
+// If a replay finds a write still in doubt, it may or may not have happened. We resend it only if it is idempotent or a
+// person says so. The trade-off is one commit before each write, and a question to a person after a badly timed crash.
 import { isDeepStrictEqual } from 'node:util';
 import { type ActionCall, classOf } from '../apps/app.ts';
 import type { Apps } from '../apps/apps.ts';
@@ -11,9 +19,9 @@ import type { Json, JsonObject } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import type { Resolver } from '../parameters/resolver.ts';
 import { defineNote, firstAsk } from '../store/journal/entries.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { askAboutDoubt } from './doubt.ts';
-import { type Approval, describe, type Effect, refusal } from './effect.ts';
+import { type Approval, describeCall, type Effect, refusal } from './effect.ts';
 import { type Execution, noteEntry } from './execution.ts';
 import { Slots } from './slots.ts';
 
@@ -36,28 +44,28 @@ export class Effects {
   readonly #resolver: Resolver;
   readonly #slots: Slots;
 
-  constructor({ settings }: Base, parts: { apps: Apps; appCaller: AppCaller; resolver: Resolver }) {
-    this.#apps = parts.apps;
-    this.#caller = parts.appCaller;
-    this.#resolver = parts.resolver;
+  constructor({ settings }: Infrastructure, deps: { apps: Apps; appCaller: AppCaller; resolver: Resolver }) {
+    this.#apps = deps.apps;
+    this.#caller = deps.appCaller;
+    this.#resolver = deps.resolver;
     this.#slots = new Slots(settings.get('max_calls_per_connection'));
   }
 
-  /** Gives the action's output or throws its fault, and records either, so that a replay gives the same. */
+  /** Returns the action's output or throws its fault. Either is recorded, so a replay has the same result. */
   async perform(execution: Execution, effect: Effect): Promise<Json> {
     const { path } = effect;
     const known = execution.recall(path);
     if (known?.status === 'completed') return execution.load(known.output);
     if (known?.status === 'failed' && known.error) throw Fault.from(known.error);
     try {
-      const output = await this.#settle(execution, effect);
+      const output = await this.#performOnce(execution, effect);
       execution.record({ path, status: 'completed', output, inDoubt: false });
       return output;
     } catch (error) {
       if (isFault(error)) execution.record({ path, status: 'failed', error: error.toJSON() });
       throw error;
     } finally {
-      // Not awaited: the result shares a commit with whatever the run does next without waiting.
+      // Not awaited, so that the result can share a commit with the run's next steps.
       void execution.save();
     }
   }
@@ -75,7 +83,7 @@ export class Effects {
     if (!approval && demand === 'nothing') return undefined;
     const editable = approval?.rules?.editable;
     return {
-      ...describe(effect, values),
+      ...describeCall(effect, values),
       type: 'tool_approval',
       title: approval?.title ?? `${effect.action.title} on ${connection.name}`,
       description: approval?.description,
@@ -87,7 +95,7 @@ export class Effects {
     };
   }
 
-  async #settle(execution: Execution, original: Effect): Promise<Json> {
+  async #performOnce(execution: Execution, original: Effect): Promise<Json> {
     const { path } = original;
     let effect = original;
     const recorded = execution.recall(path)?.input;
@@ -98,7 +106,7 @@ export class Effects {
       if (execution.recall(path)?.inDoubt && !mayRepeat(effect)) {
         const answer = await askAboutDoubt(execution, effect, values, await this.gate(effect, values));
         if (answer.values.resolution === 'assume_done') return answer.values.output ?? null;
-        effect = await this.#reconnected(effect);
+        effect = await this.#reloadConnection(effect);
       }
       const asked = execution.records.ask(firstAsk(path));
       const gate = asked ? undefined : await this.gate(effect, values);
@@ -108,11 +116,11 @@ export class Effects {
     }
   }
 
-  /** Calls the action once. Gives nothing where the call has paused, or has left a write in doubt. */
+  /** Calls the action once. Returns `undefined` if the call paused, or if the outcome of a write is unknown. */
   async #send(execution: Execution, effect: Effect, values: JsonObject): Promise<Json | undefined> {
     const { path, action, connected, timeoutMs = LIMITS.effectMs } = effect;
     const { run } = execution;
-    const release = await this.#slotFor(execution, effect);
+    const release = await this.#takeSlot(execution, effect);
     try {
       const isWrite = classOf(action, values, connected.connection) === 'write';
       const sends = (execution.recall(path)?.sends ?? 0) + 1;
@@ -151,17 +159,20 @@ export class Effects {
     const state = execution.records.note(effect.path, PAUSE_STATE) ?? null;
     await execution.sleep(until, async () => (await effect.action.isCalledBack?.(state)) ?? false);
     execution.append(noteEntry(effect.path, PAUSED_UNTIL, undefined));
-    return this.#reconnected(effect);
+    return this.#reloadConnection(effect);
   }
 
   /** After a wait, the connection's settings and policy are read again. */
-  async #reconnected(effect: Effect): Promise<Effect> {
+  async #reloadConnection(effect: Effect): Promise<Effect> {
     const { space, key } = effect.connected.connection;
     return { ...effect, connected: await this.#apps.bound(space, key) };
   }
 
-  /** Taken before a write is recorded as begun, so that a crash puts in doubt only what may really have been sent. */
-  async #slotFor(execution: Execution, { connected }: Effect): Promise<() => void> {
+  /**
+   * Takes a slot before a write is recorded as begun. Otherwise a crash would put writes in doubt that were only
+   * queued.
+   */
+  async #takeSlot(execution: Execution, { connected }: Effect): Promise<() => void> {
     for (;;) {
       const release = await this.#slots.take(connected.connection.id);
       const yielded = execution.yieldIfNeeded();
@@ -171,7 +182,10 @@ export class Effects {
     }
   }
 
-  /** Gives the values that were accepted. An edit that makes the call need other or more people is put to those too. */
+  /**
+   * Asks for approval, and returns the accepted values. If an approver's edit requires stricter approval, it asks again
+   * under those rules.
+   */
   async #approve(
     execution: Execution,
     original: Effect,
@@ -183,7 +197,7 @@ export class Effects {
     let [gate, values] = [firstGate, asked];
     for (let round = 1; ; round++) {
       const answer = await execution.ask({ path, purpose: 'approval', round }, () => gate as AskDraft);
-      const effect = await this.#accepted(original, answer);
+      const effect = await this.#requireAccepted(original, answer);
       const accepted = answer.arguments ?? values;
       if (!execution.records.ask({ path, purpose: 'approval', round: round + 1 })) {
         gate = await this.#gateAfterEdit(effect, values, accepted);
@@ -193,10 +207,12 @@ export class Effects {
     }
   }
 
-  /** The wait may have been long: what was shown is what runs, and only where it was shown to go. */
-  async #accepted(asked: Effect, answer: Answer): Promise<Effect> {
+  /**
+   * Checks that the ask was accepted, and that the connection still points at the destination that the approver saw.
+   */
+  async #requireAccepted(asked: Effect, answer: Answer): Promise<Effect> {
     if (answer.decision !== 'accepted') throw refusal(`The call of ${asked.name} was not made. It`, answer);
-    const effect = await this.#reconnected(asked);
+    const effect = await this.#reloadConnection(asked);
     const { app, connection } = effect.connected;
     const destination = app.destination(connection.settings);
     if (destination === answer.destination) return effect;
@@ -206,7 +222,7 @@ export class Effects {
     );
   }
 
-  /** The ask that edited values need, where the one that was answered was easier to satisfy. */
+  /** Returns the ask that the edited values need, if it is stricter than the one that was answered. */
   async #gateAfterEdit(effect: Effect, before: JsonObject, after: JsonObject): Promise<AskDraft | undefined> {
     const needed = isDeepStrictEqual(before, after) ? undefined : await this.gate(effect, after);
     if (!needed) return undefined;

@@ -18,7 +18,7 @@ export interface Variables {
   run: { id: string };
   workflow: { name: string; timezone: string };
   now?: string;
-  /** The items of the loops around, and `loop`. */
+  /** The current items of the enclosing loops, and `loop`. */
   [local: string]: unknown;
 }
 
@@ -53,7 +53,7 @@ export interface Frame {
   readonly hasGuard: boolean;
   /** How many calls deep it is. */
   readonly depth: number;
-  /** The `timeout` of the steps around, where one has any. */
+  /** The earliest `timeout` of the enclosing steps, if any has one. */
   readonly deadline?: Deadline;
 }
 

@@ -15,7 +15,7 @@ import type { StepKind } from '../workflows/step-kind.ts';
 import type { Version, Workflows } from '../workflows/workflows.ts';
 import { type Frame, type Mock, mockedFailure, mockedFor, Skip, type StepResult, Stop } from './frame.ts';
 import { endOfRecordedWait } from './recorded-wait.ts';
-import { backoffMs, hasFinalFault, reopening } from './retry.ts';
+import { backoffMs, entriesForRetry, hasFinalFault } from './retry.ts';
 import { StepContext, type StepRunner } from './step-context.ts';
 import { DEADLINE, TimeLimited, timedOut } from './time-limit.ts';
 import { evaluate, readsOf } from './variables.ts';
@@ -209,7 +209,7 @@ export class Interpreter {
         if (waitMs === undefined) throw error;
         const inside = this.#runnerOf(step).retriesWithSameAnswers ? [] : recordsInside(step, frame, path);
         if (hasFinalFault(inside)) throw error;
-        for (const entry of reopening(inside)) execution.append(entry);
+        for (const entry of entriesForRetry(inside)) execution.append(entry);
         if (step.timeoutMs !== undefined) execution.append(noteEntry(path, DEADLINE, undefined));
         execution.record({
           path,

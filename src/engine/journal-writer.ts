@@ -58,7 +58,7 @@ export class JournalWriter {
   /** The run as of its latest commit. A new run's row is made by its first commit. */
   run: RunRow;
   readonly records: Records;
-  readonly #parts: WriterParts;
+  readonly #deps: WriterParts;
   readonly #hooks: WriterHooks;
   #phase: Phase = { name: 'open' };
   #batch: Batch = { entries: [], changes: [], waiters: [] };
@@ -67,13 +67,13 @@ export class JournalWriter {
   #signals: number;
   readonly #unsaved: UnsavedValues;
 
-  constructor(parts: WriterParts, run: RunRow, records: Records, hooks: WriterHooks) {
-    this.#parts = parts;
+  constructor(deps: WriterParts, run: RunRow, records: Records, hooks: WriterHooks) {
+    this.#deps = deps;
     this.run = run;
     this.records = records;
     this.#hooks = hooks;
     this.#signals = run.signals;
-    this.#unsaved = new UnsavedValues(parts.runs, run);
+    this.#unsaved = new UnsavedValues(deps.runs, run);
   }
 
   get isOpen(): boolean {
@@ -86,7 +86,7 @@ export class JournalWriter {
   }
 
   append(entry: Entry, changes?: readonly Change[]): void {
-    const timed = this.#unsaved.add(entry, this.#parts.base.clock.now());
+    const timed = this.#unsaved.add(entry, this.#deps.base.clock.now());
     this.records.apply(timed);
     this.#batch.entries.push(timed);
     if (changes) this.carry(changes);
@@ -112,7 +112,7 @@ export class JournalWriter {
 
   /** Takes in the signals that have come. False when the run turns out to be cancelled. */
   async refresh(): Promise<boolean> {
-    const stored = await this.#parts.runs.get(this.run.id);
+    const stored = await this.#deps.runs.get(this.run.id);
     // This commit will conflict, which closes the writer.
     if (stored?.state === 'cancelled') void this.save();
     // Once a pause is decided, a later count would hide a signal that the run has not acted on.
@@ -129,7 +129,7 @@ export class JournalWriter {
   }
 
   async #commit(): Promise<void> {
-    const { base, lifecycle } = this.#parts;
+    const { base, lifecycle } = this.#deps;
     let taken: Batch | undefined;
     let next = this.run;
     let began = 0;
@@ -176,7 +176,7 @@ export class JournalWriter {
     // A stored run may hold the only record of what a write did, so it keeps trying while the store is down.
     if (error instanceof Outage) return delay(RETRY_MS);
     if (!(error instanceof Conflict))
-      this.#parts.base.log.error({ err: error, run: this.run.id }, 'A run could not be stored');
+      this.#deps.base.log.error({ err: error, run: this.run.id }, 'A run could not be stored');
     this.#close(error);
   }
 
@@ -196,7 +196,7 @@ export class JournalWriter {
 
   /** A write that was in flight when its run was cancelled has still happened, and the record should say how it went. */
   async #keepResults(): Promise<void> {
-    const { base, runs } = this.#parts;
+    const { base, runs } = this.#deps;
     const { run } = this;
     const results = this.#batch.entries.splice(0).filter(isResult);
     try {

@@ -16,7 +16,7 @@ import type { FaultBody } from '../core/fault.ts';
 import { stringifyJson } from '../core/json.ts';
 import type { Execution } from '../effects/execution.ts';
 import { Conflict } from '../store/database.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { RUN_DUE_TIMER, type Runs } from '../store/runs/runs.ts';
 import { isFinished, isRunnable } from '../store/runs/states.ts';
 import { RUN_STATES, type RunRow, type RunState } from '../store/schema/runs.ts';
@@ -60,14 +60,14 @@ export class Lifecycle {
   readonly programs = new Map<string, Program>();
   /** The runs that this process has ended. */
   readonly ended = { completed: 0, failed: 0, cancelled: 0 };
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #runs: Runs;
   readonly #asks: Asks;
 
-  constructor(base: Base, parts: { runs: Runs; asks: Asks }) {
-    this.#base = base;
-    this.#runs = parts.runs;
-    this.#asks = parts.asks;
+  constructor(infra: Infrastructure, deps: { runs: Runs; asks: Asks }) {
+    this.#infra = infra;
+    this.#runs = deps.runs;
+    this.#asks = deps.asks;
   }
 
   /**
@@ -76,7 +76,7 @@ export class Lifecycle {
    */
   transition(run: RunRow, to: Transition, carried: readonly Change[] = []): { run: RunRow; changes: Change[] } {
     if (!NEXT_STATES[run.state].includes(to.state)) throw new Conflict();
-    const { clock, dispatch } = this.#base;
+    const { clock, dispatch } = this.#infra;
     const next: RunRow = {
       ...run,
       state: to.state,
@@ -97,7 +97,7 @@ export class Lifecycle {
   }
 
   #sideEffectsOf(run: RunRow, to: Transition): Change[] {
-    const { dispatch } = this.#base;
+    const { dispatch } = this.#infra;
     switch (to.state) {
       case 'processing':
         return [];
@@ -116,7 +116,7 @@ export class Lifecycle {
     return [
       ...(openAsks?.length === 0 ? [] : this.#asks.withdraw(run, openAsks)),
       // Only a cancellation can come from another process, so only then must the owner be notified.
-      ...(state === 'cancelled' ? this.#base.dispatch.publish(RUN_NUDGED, run.id) : []),
+      ...(state === 'cancelled' ? this.#infra.dispatch.publish(RUN_NUDGED, run.id) : []),
       () => void this.ended[state]++,
     ];
   }

@@ -4,7 +4,7 @@ import type { Origin } from '../asks/policy.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { Effects } from '../effects/effects.ts';
 import { Path } from '../store/journal/path.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { sizeOf } from '../store/values/packed.ts';
 import type { Bindings } from '../workflows/definition.ts';
 import type { Version, Workflows } from '../workflows/workflows.ts';
@@ -44,7 +44,7 @@ export function actionFor(app: App, { kind, name }: Omit<EffectInput, 'input'>):
   return { ...trigger, class: 'read', run: (context, values) => trigger.sample(context, values) };
 }
 
-interface Parts {
+interface Dependencies {
   engine: Engine;
   apps: Apps;
   effects: Effects;
@@ -52,8 +52,8 @@ interface Parts {
 }
 
 /** Registers the engine's programs for workflows and for single effects. */
-export function definePrograms({ clock, dispatch }: Base, parts: Parts): Interpreter {
-  const { engine, apps, effects, workflows } = parts;
+export function definePrograms({ clock, dispatch }: Infrastructure, deps: Dependencies): Interpreter {
+  const { engine, apps, effects, workflows } = deps;
   const interpreter = new Interpreter(clock, workflows);
   const originOf = (cause: string, otherwise: Origin): Origin => (cause === 'gateway' ? 'gateway' : otherwise);
 

@@ -32,7 +32,7 @@ export function hasFinalFault(records: readonly PathRecord[]): boolean {
  * The entries that let failed steps be tried again. Finished steps stay finished, and so do failures that `on_error`
  * let later steps see. A write in doubt stays in doubt, so that it asks before it is sent again.
  */
-export function reopening(records: readonly PathRecord[]): Entry[] {
+export function entriesForRetry(records: readonly PathRecord[]): Entry[] {
   return records.flatMap(({ path, step, asks = [], notes }): Entry[] => {
     if (step?.status !== 'failed' || step.handled) return [];
     const refused = asks.filter(({ answer }) => (answer as Answer | undefined)?.decision !== 'accepted');

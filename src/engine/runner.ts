@@ -30,19 +30,19 @@ type Taken = { phase: 'loading'; isSignalled: boolean } | { phase: 'live'; live:
 export class Runner {
   readonly admission: Admission;
   readonly waiters: Waiters;
-  readonly #parts: WriterParts;
-  readonly #liveRunParts: LiveRunParts;
+  readonly #deps: WriterParts;
+  readonly #liveRunDeps: LiveRunParts;
   /** Held by the one run that is executing alone after a crash. See `crashes.ts`. */
   readonly #isolationSlot = new FairSlots({ total: 1, reserved: 0 });
   readonly #taken = new Map<string, Taken>();
   /** Set once the server is stopping, and called when the last run has left. */
   #onDrained: (() => void) | undefined;
 
-  constructor(parts: WriterParts, asks: Asks) {
-    const { base, runs } = parts;
+  constructor(deps: WriterParts, asks: Asks) {
+    const { base, runs } = deps;
     const { dispatch, store } = base;
-    this.#parts = parts;
-    this.#liveRunParts = {
+    this.#deps = deps;
+    this.#liveRunDeps = {
       asks,
       clock: base.clock,
       data: runs.data,
@@ -105,7 +105,7 @@ export class Runner {
       releaseJournal?.();
       releaseJournal = release;
     };
-    const writer = new JournalWriter(this.#parts, run, records, {
+    const writer = new JournalWriter(this.#deps, run, records, {
       committed() {
         chargeJournal();
         hooks?.committed();
@@ -116,7 +116,7 @@ export class Runner {
         this.#unload(live, error);
       },
     });
-    const live = new LiveRun(writer, this.#liveRunParts);
+    const live = new LiveRun(writer, this.#liveRunDeps);
     chargeJournal();
     this.#taken.set(run.id, { phase: 'live', live });
     return [live, writer];
@@ -124,7 +124,7 @@ export class Runner {
 
   /** Brings a stored run that has its slot into memory, once there is room for its journal, and executes it. */
   async #resume(found: RunRow, loading: { isSignalled: boolean }): Promise<void> {
-    const { base, runs, lifecycle } = this.#parts;
+    const { base, runs, lifecycle } = this.#deps;
     const wasInDeadProcess = found.owner !== null && found.owner !== base.dispatch.worker;
     let run = wasInDeadProcess ? { ...found, crashes: (found.crashes ?? 0) + 1 } : found;
     const moveTo = async (to: Transition): Promise<void> => {
@@ -170,7 +170,7 @@ export class Runner {
 
   /** Never resolves for a run that pauses. */
   async #callProgram(live: LiveRun): Promise<Transition> {
-    const { base, lifecycle } = this.#parts;
+    const { base, lifecycle } = this.#deps;
     const openAsks = (): string[] => unansweredAsks(live.records.all());
     try {
       const output = await (lifecycle.programs.get(live.run.program) as Program).run(live, live.records.input);
@@ -186,7 +186,7 @@ export class Runner {
   #unload(live: LiveRun, error: unknown): void {
     const { run, records } = live;
     live.drop();
-    if (isFinished(run.state)) this.#parts.runs.values.evict(run.id);
+    if (isFinished(run.state)) this.#deps.runs.values.evict(run.id);
     this.#release(run.id, laneOf(run));
     // Wake the run again if it was signalled while pausing, or if a commit failed. The stored state then says what is
     // left to do.
@@ -211,7 +211,7 @@ export class Runner {
   #wakeOrRetry(id: string, lane?: string): void {
     this.#wake(id, lane).catch((error) => {
       if (!(error instanceof Outage))
-        this.#parts.base.log.error({ err: error, run: id }, 'A run could not be woken, and will be tried again');
+        this.#deps.base.log.error({ err: error, run: id }, 'A run could not be woken, and will be tried again');
       this.#wakeLater(id, error);
     });
   }
@@ -255,8 +255,8 @@ export class Runner {
    * instead.
    */
   async #readIfTakeable(id: string): Promise<RunRow | undefined> {
-    const { dispatch, store } = this.#parts.base;
-    const run = await this.#parts.runs.get(id);
+    const { dispatch, store } = this.#deps.base;
+    const run = await this.#deps.runs.get(id);
     if (!run || !isRunnable(run.state) || run.owner === HELD) return undefined;
     if (run.owner === null || run.owner === dispatch.worker || !(await dispatch.isAlive(run.owner))) return run;
     await store.commit(dispatch.publish(RUN_NUDGED, id));

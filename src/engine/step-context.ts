@@ -1,6 +1,6 @@
 import type { Json } from '../core/json.ts';
 import type { Execution } from '../effects/execution.ts';
-import { fill, type Given } from '../parameters/given.ts';
+import { fill, type ParameterInput } from '../parameters/given.ts';
 import { loopOutput, unfinishedItems } from '../store/journal/loop-progress.ts';
 import type { Path } from '../store/journal/path.ts';
 import { Packed, type Recordable, type Recorded, sizeOf } from '../store/values/packed.ts';
@@ -70,7 +70,7 @@ export class StepContext<Services = unknown> {
   }
 
   /** Evaluates the templates in a value that `reader.value` compiled. */
-  async fill(value: Given | undefined): Promise<Json> {
+  async fill(value: ParameterInput | undefined): Promise<Json> {
     return fill(value, await this.#loader.load(this.frame.variables, readsOf(value)));
   }
 
@@ -182,7 +182,7 @@ export class Rounds {
   }
 
   /** Evaluates a value that was read with `after: list`, as the latest round has left the variables. */
-  fill(value: Given): Promise<Json> {
+  fill(value: ParameterInput): Promise<Json> {
     const { execution, parent, variables } = this.#round;
     return evaluate(execution, parent, variables, readsOf(value), (loaded) => fill(value, loaded));
   }

@@ -23,7 +23,7 @@ import { type Engine, errorOf, type NewRun } from '../engine/engine.ts';
 import { type EffectInput, workflowRun } from '../engine/programs.ts';
 import type { Audit } from '../identity/audit.ts';
 import type { Caller, Principal } from '../identity/caller.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import { type Change, retryOnConflict } from '../store/store.ts';
@@ -50,18 +50,18 @@ export interface CallDependencies {
 }
 
 export class GatewayCalls {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #deps: CallDependencies;
 
-  constructor(base: Base, deps: CallDependencies) {
-    this.#base = base;
+  constructor(infra: Infrastructure, deps: CallDependencies) {
+    this.#infra = infra;
     this.#deps = deps;
   }
 
   /** Starts the call's run or joins an uncollected one, and gives its result or what it waits for. A failure is thrown. */
   async call(caller: Caller, target: ToolTarget, values: JsonObject): Promise<CallOutcome> {
     const id = await this.#startOrJoin(caller, target, values);
-    const pausedMs = this.#base.settings.get('gateway_wait_seconds') * 1000;
+    const pausedMs = this.#infra.settings.get('gateway_wait_seconds') * 1000;
     return this.#outcome(caller, id, Math.max(WORK_MS, pausedMs), pausedMs);
   }
 
@@ -74,7 +74,7 @@ export class GatewayCalls {
   }
 
   #startOrJoin(caller: Caller, target: ToolTarget, values: JsonObject): Promise<string> {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const { runs, engine, audit } = this.#deps;
     const { principal } = caller;
     const action = 'action' in target ? target.action : undefined;
@@ -97,7 +97,7 @@ export class GatewayCalls {
 
   #newRun({ space, personId }: Principal, target: ToolTarget, values: JsonObject): NewRun {
     if ('version' in target) {
-      const trigger = triggerData(target.version.definition.trigger, values, this.#base.clock.now());
+      const trigger = triggerData(target.version.definition.trigger, values, this.#infra.clock.now());
       return workflowRun(target.version, 'gateway', trigger, personId);
     }
     const input: EffectInput = { kind: 'action', name: target.action, input: values };
@@ -110,7 +110,7 @@ export class GatewayCalls {
     const { state } = run;
     if (state !== 'completed' && state !== 'failed' && state !== 'cancelled') return this.#unfinished(id, state);
     // A caller that has given up will repeat its call, and must then find this result.
-    if (!caller.hasLeft?.()) await this.#base.store.commit([this.#markCollected(caller.principal, run)]);
+    if (!caller.hasLeft?.()) await this.#infra.store.commit([this.#markCollected(caller.principal, run)]);
     if (state === 'completed') return { status: state, run };
     const error = errorOf(run) ?? {
       code: 'cancelled',
@@ -125,7 +125,7 @@ export class GatewayCalls {
       action_request_id: ask.id,
       type: ask.type,
       title: shorten(ask.title, TITLE_CHARACTERS),
-      url: askUrl(this.#base, ask),
+      url: askUrl(this.#infra, ask),
       expires_at: ask.expires_at === null ? null : isoTime(ask.expires_at),
     }));
     const lead =

@@ -3,7 +3,7 @@
  * caller. An admin decides what is offered (`offers.ts`), each offer becomes tools (`tools.ts`), and each call of a tool
  * is a run (`calls.ts`).
  */
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { type CallDependencies, GatewayCalls } from './calls.ts';
 import { Offers } from './offers.ts';
 import { GatewayTools, type ToolDependencies } from './tools.ts';
@@ -13,9 +13,9 @@ export class Gateway {
   readonly tools: GatewayTools;
   readonly calls: GatewayCalls;
 
-  constructor(base: Base, deps: CallDependencies & Omit<ToolDependencies, 'offers'>) {
-    this.offers = new Offers(base);
+  constructor(infra: Infrastructure, deps: CallDependencies & Omit<ToolDependencies, 'offers'>) {
+    this.offers = new Offers(infra);
     this.tools = new GatewayTools({ ...deps, offers: this.offers });
-    this.calls = new GatewayCalls(base, deps);
+    this.calls = new GatewayCalls(infra, deps);
   }
 }

@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import { getPath } from 'hono/utils/url';
 import { LRUCache } from 'lru-cache';
 import { Fault } from '../core/fault.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 
 /** The default for every response whose route does not set its own. */
 export const CONTENT_SECURITY_POLICY = [
@@ -30,7 +30,7 @@ export class RequestGuards {
   readonly #headers: Map<string, string>;
   readonly #hostCache = new LRUCache<string, boolean>({ max: 100, memoMethod: (host) => this.#isAllowedHost(host) });
 
-  constructor({ settings, link }: Pick<Base, 'settings' | 'link'>) {
+  constructor({ settings, link }: Pick<Infrastructure, 'settings' | 'link'>) {
     const home = new URL(link('/'));
     this.#origin = home.origin;
     this.#prefix = decodeURI(home.pathname).slice(0, -1);

@@ -4,7 +4,7 @@ import { newId } from '../core/ids.ts';
 import { type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import type { Statement } from '../store/database.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { bytesIn, idsWithin } from '../store/row-sizes.ts';
 import type { IdentityTables } from '../store/schema/identity.ts';
 import { type Actor, actorOf, type Caller, SERVER_ACTOR, upgradeStoredActor } from './caller.ts';
@@ -19,13 +19,13 @@ export interface AuditFilter {
 }
 
 export class Audit {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #insert: (row: IdentityTables['audit']) => Statement;
 
-  constructor(base: Base) {
-    this.#base = base;
-    this.#insert = base.store.prepare(({ id, space, at, event, subject, actor, details }: IdentityTables['audit']) =>
-      base.store.db.insertInto('audit').values({ id, space, at, event, subject, actor, details }),
+  constructor(infra: Infrastructure) {
+    this.#infra = infra;
+    this.#insert = infra.store.prepare(({ id, space, at, event, subject, actor, details }: IdentityTables['audit']) =>
+      infra.store.db.insertInto('audit').values({ id, space, at, event, subject, actor, details }),
     );
   }
 
@@ -42,7 +42,7 @@ export class Audit {
     return this.#insert({
       id: newId('aud'),
       space,
-      at: this.#base.clock.now(),
+      at: this.#infra.clock.now(),
       event,
       subject,
       actor: stringifyJson(actor),
@@ -52,7 +52,7 @@ export class Audit {
 
   /** Inserts one entry, attributed to the server, for each id that the query `subjects` returns at commit time. */
   entriesFor(subjects: Expression<{ id: string }>, space: string, event: string, details: JsonObject): Statement {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const [actor, json] = [stringifyJson(SERVER_ACTOR), stringifyJson(details)];
     return sql`insert into audit (id, space, at, event, subject, actor, details)
       select ${newId('aud')} || substr(id, 5), ${space}, cast(${clock.now()} as bigint), ${event}, id, ${actor}, ${json}
@@ -65,7 +65,7 @@ export class Audit {
     { event, subject, cursor }: AuditFilter,
     limit: number,
   ): Promise<{ entries: AuditEntry[]; hasMore: boolean }> {
-    const entries = this.#base.store.db.selectFrom('audit').where('space', '=', space).orderBy('id', 'desc');
+    const entries = this.#infra.store.db.selectFrom('audit').where('space', '=', space).orderBy('id', 'desc');
     // Select the ids first. If asked for other columns, SQLite scans the table instead of using the filter's index.
     let ids = entries.select('id').limit(limit + 1);
     if (event) ids = ids.where('event', '=', event);

@@ -8,7 +8,7 @@ import { setSessionCookie } from 'better-auth/cookies';
 import { CamelCasePlugin } from 'kysely';
 import { z } from 'zod';
 import { digest } from '../core/ids.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { SCOPES } from './caller.ts';
 import { documentLookup, fetchClientDocument } from './client-documents.ts';
 import { ACCESS_TOKEN_PREFIX, consentKey, OFFLINE_ACCESS } from './oauth.ts';
@@ -53,7 +53,7 @@ export type Auth = ReturnType<typeof createAuth>;
  * Configures better-auth. We do not mount its routes. Our own routes call the few that we need, so its sign-up and
  * change-of-email routes are unreachable.
  */
-export function createAuth({ store, log, link }: Base, secret: string) {
+export function createAuth({ store, log, link }: Infrastructure, secret: string) {
   const home = new URL(link('/'));
   return betterAuth({
     baseURL: link('/auth'),

@@ -1,7 +1,7 @@
 import { Fault, type FaultBody } from '../core/fault.ts';
 import { digest, newId } from '../core/ids.ts';
 import { type Json, type JsonObject, parseJson, sortedKeys, stringifyJson } from '../core/json.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { ConfirmationRow } from '../store/schema/identity.ts';
 import { type Change, guard, retryOnConflict } from '../store/store.ts';
 import type { Caller, Interface } from './caller.ts';
@@ -46,16 +46,16 @@ type Sealer = { seal(text: string): string; open(sealed: string): string };
  * outcome unknown. Arguments and results are sealed, because they may contain secrets such as a webhook's URL.
  */
 export class Confirmations {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #secrets: Sealer;
 
-  constructor(base: Base, secrets: Sealer) {
-    this.#base = base;
+  constructor(infra: Infrastructure, secrets: Sealer) {
+    this.#infra = infra;
     this.#secrets = secrets;
   }
 
   urlOf({ id }: Pick<Confirmation, 'id'>): string {
-    return this.#base.link(`/confirm/${id}`);
+    return this.#infra.link(`/confirm/${id}`);
   }
 
   get(id: string): Promise<Confirmation | undefined> {
@@ -69,7 +69,7 @@ export class Confirmations {
 
   /** Stores a call for confirmation. Repeating the call returns the same link, unless its summary has changed. */
   request(caller: Caller, waiting: WaitingCall): Promise<Confirmation> {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const { space, personId, keyId, key } = caller.principal;
     const call = callDigest(caller, waiting.operation, waiting.input);
     return retryOnConflict(async () => {
@@ -100,7 +100,7 @@ export class Confirmations {
    * Returns the change that moves it to `state`. It conflicts if the state has changed since `confirmation` was read.
    */
   advance(confirmation: Confirmation, state: Confirmation['state'], outcome = confirmation.outcome): Change {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const { id, call, operation, input, summary, urls, loosensGuard, via, key } = confirmation;
     const content = stringifyJson({ operation, input, summary, urls, loosensGuard, via, key, outcome });
     return guard(
@@ -120,11 +120,11 @@ export class Confirmations {
 
   /** Returns the change that deletes it. It conflicts if the state has changed since it was read. */
   withdraw({ id, state }: Confirmation): Change {
-    return guard(this.#base.store.db.deleteFrom('confirmations').where('id', '=', id).where('state', '=', state));
+    return guard(this.#infra.store.db.deleteFrom('confirmations').where('id', '=', id).where('state', '=', state));
   }
 
   removeExpired(): Change {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     return store.db.deleteFrom('confirmations').where('expires_at', '<=', clock.now());
   }
 
@@ -135,7 +135,7 @@ export class Confirmations {
   }
 
   #unexpired() {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     return store.db.selectFrom('confirmations').where('expires_at', '>', clock.now());
   }
 

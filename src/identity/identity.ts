@@ -1,5 +1,5 @@
 import { digest, newSecret } from '../core/ids.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Audit } from './audit.ts';
 import type { Auth } from './auth.ts';
 import { OWNER, type Principal } from './caller.ts';
@@ -35,20 +35,20 @@ export class Identity {
   readonly confirmations: Confirmations;
   readonly #ownerHash = digest(this.ownerToken);
 
-  constructor(base: Base, { audit, secrets }: { audit: Audit; secrets: Secrets }) {
+  constructor(infra: Infrastructure, { audit, secrets }: { audit: Audit; secrets: Secrets }) {
     let loading: Promise<Auth> | undefined;
     const auth = (): Promise<Auth> => {
-      loading ??= import('./auth.ts').then(({ createAuth }) => createAuth(base, secrets.derive('sign-in')));
+      loading ??= import('./auth.ts').then(({ createAuth }) => createAuth(infra, secrets.derive('sign-in')));
       return loading;
     };
-    const principals = new Principals(base);
+    const principals = new Principals(infra);
     this.principals = principals;
-    this.keys = new Keys(base, { audit, principals });
-    this.members = new Members(base, { audit, principals, keys: this.keys });
-    this.signIns = new SignIns(base, auth);
-    this.links = new SignInLinks(base, { audit, principals, members: this.members, signIns: this.signIns });
-    this.oauth = new Oauth(base, { auth, principals, keys: this.keys });
-    this.confirmations = new Confirmations(base, secrets);
+    this.keys = new Keys(infra, { audit, principals });
+    this.members = new Members(infra, { audit, principals, keys: this.keys });
+    this.signIns = new SignIns(infra, auth);
+    this.links = new SignInLinks(infra, { audit, principals, members: this.members, signIns: this.signIns });
+    this.oauth = new Oauth(infra, { auth, principals, keys: this.keys });
+    this.confirmations = new Confirmations(infra, secrets);
   }
 
   start(): Promise<void> {

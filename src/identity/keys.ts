@@ -1,7 +1,7 @@
 import { isoTime } from '../core/clock.ts';
 import { Fault } from '../core/fault.ts';
 import { digest, newId, newSecret } from '../core/ids.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Change } from '../store/store.ts';
 import type { Audit } from './audit.ts';
 import { type Caller, type Principal, SCOPES, type Scope } from './caller.ts';
@@ -21,12 +21,12 @@ type NewKey = { id: string; name: string; scopes: readonly Scope[] };
 
 /** API keys. An MCP client's OAuth consent is stored as a key too, but has no secret of its own. */
 export class Keys {
-  readonly #base: Base;
-  readonly #parts: { audit: Audit; principals: Principals };
+  readonly #infra: Infrastructure;
+  readonly #deps: { audit: Audit; principals: Principals };
 
-  constructor(base: Base, parts: { audit: Audit; principals: Principals }) {
-    this.#base = base;
-    this.#parts = parts;
+  constructor(infra: Infrastructure, deps: { audit: Audit; principals: Principals }) {
+    this.#infra = infra;
+    this.#deps = deps;
   }
 
   async create(caller: Caller, name: string, wanted?: readonly Scope[]): Promise<NewKey & { key: string }> {
@@ -36,26 +36,26 @@ export class Keys {
       : DEFAULT_SCOPES.filter((scope) => caller.principal.scopes.has(scope));
     const key = `cs_key_${newSecret(32)}`;
     const created = { id: newId('key'), name, scopes };
-    await this.#base.store.commit(this.insert(caller, created, digest(key)));
+    await this.#infra.store.commit(this.insert(caller, created, digest(key)));
     return { key, ...created };
   }
 
   insert(caller: Caller, { id, name, scopes }: NewKey, hash: string | null): Change[] {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const { space, personId } = caller.principal;
     requireCanGrant(caller.principal, scopes);
     return [
       store.db
         .insertInto('keys')
         .values({ id, space, person_id: personId, name, hash, scopes: scopes.join(), created_at: clock.now() }),
-      this.#parts.audit.entry(caller, 'key.created', id, { name, scopes: [...scopes], kind: kindOf(hash) }),
+      this.#deps.audit.entry(caller, 'key.created', id, { name, scopes: [...scopes], kind: kindOf(hash) }),
     ];
   }
 
   /** A person's own keys, or for an admin all of the space's. Newest first. */
   async list(principal: Principal): Promise<KeyView[]> {
     requireCanManageKeys(principal);
-    let query = this.#base.store.db
+    let query = this.#infra.store.db
       .selectFrom('keys')
       .innerJoin('people', 'people.id', 'keys.person_id')
       .selectAll('keys')
@@ -86,12 +86,12 @@ export class Keys {
         details: { candidates },
       });
     }
-    const { store } = this.#base;
+    const { store } = this.#infra;
     await store.commit([
       store.db.deleteFrom('keys').where('id', '=', key.id),
       ...this.deleteOrphanedTokens(),
-      this.#parts.audit.entry(caller, 'key.revoked', key.id, { name: key.name, person: key.person.id }),
-      ...this.#parts.principals.changed(),
+      this.#deps.audit.entry(caller, 'key.revoked', key.id, { name: key.name, person: key.person.id }),
+      ...this.#deps.principals.changed(),
     ]);
     return { id: key.id };
   }
@@ -101,7 +101,7 @@ export class Keys {
    * clients cannot refresh and must ask for consent again.
    */
   deleteOrphanedTokens(): Change[] {
-    const { db } = this.#base.store;
+    const { db } = this.#infra.store;
     return (['oauth_access_token', 'oauth_refresh_token', 'oauth_consent'] as const).map((table) =>
       db.deleteFrom(table).where('reference_id', 'not in', db.selectFrom('keys').select('id')),
     );

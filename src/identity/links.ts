@@ -1,7 +1,7 @@
 import { isoTime } from '../core/clock.ts';
 import { Fault } from '../core/fault.ts';
 import { digest, newId, newSecret } from '../core/ids.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { IdentityTables } from '../store/schema/identity.ts';
 import { type Change, guard, retryOnConflict } from '../store/store.ts';
 import type { Audit } from './audit.ts';
@@ -23,7 +23,7 @@ const LINK_KINDS = {
   reset: { page: '/invite', lifetimeMs: 24 * HOUR_MS, event: 'reset_link.created' },
 } as const;
 
-interface Parts {
+interface Dependencies {
   audit: Audit;
   members: Members;
   principals: Principals;
@@ -32,12 +32,12 @@ interface Parts {
 
 /** Single-use links that let someone sign in: the owner's sign-in link, invitations and password resets. */
 export class SignInLinks {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
   }
 
   async forOwner(caller: Caller, next?: string): Promise<NewLink> {
@@ -48,7 +48,7 @@ export class SignInLinks {
 
   async invite(caller: Caller, email: string, roles: Role[]): Promise<NewLink> {
     requireCanGrant(caller.principal, scopesOf(roles));
-    const existing = await this.#parts.members.list(caller.principal.space);
+    const existing = await this.#deps.members.list(caller.principal.space);
     if (existing.some((member) => member.email === email)) {
       throw new Fault('conflict', `${email} is already in this space.`, {
         next: [{ to: 'change what they may do', call: 'set_roles' }],
@@ -62,7 +62,7 @@ export class SignInLinks {
    * that the account has.
    */
   async forReset(caller: Caller, reference: string): Promise<NewLink> {
-    const { members } = this.#parts;
+    const { members } = this.#deps;
     const { principal } = caller;
     const person = await members.find(principal.space, reference);
     if (person.id === OWNER) {
@@ -94,22 +94,22 @@ export class SignInLinks {
   }
 
   withdraw(caller: Caller, { id, hash, target }: Link): Promise<void> {
-    const entry = this.#parts.audit.entry(caller, 'invitation.withdrawn', id, { email: target });
-    return this.#base.store.commit([this.#consume(hash), entry]);
+    const entry = this.#deps.audit.entry(caller, 'invitation.withdrawn', id, { email: target });
+    return this.#infra.store.commit([this.#consume(hash), entry]);
   }
 
   /** Validates and consumes the owner's sign-in link. */
   admitOwner(token: string): Promise<void> {
     return retryOnConflict(async () => {
       const { hash } = await this.#find(token, ['owner']);
-      await this.#base.store.commit([this.#consume(hash)]);
+      await this.#infra.store.commit([this.#consume(hash)]);
     });
   }
 
   async describe(token: string): Promise<Invitation> {
     const link = await this.#find(token, ['invitation', 'reset']);
     const { person, hasAccount } = await this.#findTarget(link);
-    const space = (await this.#parts.members.spacesOf(OWNER)).find(({ id }) => id === link.space);
+    const space = (await this.#deps.members.spacesOf(OWNER)).find(({ id }) => id === link.space);
     return {
       kind: link.kind,
       email: person?.email ?? link.target,
@@ -121,7 +121,7 @@ export class SignInLinks {
 
   /** Consumes an invitation or a reset link. */
   accept(token: string, given: { name?: string; password: string }): Promise<{ personId: string; space: string }> {
-    const { audit, members, signIns } = this.#parts;
+    const { audit, members, signIns } = this.#deps;
     return retryOnConflict(async () => {
       const link = await this.#find(token, ['invitation', 'reset']);
       const { person: known, hasAccount } = await this.#findTarget(link);
@@ -133,7 +133,7 @@ export class SignInLinks {
       const { id: personId, name, email } = person;
       const principal: Principal = { space: link.space, personId, name, email, scopes: new Set() };
       const caller: Caller = { principal, via: 'web', presence: 'direct' };
-      await this.#base.store.commit([
+      await this.#infra.store.commit([
         this.#consume(link.hash),
         ...changes,
         audit.entry(caller, isReset ? 'password.reset' : 'person.joined', personId, { link: link.id }),
@@ -149,8 +149,8 @@ export class SignInLinks {
     known: Person | undefined,
     hasAccount: boolean,
   ): Promise<{ person: Person; changes: Change[] }> {
-    const { members, signIns } = this.#parts;
-    const { db } = this.#base.store;
+    const { members, signIns } = this.#deps;
+    const { db } = this.#infra.store;
     const person = known && hasAccount ? known : { id: known?.id ?? newId('per'), name: given.name ?? email, email };
     // Require the existing password. The admin who created the invitation has seen the link, so the link alone must not
     // open an existing account.
@@ -165,7 +165,7 @@ export class SignInLinks {
   }
 
   async #findTarget({ kind, space, target }: Link): Promise<{ person?: Person; hasAccount: boolean }> {
-    const { members } = this.#parts;
+    const { members } = this.#deps;
     if (kind === 'reset') return { person: await members.find(space, target), hasAccount: true };
     const known = await members.findByEmail(target);
     if (!known) return { hasAccount: false };
@@ -173,7 +173,7 @@ export class SignInLinks {
   }
 
   async #create(caller: Caller, kind: Link['kind'], target: string, roles: Role[] = []): Promise<NewLink> {
-    const { store, clock, link } = this.#base;
+    const { store, clock, link } = this.#infra;
     const { space, personId } = caller.principal;
     const { page, lifetimeMs, event } = LINK_KINDS[kind];
     const token = newSecret(32);
@@ -195,7 +195,7 @@ export class SignInLinks {
         created_by: personId,
         expires_at,
       }),
-      this.#parts.audit.entry(caller, event, target, { link: id, roles: roles.length > 0 ? roles : undefined }),
+      this.#deps.audit.entry(caller, event, target, { link: id, roles: roles.length > 0 ? roles : undefined }),
     ]);
     // The token goes in the fragment, which is never sent to a server, a log or a mail scanner. The page reads it and
     // posts it.
@@ -211,12 +211,12 @@ export class SignInLinks {
   }
 
   #unexpired() {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     return store.db.selectFrom('sign_in_links').selectAll().where('expires_at', '>', clock.now());
   }
 
   #consume(hash: string): Change {
-    return guard(this.#base.store.db.deleteFrom('sign_in_links').where('hash', '=', hash));
+    return guard(this.#infra.store.db.deleteFrom('sign_in_links').where('hash', '=', hash));
   }
 }
 

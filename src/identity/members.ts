@@ -1,6 +1,6 @@
 import { isoTime } from '../core/clock.ts';
 import { Fault } from '../core/fault.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { type Change, guard, retryOnConflict } from '../store/store.ts';
 import type { Audit } from './audit.ts';
 import { type Caller, FIRST_SPACE, OWNER } from './caller.ts';
@@ -14,7 +14,7 @@ export const MEMBERS_CHANGED_TIMER = 'members-changed';
 export type Member = { id: string; name: string; email?: string; roles: Role[] };
 export type Membership = { id: string; name: string; roles: Role[] };
 
-interface Parts {
+interface Dependencies {
   audit: Audit;
   principals: Principals;
   keys: Keys;
@@ -22,17 +22,17 @@ interface Parts {
 
 /** Spaces, and who belongs to each with which roles. */
 export class Members {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
   }
 
   /** Creates the owner and the first space if the store is new. */
   async start(): Promise<void> {
-    const { store } = this.#base;
+    const { store } = this.#infra;
     await retryOnConflict(async () => {
       if ((await this.spacesOf(OWNER)).length > 0) return;
       await store.commit([this.upsertPerson({ id: OWNER, name: 'Owner' }), ...this.#insertSpace(FIRST_SPACE, 'Main')]);
@@ -41,8 +41,8 @@ export class Members {
 
   /** Inserts a new person, or updates the name of one who is returning. Conflicts if they already belong to a space. */
   upsertPerson({ id, name, email }: Omit<Member, 'roles'>): Change {
-    const { db } = this.#base.store;
-    const now = isoTime(this.#base.clock.now());
+    const { db } = this.#infra.store;
+    const now = isoTime(this.#infra.clock.now());
     return guard(
       db
         .insertInto('people')
@@ -57,12 +57,12 @@ export class Members {
   }
 
   async findByEmail(email: string): Promise<{ id: string; name: string } | undefined> {
-    const { db } = this.#base.store;
+    const { db } = this.#infra.store;
     return db.selectFrom('people').select(['id', 'name']).where('email', '=', email).executeTakeFirst();
   }
 
   async list(space: string): Promise<Member[]> {
-    const rows = await this.#base.store.db
+    const rows = await this.#infra.store.db
       .selectFrom('members')
       .innerJoin('people', 'people.id', 'members.person_id')
       .select(['id', 'name', 'email', 'roles'])
@@ -79,7 +79,7 @@ export class Members {
 
   /** Lists everyone who was ever removed from the space. Some may have joined again. */
   async former(space: string): Promise<Omit<Member, 'roles'>[]> {
-    const rows = await this.#base.store.db
+    const rows = await this.#infra.store.db
       .selectFrom('former_members')
       .innerJoin('people', 'people.id', 'former_members.person_id')
       .select(['id', 'name', 'email'])
@@ -93,8 +93,8 @@ export class Members {
    * pending asks.
    */
   changed(space: string): Change[] {
-    const { dispatch, clock } = this.#base;
-    return [...this.#parts.principals.changed(), ...dispatch.at(MEMBERS_CHANGED_TIMER, space, clock.now())];
+    const { dispatch, clock } = this.#infra;
+    return [...this.#deps.principals.changed(), ...dispatch.at(MEMBERS_CHANGED_TIMER, space, clock.now())];
   }
 
   /** By id or by email. */
@@ -109,7 +109,7 @@ export class Members {
 
   /** Oldest first. */
   async spacesOf(personId: string): Promise<Membership[]> {
-    const rows = await this.#base.store.db
+    const rows = await this.#infra.store.db
       .selectFrom('members')
       .innerJoin('spaces', 'spaces.id', 'members.space')
       .select(['id', 'name', 'roles'])
@@ -127,16 +127,16 @@ export class Members {
         throw new Fault('conflict', `There is already a space named "${name}". Choose another name.`);
       }
       const id = String(spaces.length + 1);
-      await this.#base.store.commit([
+      await this.#infra.store.commit([
         ...this.#insertSpace(id, name),
-        this.#parts.audit.entry(caller, 'space.created', id, { name }),
+        this.#deps.audit.entry(caller, 'space.created', id, { name }),
       ]);
       return { id, name };
     });
   }
 
   async setRoles(caller: Caller, reference: string, roles: Role[]): Promise<Member> {
-    const { store } = this.#base;
+    const { store } = this.#infra;
     const { space } = caller.principal;
     requireCanGrant(caller.principal, scopesOf(roles));
     const person = await this.findChangeable(space, reference);
@@ -149,7 +149,7 @@ export class Members {
           .where('person_id', '=', person.id),
       ),
       ...(roles.includes('admin') ? [] : [this.#withdrawLinksBy(person.id)]),
-      this.#parts.audit.entry(caller, 'person.roles_set', person.id, {
+      this.#deps.audit.entry(caller, 'person.roles_set', person.id, {
         email: person.email,
         from: person.roles,
         roles,
@@ -164,24 +164,24 @@ export class Members {
    * return.
    */
   async remove(caller: Caller, reference: string): Promise<{ id: string }> {
-    const { db } = this.#base.store;
+    const { db } = this.#infra.store;
     const { space } = caller.principal;
     const { id, email } = await this.findChangeable(space, reference);
     const stillMember = db.selectFrom('members').select('person_id').where('person_id', '=', id);
-    await this.#base.store.commit([
+    await this.#infra.store.commit([
       guard(db.deleteFrom('members').where('space', '=', space).where('person_id', '=', id)),
       db
         .insertInto('former_members')
         .values({ space, person_id: id })
         .onConflict((conflict) => conflict.doNothing()),
       db.deleteFrom('keys').where('space', '=', space).where('person_id', '=', id),
-      ...this.#parts.keys.deleteOrphanedTokens(),
+      ...this.#deps.keys.deleteOrphanedTokens(),
       this.#withdrawLinksBy(id),
       db.deleteFrom('sign_in_links').where('target', '=', id),
       ...(['passwords', 'sign_ins'] as const).map((table) =>
         db.deleteFrom(table).where('user_id', '=', id).where('user_id', 'not in', stillMember),
       ),
-      this.#parts.audit.entry(caller, 'person.removed', id, { email }),
+      this.#deps.audit.entry(caller, 'person.removed', id, { email }),
       ...this.changed(space),
     ]);
     return { id };
@@ -199,11 +199,11 @@ export class Members {
 
   /** Deletes the links that this person created, so that a former admin cannot regain access through one. */
   #withdrawLinksBy(personId: string): Change {
-    return this.#base.store.db.deleteFrom('sign_in_links').where('created_by', '=', personId);
+    return this.#infra.store.db.deleteFrom('sign_in_links').where('created_by', '=', personId);
   }
 
   #insertSpace(id: string, name: string): Change[] {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     return [
       store.db.insertInto('spaces').values({ id, name, created_at: clock.now() }),
       store.db.insertInto('members').values({ space: id, person_id: OWNER, roles: 'admin' }),

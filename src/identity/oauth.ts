@@ -3,7 +3,7 @@ import { isoTime } from '../core/clock.ts';
 import { Fault } from '../core/fault.ts';
 import { digest, newId } from '../core/ids.ts';
 import { quote } from '../core/json.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Auth } from './auth.ts';
 import { type Caller, type Principal, SCOPES, type Scope } from './caller.ts';
 import { type DocumentLookup, documentLookup, type GuardedGet } from './client-documents.ts';
@@ -42,7 +42,7 @@ export interface ConsentRequest {
   get: GuardedGet;
 }
 
-interface Parts {
+interface Dependencies {
   auth(): Promise<Auth>;
   keys: Keys;
   principals: Principals;
@@ -53,23 +53,23 @@ interface Parts {
  * holds the client's scopes.
  */
 export class Oauth {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
   }
 
   async principalOf(accessToken: string): Promise<Principal | undefined> {
-    const token = await this.#base.store.db
+    const token = await this.#infra.store.db
       .selectFrom('oauth_access_token')
       .select('reference_id')
       .where('token', '=', digest(accessToken.slice(ACCESS_TOKEN_PREFIX.length)))
       .where('expires_at', '>', isoTime(Date.now()))
       .where('revoked', 'is', null)
       .executeTakeFirst();
-    return token?.reference_id ? this.#parts.principals.ofKey('id', token.reference_id) : undefined;
+    return token?.reference_id ? this.#deps.principals.ofKey('id', token.reference_id) : undefined;
   }
 
   /** Handles a request to one of the OAuth protocol endpoints. */
@@ -100,7 +100,7 @@ export class Oauth {
     if (accept) {
       const { name, redirect_host } = await this.#describe(request.query);
       const key = { id, name: `${name} (${redirect_host})`, scopes };
-      await this.#base.store.commit(this.#parts.keys.insert(caller, key, null));
+      await this.#infra.store.commit(this.#deps.keys.insert(caller, key, null));
     }
     const body = JSON.stringify({ accept, oauth_query: signed });
     return consentKey.run(id, () => this.#fetchRedirectUrl('consent', request.cookie, body));
@@ -123,20 +123,20 @@ export class Oauth {
         if (lookup.failure) throw unusableDocumentFault(query.get('client_id'), lookup.failure);
       }),
     );
-    if (next.href.startsWith(this.#base.link('/consent?')) && !next.searchParams.has('error'))
+    if (next.href.startsWith(this.#infra.link('/consent?')) && !next.searchParams.has('error'))
       return next.search.slice(1);
     throw invalidRequestFault(next.searchParams.get('error_description'));
   }
 
   #isOwnResource(resource: string): boolean {
     if (!URL.canParse(resource)) return false;
-    const [asked, own] = [new URL(resource), new URL(this.#base.link('/mcp'))];
+    const [asked, own] = [new URL(resource), new URL(this.#infra.link('/mcp'))];
     if (isLoopbackName(asked.hostname) && isLoopbackName(own.hostname)) asked.hostname = own.hostname;
     return `${asked.href}/`.startsWith(`${own.href}/`);
   }
 
   async #describe(query: URLSearchParams): Promise<OauthClient> {
-    const client = await this.#base.store.db
+    const client = await this.#infra.store.db
       .selectFrom('oauth_client')
       .select('name')
       .where('client_id', '=', query.get('client_id'))
@@ -150,7 +150,7 @@ export class Oauth {
   }
 
   async #fetchRedirectUrl(endpoint: string, cookie: string, body?: string): Promise<string> {
-    const { origin } = new URL(this.#base.link(''));
+    const { origin } = new URL(this.#infra.link(''));
     const response = await this.#send(endpoint, {
       method: body === undefined ? 'GET' : 'POST',
       headers: { cookie, origin, accept: 'application/json', 'content-type': 'application/json' },
@@ -162,8 +162,8 @@ export class Oauth {
   }
 
   async #send(endpoint: string, request: RequestInit): Promise<Response> {
-    const auth = await this.#parts.auth();
-    return auth.handler(new Request(this.#base.link(`/auth/oauth2/${endpoint}`), request));
+    const auth = await this.#deps.auth();
+    return auth.handler(new Request(this.#infra.link(`/auth/oauth2/${endpoint}`), request));
   }
 
   /**
@@ -171,9 +171,9 @@ export class Oauth {
    * It uses the system clock, as better-auth does.
    */
   #deleteExpired(): Promise<void> {
-    const { db } = this.#base.store;
+    const { db } = this.#infra.store;
     const now = Date.now();
-    return this.#base.store.commit([
+    return this.#infra.store.commit([
       ...(['oauth_code', 'oauth_access_token', 'oauth_refresh_token'] as const).map((table) =>
         db.deleteFrom(table).where('expires_at', '<', isoTime(now)),
       ),

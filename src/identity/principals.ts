@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { digest } from '../core/ids.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Change } from '../store/store.ts';
 import type { Principal } from './caller.ts';
 import { isGranted, parseRoles, scopesOf } from './roles.ts';
@@ -12,21 +12,21 @@ const TOPIC = 'principals';
  * Any change to people, roles or keys clears the whole cache in every process.
  */
 export class Principals {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   // The cache holds promises, so clearing it also discards a read that was in flight during the change.
   readonly #cache = new LRUCache<string, Promise<Principal | undefined>>({ max: 10_000 });
 
-  constructor(base: Base) {
-    this.#base = base;
+  constructor(infra: Infrastructure) {
+    this.#infra = infra;
     const clear = (): void => this.#cache.clear();
-    base.dispatch.invalidates(TOPIC, { delete: clear, clear });
+    infra.dispatch.invalidates(TOPIC, { delete: clear, clear });
   }
 
   /**
    * Include these changes in every commit that changes or removes a person, their roles or a key. They clear the cache.
    */
   changed(): Change[] {
-    return this.#base.dispatch.publish(TOPIC, '');
+    return this.#infra.dispatch.publish(TOPIC, '');
   }
 
   /** Resolves a person in `space`, or by default in the oldest space that they belong to. */
@@ -37,7 +37,7 @@ export class Principals {
   /** A key's effective scopes are those that it was granted and that its person's roles still allow. */
   ofKey(by: 'token' | 'id', value: string): Promise<Principal | undefined> {
     return this.#cached(`${by}:${value}`, async () => {
-      const keys = this.#base.store.db.selectFrom('keys').selectAll();
+      const keys = this.#infra.store.db.selectFrom('keys').selectAll();
       const key = await keys
         .where((where) => where.and(by === 'id' ? { id: value } : { hash: digest(value) }))
         .executeTakeFirst();
@@ -54,7 +54,7 @@ export class Principals {
   }
 
   async #readPerson(personId: string, space: string | undefined): Promise<Principal | undefined> {
-    let query = this.#base.store.db
+    let query = this.#infra.store.db
       .selectFrom('members')
       .innerJoin('people', 'people.id', 'members.person_id')
       .innerJoin('spaces', 'spaces.id', 'members.space')
@@ -68,7 +68,7 @@ export class Principals {
   }
 
   async #cached(id: string, read: () => Promise<Principal | undefined>): Promise<Principal | undefined> {
-    await this.#base.dispatch.catchUp();
+    await this.#infra.dispatch.catchUp();
     const known = this.#cache.get(id);
     if (known) return known;
     const reading = read();

@@ -1,5 +1,5 @@
 import { Fault } from '../core/fault.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Audit } from './audit.ts';
 import { type Caller, OWNER, type Principal } from './caller.ts';
 import type { Identity } from './identity.ts';
@@ -11,10 +11,10 @@ export interface ProfileChange {
   current_password?: string;
 }
 
-type Parts = Pick<Base, 'store'> & { identity: Identity; audit: Audit };
+type Dependencies = Pick<Infrastructure, 'store'> & { identity: Identity; audit: Audit };
 
-export async function updateProfile(parts: Parts, caller: Caller, change: ProfileChange): Promise<void> {
-  const { store, identity, audit } = parts;
+export async function updateProfile(deps: Dependencies, caller: Caller, change: ProfileChange): Promise<void> {
+  const { store, identity, audit } = deps;
   const { principal } = caller;
   const { name = principal.name, email = principal.email, password } = change;
   if (principal.key !== undefined) {

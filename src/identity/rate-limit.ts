@@ -1,7 +1,7 @@
 import { isFromFuture } from '../core/clock.ts';
 import { Fault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { guard, retryOnConflict } from '../store/store.ts';
 
 /**
@@ -9,13 +9,17 @@ import { guard, retryOnConflict } from '../store/store.ts';
  * processes.
  */
 export class RateLimit {
-  readonly #base: Pick<Base, 'store' | 'clock'>;
+  readonly #infra: Pick<Infrastructure, 'store' | 'clock'>;
   readonly #name: string;
   readonly #attempts: number;
   readonly #windowMs: number;
 
-  constructor(base: Pick<Base, 'store' | 'clock'>, name: string, rate: { attempts: number; seconds: number }) {
-    this.#base = base;
+  constructor(
+    infra: Pick<Infrastructure, 'store' | 'clock'>,
+    name: string,
+    rate: { attempts: number; seconds: number },
+  ) {
+    this.#infra = infra;
     this.#name = name;
     this.#attempts = rate.attempts;
     this.#windowMs = rate.seconds * 1000;
@@ -26,7 +30,7 @@ export class RateLimit {
    * exceed the limit.
    */
   take(key: string): Promise<void> {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const id = this.#idOf(key);
     return retryOnConflict(async () => {
       const now = clock.now();
@@ -58,7 +62,7 @@ export class RateLimit {
 
   /** Removes one attempt from the count, because it succeeded. */
   refund(key: string): Promise<void> {
-    const { store } = this.#base;
+    const { store } = this.#infra;
     return store.commit([
       store.db
         .updateTable('attempts')

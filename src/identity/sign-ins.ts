@@ -1,7 +1,7 @@
 import { isoTime } from '../core/clock.ts';
 import { Fault, Outage } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Change } from '../store/store.ts';
 import type { Auth } from './auth.ts';
 import { RateLimit } from './rate-limit.ts';
@@ -13,14 +13,14 @@ export type Cookies = string[];
 
 /** Passwords, and the sign-ins that browsers hold as cookies. */
 export class SignIns {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #auth: () => Promise<Auth>;
   readonly #guesses: RateLimit;
 
-  constructor(base: Base, auth: () => Promise<Auth>) {
-    this.#base = base;
+  constructor(infra: Infrastructure, auth: () => Promise<Auth>) {
+    this.#infra = infra;
     this.#auth = auth;
-    this.#guesses = new RateLimit(base, 'password', { attempts: 10, seconds: 15 * 60 });
+    this.#guesses = new RateLimit(infra, 'password', { attempts: 10, seconds: 15 * 60 });
   }
 
   async find(cookie: string): Promise<{ id: string; personId: string } | undefined> {
@@ -34,7 +34,7 @@ export class SignIns {
 
   /** Starts a browser sign-in. The caller must already have authenticated the person. */
   async begin(personId: string): Promise<Cookies> {
-    const { store } = this.#base;
+    const { store } = this.#infra;
     await store.commit([store.db.deleteFrom('sign_ins').where('expires_at', '<', isoTime(Date.now()))]);
     const auth = await this.#auth();
     const { headers } = await auth.api.signInAs({ body: { id: personId }, returnHeaders: true });
@@ -42,7 +42,7 @@ export class SignIns {
   }
 
   async end(cookie: string): Promise<Cookies> {
-    const { store } = this.#base;
+    const { store } = this.#infra;
     const signIn = await this.find(cookie);
     // better-auth reports success even when it could not delete the sign-in.
     if (signIn) await store.commit([store.db.deleteFrom('sign_ins').where('id', '=', signIn.id)]);
@@ -57,7 +57,7 @@ export class SignIns {
    */
   verify(email: string, password: string): Promise<string> {
     return this.#guesses.countFailure(email, async () => {
-      const stored = await this.#base.store.db
+      const stored = await this.#infra.store.db
         .selectFrom('passwords')
         .innerJoin('people', 'people.id', 'passwords.user_id')
         .select(['user_id', 'password'])
@@ -74,7 +74,7 @@ export class SignIns {
   }
 
   async hasPassword(personId: string): Promise<boolean> {
-    const { db } = this.#base.store;
+    const { db } = this.#infra.store;
     return Boolean(await db.selectFrom('passwords').select('id').where('user_id', '=', personId).executeTakeFirst());
   }
 
@@ -84,9 +84,9 @@ export class SignIns {
     if (password.length < min || password.length > max) {
       throw new Fault('invalid_request', `A password has ${min} to ${max} characters. Choose another.`);
     }
-    const { db } = this.#base.store;
+    const { db } = this.#infra.store;
     const { password: hasher } = await (await this.#auth()).$context;
-    const now = isoTime(this.#base.clock.now());
+    const now = isoTime(this.#infra.clock.now());
     return [
       db.deleteFrom('passwords').where('user_id', '=', personId),
       db.insertInto('passwords').values({

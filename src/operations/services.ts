@@ -15,7 +15,7 @@ import type { Audit } from '../identity/audit.ts';
 import type { Interface } from '../identity/caller.ts';
 import type { Identity } from '../identity/identity.ts';
 import type { Resolver } from '../parameters/resolver.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { Triggers } from '../triggers/triggers.ts';
 import type { Upkeep } from '../upkeep/upkeep.ts';
@@ -23,7 +23,7 @@ import type { Checker } from '../workflows/check.ts';
 import type { Workflows } from '../workflows/workflows.ts';
 
 /** The parts of a server that handlers use. `server/wiring.ts` makes them. */
-export interface Services extends Base {
+export interface Services extends Infrastructure {
   readonly secrets: Secrets;
   readonly audit: Audit;
   readonly identity: Identity;

@@ -1,12 +1,12 @@
 import type { Capability, Field, FieldType, Option } from '../apps/app.ts';
-import type { Connected } from '../apps/caller.ts';
+import type { ConnectedApp } from '../apps/caller.ts';
 import type { Json } from '../core/json.ts';
-import type { GivenValues } from './given.ts';
+import type { ParameterInputs } from './given.ts';
 
 export interface ResolveRequest {
-  connected: Connected;
+  connected: ConnectedApp;
   capability: Capability;
-  input: GivenValues;
+  input: ParameterInputs;
   /**
    * Why the parameters are being resolved:
    * - `discover`: an author is exploring. A template stands for a future value, and empty dropdowns get a preview of

@@ -1,7 +1,7 @@
 import { isGroup, type Option, type Parameter } from '../apps/app.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { ResolvedField } from './field.ts';
-import { type Given, hasTemplate, isInputObject } from './given.ts';
+import { hasTemplate, isInputObject, type ParameterInput } from './given.ts';
 import { shownOption } from './options.ts';
 
 /** A step's values in two forms: `input` has plain values under flat keys, and `params` is nested as in a source. */
@@ -11,7 +11,7 @@ export type ParameterForms = { input: JsonObject; params: JsonObject };
 export function toParameterForms(
   parameters: readonly Parameter[],
   fields: readonly ResolvedField[],
-  given: ReadonlyMap<string, Given>,
+  given: ReadonlyMap<string, ParameterInput>,
 ): ParameterForms {
   const plain = new Map(given as Map<string, Json>);
   const source = new Map(plain);

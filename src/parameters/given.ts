@@ -8,7 +8,7 @@ export type Escape = 'html' | NonNullable<Field['escape']>;
  * A template in a running step. Rendering is deferred until its field is known, because the field determines the
  * escaping.
  */
-export abstract class Deferred {
+export abstract class DeferredValue {
   /**
    * Throws `missing_value` if the template refers to a value that does not exist. Only a heavy template gives a promise:
    * it goes on in slices, so that it does not hold the event loop.
@@ -20,7 +20,7 @@ export abstract class Deferred {
  * One member of an object that a single template produced for a whole group of fields. It is data, so it is escaped
  * like any inserted value.
  */
-export class InsertedValue extends Deferred {
+export class InsertedValue extends DeferredValue {
   readonly #value: Json;
 
   constructor(value: Json) {
@@ -34,22 +34,22 @@ export class InsertedValue extends Deferred {
 }
 
 /** A parameter's value before resolution: JSON that may contain templates at any depth. */
-export type Given = Json | Deferred | Given[] | { [key: string]: Given | undefined };
-export type GivenValues = { readonly [key: string]: Given | undefined };
+export type ParameterInput = Json | DeferredValue | ParameterInput[] | { [key: string]: ParameterInput | undefined };
+export type ParameterInputs = { readonly [key: string]: ParameterInput | undefined };
 
-export function isInputObject(value: unknown): value is GivenValues {
-  return isObject(value) && !(value instanceof Deferred);
+export function isInputObject(value: unknown): value is ParameterInputs {
+  return isObject(value) && !(value instanceof DeferredValue);
 }
 
 /**
  * Renders every template in `given`. `escaping` applies only if `given` itself is a template, since a nested template
  * produces a separate value. The result is a promise only if one of the templates is heavy.
  */
-export function fill(given: Given | undefined, variables: object, escaping?: Escape): Json | Promise<Json> {
-  if (given instanceof Deferred) return given.fill(variables, escaping);
+export function fill(given: ParameterInput | undefined, variables: object, escaping?: Escape): Json | Promise<Json> {
+  if (given instanceof DeferredValue) return given.fill(variables, escaping);
   if (typeof given !== 'object' || given === null) return given ?? null;
   // Copying first is faster than adding keys one by one, and also keeps a key named `__proto__` as an ordinary key.
-  const copy = (Array.isArray(given) ? [...given] : { ...given }) as Record<string, Given | undefined>;
+  const copy = (Array.isArray(given) ? [...given] : { ...given }) as Record<string, ParameterInput | undefined>;
   const keys = Object.keys(copy);
   for (let index = 0; index < keys.length; index++) {
     const key = keys[index] as string;
@@ -62,7 +62,7 @@ export function fill(given: Given | undefined, variables: object, escaping?: Esc
 
 /** Finishes `fill` once the first of `keys` has proved heavy. The order is kept, so the first fault is the one reported. */
 async function fillRest(
-  copy: Record<string, Given | undefined>,
+  copy: Record<string, ParameterInput | undefined>,
   keys: readonly string[],
   first: Promise<Json>,
   variables: object,

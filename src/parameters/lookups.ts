@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { AppContext, Field, FieldGroup, Option } from '../apps/app.ts';
-import type { AppCaller, Connected } from '../apps/caller.ts';
+import type { AppCaller, ConnectedApp } from '../apps/caller.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 
@@ -13,7 +13,7 @@ interface CachedLookup {
 }
 
 export interface LookupRequest {
-  connected: Connected;
+  connected: ConnectedApp;
   /** The values of the parameters that this lookup depends on. */
   values: JsonObject;
   /** Ignore a cached result from before this `performance.now()` time. */

@@ -15,14 +15,14 @@ import { didYouMean, nearest } from '../core/suggest.ts';
 import { coerce, ValidationError } from './coerce.ts';
 import { type InvalidField, type ResolvedField, type ResolveRequest, usesDefault } from './field.ts';
 import {
-  Deferred,
+  DeferredValue,
   type Escape,
   fill,
-  type Given,
   hasTemplate,
   InsertedValue,
   insertsIntoJson,
   isInputObject,
+  type ParameterInput,
 } from './given.ts';
 import type { LookupRequest, Lookups } from './lookups.ts';
 import { isOptionForm, matchOption } from './options.ts';
@@ -47,7 +47,7 @@ export class Resolution {
    * The input, with group members under flat keys. Unresolved values are copied from here to the result, so none is
    * dropped.
    */
-  readonly given = new Map<string, Given>();
+  readonly given = new Map<string, ParameterInput>();
   /** True if a value or key was not found in a lookup's result. That result may have come from the cache. */
   mayBeStale = false;
 
@@ -110,7 +110,7 @@ export class Resolution {
 
   async #flatten(parameters: readonly Parameter[]): Promise<void> {
     for (const parameter of parameters) if (isGroup(parameter)) this.#groups.add(parameter.key);
-    const add = (key: string, value: Given | undefined): void => {
+    const add = (key: string, value: ParameterInput | undefined): void => {
       if (this.given.has(key)) this.#reject(key, new ValidationError('is given twice, flat and nested. Keep one.'));
       if (value !== undefined) this.given.set(key, value);
     };
@@ -119,7 +119,7 @@ export class Resolution {
         add(key, value);
         continue;
       }
-      const isInserted = value instanceof Deferred;
+      const isInserted = value instanceof DeferredValue;
       const members = (isInserted ? await this.#fill(value) : value) ?? {};
       if (!isInputObject(members)) this.#reject(key, new ValidationError('needs an object of name → value.'));
       else {
@@ -134,7 +134,7 @@ export class Resolution {
     return this.#request.purpose !== 'run' && typeof value === 'string' && hasTemplate(value);
   }
 
-  #fill(value: Given, escaping?: Escape): Json | Promise<Json> {
+  #fill(value: ParameterInput, escaping?: Escape): Json | Promise<Json> {
     return fill(value, this.#request.variables ?? {}, escaping);
   }
 
@@ -229,7 +229,7 @@ export class Resolution {
     if (given === undefined || !this.#request.variables) return this.#withDefault(resolved, given as Json | undefined);
     const onFailure = (error: unknown): ReadValue => {
       if (!isFault(error, 'missing_value')) throw error;
-      const isLeftOut = error.details?.whole && given instanceof Deferred && !field.required && !field.filter;
+      const isLeftOut = error.details?.whole && given instanceof DeferredValue && !field.required && !field.filter;
       return isLeftOut
         ? this.#withDefault(resolved, undefined)
         : new ValidationError(`cannot be filled in: ${error.message}`);

@@ -1,9 +1,9 @@
 import type { Capability } from '../apps/app.ts';
-import type { Connected } from '../apps/caller.ts';
+import type { ConnectedApp } from '../apps/caller.ts';
 import { Fault } from '../core/fault.ts';
 import type { JsonObject } from '../core/json.ts';
 import type { ResolveRequest } from './field.ts';
-import type { GivenValues } from './given.ts';
+import type { ParameterInputs } from './given.ts';
 import type { Lookups } from './lookups.ts';
 import { Resolution } from './resolution.ts';
 
@@ -29,9 +29,9 @@ export class Resolver {
 
   /** Returns the values to call an action or trigger with, or throws a fault that lists their problems. */
   async values(
-    connected: Connected,
+    connected: ConnectedApp,
     capability: Capability,
-    input: GivenValues,
+    input: ParameterInputs,
     variables?: object,
   ): Promise<JsonObject> {
     const resolution = await this.resolve({ connected, capability, input, variables, purpose: 'run' });

@@ -22,7 +22,7 @@ import { Lookups } from '../parameters/lookups.ts';
 import { Resolver } from '../parameters/resolver.ts';
 import type { StepModule } from '../steps/define.ts';
 import * as stepModules from '../steps/index.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { Runs } from '../store/runs/runs.ts';
 import { failureNotifyOfRun } from '../triggers/failures.ts';
 import { Triggers } from '../triggers/triggers.ts';
@@ -41,25 +41,25 @@ export interface Extensions {
  * Constructs every service in dependency order. Each receives all the earlier ones, and its constructor's type lists
  * those that it uses.
  */
-export function createServices(base: Base, extensions: Extensions = {}): Services {
+export function createServices(infra: Infrastructure, extensions: Extensions = {}): Services {
   const stepKinds: StepModule[] = [...Object.values(stepModules), ...(extensions.stepKinds ?? [])];
-  const secrets = Secrets.load(base.settings);
-  const audit = new Audit(base);
-  const connections = new Connections(base, secrets);
-  const identity = new Identity(base, { audit, secrets });
-  const apps = new Apps(base, { connections, secrets }, extensions.apps);
-  const appCaller = new AppCaller(base, { connections });
+  const secrets = Secrets.load(infra.settings);
+  const audit = new Audit(infra);
+  const connections = new Connections(infra, secrets);
+  const identity = new Identity(infra, { audit, secrets });
+  const apps = new Apps(infra, { connections, secrets }, extensions.apps);
+  const appCaller = new AppCaller(infra, { connections });
   const resolver = new Resolver(new Lookups(appCaller));
-  const runs = new Runs(base);
-  const asks = new Asks(base, { runs, audit });
+  const runs = new Runs(infra);
+  const asks = new Asks(infra, { runs, audit });
   const foundation = { secrets, audit, identity, connections, apps, appCaller, resolver, runs, asks };
 
-  const engine = new Engine(base, foundation);
-  const decider = new Decider(base, foundation);
-  const notices = new Notices(base, { ...foundation, decider });
-  const effects = new Effects(base, foundation);
-  const workflows = new Workflows(base, new StepKinds(stepKinds));
-  const announcer = new Announcer(base, {
+  const engine = new Engine(infra, foundation);
+  const decider = new Decider(infra, foundation);
+  const notices = new Notices(infra, { ...foundation, decider });
+  const effects = new Effects(infra, foundation);
+  const workflows = new Workflows(infra, new StepKinds(stepKinds));
+  const announcer = new Announcer(infra, {
     ...foundation,
     notices,
     failureNotifyOf: (id) => failureNotifyOfRun({ runs, workflows }, id),
@@ -69,20 +69,20 @@ export function createServices(base: Base, extensions: Extensions = {}): Service
     workflows,
     findAgent: (space, reference) => agents.keyOf(space, reference),
   });
-  const interpreter = definePrograms(base, { ...foundation, engine, effects, workflows });
+  const interpreter = definePrograms(infra, { ...foundation, engine, effects, workflows });
   const execution = { ...foundation, decider, notices, announcer, effects, workflows, checker, engine, interpreter };
 
-  const agents: Agents = new Agents(base, {
+  const agents: Agents = new Agents(infra, {
     ...execution,
     // A model's parameter tools are the operations themselves.
     invoke: (caller: Caller, name: string, input: unknown) => invoke(services, caller, name, input),
   });
-  const all = { ...execution, agents, triggers: new Triggers(base, execution) };
+  const all = { ...execution, agents, triggers: new Triggers(infra, execution) };
   const services: Services = {
-    ...base,
+    ...infra,
     ...all,
-    gateway: new Gateway(base, all),
-    upkeep: new Upkeep(base, all),
+    gateway: new Gateway(infra, all),
+    upkeep: new Upkeep(infra, all),
     fit: (result, reader) => fitResult(result, limitFor(reader)),
   };
   interpreter.defineSteps(stepKinds, services);

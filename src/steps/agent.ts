@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { exampleAnswers, questionsSource } from '../asks/questions.ts';
+import { exampleAnswers, questionListSchema } from '../asks/questions.ts';
 import { Fault } from '../core/fault.ts';
 import { asText } from '../core/json.ts';
-import type { Given } from '../parameters/given.ts';
+import type { ParameterInput } from '../parameters/given.ts';
 import { defineStep, type RunContext } from './define.ts';
 
 type Begun = { agent: string; version: number; text: string };
@@ -12,7 +12,7 @@ export const agent = defineStep({
   key: 'agent',
   label: 'Agent',
   icon: 'bot',
-  schema: { agent: z.strictObject({ name: z.string(), input: z.string(), result: questionsSource.optional() }) },
+  schema: { agent: z.strictObject({ name: z.string(), input: z.string(), result: questionListSchema.optional() }) },
 
   read: ({ agent }, reader) => ({
     name: reader.target('agent', agent.name, ['agent']).name,
@@ -41,7 +41,7 @@ export const agent = defineStep({
 });
 
 /** Stores the agent's version and the message, since the agent may be edited while the step waits for a person. */
-async function begin(input: Given, context: RunContext): Promise<Begun> {
+async function begin(input: ParameterInput, context: RunContext): Promise<Begun> {
   const { execution, path, frame, services, targetKey: key, storedInput } = context;
   if (storedInput !== undefined) return (await execution.load(storedInput)) as Begun;
   const text = asText(await context.fill(input));

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Fault, isFault } from '../core/fault.ts';
 import { type Json, quote } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
-import { fill, type Given, hasTemplate } from '../parameters/given.ts';
+import { fill, hasTemplate, type ParameterInput } from '../parameters/given.ts';
 import { lengthOf } from '../store/values/packed.ts';
 import { GLOBAL_NAMES } from '../workflows/references.ts';
 import { anyValue, identifier, stepList } from '../workflows/schema.ts';
@@ -105,7 +105,7 @@ function tooManyItems({ length }: readonly unknown[]): string {
 }
 
 /** What `items` is without a run's data: a written list, or the value of a template such as `(1..10)`. */
-async function constantValueOf(items: Given): Promise<unknown> {
+async function constantValueOf(items: ParameterInput): Promise<unknown> {
   if (!(items instanceof Template) || items.references().length > 0) return items;
   try {
     return await fill(items, {});

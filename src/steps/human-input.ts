@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Question, questionsSource } from '../asks/questions.ts';
+import { type Question, questionListSchema } from '../asks/questions.ts';
 import { Fault } from '../core/fault.ts';
 import { asText, isObject, type Json, type JsonObject, quote, stringifyJson } from '../core/json.ts';
 import { askKeys } from '../workflows/schema.ts';
@@ -11,7 +11,7 @@ export const humanInput = defineStep({
   key: 'human_input',
   label: 'Human input',
   icon: 'question',
-  schema: { human_input: z.strictObject({ title: z.string(), questions: questionsSource, ...askKeys }) },
+  schema: { human_input: z.strictObject({ title: z.string(), questions: questionListSchema, ...askKeys }) },
   failureKeys: ['on_error'],
 
   read: ({ human_input: input }, reader) => ({

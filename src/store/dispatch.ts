@@ -26,14 +26,14 @@ export interface DispatchParts {
 export abstract class Dispatch {
   /** This process, as the `owner` of the runs that it steps. */
   readonly worker = newId('worker');
-  protected readonly parts: DispatchParts;
+  protected readonly deps: DispatchParts;
   readonly timers: Timers;
   readonly #handlers = new Map<string, Handler>();
   readonly #subscribers = new EventEmitter().setMaxListeners(0);
 
-  constructor(parts: DispatchParts) {
-    this.parts = parts;
-    this.timers = new Timers({ ...parts, worker: this.worker, fire: (kind, id) => this.deliver(kind, id) });
+  constructor(deps: DispatchParts) {
+    this.deps = deps;
+    this.timers = new Timers({ ...deps, worker: this.worker, fire: (kind, id) => this.deliver(kind, id) });
   }
 
   /** Whether the process that owns a run is still running. */

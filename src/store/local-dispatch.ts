@@ -21,12 +21,12 @@ export class LocalDispatch extends Dispatch {
   }
 
   async start(): Promise<void> {
-    const { db } = this.parts.store;
+    const { db } = this.deps.store;
     const claimed = await db.selectFrom('timers').select('id').where('owner', '<>', HELD).limit(1).execute();
     if (claimed.length > 0)
-      await this.parts.store.commit([db.updateTable('timers').set({ owner: null }).where('owner', '<>', HELD)]);
+      await this.deps.store.commit([db.updateTable('timers').set({ owner: null }).where('owner', '<>', HELD)]);
     this.#isStarted = true;
-    for (const id of await listRunnableRuns(this.parts.store)) this.#wake(id);
+    for (const id of await listRunnableRuns(this.deps.store)) this.#wake(id);
     this.timers.check();
   }
 
@@ -38,7 +38,7 @@ export class LocalDispatch extends Dispatch {
   #wake(run: string): void {
     if (!this.#isStarted) return;
     this.deliver('run', run).catch((error) => {
-      this.parts.log.error({ err: error, run }, 'A run could not be woken, and will be tried again');
+      this.deps.log.error({ err: error, run }, 'A run could not be woken, and will be tried again');
       setTimeout(() => this.#wake(run), RETRY_MS).unref();
     });
   }

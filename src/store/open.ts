@@ -8,8 +8,10 @@ import { migrate } from './migrate.ts';
 import { openSqlite, SQLITE_FILE } from './sqlite/database.ts';
 import { Store } from './store.ts';
 
+export type Base = Infrastructure;
+
 /** The low-level services that every part of the server depends on. */
-export interface Base {
+export interface Infrastructure {
   readonly settings: Settings;
   readonly clock: Clock;
   readonly log: Log;
@@ -41,11 +43,11 @@ export async function openMigratedStore(settings: Settings, format?: number): Pr
 }
 
 export async function openStore(
-  parts: Pick<Base, 'settings' | 'clock' | 'log'>,
-): Promise<Pick<Base, 'store' | 'dispatch'>> {
-  const store = await openMigratedStore(parts.settings);
-  const url = parts.settings.get('database_url');
-  if (!url) return { store, dispatch: new LocalDispatch({ ...parts, store }) };
+  infra: Pick<Infrastructure, 'settings' | 'clock' | 'log'>,
+): Promise<Pick<Infrastructure, 'store' | 'dispatch'>> {
+  const store = await openMigratedStore(infra.settings);
+  const url = infra.settings.get('database_url');
+  if (!url) return { store, dispatch: new LocalDispatch({ ...infra, store }) };
   const { PostgresDispatch } = await import('./postgres/dispatch.ts');
-  return { store, dispatch: await new PostgresDispatch(url, { ...parts, store }).open() };
+  return { store, dispatch: await new PostgresDispatch(url, { ...infra, store }).open() };
 }

@@ -1,6 +1,6 @@
 import type { AppContext, EffectClass, Trigger, TriggerEvent } from '../apps/app.ts';
 import { type Apps, requireTrigger } from '../apps/apps.ts';
-import type { AppCaller, Connected } from '../apps/caller.ts';
+import type { AppCaller, ConnectedApp } from '../apps/caller.ts';
 import { policyDemand } from '../asks/policy.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
@@ -9,7 +9,7 @@ import { LIMITS } from '../core/limits.ts';
 import type { Engine } from '../engine/engine.ts';
 import { workflowRun } from '../engine/programs.ts';
 import type { Resolver } from '../parameters/resolver.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { findTakenKeys } from '../store/runs/lists.ts';
 import type { WatchRow } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
@@ -21,13 +21,13 @@ import type { Watches } from './watches.ts';
 
 /** An app's trigger, with its connection and resolved parameters. */
 export interface ResolvedTrigger {
-  connected: Connected;
+  connected: ConnectedApp;
   name: string;
   trigger: Trigger;
   values: JsonObject;
 }
 
-interface Parts {
+interface Dependencies {
   apps: Apps;
   appCaller: AppCaller;
   resolver: Resolver;
@@ -56,7 +56,7 @@ export function watchDigestOf({ connected, name, values }: ResolvedTrigger): str
  * Throws if the ask policy would require approval. A trigger works outside any run, so there is nothing to pause while
  * a person decides.
  */
-export function requireNoApprovalNeeded({ connection }: Connected, effect: EffectClass): void {
+export function requireNoApprovalNeeded({ connection }: ConnectedApp, effect: EffectClass): void {
   if (policyDemand(connection.policy, effect, 'workflow') === 'nothing') return;
   throw new Fault(
     'policy_forbids',
@@ -66,17 +66,17 @@ export function requireNoApprovalNeeded({ connection }: Connected, effect: Effec
 
 /** The code shared by polled and subscribed app triggers. */
 export class AppEvents {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
   }
 
   /** Pass the values from an earlier call as `resolved` to skip the lookups. */
   async resolveTrigger({ space, definition, bindings }: Version, resolved?: JsonObject): Promise<ResolvedTrigger> {
-    const { apps, resolver } = this.#parts;
+    const { apps, resolver } = this.#deps;
     const { trigger: name, params } = definition.trigger as TriggerOf<'app'>;
     const connected = await apps.bound(space, bindings.steps.trigger?.target ?? '');
     requireNoApprovalNeeded(connected, 'read');
@@ -89,12 +89,12 @@ export class AppEvents {
    * back to the app.
    */
   async call<Result extends object>(
-    connected: Connected,
+    connected: ConnectedApp,
     kept: keyof Result,
     work: (context: AppContext) => Promise<Result>,
   ): Promise<Result> {
     let unmasked: unknown;
-    const masked = await this.#parts.appCaller.call(connected, LIMITS.effectMs, async (context) => {
+    const masked = await this.#deps.appCaller.call(connected, LIMITS.effectMs, async (context) => {
       const result = await work(context);
       unmasked = result[kept];
       return { ...result, [kept]: undefined };
@@ -109,10 +109,10 @@ export class AppEvents {
   async runsFor(version: Version, scope: string, events: readonly TriggerEvent[]): Promise<Change[]> {
     const unseen = new Map(events.map(({ id, data }) => [`event:${digest(`${scope} ${id}`)}`, data]));
     const subject = { space: version.space, program: 'workflow', subject: version.key };
-    for (const key of await findTakenKeys(this.#base.store, subject, [...unseen.keys()])) unseen.delete(key);
+    for (const key of await findTakenKeys(this.#infra.store, subject, [...unseen.keys()])) unseen.delete(key);
     return [...unseen].flatMap(
       ([idempotency_key, output]) =>
-        this.#parts.engine.queue({ ...workflowRun(version, 'app', { output }), idempotency_key }).changes,
+        this.#deps.engine.queue({ ...workflowRun(version, 'app', { output }), idempotency_key }).changes,
     );
   }
 
@@ -120,9 +120,9 @@ export class AppEvents {
    * Returns the changes that record a failure and schedule a retry with backoff, without changing the watch's progress.
    */
   async failure(watch: WatchRow, version: Version, error: unknown): Promise<Change[]> {
-    const { watches, deliveries, failures } = this.#parts;
+    const { watches, deliveries, failures } = this.#deps;
     if (!isFault(error)) throw error;
-    const { clock } = this.#base;
+    const { clock } = this.#infra;
     const { code, message, details } = error;
     const count = watch.failures + 1;
     const backoffMs = Math.min(

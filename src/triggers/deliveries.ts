@@ -2,7 +2,7 @@ import { isoTime } from '../core/clock.ts';
 import type { FaultBody } from '../core/fault.ts';
 import { newId } from '../core/ids.ts';
 import { parseJson, stringifyJson } from '../core/json.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { listRunsCausedBy } from '../store/runs/lists.ts';
 import type { RunState } from '../store/schema/runs.ts';
 import type { DeliveryRow } from '../store/schema/triggers.ts';
@@ -35,14 +35,14 @@ const TRIGGER_CAUSES = ['webhook', 'form', 'schedule', 'app'];
  * write for each. Only the most recent of the others are kept.
  */
 export class Deliveries {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
 
-  constructor(base: Base) {
-    this.#base = base;
+  constructor(infra: Infrastructure) {
+    this.#infra = infra;
   }
 
   add({ space, key: workflow }: Workflow, { outcome, reason, run }: Entry): Change[] {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const oldestKept = store.db
       .selectFrom('deliveries')
       .select('id')
@@ -68,11 +68,11 @@ export class Deliveries {
   }
 
   note(workflow: Workflow, entry: Entry): Promise<void> {
-    return this.#base.store.commit(this.add(workflow, entry));
+    return this.#infra.store.commit(this.add(workflow, entry));
   }
 
   delete(space: string, workflow: string): Change {
-    return this.#base.store.db.deleteFrom('deliveries').where((where) => where.and({ space, workflow }));
+    return this.#infra.store.db.deleteFrom('deliveries').where((where) => where.and({ space, workflow }));
   }
 
   /** Newest first. */
@@ -86,7 +86,7 @@ export class Deliveries {
   async #accepted({ space, key }: Workflow, { outcome, before, limit }: DeliveryQuery): Promise<ListedDelivery[]> {
     if (outcome !== undefined && outcome !== 'accepted') return [];
     const page = { before: before && `run_${withoutPrefix(before)}`, limit };
-    const rows = await listRunsCausedBy(this.#base.store, { space, subject: key }, TRIGGER_CAUSES, page);
+    const rows = await listRunsCausedBy(this.#infra.store, { space, subject: key }, TRIGGER_CAUSES, page);
     return rows.map(({ id, created_at, state, cause }) => ({
       id,
       at: isoTime(created_at),
@@ -99,7 +99,7 @@ export class Deliveries {
 
   async #others({ space, key }: Workflow, { outcome, before, limit }: DeliveryQuery): Promise<ListedDelivery[]> {
     if (outcome === 'accepted') return [];
-    let entries = this.#base.store.db
+    let entries = this.#infra.store.db
       .selectFrom('deliveries')
       .selectAll()
       .where((where) => where.and({ space, workflow: key, outcome }));

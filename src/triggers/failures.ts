@@ -6,17 +6,17 @@ import { objectId } from '../core/ids.ts';
 import { shorten } from '../core/shorten.ts';
 import { errorOf } from '../engine/engine.ts';
 import { RUN_FAILED_TIMER } from '../engine/programs.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { Change } from '../store/store.ts';
 import { failureNotifyOf, type Version, type Workflows } from '../workflows/workflows.ts';
 
-type Parts = { runs: Runs; workflows: Workflows; notices: Notices; asks: Asks };
+type Dependencies = { runs: Runs; workflows: Workflows; notices: Notices; asks: Asks };
 
 const MESSAGE_CHARACTERS = 2_000;
 
 export async function failureNotifyOfRun(
-  { runs, workflows }: Pick<Parts, 'runs' | 'workflows'>,
+  { runs, workflows }: Pick<Dependencies, 'runs' | 'workflows'>,
   id: string,
 ): Promise<string[]> {
   const run = await runs.get(id);
@@ -29,26 +29,26 @@ export async function failureNotifyOfRun(
  * the log.
  */
 export class Failures {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
-    base.dispatch.handle(RUN_FAILED_TIMER, (id) => this.#ofRun(id));
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
+    infra.dispatch.handle(RUN_FAILED_TIMER, (id) => this.#ofRun(id));
   }
 
   /** `occasion` distinguishes one series of consecutive failures from the next. */
   async ofTrigger(version: Version, occasion: string, error: FaultBody): Promise<Change[]> {
     const recipients = await this.#recipientsOf(version, { code: error.code }, 'A trigger keeps failing');
-    return this.#parts.notices.queue(this.#triggerAnnouncement(version, occasion, error), recipients);
+    return this.#deps.notices.queue(this.#triggerAnnouncement(version, occasion, error), recipients);
   }
 
   /** Announced once for each version, however often its trigger is due. */
   async ofUnreadable(version: Version, fault: Fault): Promise<void> {
     const recipients = await this.#recipientsOf(version, { code: fault.code }, 'A version cannot be read');
     const announcement = this.#triggerAnnouncement(version, `version ${version.number}`, fault.toJSON());
-    await this.#parts.notices.post(announcement, recipients);
+    await this.#deps.notices.post(announcement, recipients);
   }
 
   #triggerAnnouncement({ space, key, definition }: Version, occasion: string, error: FaultBody): Announcement {
@@ -56,14 +56,14 @@ export class Failures {
     const message = {
       subject: `The trigger of "${definition.name || key}" keeps failing`,
       text: `${shorten(error.message, MESSAGE_CHARACTERS)}\n\nNo run starts until this is mended. The trigger is tried again by itself.`,
-      url: this.#base.link(`/workflows/${encodeURIComponent(key)}`),
+      url: this.#infra.link(`/workflows/${encodeURIComponent(key)}`),
       data: { workflow, error },
     };
     return { space, about: workflow, event: 'trigger.failed', occasion, cause: [workflow, error.code], message };
   }
 
   async #ofRun(id: string): Promise<void> {
-    const { runs, workflows, notices } = this.#parts;
+    const { runs, workflows, notices } = this.#deps;
     const run = await runs.get(id);
     const fault = run?.state === 'failed' && errorOf(run);
     if (!fault) return;
@@ -73,7 +73,7 @@ export class Failures {
     const message = {
       subject: `"${version.definition.name}" failed`,
       text: error.message,
-      url: this.#base.link(`/runs/${id}`),
+      url: this.#infra.link(`/runs/${id}`),
       data: { run_id: id, workflow: objectId(space, 'workflow', key), version: run.version, error },
     };
     // Never group a second failure with repeats: whoever retried the run wants to know the result.
@@ -92,9 +92,9 @@ export class Failures {
 
   async #recipientsOf(version: Version, fields: object, what: string): Promise<{ connection: string }[]> {
     const named = failureNotifyOf(version);
-    const keys = new Set(named.length > 0 ? named : await this.#parts.asks.defaultNotify.get(version.space));
+    const keys = new Set(named.length > 0 ? named : await this.#deps.asks.defaultNotify.get(version.space));
     if (keys.size === 0)
-      this.#base.log.warn(
+      this.#infra.log.warn(
         { workflow: version.key, ...fields },
         `${what}, and its workflow names nobody under on_failure`,
       );

@@ -1,7 +1,7 @@
 import type { Trigger, TriggerEvent } from '../apps/app.ts';
 import { toFault } from '../core/fault.ts';
 import { type Json, type JsonObject, stringifyJson } from '../core/json.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { WatchRow } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
 import type { TimerOutcome } from '../store/timers/timers.ts';
@@ -10,7 +10,7 @@ import { type AppEvents, pollIntervalMs, type ResolvedTrigger, watchDigestOf } f
 import type { Deliveries } from './deliveries.ts';
 import type { Watches, WatchSpec } from './watches.ts';
 
-type Parts = { appEvents: AppEvents; watches: Watches; deliveries: Deliveries };
+type Dependencies = { appEvents: AppEvents; watches: Watches; deliveries: Deliveries };
 
 /**
  * A cursor is valid only for the destination that issued it. `values` are stored for a metered trigger, to save
@@ -23,13 +23,13 @@ type Position = { destination: string; cursor: Json; values?: JsonObject };
  * an event.
  */
 export class Polls {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
-    parts.watches.handle('poll', (watch, version) => this.#fire(watch, version));
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
+    deps.watches.handle('poll', (watch, version) => this.#fire(watch, version));
   }
 
   /** The first cursor is read before the publish returns, so no later event is missed. */
@@ -41,14 +41,14 @@ export class Polls {
           message: `Nothing was published: the trigger could not find where to start. ${fault.message}`,
         });
       });
-      return { progress: position, due_at: this.#base.clock.now() + pollIntervalMs(version) };
+      return { progress: position, due_at: this.#infra.clock.now() + pollIntervalMs(version) };
     };
     return { kind: 'poll', watched: watchDigestOf(resolved), begin };
   }
 
   async #fire(watch: WatchRow, version: Version): Promise<TimerOutcome> {
-    const { store, clock } = this.#base;
-    const { appEvents, watches } = this.#parts;
+    const { store, clock } = this.#infra;
+    const { appEvents, watches } = this.#deps;
     const intervalMs = pollIntervalMs(version);
     const began = clock.now();
     // A wait of more than one interval comes from a clock that has been set back, and is not kept.
@@ -65,7 +65,7 @@ export class Polls {
 
   /** Returns no changes if the poll found no new event, did not move the cursor and ends no series of failures. */
   async #pollForChanges(watch: WatchRow, version: Version, nextTime: () => number): Promise<Change[]> {
-    const { appEvents, watches, deliveries } = this.#parts;
+    const { appEvents, watches, deliveries } = this.#deps;
     const before = watches.progressOf<Position>(watch);
     const resolved = await appEvents.resolveTrigger(version, before?.values);
     const { events, more, position } = await this.#poll(resolved, before);
@@ -73,7 +73,7 @@ export class Polls {
     if (runs.length === 0 && !more && watch.failures === 0 && before && isSamePosition(position, before)) return [];
     const message = `The connection now leads to ${position.destination}, so the trigger starts afresh from what is there now.`;
     return [
-      ...watches.advance(watch, { progress: position, due_at: more ? this.#base.clock.now() : nextTime() }),
+      ...watches.advance(watch, { progress: position, due_at: more ? this.#infra.clock.now() : nextTime() }),
       ...runs,
       ...(position.destination === before?.destination
         ? []
@@ -87,7 +87,7 @@ export class Polls {
   ): Promise<{ events: TriggerEvent[]; more?: boolean; position: Position }> {
     const destination = connected.app.destination(connected.connection.settings);
     const known = from?.destination === destination ? from.cursor : undefined;
-    const { events, more, cursor } = await this.#parts.appEvents.call(connected, 'cursor', (context) =>
+    const { events, more, cursor } = await this.#deps.appEvents.call(connected, 'cursor', (context) =>
       (trigger as Required<Trigger>).poll(context, values, known),
     );
     return { events, more, position: { destination, cursor, values: trigger.metered && values } };

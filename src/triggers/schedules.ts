@@ -3,7 +3,7 @@ import { isoTime } from '../core/clock.ts';
 import { digest } from '../core/ids.ts';
 import type { Engine } from '../engine/engine.ts';
 import { workflowRun } from '../engine/programs.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { WatchRow } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
 import type { TriggerOf } from '../workflows/trigger.ts';
@@ -12,7 +12,7 @@ import type { Deliveries } from './deliveries.ts';
 import { addRange, findRange, type TimeRange } from './fired-times.ts';
 import type { Watches, WatchSpec } from './watches.ts';
 
-type Parts = { engine: Engine; watches: Watches; deliveries: Deliveries };
+type Dependencies = { engine: Engine; watches: Watches; deliveries: Deliveries };
 
 type Progress = { fired: TimeRange[] };
 
@@ -34,13 +34,13 @@ export function scheduleOf({ definition }: Version): { cron: string; timezone: s
  * scheduled time starts two runs.
  */
 export class Schedules {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
-    parts.watches.handle('schedule', (watch, version) => this.#fire(watch, version));
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
+    deps.watches.handle('schedule', (watch, version) => this.#fire(watch, version));
   }
 
   watchSpec(version: Version): WatchSpec {
@@ -49,7 +49,7 @@ export class Schedules {
       kind: 'schedule',
       watched: digest(`${cron} ${timezone}`),
       begin: async () => ({
-        due_at: timeAfter(new Cron(cron, { timezone }), this.#base.clock.now()),
+        due_at: timeAfter(new Cron(cron, { timezone }), this.#infra.clock.now()),
         progress: { fired: [] } satisfies Progress,
       }),
     };
@@ -57,10 +57,10 @@ export class Schedules {
 
   /** If the clock has been set back, no time is due, and this only moves the next one closer. */
   async #fire(watch: WatchRow, version: Version): Promise<undefined> {
-    const { engine, watches, deliveries } = this.#parts;
+    const { engine, watches, deliveries } = this.#deps;
     const { cron: pattern, timezone, catch_up } = scheduleOf(version);
     const cron = new Cron(pattern, { timezone });
-    const now = this.#base.clock.now();
+    const now = this.#infra.clock.now();
     const first = watch.due_at as number;
     const onTimeFrom = Math.max(first, now - ON_TIME_MS);
     const times = [...lastTimes(cron, first, onTimeFrom, catch_up), ...timesBetween(cron, onTimeFrom, now + 1)];
@@ -74,7 +74,7 @@ export class Schedules {
 
     const note = (code: 'missed' | 'already_run', message: string): Change[] =>
       deliveries.add(version, { outcome: 'missed', reason: { code, message } });
-    await this.#base.store.commit([
+    await this.#infra.store.commit([
       ...watches.advance(watch, { due_at, progress: { fired } satisfies Progress }),
       ...(first > now || times[0] === first
         ? []

@@ -15,7 +15,7 @@ import { newId } from '../core/ids.ts';
 import { asText, type Json, type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { maskFault } from '../core/mask.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { WatchRow } from '../store/schema/triggers.ts';
 import { type Change, retryOnConflict } from '../store/store.ts';
 import type { Version } from '../workflows/workflows.ts';
@@ -27,7 +27,7 @@ import { timeAfter } from './schedules.ts';
 import { noSuchUrl, type TriggerUrls } from './urls.ts';
 import type { Watches, WatchSpec } from './watches.ts';
 
-interface Parts {
+interface Dependencies {
   apps: Apps;
   appCaller: AppCaller;
   secrets: Secrets;
@@ -45,32 +45,32 @@ const MAX_UNSUBSCRIBE_ATTEMPTS = 5;
 const UNSUBSCRIBE_RETRY_MS = 5 * 60_000;
 
 export class Subscriptions {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
-    parts.watches.handle('subscription', async (watch, version) => void (await this.#subscribeOrRenew(watch, version)));
-    base.dispatch.handle(UNSUBSCRIBE_TIMER, (id) => this.#unsubscribe(id));
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
+    deps.watches.handle('subscription', async (watch, version) => void (await this.#subscribeOrRenew(watch, version)));
+    infra.dispatch.handle(UNSUBSCRIBE_TIMER, (id) => this.#unsubscribe(id));
   }
 
   /** Each subscription gets a new URL, so an old one that we failed to end cannot start runs. */
   watchSpec({ space, key: workflow }: Version, resolved: ResolvedTrigger): WatchSpec {
     const begin: WatchSpec['begin'] = async () => {
       requireNoApprovalNeeded(resolved.connected, 'write');
-      return { due_at: this.#base.clock.now(), changes: this.#parts.urls.rotate({ space, workflow, kind: 'app' }) };
+      return { due_at: this.#infra.clock.now(), changes: this.#deps.urls.rotate({ space, workflow, kind: 'app' }) };
     };
     return { kind: 'subscription', watched: watchDigestOf(resolved), begin };
   }
 
   /** Returns the changes that schedule unsubscribing, if the watch ever subscribed. */
-  end(watch: WatchRow, subscription = this.#parts.watches.progressOf<Subscription>(watch)): Change[] {
+  end(watch: WatchRow, subscription = this.#deps.watches.progressOf<Subscription>(watch)): Change[] {
     if (!subscription) return [];
-    const { store, dispatch, clock } = this.#base;
+    const { store, dispatch, clock } = this.#infra;
     const { space, workflow } = watch;
     const id = newId('end');
-    const sealed = this.#parts.secrets.seal(stringifyJson(subscription));
+    const sealed = this.#deps.secrets.seal(stringifyJson(subscription));
     return [
       store.db.insertInto('ended_subscriptions').values({ id, space, workflow, attempts: 0, subscription: sealed }),
       ...dispatch.at(UNSUBSCRIBE_TIMER, id, clock.now(), { space, connection: subscription.connection, workflow }),
@@ -96,7 +96,7 @@ export class Subscriptions {
   }
 
   async #handleRequest(version: Version, delivery: WebhookRequest): Promise<WebhookResult['reply']> {
-    const { appEvents, watches } = this.#parts;
+    const { appEvents, watches } = this.#deps;
     const watch = await watches.get(version.space, version.key);
     if (watch?.kind !== 'subscription') throw noSuchUrl();
     const subscription = watches.progressOf<Subscription>(watch);
@@ -112,7 +112,7 @@ export class Subscriptions {
     const { events, state, reply } = result;
     const { due_at, failures, error } = watch;
     const progress = subscription && state !== undefined && { ...subscription, state };
-    await this.#base.store.commit([
+    await this.#infra.store.commit([
       ...(progress ? watches.advance(watch, { due_at, failures, error, progress }) : []),
       ...(await appEvents.runsFor(version, watch.watched, events)),
     ]);
@@ -121,8 +121,8 @@ export class Subscriptions {
 
   /** Creates the subscription, or renews one that is about to expire. */
   async #subscribeOrRenew(watch: WatchRow, version: Version): Promise<void> {
-    const { store } = this.#base;
-    const { appEvents, watches, urls } = this.#parts;
+    const { store } = this.#infra;
+    const { appEvents, watches, urls } = this.#deps;
     const { space, workflow } = watch;
     const address = (): Promise<string | undefined> => urls.urlOf({ space, workflow, kind: 'app' });
     const url = (await address()) ?? '';
@@ -146,7 +146,7 @@ export class Subscriptions {
     url: string,
     existing?: Subscription,
   ): Promise<{ progress: Subscription; due_at: number | null }> {
-    const { appEvents } = this.#parts;
+    const { appEvents } = this.#deps;
     const { connected, name, trigger, values } = await appEvents.resolveTrigger(version);
     requireNoApprovalNeeded(connected, 'write');
     const webhook = webhookOf(trigger);
@@ -158,13 +158,13 @@ export class Subscriptions {
     }));
     return {
       progress: { connection: connected.connection.key, name, values, state },
-      due_at: renew ? timeAfter(new Cron(renew.cron, { timezone: 'UTC' }), this.#base.clock.now()) : null,
+      due_at: renew ? timeAfter(new Cron(renew.cron, { timezone: 'UTC' }), this.#infra.clock.now()) : null,
     };
   }
 
   async #unsubscribe(id: string): Promise<void> {
-    const { store, dispatch, clock } = this.#base;
-    const { apps, appCaller, secrets, deliveries } = this.#parts;
+    const { store, dispatch, clock } = this.#infra;
+    const { apps, appCaller, secrets, deliveries } = this.#deps;
     const row = await store.db.selectFrom('ended_subscriptions').selectAll().where('id', '=', id).executeTakeFirst();
     if (!row) return;
     const changes: Change[] = [store.db.deleteFrom('ended_subscriptions').where('id', '=', id)];

@@ -12,7 +12,7 @@ import type { Engine } from '../engine/engine.ts';
 import { workflowRun } from '../engine/programs.ts';
 import type { Identity } from '../identity/identity.ts';
 import type { Resolver } from '../parameters/resolver.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { UrlKind, WatchRow } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
@@ -31,7 +31,7 @@ import { approverWarnings, reachWarnings, recipientWarnings, silenceWarnings } f
 import { Watches, type WatchSpec } from './watches.ts';
 import { Webhooks } from './webhooks.ts';
 
-interface Parts {
+interface Dependencies {
   secrets: Secrets;
   identity: Identity;
   apps: Apps;
@@ -47,8 +47,8 @@ interface Parts {
 /** The entry point for everything that starts a run automatically: webhooks, forms, schedules and app triggers. */
 export class Triggers {
   readonly deliveries: Deliveries;
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
   readonly #urls: TriggerUrls;
   readonly #watches: Watches;
   readonly #appEvents: AppEvents;
@@ -57,20 +57,20 @@ export class Triggers {
   readonly #polls: Polls;
   readonly #subscriptions: Subscriptions;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
-    this.deliveries = new Deliveries(base);
-    this.#urls = new TriggerUrls(base, parts);
-    const failures = new Failures(base, parts);
-    this.#watches = new Watches(base, { ...parts, failures });
-    const shared = { ...parts, deliveries: this.deliveries, urls: this.#urls, watches: this.#watches };
-    const appEvents = new AppEvents(base, { ...shared, failures });
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
+    this.deliveries = new Deliveries(infra);
+    this.#urls = new TriggerUrls(infra, deps);
+    const failures = new Failures(infra, deps);
+    this.#watches = new Watches(infra, { ...deps, failures });
+    const shared = { ...deps, deliveries: this.deliveries, urls: this.#urls, watches: this.#watches };
+    const appEvents = new AppEvents(infra, { ...shared, failures });
     this.#appEvents = appEvents;
-    this.#webhooks = new Webhooks(base, shared);
-    this.#schedules = new Schedules(base, shared);
-    this.#polls = new Polls(base, { ...shared, appEvents });
-    this.#subscriptions = new Subscriptions(base, { ...shared, appEvents });
+    this.#webhooks = new Webhooks(infra, shared);
+    this.#schedules = new Schedules(infra, shared);
+    this.#polls = new Polls(infra, { ...shared, appEvents });
+    this.#subscriptions = new Subscriptions(infra, { ...shared, appEvents });
   }
 
   /** Handles a request to a `/hooks/` URL. A refused request is recorded in its workflow's delivery log. */
@@ -102,7 +102,7 @@ export class Triggers {
    */
   async submitForm(version: Version, page: string | undefined, input: JsonObject): Promise<void> {
     const idempotency_key = page ? `form:${digest(stringifyJson([page, input]))}` : undefined;
-    await this.#parts.engine.start({ ...workflowRun(version, 'form', { input }), idempotency_key });
+    await this.#deps.engine.start({ ...workflowRun(version, 'form', { input }), idempotency_key });
   }
 
   /**
@@ -168,19 +168,19 @@ export class Triggers {
 
   async warnings(version: Version): Promise<Finding[]> {
     const hasUrl = urlKindOf(version, await this.#watches.get(version.space, version.key)) !== undefined;
-    const defaultNotify = await this.#parts.asks.defaultNotify.get(version.space);
+    const defaultNotify = await this.#deps.asks.defaultNotify.get(version.space);
     return [
-      ...reachWarnings(this.#base, version, hasUrl),
+      ...reachWarnings(this.#infra, version, hasUrl),
       ...silenceWarnings(version, defaultNotify),
-      ...(await recipientWarnings(this.#parts, version)),
-      ...(await approverWarnings(this.#parts, version, defaultNotify)),
+      ...(await recipientWarnings(this.#deps, version)),
+      ...(await approverWarnings(this.#deps, version, defaultNotify)),
     ];
   }
 
   /** Whether any workflow waits for something other than a manual start, or a notice waits to be sent. */
   async hasLive(): Promise<boolean> {
-    const live = await this.#parts.workflows.allLive();
-    return live.some(({ definition }) => definition.trigger.type !== 'manual') || this.#parts.notices.hasPending();
+    const live = await this.#deps.workflows.allLive();
+    return live.some(({ definition }) => definition.trigger.type !== 'manual') || this.#deps.notices.hasPending();
   }
 
   #end(watch: WatchRow | undefined): Change[] {

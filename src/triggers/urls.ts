@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type { Secrets } from '../connections/secrets.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { digest, newSecret } from '../core/ids.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { TriggerUrlRow, UrlKind } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
 import type { Version, Workflows } from '../workflows/workflows.ts';
@@ -18,26 +18,26 @@ export function noSuchUrl(): Fault {
 
 /** The secret URLs that start workflows. */
 export class TriggerUrls {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #secrets: Secrets;
   readonly #workflows: Workflows;
   readonly #targets = new LRUCache<string, Target>({ max: 10_000 });
   #revocations = 0;
 
-  constructor(base: Base, parts: { secrets: Secrets; workflows: Workflows }) {
-    this.#base = base;
-    this.#secrets = parts.secrets;
-    this.#workflows = parts.workflows;
+  constructor(infra: Infrastructure, deps: { secrets: Secrets; workflows: Workflows }) {
+    this.#infra = infra;
+    this.#secrets = deps.secrets;
+    this.#workflows = deps.workflows;
     const clear = (): void => {
       this.#revocations++;
       this.#targets.clear();
     };
-    base.dispatch.invalidates(REVOKED, { delete: clear, clear });
+    infra.dispatch.invalidates(REVOKED, { delete: clear, clear });
   }
 
   /** The live version that `secret` leads to. After the first time it reads nothing from the store. */
   async versionAt(secret: string): Promise<Version> {
-    await this.#base.dispatch.catchUp();
+    await this.#infra.dispatch.catchUp();
     const target = this.#targets.get(secret) ?? (await this.#lookUp(secret));
     try {
       const version = await this.#workflows.bound(target.space, target.workflow);
@@ -49,17 +49,17 @@ export class TriggerUrls {
   }
 
   async urlOf({ space, workflow, kind }: Target): Promise<string | undefined> {
-    const row = await this.#base.store.db
+    const row = await this.#infra.store.db
       .selectFrom('trigger_urls')
       .select('secret')
       .where((where) => where.and({ space, workflow, kind }))
       .executeTakeFirst();
-    return row && this.#base.link(pathOf(kind, this.#secrets.open(row.secret)));
+    return row && this.#infra.link(pathOf(kind, this.#secrets.open(row.secret)));
   }
 
   /** Creates the URL unless it exists already. */
   ensure(target: Target): Change {
-    return this.#base.store.db
+    return this.#infra.store.db
       .insertInto('trigger_urls')
       .values({ ...target, ...this.#fresh() })
       .onConflict((conflict) => conflict.columns(['space', 'workflow', 'kind']).doNothing());
@@ -67,7 +67,7 @@ export class TriggerUrls {
 
   /** Creates a new URL, and revokes the previous one. */
   rotate({ space, workflow, kind }: Target): Change[] {
-    const { store, dispatch } = this.#base;
+    const { store, dispatch } = this.#infra;
     const fresh = this.#fresh();
     return [
       store.db
@@ -79,7 +79,7 @@ export class TriggerUrls {
   }
 
   delete(space: string, workflow: string): Change[] {
-    const { store, dispatch } = this.#base;
+    const { store, dispatch } = this.#infra;
     return [
       store.db.deleteFrom('trigger_urls').where((where) => where.and({ space, workflow })),
       ...dispatch.publish(REVOKED, ''),
@@ -93,7 +93,7 @@ export class TriggerUrls {
 
   async #lookUp(secret: string): Promise<Target> {
     const revocations = this.#revocations;
-    const target = await this.#base.store.db
+    const target = await this.#infra.store.db
       .selectFrom('trigger_urls')
       .select(['space', 'workflow', 'kind'])
       .where('secret_digest', '=', digest(secret))
@@ -107,7 +107,7 @@ export class TriggerUrls {
 
   /** Only a restore puts a trigger on hold, and no process runs during one, so a cached URL needs no second check. */
   async #refuseHeld({ space, workflow }: Target): Promise<void> {
-    const held = await this.#base.store.db
+    const held = await this.#infra.store.db
       .selectFrom('held_triggers')
       .select('workflow')
       .where((where) => where.and({ space, workflow }))

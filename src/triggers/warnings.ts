@@ -5,7 +5,7 @@ import { Roster } from '../asks/roster.ts';
 import { own } from '../core/json.ts';
 import type { Identity } from '../identity/identity.ts';
 import { hasTemplate } from '../parameters/given.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { allSteps } from '../workflows/definition.ts';
 import type { Finding } from '../workflows/source.ts';
 import type { Version } from '../workflows/workflows.ts';
@@ -13,9 +13,9 @@ import type { Version } from '../workflows/workflows.ts';
 const LOOPBACK = /^(127(\.\d+){3}|\[::1\]|(.+\.)?localhost)$/;
 
 /** Warns if this server's links reach only this machine, or if its triggers would stop at a reboot. */
-export function reachWarnings(base: Base, { definition }: Version, hasUrl: boolean): Finding[] {
+export function reachWarnings(infra: Infrastructure, { definition }: Version, hasUrl: boolean): Finding[] {
   const { trigger, steps, failureNotify } = definition;
-  const { hostname, origin } = new URL(base.link(''));
+  const { hostname, origin } = new URL(infra.link(''));
   const notifies = failureNotify.length > 0 || allSteps(steps).some((step) => step.ask?.rules.notify);
   const warnings: Finding[] = [];
   if (LOOPBACK.test(hostname) && (hasUrl || notifies)) {
@@ -25,7 +25,7 @@ export function reachWarnings(base: Base, { definition }: Version, hasUrl: boole
       fix: 'For use from elsewhere, put the server behind a public address and set COUNTERSIGN_PUBLIC_URL to it.',
     });
   }
-  if (base.isBackground && trigger.type !== 'manual') {
+  if (infra.isBackground && trigger.type !== 'manual') {
     warnings.push({
       code: 'stops_at_reboot',
       message:
@@ -53,7 +53,7 @@ export function silenceWarnings(
 
 /** An email that names nobody goes back to its sender, whose mailbox may be one that nobody reads. */
 export async function recipientWarnings(
-  parts: { apps: Apps },
+  deps: { apps: Apps },
   { space, definition, bindings }: Version,
 ): Promise<Finding[]> {
   const asks = allSteps(definition.steps).flatMap((step) => step.ask ?? []);
@@ -62,7 +62,7 @@ export async function recipientWarnings(
     ...asks.flatMap(({ approvers, rules }) => (approvers === undefined && rules.notify) || []),
   ];
   const keys = names.map((name) => own(bindings.connections, name));
-  return (await parts.apps.connections(space))
+  return (await deps.apps.connections(space))
     .filter(({ key, app, settings }) => app === EMAIL_APP && !settings.noticesTo && keys.includes(key))
     .map(({ name, settings }) => ({
       code: 'notices_to_sender',
@@ -73,12 +73,12 @@ export async function recipientWarnings(
 
 /** Warns of asks that name an approver who has no account and would be sent no personal link. */
 export async function approverWarnings(
-  parts: { apps: Apps; identity: Identity },
+  deps: { apps: Apps; identity: Identity },
   { space, definition, bindings }: Version,
   defaultNotify: readonly string[],
 ): Promise<Finding[]> {
-  const roster = await Roster.read(parts.identity, space);
-  const connections = new Map((await parts.apps.connections(space)).map((connection) => [connection.key, connection]));
+  const roster = await Roster.read(deps.identity, space);
+  const connections = new Map((await deps.apps.connections(space)).map((connection) => [connection.key, connection]));
   return allSteps(definition.steps).flatMap((step) => {
     const { approvers = [], notify } = step.ask?.rules ?? {};
     const outsider = approvers.find((name) => !hasTemplate(name) && roster.person(name).standing === 'outsider');

@@ -10,7 +10,7 @@
 import type { Secrets } from '../connections/secrets.ts';
 import { newId } from '../core/ids.ts';
 import { parseJson, stringifyJson } from '../core/json.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { WatchRow } from '../store/schema/triggers.ts';
 import { type Change, guard, type Query, retryOnConflict } from '../store/store.ts';
 import type { OutsideCall } from '../store/timers/queues.ts';
@@ -28,7 +28,7 @@ export interface WatchSpec extends Pick<WatchRow, 'kind' | 'watched'> {
 export type WatchUpdate = Pick<WatchRow, 'due_at'> &
   Partial<Pick<WatchRow, 'failures' | 'error'>> & { progress?: object };
 
-type Parts = { secrets: Secrets; workflows: Workflows; failures: Failures };
+type Dependencies = { secrets: Secrets; workflows: Workflows; failures: Failures };
 type Handler = (watch: WatchRow, version: Version) => Promise<TimerOutcome>;
 type IdleCheck = Pick<WatchRow, 'space' | 'workflow' | 'version' | 'mark' | 'due_at' | 'checked_at'>;
 
@@ -37,22 +37,22 @@ const CHECKPOINT_MS = 5 * 60_000;
 const WATCH_TIMER = 'watch';
 
 export class Watches {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
   readonly #handlers = new Map<WatchRow['kind'], Handler>();
   readonly #get: (key: { space: string; workflow: string }) => Query<WatchRow>;
   /** The latest check of each watch that has been idle since the last checkpoint. */
   readonly #idleChecks = new Map<string, IdleCheck>();
   #checkpointAt: number;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
-    this.#checkpointAt = base.clock.now();
-    this.#get = base.store.prepare(({ space, workflow }: { space: string; workflow: string }) =>
-      base.store.db.selectFrom('watches').selectAll().where('space', '=', space).where('workflow', '=', workflow),
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
+    this.#checkpointAt = infra.clock.now();
+    this.#get = infra.store.prepare(({ space, workflow }: { space: string; workflow: string }) =>
+      infra.store.db.selectFrom('watches').selectAll().where('space', '=', space).where('workflow', '=', workflow),
     );
-    base.dispatch.handle(WATCH_TIMER, (id) => retryOnConflict(() => this.#fire(id)), 'fire');
+    infra.dispatch.handle(WATCH_TIMER, (id) => retryOnConflict(() => this.#fire(id)), 'fire');
   }
 
   /**
@@ -64,7 +64,7 @@ export class Watches {
   }
 
   async get(space: string, workflow: string): Promise<WatchRow | undefined> {
-    return (await this.#base.store.rows(this.#get({ space, workflow })))[0];
+    return (await this.#infra.store.rows(this.#get({ space, workflow })))[0];
   }
 
   /** Like `get`, but with the times of any idle check that this process has not stored yet. */
@@ -75,7 +75,7 @@ export class Watches {
   }
 
   progressOf<Progress>(watch: WatchRow | undefined): Progress | undefined {
-    return watch?.progress ? parseJson<Progress>(this.#parts.secrets.open(watch.progress)) : undefined;
+    return watch?.progress ? parseJson<Progress>(this.#deps.secrets.open(watch.progress)) : undefined;
   }
 
   async begin(version: Version, spec: WatchSpec): Promise<Change[]> {
@@ -85,7 +85,7 @@ export class Watches {
     const fresh = { version: number as number, failures: 0, mark: newId('mark'), progress: this.#seal(progress) };
     const connection = bindings.steps.trigger?.target ?? '';
     return [
-      this.#base.store.db.insertInto('watches').values({ space, workflow, kind, watched, due_at, ...fresh }),
+      this.#infra.store.db.insertInto('watches').values({ space, workflow, kind, watched, due_at, ...fresh }),
       ...this.#timer(space, workflow, due_at, kind === 'schedule' ? undefined : { space, connection, workflow }),
       ...changes,
     ];
@@ -96,7 +96,7 @@ export class Watches {
    * have changed.
    */
   carryOver({ space, workflow, kind }: WatchRow, version: Version): Change[] {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const now = clock.now();
     const pollsNow = kind === 'poll';
     const update = store.db
@@ -111,7 +111,7 @@ export class Watches {
    * subscription and never end it.
    */
   end({ space, workflow, kind, mark }: WatchRow): Change[] {
-    const removal = this.#base.store.db.deleteFrom('watches').where((where) => where.and({ space, workflow }));
+    const removal = this.#infra.store.db.deleteFrom('watches').where((where) => where.and({ space, workflow }));
     return [
       kind === 'subscription' ? guard(removal.where('mark', '=', mark)) : removal,
       ...this.#timer(space, workflow, null),
@@ -120,7 +120,7 @@ export class Watches {
 
   /** Conflicts when another process has taken this step, or `watch.version` is no longer live. */
   advance({ space, workflow, version, mark }: WatchRow, { progress, ...changes }: WatchUpdate): Change[] {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const update = store.db
       .updateTable('watches')
       .set({
@@ -137,7 +137,7 @@ export class Watches {
 
   /** Ends a check that changed nothing. The times of all such checks are stored together, in one occasional commit. */
   async skipIdle({ space, workflow, version, mark }: WatchRow, due_at: number): Promise<TimerOutcome> {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const now = clock.now();
     this.#idleChecks.set(`${space}:${workflow}`, { space, workflow, version, mark, due_at, checked_at: now });
     if (Math.abs(now - this.#checkpointAt) >= CHECKPOINT_MS) {
@@ -157,24 +157,24 @@ export class Watches {
   }
 
   #seal(progress: object | undefined): string | undefined {
-    return progress && this.#parts.secrets.seal(stringifyJson(progress));
+    return progress && this.#deps.secrets.seal(stringifyJson(progress));
   }
 
   #timer(space: string, workflow: string, time: number | null, call?: OutsideCall): Change[] {
-    const { dispatch } = this.#base;
+    const { dispatch } = this.#infra;
     const id = `${space}:${workflow}`;
     return time === null ? dispatch.cancel(WATCH_TIMER, id) : dispatch.at(WATCH_TIMER, id, time, call);
   }
 
   async #fire(id: string): Promise<TimerOutcome> {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     const [space = '', workflow = ''] = id.split(':');
     const watch = await this.get(space, workflow);
     if (!watch || watch.due_at === null) return;
-    const version = await this.#parts.workflows.version(space, workflow, watch.version);
+    const version = await this.#deps.workflows.version(space, workflow, watch.version);
     if (!version.fault) return this.#handlers.get(watch.kind)?.(watch, version);
     // The version cannot be read. Keep the progress, so that a corrected version continues from it.
-    await this.#parts.failures.ofUnreadable(version, version.fault);
+    await this.#deps.failures.ofUnreadable(version, version.fault);
     await store.commit(this.#timer(space, workflow, clock.now() + UNREADABLE_RETRY_MS));
   }
 }

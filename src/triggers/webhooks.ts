@@ -4,7 +4,7 @@ import { digest } from '../core/ids.ts';
 import { asText, isObject, type Json, own, quote } from '../core/json.ts';
 import type { Engine, Started } from '../engine/engine.ts';
 import { workflowRun } from '../engine/programs.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { SignatureRule, TriggerOf } from '../workflows/trigger.ts';
 import type { Version } from '../workflows/workflows.ts';
@@ -15,7 +15,7 @@ import { checkSignature } from './signatures.ts';
 
 type Webhook = TriggerOf<'webhook'>;
 type IdSource = NonNullable<Webhook['deduplicate']>;
-type Parts = { engine: Engine; runs: Runs; apps: Apps; deliveries: Deliveries };
+type Dependencies = { engine: Engine; runs: Runs; apps: Apps; deliveries: Deliveries };
 
 /** Only POST by default, so that a link scanner's GET or HEAD does not start a run. */
 const DEFAULT_METHODS = ['POST'];
@@ -25,21 +25,21 @@ const CREDENTIAL_HEADER =
 
 /** The `webhook` trigger. For an accepted request it reads nothing from the store and writes only the run. */
 export class Webhooks {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
   }
 
   async receive(version: Version, trigger: Webhook, request: HookRequest): Promise<HookReply> {
-    const { engine, deliveries } = this.#parts;
+    const { engine, deliveries } = this.#deps;
     requireAcceptableRequest(trigger, request);
     const bytes = await request.readBody();
     const { signature } = trigger;
     if (signature) {
-      const signed = { headers: request.headers, body: bytes, now: this.#base.clock.now() };
+      const signed = { headers: request.headers, body: bytes, now: this.#infra.clock.now() };
       checkSignature(signature, await this.#secretOf(version, signature), signed);
     }
     const body = await parseBody(bytes, request.headers['content-type']);
@@ -62,7 +62,7 @@ export class Webhooks {
 
   async #secretOf({ space, bindings }: Version, { connection: name }: SignatureRule): Promise<string> {
     try {
-      const { connection } = await this.#parts.apps.bound(space, own(bindings.connections, name) ?? name);
+      const { connection } = await this.#deps.apps.bound(space, own(bindings.connections, name) ?? name);
       return asText(connection.settings.secret);
     } catch (error) {
       throw cannotReceiveFault(error);
@@ -73,7 +73,7 @@ export class Webhooks {
     const headers = { 'countersign-run-id': run.id };
     const brief = { run_id: run.id, state: run.state };
     if (run.state !== 'completed') return { status: run.finished_at === null ? 202 : 500, headers, body: brief };
-    const output = await this.#parts.runs.data.outputOf(run, records);
+    const output = await this.#deps.runs.data.outputOf(run, records);
     return { status: 200, headers, body: output === undefined ? brief : output };
   }
 }

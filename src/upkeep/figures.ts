@@ -1,6 +1,6 @@
 import { statfsSync, statSync } from 'node:fs';
 import { type RawBuilder, sql } from 'kysely';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { countRuns } from '../store/runs/lists.ts';
 import { UNFINISHED_STATES } from '../store/runs/states.ts';
 import { SQLITE_FILE } from '../store/sqlite/database.ts';
@@ -26,7 +26,7 @@ export interface StoreStats {
   freeBytes: number;
 }
 
-export async function readStoreStats({ store, settings, dispatch }: Base, holds: Holds): Promise<StoreStats> {
+export async function readStoreStats({ store, settings, dispatch }: Infrastructure, holds: Holds): Promise<StoreStats> {
   const read = async (query: RawBuilder<unknown>): Promise<number | null> =>
     (await sql<{ value: number | null }>`select (${query}) as value`.execute(store.db)).rows[0]?.value ?? null;
   const count = async (rows: RawBuilder<unknown>): Promise<number> =>

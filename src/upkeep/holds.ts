@@ -11,7 +11,7 @@
 import { sql } from 'kysely';
 import { Fault } from '../core/fault.ts';
 import { objectId } from '../core/ids.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { countHeldRuns, listHeldRunsAfter, releaseRun } from '../store/runs/held.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { RunRow, TimerRow } from '../store/schema/runs.ts';
@@ -20,7 +20,7 @@ import { type Change, retryOnConflict } from '../store/store.ts';
 import type { Triggers } from '../triggers/triggers.ts';
 import type { Workflows } from '../workflows/workflows.ts';
 
-type Parts = { runs: Runs; workflows: Workflows; triggers: Triggers };
+type Dependencies = { runs: Runs; workflows: Workflows; triggers: Triggers };
 type HeldTrigger = UpkeepTables['held_triggers'];
 
 export type HeldCounts = { runs: number; triggers: number; timers: number };
@@ -28,16 +28,16 @@ export type HeldCounts = { runs: number; triggers: number; timers: number };
 const BATCH_ROWS = 200;
 
 export class Holds {
-  readonly #base: Base;
-  readonly #parts: Parts;
+  readonly #infra: Infrastructure;
+  readonly #deps: Dependencies;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#parts = parts;
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#deps = deps;
   }
 
   triggers(): Promise<HeldTrigger[]> {
-    return this.#base.store.db.selectFrom('held_triggers').selectAll().orderBy('space').orderBy('workflow').execute();
+    return this.#infra.store.db.selectFrom('held_triggers').selectAll().orderBy('space').orderBy('workflow').execute();
   }
 
   async counts(): Promise<HeldCounts> {
@@ -46,17 +46,17 @@ export class Holds {
     // Every restore holds the retention timer, and only `releaseAll` releases it, after the runs and triggers. So if no
     // timer is held, nothing is, and we can skip counting the runs.
     if (timers === 0) return { runs: 0, triggers: 0, timers };
-    const runs = await countHeldRuns(this.#base.store);
+    const runs = await countHeldRuns(this.#infra.store);
     return { runs, triggers: (await this.triggers()).length, timers };
   }
 
   /** Releases one run, session or workflow, given its id. */
   async release(id: string, catchUp: boolean): Promise<void> {
-    const { store } = this.#base;
+    const { store } = this.#infra;
     const trigger = (await this.triggers()).find(({ space, workflow }) => objectId(space, 'workflow', workflow) === id);
     if (trigger) return this.#releaseTrigger(trigger, catchUp);
     const session = await store.db.selectFrom('sessions').select('run_id').where('id', '=', id).executeTakeFirst();
-    const run = await this.#parts.runs.get(session?.run_id ?? id);
+    const run = await this.#deps.runs.get(session?.run_id ?? id);
     if (run?.owner !== HELD) {
       throw new Fault('not_found', `"${id.slice(0, 100)}" is not held.`, {
         next: [{ to: 'see the ids of what is held', command: 'held' }],
@@ -81,7 +81,7 @@ export class Holds {
 
   /** Works in batches. If it is interrupted, the remainder stays held and it can be called again. */
   async releaseAll(catchUp: boolean): Promise<void> {
-    const { store } = this.#base;
+    const { store } = this.#infra;
     for (const trigger of await this.triggers()) await this.#releaseTrigger(trigger, catchUp);
     for (let last = ''; ; ) {
       const runs = await listHeldRunsAfter(store, last, BATCH_ROWS);
@@ -101,8 +101,8 @@ export class Holds {
    * restarts from now, unless `catchUp` is set.
    */
   #releaseTrigger({ space, workflow }: HeldTrigger, catchUp: boolean): Promise<void> {
-    const { store } = this.#base;
-    const { workflows, triggers } = this.#parts;
+    const { store } = this.#infra;
+    const { workflows, triggers } = this.#deps;
     const isThisWorkflow = sql<boolean>`space = ${space} and workflow = ${workflow}`;
     const timer = this.#timers().selectAll().where('id', '=', `${space}:${workflow}`);
     return retryOnConflict(async () => {
@@ -127,18 +127,18 @@ export class Holds {
   }
 
   #timers() {
-    return this.#base.store.db.selectFrom('timers').where('owner', '=', HELD);
+    return this.#infra.store.db.selectFrom('timers').where('owner', '=', HELD);
   }
 
   /** Also wakes a run that appears to be waiting, because its ask may be answered between our read and this commit. */
   #releaseRun({ id }: RunRow): Change[] {
-    const { store, dispatch } = this.#base;
+    const { store, dispatch } = this.#infra;
     return [releaseRun(store, id), ...dispatch.wake(id)];
   }
 
   /** Setting the timer again makes this process notice it. */
   #releaseTimer({ kind, id, time }: TimerRow): Change[] {
-    const { store, dispatch } = this.#base;
+    const { store, dispatch } = this.#infra;
     const release = store.db.updateTable('timers').set({ owner: null });
     return [release.where((where) => where.and({ kind, id, owner: HELD })), ...dispatch.at(kind, id, time)];
   }

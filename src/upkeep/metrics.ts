@@ -1,6 +1,6 @@
 import type { Registry } from 'prom-client';
 import type { Engine } from '../engine/engine.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { StoreStats } from './figures.ts';
 
 type EndedCounts = Engine['ended'];
@@ -11,7 +11,7 @@ const FINAL_STATES = ['completed', 'failed', 'cancelled'] as const;
 
 /** The metrics in Prometheus's text format. Nothing is loaded or measured until the first scrape. */
 export class Metrics {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #engine: Engine;
   /** The sum of the counts that all processes have published. */
   readonly #received: EndedCounts = { completed: 0, failed: 0, cancelled: 0 };
@@ -20,14 +20,14 @@ export class Metrics {
   #publishTimer: NodeJS.Timeout | undefined;
   #processRegistry: Registry | undefined;
 
-  constructor(base: Base, engine: Engine) {
-    this.#base = base;
+  constructor(infra: Infrastructure, engine: Engine) {
+    this.#infra = infra;
     this.#engine = engine;
   }
 
   /** A worker has no HTTP port to scrape, so on Postgres every process publishes how many runs it has ended. */
   start(): void {
-    const { store, dispatch } = this.#base;
+    const { store, dispatch } = this.#infra;
     if (store.database.dialect !== 'postgres') return;
     dispatch.subscribe(RUNS_ENDED, (message) => {
       const counts: number[] = JSON.parse(message);
@@ -90,7 +90,7 @@ export class Metrics {
   }
 
   async #publishCounts(): Promise<void> {
-    const { store, dispatch } = this.#base;
+    const { store, dispatch } = this.#infra;
     const counts = FINAL_STATES.map((state) => this.#unpublishedCount(state));
     const now = { ...this.#engine.ended };
     if (counts.every((count) => count === 0)) return;

@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { deleteFinishedRuns } from '../store/runs/history.ts';
 import { hasRuns, runExists } from '../store/runs/subqueries.ts';
 import type { RunRow } from '../store/schema/runs.ts';
@@ -9,9 +9,9 @@ import type { Change, Store } from '../store/store.ts';
  * Returns the changes that delete finished runs with their journals, asks and notices. A run that was retried after the
  * caller read it is no longer finished, and keeps all of its rows.
  */
-export function deleteRuns(base: Base, runs: readonly RunRow[]): Change[] {
+export function deleteRuns(infra: Infrastructure, runs: readonly RunRow[]): Change[] {
   if (runs.length === 0) return [];
-  const { db } = base.store;
+  const { db } = infra.store;
   const ids = runs.map(({ id }) => id);
   const isRunDeleted = (column: string) =>
     sql<boolean>`${sql.ref(column)} in (${sql.join(ids)}) and not ${runExists(sql.ref(column))}`;
@@ -22,7 +22,7 @@ export function deleteRuns(base: Base, runs: readonly RunRow[]): Change[] {
     .where('session_id', 'in', sessions)
     .where(isRunDeleted('asks.run_id'));
   return [
-    ...deleteFinishedRuns(base, runs),
+    ...deleteFinishedRuns(infra, runs),
     db.deleteFrom('ask_links').where('ask_id', 'in', asks),
     db.deleteFrom('notices').where('about', 'in', asks),
     db.deleteFrom('notices').where(isRunDeleted('notices.about')).where('state', '<>', 'pending'),

@@ -14,7 +14,7 @@ import { hasOpenTurn } from '../agents/sessions.ts';
 import type { Confirmations } from '../identity/confirmations.ts';
 import type { Identity } from '../identity/identity.ts';
 import { Conflict } from '../store/database.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { findNextSubject, findNthNewestRun, listOldestRuns, listRunsOf } from '../store/runs/history.ts';
 import { SWEEP_TIMER } from '../store/runs/runs.ts';
 import { sweepRun } from '../store/runs/sweep.ts';
@@ -41,14 +41,14 @@ const PAGE_SIZE = 100;
 export class Retention {
   /** Zero keeps everything. */
   readonly limits: { days: number; runs: number; session_days: number; audit_days: number };
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #agents: Agents;
   readonly #confirmations: Confirmations;
   #isStopping = false;
 
-  constructor(base: Base, { agents, identity }: { agents: Agents; identity: Identity }) {
-    const { settings, dispatch } = base;
-    this.#base = base;
+  constructor(infra: Infrastructure, { agents, identity }: { agents: Agents; identity: Identity }) {
+    const { settings, dispatch } = infra;
+    this.#infra = infra;
     this.#agents = agents;
     this.#confirmations = identity.confirmations;
     this.limits = {
@@ -58,12 +58,12 @@ export class Retention {
       audit_days: settings.get('retention_audit_days'),
     };
     dispatch.handle(TIMER, () => this.#runPass());
-    dispatch.handle(SWEEP_TIMER, (id) => sweepRun(base.store, id));
+    dispatch.handle(SWEEP_TIMER, (id) => sweepRun(infra.store, id));
   }
 
   /** Sets the timer for the next pass. A new store commits this once, and after that each pass schedules the next. */
   schedule(): Change[] {
-    return this.#base.dispatch.at(TIMER, '', this.#base.clock.now() + PASS_INTERVAL_MS);
+    return this.#infra.dispatch.at(TIMER, '', this.#infra.clock.now() + PASS_INTERVAL_MS);
   }
 
   stop(): void {
@@ -71,7 +71,7 @@ export class Retention {
   }
 
   async #runPass(): Promise<void> {
-    const { store, dispatch, clock } = this.#base;
+    const { store, dispatch, clock } = this.#infra;
     for await (const changes of this.#steps()) {
       if (this.#isStopping) return store.commit(dispatch.at(TIMER, '', clock.now()));
       // A conflict means that a session was used after we read it, so it should stay.
@@ -84,7 +84,7 @@ export class Retention {
 
   /** Each step reads a small page of rows and yields the changes that delete the expired ones. */
   async *#steps(): AsyncGenerator<Change[]> {
-    const { store, clock, settings } = this.#base;
+    const { store, clock, settings } = this.#infra;
     const { days, runs, session_days, audit_days } = this.limits;
     const daysAgo = (count: number): number => clock.now() - count * DAY_MS;
     if (days > 0) yield* this.#oldRuns(daysAgo(days));
@@ -104,7 +104,7 @@ export class Retention {
    * the reasons at the top of this file.
    */
   async #deleteExpiredRuns(runs: RunRow[], endedBy: (run: RunRow) => number): Promise<Change[]> {
-    const { clock } = this.#base;
+    const { clock } = this.#infra;
     const oldestKeptIds = new Map<string, Promise<string | undefined>>();
     const old: RunRow[] = [];
     for (const run of runs) {
@@ -115,23 +115,23 @@ export class Retention {
       const oldestKeptId = await oldestKeptIds.get(name);
       if (oldestKeptId === undefined || run.id < oldestKeptId) old.push(run);
     }
-    return deleteRuns(this.#base, old);
+    return deleteRuns(this.#infra, old);
   }
 
   /** If the run's workflow polls, returns the id of its oldest run that must be kept. */
   async #oldestPolled({ space, subject }: RunRow): Promise<string | undefined> {
-    const { db } = this.#base.store;
+    const { db } = this.#infra.store;
     const polls = db
       .selectFrom('watches')
       .select('kind')
       .where((where) => where.and({ space, workflow: subject, kind: 'poll' }));
     if (!(await polls.executeTakeFirst())) return undefined;
-    return (await findNthNewestRun(this.#base.store, { space, subject }, KEEP_POLLED_RUNS)) ?? '';
+    return (await findNthNewestRun(this.#infra.store, { space, subject }, KEEP_POLLED_RUNS)) ?? '';
   }
 
   /** Ids sort by creation time, so we scan from the lowest id and stop at the first page that passes the cutoff. */
   async *#oldRuns(cutoff: number): AsyncGenerator<Change[]> {
-    const next = (last?: RunRow) => listOldestRuns(this.#base.store, last?.id ?? '', PAGE_SIZE);
+    const next = (last?: RunRow) => listOldestRuns(this.#infra.store, last?.id ?? '', PAGE_SIZE);
     for await (const page of readPages(next, (run) => run.created_at > cutoff))
       yield this.#deleteExpiredRuns(page, () => cutoff);
   }
@@ -141,7 +141,7 @@ export class Retention {
    * pushes out the history of another.
    */
   async *#surplusRuns(maxRuns: number): AsyncGenerator<Change[]> {
-    const { store } = this.#base;
+    const { store } = this.#infra;
     for (let subject = await findNextSubject(store); subject; subject = await findNextSubject(store, subject)) {
       yield [];
       if ((await findNthNewestRun(store, subject, maxRuns + 1)) === undefined) continue;
@@ -160,7 +160,7 @@ export class Retention {
   }
 
   async *#oldNotices(cutoff: number): AsyncGenerator<Change[]> {
-    const { db } = this.#base.store;
+    const { db } = this.#infra.store;
     const notices = db.selectFrom('notices').select(['id', 'created_at']).orderBy('id').limit(PAGE_SIZE);
     const next = (last?: { id: string; created_at: number }) => notices.where('id', '>', last?.id ?? '').execute();
     for await (const page of readPages(next, (notice) => notice.created_at > cutoff)) {
@@ -194,7 +194,7 @@ export class Retention {
   }
 
   async *#oldAudit(space: string, cutoff: number): AsyncGenerator<Change[]> {
-    const { db } = this.#base.store;
+    const { db } = this.#infra.store;
     const entries = db
       .selectFrom('audit')
       .select(['id', 'at'])

@@ -5,7 +5,7 @@ import type { Secrets } from '../connections/secrets.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Identity } from '../identity/identity.ts';
 import { isDiskFull } from '../settings/disk.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import { retryOnConflict } from '../store/store.ts';
 import type { Triggers } from '../triggers/triggers.ts';
@@ -16,7 +16,7 @@ import { Metrics } from './metrics.ts';
 import { Retention } from './retention.ts';
 import { requireKey } from './secret-key.ts';
 
-interface Parts {
+interface Dependencies {
   secrets: Secrets;
   identity: Identity;
   runs: Runs;
@@ -34,7 +34,7 @@ export class Upkeep {
   readonly retention: Retention;
   readonly holds: Holds;
   readonly metrics: Metrics;
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #secrets: Secrets;
   /** The readiness check needs no credentials, so its result is cached to query the database at most once a second. */
   readonly #readinessCache = new LRUCache<'database', Promise<boolean>>({
@@ -44,19 +44,19 @@ export class Upkeep {
   });
   #isStopping = false;
 
-  constructor(base: Base, parts: Parts) {
-    this.#base = base;
-    this.#secrets = parts.secrets;
-    this.retention = new Retention(base, parts);
-    this.holds = new Holds(base, parts);
-    this.metrics = new Metrics(base, parts.engine);
+  constructor(infra: Infrastructure, deps: Dependencies) {
+    this.#infra = infra;
+    this.#secrets = deps.secrets;
+    this.retention = new Retention(infra, deps);
+    this.holds = new Holds(infra, deps);
+    this.metrics = new Metrics(infra, deps.engine);
   }
 
   /**
    * Throws if this process has the wrong secret key, before it can seal anything that other processes could not open.
    */
   async start(): Promise<void> {
-    const { store, settings, log } = this.#base;
+    const { store, settings, log } = this.#infra;
     await retryOnConflict(async () => {
       const check = await store.db.selectFrom('key_check').select('sealed').executeTakeFirst();
       if (check) return void requireKey(settings, check.sealed);
@@ -75,7 +75,7 @@ export class Upkeep {
   }
 
   readStats(): Promise<StoreStats> {
-    return readStoreStats(this.#base, this.holds);
+    return readStoreStats(this.#infra, this.holds);
   }
 
   async isReady(): Promise<boolean> {
@@ -84,7 +84,7 @@ export class Upkeep {
 
   /** A read would succeed on a database that is full or read-only, so this writes a row and deletes it in one commit. */
   async #canStore(): Promise<boolean> {
-    const { store, settings } = this.#base;
+    const { store, settings } = this.#infra;
     // On a full disk SQLite can still take a write this small, in room that its log already has.
     if (store.database.dialect === 'sqlite' && isDiskFull(settings)) return false;
     // The key check is row 1. A random id keeps processes from waiting for each other's probe.

@@ -1,20 +1,20 @@
 // An ask as a workflow or an agent writes it: compiling it, and filling it in when a run reaches it.
 import type { z } from 'zod';
 import type { AskRules } from '../asks/ask.ts';
-import { isOneAddress } from '../asks/questions.ts';
+import { isSingleEmailAddress } from '../asks/questions.ts';
 import { type Awaitable, andThen } from '../core/awaitable.ts';
 import { Fault } from '../core/fault.ts';
 import { asText, type Json, own, quote } from '../core/json.ts';
 import type { Approval } from '../effects/effects.ts';
 import { fill, hasTemplate } from '../parameters/given.ts';
 import type { AskDefinition, Bindings } from './definition.ts';
-import type { Reader, Scope } from './reader.ts';
+import type { Reader, TemplateScope } from './reader.ts';
 import type { approval } from './schema.ts';
 import type { Path } from './source.ts';
 
 export type AskSource = z.output<typeof approval>;
 
-export function readAsk(reader: Reader, ask: AskSource, at: Path, scope: Scope = {}): AskDefinition {
+export function readAsk(reader: Reader, ask: AskSource, at: Path, scope: TemplateScope = {}): AskDefinition {
   const { approvers, quorum, allow_self, in_person, editable, notify } = ask;
   const { step } = scope;
   if (
@@ -31,7 +31,8 @@ export function readAsk(reader: Reader, ask: AskSource, at: Path, scope: Scope =
   }
   reader.notify(notify, [...at, 'notify'], step);
   for (const [index, name] of approvers?.entries() ?? []) {
-    if (!hasTemplate(name) && !isOneAddress(name)) reader.people.push({ name, at: [...at, 'approvers', index], step });
+    if (!hasTemplate(name) && !isSingleEmailAddress(name))
+      reader.people.push({ name, at: [...at, 'approvers', index], step });
   }
   return {
     at,
@@ -102,7 +103,7 @@ function approversOf(value: Json, quorum = 1): string[] {
   const names = [value].flat(2);
   const texts = names.map((name) => (typeof name === 'string' ? name.trim() : ''));
   const approvers = [...new Map(texts.map((name) => [name.toLowerCase(), name])).values()];
-  const canAnswer = (name: string): boolean => (name.includes('@') ? isOneAddress(name) : /^\S+$/.test(name));
+  const canAnswer = (name: string): boolean => (name.includes('@') ? isSingleEmailAddress(name) : /^\S+$/.test(name));
   if (approvers.every(canAnswer) && approvers.length >= quorum) return approvers;
   throw new Fault(
     'template_error',

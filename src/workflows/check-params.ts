@@ -1,11 +1,11 @@
 import type { Capability, Field, Trigger } from '../apps/app.ts';
 import { type Apps, actionOf, requireTrigger } from '../apps/apps.ts';
-import type { Connected } from '../apps/caller.ts';
+import type { ConnectedApp } from '../apps/caller.ts';
 import { policyDemand } from '../asks/policy.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { asText, type Json, type JsonObject, quote, stringifyJson } from '../core/json.ts';
 import { usesDefault } from '../parameters/field.ts';
-import { type Given, hasTemplate } from '../parameters/given.ts';
+import { hasTemplate, type ParameterInput } from '../parameters/given.ts';
 import { isOptionForm } from '../parameters/options.ts';
 import type { Resolution } from '../parameters/resolution.ts';
 import type { Resolver } from '../parameters/resolver.ts';
@@ -26,7 +26,7 @@ export interface AppUse {
 }
 
 export interface CheckedUse extends AppUse {
-  connected: Connected;
+  connected: ConnectedApp;
   capability: Capability;
   binding: StepBinding;
   output: Json;
@@ -151,7 +151,7 @@ function spellingMatters({ key, type, filter = false }: Field): boolean {
   return ['text', 'html', 'text_list', 'dropdown', 'multi_dropdown'].includes(type);
 }
 
-function escapesAll(html: Given | undefined): boolean {
+function escapesAll(html: ParameterInput | undefined): boolean {
   if (!hasTemplate(html) || /\|\s*raw\b/.test(stringifyJson(html))) return false;
   return (html as { options?: { encodeHTML?: boolean } }).options?.encodeHTML !== false;
 }

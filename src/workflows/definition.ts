@@ -1,6 +1,6 @@
 import type { AskRules } from '../asks/ask.ts';
 import type { Json, JsonObject } from '../core/json.ts';
-import type { Given, GivenValues } from '../parameters/given.ts';
+import type { ParameterInput, ParameterInputs } from '../parameters/given.ts';
 import type { Condition } from './conditions/condition.ts';
 import type { Path } from './source.ts';
 import type { StepKind } from './step-kind.ts';
@@ -14,7 +14,7 @@ export interface Definition {
   timezone: string;
   trigger: TriggerDefinition;
   steps: Step[];
-  output?: Given;
+  output?: ParameterInput;
   /** The names of the connections that announce a failed run. */
   failureNotify: string[];
   /** The `trigger`, `timezone` and `output` as they are written, for comparing versions. */
@@ -26,11 +26,11 @@ export interface Definition {
 export interface AskDefinition {
   /** Where it is in the source. */
   at: Path;
-  title?: Given;
-  description?: Given;
+  title?: ParameterInput;
+  description?: ParameterInput;
   /** For an approval: it is needed only if this condition is true. */
   if?: Condition;
-  approvers?: Given;
+  approvers?: ParameterInput;
   /** As written: `notify` holds connections' names, not their keys, and `approvers` may hold templates. */
   rules: AskRules;
   onReject: 'fail' | 'continue';
@@ -87,7 +87,7 @@ export interface AppAction {
   app: string;
   action: string;
   connection?: string;
-  params: GivenValues;
+  params: ParameterInputs;
 }
 
 /** A workflow or an agent that a step runs, by the name that the source gives. */

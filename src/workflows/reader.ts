@@ -1,13 +1,13 @@
 import { isFault } from '../core/fault.ts';
 import { isObject, type Json, type JsonObject } from '../core/json.ts';
-import { type Given, hasTemplate } from '../parameters/given.ts';
+import { hasTemplate, type ParameterInput } from '../parameters/given.ts';
 import { Condition } from './conditions/condition.ts';
 import type { Step, StepList } from './definition.ts';
 import type { Path, Source } from './source.ts';
 import { type Segments, Template } from './template.ts';
 
 /** Where a template is written. This decides which names it can read. */
-export interface Scope {
+export interface TemplateScope {
   /** The id of the step that it belongs to. */
   step?: string;
   /** The nested lists of steps that it is in, outermost first. */
@@ -26,7 +26,7 @@ export interface Position {
 }
 
 /** One use of a variable in a template, such as `steps.order.output.id`. */
-export interface Reference extends Position {
+export interface VariableReference extends Position {
   segments: Segments;
   at: Path;
   step?: string;
@@ -52,7 +52,7 @@ let readerCount = 0;
  */
 export class Reader {
   readonly source: Source;
-  readonly references: Reference[] = [];
+  readonly references: VariableReference[] = [];
   readonly connections: NamedConnection[] = [];
   /** Approvers that are not named by an email address, and so must be the ids of members. */
   readonly people: Omit<NamedConnection, 'app'>[] = [];
@@ -72,7 +72,7 @@ export class Reader {
     this.#language = language;
   }
 
-  value(value: Json | undefined, at: Path, scope: Scope = {}): Given {
+  value(value: Json | undefined, at: Path, scope: TemplateScope = {}): ParameterInput {
     if (!hasTemplate(value)) return value ?? null;
     if (Array.isArray(value)) return value.map((item, index) => this.value(item, [...at, index], scope));
     if (isObject(value))
@@ -92,11 +92,11 @@ export class Reader {
     return template ?? null;
   }
 
-  optional(value: Json | undefined, at: Path, scope?: Scope): Given | undefined {
+  optional(value: Json | undefined, at: Path, scope?: TemplateScope): ParameterInput | undefined {
     return value === undefined ? undefined : this.value(value, at, scope);
   }
 
-  condition(text: string | boolean | undefined, at: Path, scope: Scope = {}): Condition | undefined {
+  condition(text: string | boolean | undefined, at: Path, scope: TemplateScope = {}): Condition | undefined {
     if (text === undefined) return undefined;
     const condition = this.#compile(
       () => new Condition(String(text), this.#language, this.#owner),
@@ -118,7 +118,7 @@ export class Reader {
     make: () => T,
     at: Path,
     isLenient: boolean,
-    scope: Scope,
+    scope: TemplateScope,
     helpTopic: string,
   ): T | undefined {
     const { step, lists = [], locals } = scope;

@@ -1,7 +1,7 @@
 import { isObject, type Json, type JsonObject, own } from '../core/json.ts';
 import { didYouMean } from '../core/suggest.ts';
 import type { StepList } from './definition.ts';
-import type { Position, Reader, Reference } from './reader.ts';
+import type { Position, Reader, VariableReference } from './reader.ts';
 import type { Finding } from './source.ts';
 import type { Segments } from './template.ts';
 
@@ -35,7 +35,12 @@ export function checkReferences(reader: Reader, shapes: Shapes): void {
   }
 }
 
-function checkReference(reader: Reader, reference: Reference, shapes: Shapes, suggest: Suggest): Finding | undefined {
+function checkReference(
+  reader: Reader,
+  reference: VariableReference,
+  shapes: Shapes,
+  suggest: Suggest,
+): Finding | undefined {
   const [root, id] = reference.segments;
   if (typeof root !== 'string') return undefined;
   // The innermost meaning of a name wins, as it does in a run.
@@ -59,7 +64,7 @@ function checkReference(reader: Reader, reference: Reference, shapes: Shapes, su
 
 function checkStepReference(
   reader: Reader,
-  reference: Reference,
+  reference: VariableReference,
   id: string,
   shapes: Shapes,
   suggest: Suggest,
@@ -104,7 +109,7 @@ function listThatHides(step: Position, reference: Position): StepList | undefine
 }
 
 function checkPath(
-  { segments, isLenient }: Reference,
+  { segments, isLenient }: VariableReference,
   suggest: Suggest,
   from: number,
   declared?: Json,

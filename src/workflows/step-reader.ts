@@ -5,11 +5,11 @@ import type { z } from 'zod';
 import { isObject, type Json, type JsonObject } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { didYouMean } from '../core/suggest.ts';
-import type { Given, GivenValues } from '../parameters/given.ts';
+import type { ParameterInput, ParameterInputs } from '../parameters/given.ts';
 import { type AskSource, readAsk } from './ask.ts';
 import type { Condition } from './conditions/condition.ts';
 import type { AppAction, AskDefinition, CallTarget, Step, StepList } from './definition.ts';
-import type { Reader, Scope } from './reader.ts';
+import type { Reader, TemplateScope } from './reader.ts';
 import type { commonStepKeys, failureKeys } from './schema.ts';
 import type { Finding, Path } from './source.ts';
 import type { StepKind, StepKinds } from './step-kind.ts';
@@ -50,12 +50,12 @@ export class StepReader {
   }
 
   /** Any JSON value, with templates at any depth. */
-  value(value: Json, path: Path, visibility?: Visibility): Given {
+  value(value: Json, path: Path, visibility?: Visibility): ParameterInput {
     return this.#reader.value(value, [...this.#at, ...path], this.#scope(visibility));
   }
 
   /** As `value`, for a key that may be absent. */
-  optional(value: Json | undefined, path: Path, visibility?: Visibility): Given | undefined {
+  optional(value: Json | undefined, path: Path, visibility?: Visibility): ParameterInput | undefined {
     return value === undefined ? undefined : this.value(value, path, visibility);
   }
 
@@ -79,7 +79,7 @@ export class StepReader {
 
   /** An app's action, from the step's keys of these names. The checker checks it against the account, and binds it. */
   action({ app, action, connection, params }: Omit<AppAction, 'params'> & { params?: JsonObject | null }): AppAction {
-    const compiled = this.value(params ?? {}, ['params']) as GivenValues;
+    const compiled = this.value(params ?? {}, ['params']) as ParameterInputs;
     return this.#recordOnce('action', { app, action, connection, params: compiled });
   }
 
@@ -104,7 +104,7 @@ export class StepReader {
     return value;
   }
 
-  #scope({ after, locals }: Visibility = {}): Scope {
+  #scope({ after, locals }: Visibility = {}): TemplateScope {
     const lists = after ? [...this.#enclosing, after] : this.#enclosing;
     return { step: this.#id, lists, locals, compiled: this.recorded };
   }

@@ -1,5 +1,5 @@
 import type { Json } from '../core/json.ts';
-import { Deferred, type Escape } from '../parameters/given.ts';
+import { DeferredValue, type Escape } from '../parameters/given.ts';
 import { evaluate, readOperand } from './expressions/evaluate.ts';
 import { type CompiledText, Evaluation } from './expressions/evaluation.ts';
 import { type Expression, isOperand } from './expressions/expression.ts';
@@ -17,7 +17,7 @@ export type { Segments };
 const JSON_START = /^(?:\s|\{%(?:(?!%\}).)*%\})*(\[|\{(?![{%]))/s;
 
 /** Liquid text, parsed once. The constructor throws a fault for anything that could not be evaluated as it reads. */
-export class Template extends Deferred implements CompiledText {
+export class Template extends DeferredValue implements CompiledText {
   readonly text: string;
   readonly language: number;
   readonly owner: string;

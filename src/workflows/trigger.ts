@@ -1,6 +1,6 @@
 import { Cron } from 'croner';
 import { z } from 'zod';
-import { checkAnswers, exampleAnswers, type Question, questionsSource } from '../asks/questions.ts';
+import { checkAnswers, exampleAnswers, type Question, questionListSchema } from '../asks/questions.ts';
 import { isoTime } from '../core/clock.ts';
 import { readIsoDate } from '../core/dates.ts';
 import { Fault } from '../core/fault.ts';
@@ -53,8 +53,12 @@ const deduplicate = shorthand(
 );
 
 const BUILT_IN = {
-  manual: optionsOf({ inputs: questionsSource.optional() }),
-  form: z.strictObject({ title: z.string().optional(), description: z.string().optional(), inputs: questionsSource }),
+  manual: optionsOf({ inputs: questionListSchema.optional() }),
+  form: z.strictObject({
+    title: z.string().optional(),
+    description: z.string().optional(),
+    inputs: questionListSchema,
+  }),
   webhook: optionsOf({
     respond: z.enum(['when_stored', 'when_finished']).optional(),
     methods: z

@@ -15,7 +15,7 @@ import { LRUCache } from 'lru-cache';
 import { Fault } from '../core/fault.ts';
 import { findNamed, keyOf, objectId, slug } from '../core/ids.ts';
 import { parseJson, stringifyJson } from '../core/json.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { AgentRow } from '../store/schema/agents.ts';
 import type { WorkflowRow } from '../store/schema/workflows.ts';
 import type { Change } from '../store/store.ts';
@@ -59,13 +59,13 @@ export interface StoredVersion<Bindings> extends VersionSummary {
 
 /** The stored workflows or agents, and their versions. Writes are returned as changes for the caller to commit. */
 export abstract class VersionStore<Type extends SourceType, Version extends { bindings: unknown }> {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #type: Type;
   readonly #tables: (typeof TABLES)[SourceType];
   readonly #compiled = new LRUCache<string, Version>({ maxSize: 20_000_000, max: 2_000 });
 
-  constructor(base: Base, type: Type) {
-    this.#base = base;
+  constructor(infra: Infrastructure, type: Type) {
+    this.#infra = infra;
     this.#type = type;
     this.#tables = TABLES[type];
   }
@@ -139,7 +139,7 @@ export abstract class VersionStore<Type extends SourceType, Version extends { bi
   /** Conflicts when the number is taken. */
   protected insertVersion(version: Omit<StoredVersion<Version['bindings']>, 'createdAt'>): Change {
     const { space, key, number, revision, author, source, language, bindings } = version;
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     return store.db.insertInto(this.#tables.versions).values({
       space,
       [this.#type]: key,
@@ -154,11 +154,11 @@ export abstract class VersionStore<Type extends SourceType, Version extends { bi
   }
 
   #current(space: string) {
-    return this.#base.store.db.selectFrom(this.#tables.current).where('space', '=', space);
+    return this.#infra.store.db.selectFrom(this.#tables.current).where('space', '=', space);
   }
 
   #versions(space: string) {
-    return this.#base.store.db.selectFrom(this.#tables.versions).where('space', '=', space);
+    return this.#infra.store.db.selectFrom(this.#tables.versions).where('space', '=', space);
   }
 
   #summaries(space: string, key: string) {

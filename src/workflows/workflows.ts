@@ -3,8 +3,8 @@ import { LRUCache } from 'lru-cache';
 import { Fault } from '../core/fault.ts';
 import { keyOf, objectId } from '../core/ids.ts';
 import { isObject, type Json, own, parseJson, stringifyJson } from '../core/json.ts';
-import type { Given } from '../parameters/given.ts';
-import type { Base } from '../store/open.ts';
+import type { ParameterInput } from '../parameters/given.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { WorkflowRow } from '../store/schema/workflows.ts';
 import { type Change, guard } from '../store/store.ts';
 import { compile } from './compile.ts';
@@ -42,19 +42,19 @@ const LIVE_CHANGED = 'workflow';
 export class Workflows extends VersionStore<'workflow', Version> {
   /** The kinds of step with which sources are compiled. */
   readonly stepKinds: StepKinds;
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #live = new LRUCache<string, Promise<number | null | undefined>>({ max: 10_000 });
 
-  constructor(base: Base, stepKinds: StepKinds) {
-    super(base, 'workflow');
+  constructor(infra: Infrastructure, stepKinds: StepKinds) {
+    super(infra, 'workflow');
     this.stepKinds = stepKinds;
-    this.#base = base;
-    base.dispatch.invalidates(LIVE_CHANGED, this.#live);
+    this.#infra = infra;
+    infra.dispatch.invalidates(LIVE_CHANGED, this.#live);
   }
 
   /** The live version of the workflow with this id, key or name, which is fit to run. */
   async live(space: string, reference: string): Promise<Version> {
-    await this.#base.dispatch.catchUp();
+    await this.#infra.dispatch.catchUp();
     let key = keyOf(reference, space, 'workflow');
     let number = await this.#liveNumber(space, key);
     if (number === undefined) ({ key, live_version: number } = await this.find(space, reference));
@@ -66,7 +66,7 @@ export class Workflows extends VersionStore<'workflow', Version> {
    * that name never matches.
    */
   async bound(space: string, key: string): Promise<Version> {
-    await this.#base.dispatch.catchUp();
+    await this.#infra.dispatch.catchUp();
     const number = await this.#liveNumber(space, key);
     if (number !== undefined) return this.#runnable(space, key, number);
     throw new Fault('not_found', `The workflow "${key}" has been deleted. Name another one, and publish again.`);
@@ -90,7 +90,7 @@ export class Workflows extends VersionStore<'workflow', Version> {
 
   /** The live versions of one space or of all, with any that cannot be read. */
   async allLive(space?: string): Promise<Version[]> {
-    const rows = await this.#base.store.db
+    const rows = await this.#infra.store.db
       .selectFrom('workflows')
       .select(['space', 'key', 'live_version'])
       .where('live_version', 'is not', null)
@@ -119,7 +119,7 @@ export class Workflows extends VersionStore<'workflow', Version> {
     const uses = allSteps(definition.steps).flatMap(({ id, action }) => (action ? [[id, action] as const] : []));
     for (const [id, use] of [...uses, ...(trigger.type === 'app' ? [['trigger', trigger] as const] : [])]) {
       for (const [key, option] of Object.entries(bindings.steps[id]?.options ?? {})) {
-        const params: Record<string, Given | undefined> = { ...use.params };
+        const params: Record<string, ParameterInput | undefined> = { ...use.params };
         const [, group = '', name = ''] = /^([^.]*)\.(.*)$/s.exec(key) ?? [];
         const nested = key in params ? undefined : params[group];
         Object.assign(use, {
@@ -134,7 +134,7 @@ export class Workflows extends VersionStore<'workflow', Version> {
   }
 
   async examples(space: string, key: string): Promise<Map<string, Json>> {
-    const rows = await this.#base.store.db
+    const rows = await this.#infra.store.db
       .selectFrom('examples')
       .select(['step', 'output'])
       .where('space', '=', space)
@@ -145,14 +145,14 @@ export class Workflows extends VersionStore<'workflow', Version> {
 
   keepExample({ space, key }: WorkflowRow, step: string, example: Json): Change {
     const output = stringifyJson(example);
-    return this.#base.store.db
+    return this.#infra.store.db
       .insertInto('examples')
       .values({ space, workflow: key, step, output })
       .onConflict((conflict) => conflict.columns(['space', 'workflow', 'step']).doUpdateSet({ output }));
   }
 
   insert(space: string, key: string, draft: Draft): Change[] {
-    const { store, clock, dispatch } = this.#base;
+    const { store, clock, dispatch } = this.#infra;
     const now = clock.now();
     return [
       store.db
@@ -191,13 +191,13 @@ export class Workflows extends VersionStore<'workflow', Version> {
         last_live_version: number ?? last_live_version,
         last_version: Math.max(last_version, number ?? 0),
       }),
-      ...this.#base.dispatch.publish(LIVE_CHANGED, `${space}:${key}`),
+      ...this.#infra.dispatch.publish(LIVE_CHANGED, `${space}:${key}`),
     ];
   }
 
   delete(workflow: WorkflowRow): Change[] {
     const { space, key } = workflow;
-    const { db } = this.#base.store;
+    const { db } = this.#infra.store;
     return [
       ...this.setLive(workflow, null),
       db.deleteFrom('workflows').where('space', '=', space).where('key', '=', key),
@@ -207,7 +207,7 @@ export class Workflows extends VersionStore<'workflow', Version> {
 
   /** Conflicts when the draft or the live version has changed since `workflow` was read. */
   #update({ space, key, revision, live_version, last_version }: WorkflowRow, changes: Partial<WorkflowRow>): Change {
-    const { store, clock } = this.#base;
+    const { store, clock } = this.#infra;
     return guard(
       store.db
         .updateTable('workflows')
@@ -225,7 +225,7 @@ export class Workflows extends VersionStore<'workflow', Version> {
     const id = `${space}:${key}`;
     let number = this.#live.get(id);
     if (!number) {
-      const row = this.#base.store.db
+      const row = this.#infra.store.db
         .selectFrom('workflows')
         .select('live_version')
         .where('space', '=', space)

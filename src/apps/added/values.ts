@@ -2,7 +2,7 @@ import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { Secrets } from '../../connections/secrets.ts';
 import { digest } from '../../core/ids.ts';
 import { type Json, parseJson, stringifyJson } from '../../core/json.ts';
-import type { Base } from '../../store/open.ts';
+import type { Infrastructure } from '../../store/open.ts';
 import type { Change } from '../../store/store.ts';
 
 export type AppValueKey = { space: string; app: string; scope: string; key: string };
@@ -12,33 +12,33 @@ export type AppValueKey = { space: string; app: string; scope: string; key: stri
  * calls.
  */
 export class AppValues {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #secrets: Secrets;
 
-  constructor(base: Base, secrets: Secrets) {
-    this.#base = base;
+  constructor(infra: Infrastructure, secrets: Secrets) {
+    this.#infra = infra;
     this.#secrets = secrets;
   }
 
   async get(name: AppValueKey): Promise<Json | undefined> {
-    const values = this.#base.store.db.selectFrom('app_values').select('value');
+    const values = this.#infra.store.db.selectFrom('app_values').select('value');
     const row = await values.where((where) => where.and(name)).executeTakeFirst();
     return row && parseJson(this.#secrets.open(row.value));
   }
 
   /** Deletes the entry if `value` is omitted. */
   put(name: AppValueKey, value?: Json): Change[] {
-    const removal = this.#base.store.db.deleteFrom('app_values').where((where) => where.and(name));
+    const removal = this.#infra.store.db.deleteFrom('app_values').where((where) => where.and(name));
     if (value === undefined) return [removal];
     const sealed = this.#secrets.seal(stringifyJson(value));
-    const insert = this.#base.store.db.insertInto('app_values').values({ ...name, value: sealed });
+    const insert = this.#infra.store.db.insertInto('app_values').values({ ...name, value: sealed });
     return [insert.onConflict((on) => on.columns(['space', 'app', 'scope', 'key']).doUpdateSet({ value: sealed }))];
   }
 
   /** Stores the value unless the entry already exists. */
   putOnce(name: AppValueKey, value: Json): Change {
     const row = { ...name, value: this.#secrets.seal(stringifyJson(value)) };
-    return this.#base.store.db
+    return this.#infra.store.db
       .insertInto('app_values')
       .values(row)
       .onConflict((on) => on.doNothing());

@@ -17,7 +17,7 @@ type CapabilityName = Pick<CapabilityInput, 'kind' | 'name'>;
 type Request<Name extends keyof PieceMethods> = Parameters<PieceMethods[Name]>[0];
 type Reply<Name extends keyof PieceMethods> = { answer: ReturnType<PieceMethods[Name]>; traffic: Traffic };
 
-interface Parts {
+interface Dependencies {
   metadata: PieceMetadata;
   auth: PieceAuth;
   tokens: GeneratedTokens;
@@ -30,10 +30,10 @@ interface Parts {
  * Calls one piece from the server. It converts values to the form that the piece expects, and its failures to faults.
  */
 export class PieceClient {
-  readonly #parts: Parts;
+  readonly #deps: Dependencies;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(deps: Dependencies) {
+    this.#deps = deps;
   }
 
   /** Calls a method that is not about one action or trigger. */
@@ -74,9 +74,9 @@ export class PieceClient {
   }
 
   async #send(context: AppContext, call: Omit<PieceCall, 'budget'>): Promise<PieceOutcome> {
-    const { metadata, auth, processes } = this.#parts;
+    const { metadata, auth, processes } = this.#deps;
     const { connection, network, signal, budget, memory } = context;
-    const { folder, flags } = await untilAborted(this.#parts.launch(), signal, () => {
+    const { folder, flags } = await untilAborted(this.#deps.launch(), signal, () => {
       return new Fault(
         'timed_out',
         `${metadata.displayName} is still being installed, so nothing was sent. Try again.`,
@@ -95,7 +95,7 @@ export class PieceClient {
 
   /** Runs the piece's own `validate`. Many pieces have none, or one that only checks the format of the settings. */
   async check(context: AppContext): Promise<NotTested | undefined> {
-    const { metadata, auth } = this.#parts;
+    const { metadata, auth } = this.#deps;
     const notTested = `The ${metadata.displayName} piece does not try its settings when it is connected. Test one of its actions to see whether they work.`;
     const credentials = await auth.of(context);
     if (!credentials) return { notTested };
@@ -144,7 +144,7 @@ export class PieceClient {
   }
 
   fault(errorText: string, { status, retryAfter, failure }: Traffic, uncertain = false): Fault {
-    const { displayName: name } = this.#parts.metadata;
+    const { displayName: name } = this.#deps.metadata;
     const cause = excerpt(errorText);
     if (status === 401) {
       const text = `${name} refused the connection's credentials (${cause}). Have its owner reconnect it.`;
@@ -164,23 +164,23 @@ export class PieceClient {
   }
 
   #propertiesOf({ kind, name }: CapabilityName): PieceMetadata['actions'][string]['props'] {
-    return own(this.#parts.metadata[kind], name)?.props ?? {};
+    return own(this.#deps.metadata[kind], name)?.props ?? {};
   }
 
   async #credentials(context: AppContext, rejected?: string): Promise<PieceCredentials | undefined> {
-    const credentials = await this.#parts.auth.of(context, rejected);
+    const credentials = await this.#deps.auth.of(context, rejected);
     if (!credentials?.generatesToken || !isObject(credentials.auth)) return credentials;
     const { index, plain, auth } = credentials;
     const generate = async (): Promise<GeneratedToken> =>
       (await this.call(context, 'refresh', { index, auth: plain })).answer;
-    const token = await this.#parts.tokens.get(context.connection, generate, rejected);
+    const token = await this.#deps.tokens.get(context.connection, generate, rejected);
     return { ...credentials, token, auth: { ...auth, access_token: token } };
   }
 
   #withAuth(site: CapabilityInput, auth: Json | undefined): CapabilityInput {
     const credentials = Object.entries(this.#propertiesOf(site)).filter(([, property]) => isCredential(property));
     // Pieces without a context version may also read their credentials as the value `auth`.
-    const legacy = this.#parts.metadata.contextVersion === undefined && { auth };
+    const legacy = this.#deps.metadata.contextVersion === undefined && { auth };
     return {
       ...site,
       auth,

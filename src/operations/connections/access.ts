@@ -1,4 +1,4 @@
-import type { Connected } from '../../apps/caller.ts';
+import type { ConnectedApp } from '../../apps/caller.ts';
 import { type Connection, mayUse } from '../../connections/connections.ts';
 import { Fault } from '../../core/fault.ts';
 import { findNamed } from '../../core/ids.ts';
@@ -9,7 +9,7 @@ export async function usableConnections({ services, space, principal }: Call): P
 }
 
 /** A connection that the caller may change: their own, or for an admin also one that is shared. */
-export async function findManaged(reference: string, call: Call): Promise<Connected> {
+export async function findManaged(reference: string, call: Call): Promise<ConnectedApp> {
   const { services, space, principal } = call;
   const connection = findNamed(await usableConnections(call), reference, space, 'connection');
   if (connection.ownerId !== principal.personId && !principal.scopes.has('admin')) {
@@ -22,7 +22,7 @@ export async function findManaged(reference: string, call: Call): Promise<Connec
  * A connection that the caller owns. Picking grants access to a person's own files, so not even an admin may do it for
  * them.
  */
-export async function findOwned(reference: string, call: Call): Promise<Connected> {
+export async function findOwned(reference: string, call: Call): Promise<ConnectedApp> {
   const { services, space, principal } = call;
   const connection = findNamed(await usableConnections(call), reference, space, 'connection');
   if (connection.ownerId !== principal.personId) {

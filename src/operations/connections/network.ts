@@ -1,5 +1,5 @@
 import { lookup } from 'node:dns/promises';
-import { accessOf, type Connected } from '../../apps/caller.ts';
+import { accessOf, type ConnectedApp } from '../../apps/caller.ts';
 import { type Network, refusalOf, refusalOfTarget, withoutBrackets } from '../../connections/addresses.ts';
 import type { Reach } from '../../connections/outbound.ts';
 import { Fault } from '../../core/fault.ts';
@@ -15,7 +15,7 @@ export function networkAllowedTo({ personId, scopes }: Principal): Network {
  * Refuses at once a connection that every call would refuse later, since some apps send nothing when they are checked.
  * This is for the user's convenience: the rule itself is enforced whenever a socket is opened.
  */
-export async function requireAllowedAddresses(connected: Connected): Promise<void> {
+export async function requireAllowedAddresses(connected: ConnectedApp): Promise<void> {
   const { app, connection } = connected;
   const { reach, oauth } = accessOf(connected);
   const refusals = [

@@ -1,5 +1,5 @@
 import type { Option } from '../../apps/app.ts';
-import { type Connected, oauthOf } from '../../apps/caller.ts';
+import { type ConnectedApp, oauthOf } from '../../apps/caller.ts';
 import type { pickingOperations } from '../../catalogue/connections.ts';
 import { Fault } from '../../core/fault.ts';
 import { asText, type Json, quote } from '../../core/json.ts';
@@ -12,7 +12,7 @@ import { findOwned } from './access.ts';
 
 const MAX_PICKED = 1_000;
 
-function pickable(connected: Connected, { services }: Call): Promise<readonly Option[]> {
+function pickable(connected: ConnectedApp, { services }: Call): Promise<readonly Option[]> {
   const { app } = connected;
   if (!app.pickable)
     throw new Fault('invalid_request', `${app.name} has no files to pick. Use the connection as it is.`);
@@ -20,7 +20,7 @@ function pickable(connected: Connected, { services }: Call): Promise<readonly Op
 }
 
 /** The id comes from a browser, so the file is looked up in the account before it is granted. */
-async function findFile(connected: Connected, id: Json, call: Call): Promise<Option> {
+async function findFile(connected: ConnectedApp, id: Json, call: Call): Promise<Option> {
   const { picker } = connected.app;
   if (picker) return call.services.appCaller.call(connected, LIMITS.lookupMs, (context) => picker.find(context, id));
   const found = (await pickable(connected, call)).find((file) => asText(file.id) === asText(id));

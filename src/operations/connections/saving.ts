@@ -1,4 +1,4 @@
-import { type Connected, oauthOf } from '../../apps/caller.ts';
+import { type ConnectedApp, oauthOf } from '../../apps/caller.ts';
 import type * as Result from '../../catalogue/results/index.ts';
 import type { Connection } from '../../connections/connections.ts';
 import { authorizationUrl, clientTokens, type OAuthClient, redeem, type Tokens } from '../../connections/oauth.ts';
@@ -16,7 +16,7 @@ export const UNSAVED = 0;
 
 /** Throws if the connection fails its app's check. Returns the reason if the app could not really try it. */
 export async function requireWorking(
-  connected: Connected,
+  connected: ConnectedApp,
   { services }: Call,
   tokens?: Tokens,
 ): Promise<string | undefined> {
@@ -46,7 +46,7 @@ export async function requireFreeName({ key, name }: Connection, { services, spa
 
 /** Stores a connection that has been checked. It conflicts when `stored` is no longer the latest revision. */
 export async function save(
-  connected: Connected,
+  connected: ConnectedApp,
   { stored, tokens, notTested }: { stored?: Connection; tokens?: Tokens; notTested?: string },
   call: Call,
 ): Promise<Result.SavedConnection> {
@@ -83,7 +83,7 @@ export function changedMeanwhile({ name, revision }: Connection): Fault {
 }
 
 /** A grant belongs to one client and its scopes, and like any secret it does not follow a changed address. */
-export function keepsGrant({ app, connection }: Connected, stored: Connection): boolean {
+export function keepsGrant({ app, connection }: ConnectedApp, stored: Connection): boolean {
   const termsOf = (each: Connection): string => {
     const oauth = oauthOf({ app, connection: each });
     return stringifyJson([oauth?.client.id, oauth?.scopes]);
@@ -93,7 +93,7 @@ export function keepsGrant({ app, connection }: Connected, stored: Connection): 
 
 /** Returns the URL where the person signs in, or the saved connection if no sign-in is needed. */
 export async function signIn(
-  connected: Connected,
+  connected: ConnectedApp,
   oauth: OAuthClient,
   call: Call,
   before?: Connection,
@@ -125,7 +125,7 @@ export async function finishSignIn({ response }: { response: string }, call: Cal
 }
 
 async function saveSignedIn(
-  connected: Connected,
+  connected: ConnectedApp,
   tokens: Tokens,
   call: Call,
   before?: Connection,

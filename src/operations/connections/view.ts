@@ -1,4 +1,4 @@
-import { type Connected, factsOf, oauthOf } from '../../apps/caller.ts';
+import { type ConnectedApp, factsOf, oauthOf } from '../../apps/caller.ts';
 import type * as Result from '../../catalogue/results/index.ts';
 import type { Connection } from '../../connections/connections.ts';
 import { isFault } from '../../core/fault.ts';
@@ -38,7 +38,7 @@ export async function connectionView(connection: Connection, call: Call): Promis
 }
 
 async function detailsForPeople(
-  { app, connection }: Connected,
+  { app, connection }: ConnectedApp,
   { services, space, principal }: Call,
 ): Promise<Partial<Result.Connection>> {
   const { shared, ownerId } = connection;

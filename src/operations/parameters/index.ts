@@ -1,5 +1,5 @@
 import { type Capability, isGroup, type Option, type Parameter } from '../../apps/app.ts';
-import type { Connected } from '../../apps/caller.ts';
+import type { ConnectedApp } from '../../apps/caller.ts';
 import type { parameterOperations } from '../../catalogue/parameters.ts';
 import type * as Result from '../../catalogue/results/index.ts';
 import { divisible, merge, reshape } from '../../core/cuts.ts';
@@ -110,7 +110,7 @@ function valueForms(
   return divisible(units, take);
 }
 
-function pickerOf({ field, chosen }: ResolvedField, { connection }: Connected, call: Call): Partial<Result.Field> {
+function pickerOf({ field, chosen }: ResolvedField, { connection }: ConnectedApp, call: Call): Partial<Result.Field> {
   if (field.type !== 'embedded') return {};
   const { ownerId, key, picked } = connection;
   return {

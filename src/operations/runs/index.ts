@@ -5,7 +5,7 @@ import { Fault } from '../../core/fault.ts';
 import { type Json, type JsonObject, parseJson, stringifyJson } from '../../core/json.ts';
 import type { NewRun } from '../../engine/engine.ts';
 import { type WorkflowInput, workflowRun } from '../../engine/programs.ts';
-import { reopening } from '../../engine/retry.ts';
+import { entriesForRetry } from '../../engine/retry.ts';
 import { Records } from '../../store/journal/records.ts';
 import { isFinished } from '../../store/runs/states.ts';
 import { retryOnConflict } from '../../store/store.ts';
@@ -111,7 +111,7 @@ export const runHandlers: Handlers<typeof runOperations> = {
       });
     }
     await store.commit([
-      ...engine.reopen(run, reopening((await runs.journals.read(run)).all())),
+      ...engine.reopen(run, entriesForRetry((await runs.journals.read(run)).all())),
       audit.entry(call.caller, 'run.retried', id),
     ]);
     return namedRunView(await engine.wait(id, waitMsOf(wait_seconds)), call);

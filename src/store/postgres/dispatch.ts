@@ -42,11 +42,11 @@ export class PostgresDispatch extends Dispatch {
   /** After a jump every lease looks lapsed, so none is judged until all processes have had time to renew theirs. */
   #judgesLeasesAt = 0;
 
-  constructor(url: string, parts: DispatchParts) {
-    super(parts);
+  constructor(url: string, deps: DispatchParts) {
+    super(deps);
     this.#pool = quietPool({ ...clientConfig(url), max: JOB_CONCURRENCY + 1 });
-    this.#logger = new Logger(() => (level, message) => (level === 'error' ? parts.log.debug({}, message) : undefined));
-    this.#pubsub = new PubSub(url, parts.store, this.worker, (topic, message) => this.emit(topic, message));
+    this.#logger = new Logger(() => (level, message) => (level === 'error' ? deps.log.debug({}, message) : undefined));
+    this.#pubsub = new PubSub(url, deps.store, this.worker, (topic, message) => this.emit(topic, message));
   }
 
   /** Call this before anything is committed or cached. */
@@ -57,13 +57,13 @@ export class PostgresDispatch extends Dispatch {
   }
 
   async isAlive(worker: string): Promise<boolean> {
-    const { db } = this.parts.store;
+    const { db } = this.deps.store;
     const found = await db.selectFrom('workers').select('id').where('id', '=', worker).execute();
     return found.length > 0;
   }
 
   wake(run: string): Change[] {
-    return [sql`select 1 from ${addJob(sql`${run}::text`)}`.compile(this.parts.store.db)];
+    return [sql`select 1 from ${addJob(sql`${run}::text`)}`.compile(this.deps.store.db)];
   }
 
   override publish(topic: string, message: string): Change[] {
@@ -82,7 +82,7 @@ export class PostgresDispatch extends Dispatch {
   }
 
   async stop(drained: Promise<void>): Promise<void> {
-    const { store } = this.parts;
+    const { store } = this.deps;
     this.#isAcceptingWork = false;
     await Promise.allSettled([this.#jobs?.gracefulShutdown(), this.timers.stop(), drained]);
     this.#stopping.abort();
@@ -98,17 +98,17 @@ export class PostgresDispatch extends Dispatch {
     while (await delay(HEARTBEAT_MS, true, { signal: this.#stopping.signal }).catch(() => false)) {
       try {
         await this.#heartbeat();
-        if (isDown) this.parts.log.info({}, 'The database is back');
+        if (isDown) this.deps.log.info({}, 'The database is back');
         isDown = false;
       } catch (error) {
-        if (!isDown) this.parts.log.error({ cause: messageOf(error) }, 'The database does not answer');
+        if (!isDown) this.deps.log.error({ cause: messageOf(error) }, 'The database does not answer');
         isDown = true;
       }
     }
   }
 
   async #heartbeat(): Promise<void> {
-    const { db } = this.parts.store;
+    const { db } = this.deps.store;
     const { seen_at } = await db
       .insertInto('workers')
       .values({ id: this.worker, seen_at: DATABASE_NOW })
@@ -149,7 +149,7 @@ export class PostgresDispatch extends Dispatch {
    * a job.
    */
   async #sweep(): Promise<void> {
-    const { db } = this.parts.store;
+    const { db } = this.deps.store;
     // The lock keeps two sweeps from doing the same work at the same moment. It ends with the statement.
     const hasSweepLock = sql<boolean>`(select pg_try_advisory_xact_lock(${sql.lit(SWEEP_LOCK)}))`;
     const isOrphan = sql<boolean>`owner is distinct from ${sql.lit(HELD)} and not exists (select 1 from workers where workers.id = owner)`;
@@ -165,7 +165,7 @@ export class PostgresDispatch extends Dispatch {
       sql`select count(*) from (${due}) due, lateral ${addJob(sql`due.id`)} job`,
     ];
     for (const step of steps) await step.execute(db);
-    await this.parts.store.commit([this.#pubsub.prune()]);
+    await this.deps.store.commit([this.#pubsub.prune()]);
   }
 }
 

@@ -2,7 +2,7 @@
 // creation time, so no index on times is needed, and a run pays nothing for retention when it is stored.
 
 import { sql } from 'kysely';
-import type { Base } from '../open.ts';
+import type { Infrastructure } from '../open.ts';
 import type { RunRow } from '../schema/runs.ts';
 import type { Change, Store } from '../store.ts';
 import type { RunPage } from './lists.ts';
@@ -59,7 +59,7 @@ export function findNextSubject({ db }: Store, last?: SubjectKey): Promise<Subje
  * caller read it is no longer finished, and keeps all of its rows.
  */
 export function deleteFinishedRuns(
-  { store: { db }, dispatch, clock }: Pick<Base, 'store' | 'dispatch' | 'clock'>,
+  { store: { db }, dispatch, clock }: Pick<Infrastructure, 'store' | 'dispatch' | 'clock'>,
   runs: readonly RunRow[],
 ): Change[] {
   const isLarge = ({ stored_bytes }: RunRow): boolean => (stored_bytes ?? 0) > LARGE_RUN_BYTES;

@@ -8,10 +8,10 @@ import {
   isOperand,
   type Junction,
   type Operand,
-  type Range,
+  type RangeExpression,
   type ValuePath,
 } from './expression.ts';
-import { COMPARATORS, Unanswerable, type Verdict } from './operators.ts';
+import { COMPARATORS, type ComparisonResult, Unanswerable } from './operators.ts';
 import { isSliced, type Sliced, TimeLimitExceeded } from './slices.ts';
 
 export function* evaluate(expression: Expression, evaluation: Evaluation): Sliced<unknown> {
@@ -89,7 +89,7 @@ function readPath({ base, keys, isOptional, text }: ValuePath, evaluation: Evalu
   throw new MissingValue(text);
 }
 
-export function readRange({ from, to }: Range, evaluation: Evaluation): { first: number; length: number } {
+export function readRange({ from, to }: RangeExpression, evaluation: Evaluation): { first: number; length: number } {
   const first = Math.trunc(toValue(readOperand(from, evaluation)));
   const last = Math.trunc(toValue(readOperand(to, evaluation)));
   if (Math.abs(first) > Number.MAX_SAFE_INTEGER || Math.abs(last) > Number.MAX_SAFE_INTEGER)
@@ -115,9 +115,12 @@ function* applyFilters(input: unknown, calls: readonly FilterCall[], evaluation:
 }
 
 /** One false operand settles `and`, and one true operand settles `or`, even if another operand has no answer. */
-function* evaluateJunction({ kind, operands, shortCircuits }: Junction, evaluation: Evaluation): Sliced<Verdict> {
+function* evaluateJunction(
+  { kind, operands, shortCircuits }: Junction,
+  evaluation: Evaluation,
+): Sliced<ComparisonResult> {
   const settling = kind === 'or';
-  let verdict: Verdict = !settling;
+  let verdict: ComparisonResult = !settling;
   for (const operand of operands) {
     const value = yield* evaluate(operand, evaluation);
     if (value instanceof Unanswerable) {

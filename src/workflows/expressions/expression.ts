@@ -9,7 +9,7 @@ import type { Comparator } from './operators.ts';
 export type Expression = Operand | Filtered | Comparison | Negation | Junction | Clause;
 
 /** An expression without filters or operators. Reading one is always quick, so it never pauses. */
-export type Operand = Literal | ValuePath | Range | List | ItemExpression;
+export type Operand = Literal | ValuePath | RangeExpression | List | ItemExpression;
 
 export interface Literal {
   kind: 'literal';
@@ -30,7 +30,7 @@ export interface ValuePath {
 }
 
 /** `(1..5)`, which includes both ends. */
-export interface Range {
+export interface RangeExpression {
   kind: 'range';
   from: Operand;
   to: Operand;

@@ -25,8 +25,8 @@ export class Unanswerable extends Drop {
   }
 }
 
-export type Verdict = boolean | Unanswerable;
-type Compare = (left: unknown, right: unknown, evaluation: Evaluation) => Verdict | Sliced<Verdict>;
+export type ComparisonResult = boolean | Unanswerable;
+type Compare = (left: unknown, right: unknown, evaluation: Evaluation) => ComparisonResult | Sliced<ComparisonResult>;
 type Ordered = number | bigint;
 
 /** Liquid's own `==`: the types must agree, and it knows what `empty` and `blank` are equal to. */

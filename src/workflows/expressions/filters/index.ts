@@ -40,11 +40,11 @@ export const FILTERS: Filters = {
   ...DATE_FILTERS,
   ...LIST_FILTERS,
   ...TEXT_FILTERS,
-  // Liquid's own adds a start of "1" and a length of "2" up to an end of "12".
+  // Liquid's version concatenates string arguments, so a start of "1" and a length of "2" would give an end of "12".
   slice(value, ...range) {
     return slice.call(this, value, ...range.map((each) => Number(numberOf(each))));
   },
-  // Liquid's own also replaces false, which is an answer and not the lack of one.
+  // Liquid's version also replaces false, which we treat as a real value.
   default(given, fallback) {
     const value = toValue(given);
     const isEmpty =

@@ -9,7 +9,7 @@ import { equal } from '../operators.ts';
 import type { Sliced } from '../slices.ts';
 import { isStructured, textInLiquid, textOf, writeJson } from '../text.ts';
 
-/** How many items are handled between two looks at the clock, where one item takes less time than the look. */
+/** For cheap operations, how many items to process between checks of the clock. */
 const STRIDE = 64;
 /** How many items the native sort gets at once. */
 const SORTED_RUN = 2048;
