@@ -1,4 +1,4 @@
-import { isGuarding } from '../asks/ask.ts';
+import { hasGuardRules } from '../asks/ask.ts';
 import type { AskDefinition } from '../workflows/definition.ts';
 import { areRulesLooser } from '../workflows/guards.ts';
 import { type AgentVersion, over, type ToolBinding } from './definition.ts';
@@ -16,7 +16,7 @@ export function asksOf({ definition, bindings }: Bound): Map<string, AskDefiniti
 }
 
 function isGuard(ask: AskDefinition | undefined): ask is AskDefinition {
-  return ask !== undefined && isGuarding(ask.rules);
+  return ask !== undefined && hasGuardRules(ask.rules);
 }
 
 /**

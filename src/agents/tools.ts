@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { realKeyOf, toolDescription, toolSchema, withRealKeys } from '../apps/added/tools.ts';
-import { classOf } from '../apps/app.ts';
+import { effectClassOf } from '../apps/app.ts';
 import { type Apps, actionOf } from '../apps/apps.ts';
 import type { Answer, AskDraft } from '../asks/ask.ts';
 import { checkAnswers, type Question, questionListSchema } from '../asks/questions.ts';
@@ -123,7 +123,7 @@ async function actionTool({ apps, effects, clock }: ToolParts, task: Task, bindi
         notify: general && notifyOf(general, task.agent.bindings.connections),
         timeoutMs: timeLeftMs(task, clock, LIMITS.effectMs),
         async approval(values) {
-          const isWrite = classOf(action, values, connected.connection) === 'write';
+          const isWrite = effectClassOf(action, values, connected.connection) === 'write';
           const approval = await approvalFor(task, binding, values, isWrite);
           if (approval?.rules?.editable && !execution.records.note(path, REQUESTED))
             execution.append(noteEntry(path, REQUESTED, values));

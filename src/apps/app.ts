@@ -332,6 +332,6 @@ export function isGroup(parameter: Parameter): parameter is FieldGroup {
   return 'expand' in parameter;
 }
 
-export function classOf(action: Action, values: JsonObject, connection: Connection): EffectClass {
+export function effectClassOf(action: Action, values: JsonObject, connection: Connection): EffectClass {
   return typeof action.class === 'function' ? action.class(values, connection) : (action.class ?? 'write');
 }

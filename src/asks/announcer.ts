@@ -13,7 +13,14 @@ import type { Identity } from '../identity/identity.ts';
 import { MEMBERS_CHANGED_TIMER } from '../identity/members.ts';
 import type { Infrastructure } from '../store/open.ts';
 import { retryOnConflict } from '../store/store.ts';
-import { type Ask, acceptancesOf, findDecisionBy, isGuarding, isRaisedByServer, voidedOf } from './ask.ts';
+import {
+  type Ask,
+  acceptancesOf,
+  findDecisionBy,
+  hasGuardRules,
+  isRaisedByServer,
+  voidedAcceptancesOf,
+} from './ask.ts';
 import { ASK_TIMERS, type Asks } from './asks.ts';
 import { canSendPersonalLinks, EMAIL_APP } from './links.ts';
 import { stalledMessage } from './notice-text.ts';
@@ -55,7 +62,7 @@ export class Announcer {
     const shortfalls = new Map<string, string>();
     let roster: Roster | undefined;
     for (const ask of asks) {
-      if (ask.state !== 'pending' || !isGuarding(ask.content.rules)) continue;
+      if (ask.state !== 'pending' || !hasGuardRules(ask.content.rules)) continue;
       roster ??= await Roster.read(this.#deps.identity, ask.space);
       const shortfall = await this.#findShortfall(ask, roster);
       if (shortfall) shortfalls.set(ask.id, shortfall);
@@ -71,7 +78,7 @@ export class Announcer {
     const keys = await this.#notifyConnectionKeys(ask, isRaisedByServer(content));
     const roster = await Roster.read(identity, space);
     const recipients = await this.#recipients(space, keys, peopleToNotify(ask, event, roster));
-    const occasion = event === 'ask.changed' ? String(voidedOf(ask).length) : undefined;
+    const occasion = event === 'ask.changed' ? String(voidedAcceptancesOf(ask).length) : undefined;
     await notices.post({ space, about: id, event, occasion, cause: this.#repeatKeyOf(ask, event) }, recipients);
     if (event !== 'ask.raised') return;
     const fields = { ask: id, run: ask.run_id, announced: keys.length > 0 };
@@ -161,7 +168,7 @@ export class Announcer {
       for (const { id } of page) {
         await retryOnConflict(async () => {
           const stored = await asks.get(id);
-          if (stored?.state !== 'pending' || !isGuarding(stored.content.rules)) return;
+          if (stored?.state !== 'pending' || !hasGuardRules(stored.content.rules)) return;
           const ask = roster.withRevocations(stored);
           if (ask !== stored) await store.commit(asks.update(stored, ask));
           await this.#announceShortfall(ask, roster);
@@ -180,5 +187,7 @@ function peopleToNotify(ask: Ask, event: AskEvent, roster: Roster): (RosterPerso
   const unanswered = roster
     .eligibleApprovers({ ...ask.content, by_policy: false })
     .filter((person) => !findDecisionBy(acceptancesOf(ask), person));
-  return event === 'ask.changed' ? unanswered.filter((person) => findDecisionBy(voidedOf(ask), person)) : unanswered;
+  return event === 'ask.changed'
+    ? unanswered.filter((person) => findDecisionBy(voidedAcceptancesOf(ask), person))
+    : unanswered;
 }

@@ -107,7 +107,7 @@ export type Answer = {
   terms?: Pick<AskContent, 'rules' | 'by_policy'>;
 };
 
-export function askOf(row: AskRow): Ask {
+export function parseAskRow(row: AskRow): Ask {
   return {
     ...row,
     type: row.type as AskType,
@@ -119,7 +119,7 @@ export function askOf(row: AskRow): Ask {
 }
 
 /** Whether these rules make an ask guarded, so that only a direct decision can settle it. */
-export function isGuarding(rules: AskRules): boolean {
+export function hasGuardRules(rules: AskRules): boolean {
   return (
     rules.approvers !== undefined ||
     rules.quorum !== undefined ||
@@ -135,7 +135,7 @@ export function isEasierToSatisfy(rules: AskRules, other: AskRules): boolean {
     (approvers !== undefined && !rules.approvers?.every((name) => approvers.includes(name))) ||
     (rules.quorum ?? 1) < (other.quorum ?? 1) ||
     (other.allow_self === false && rules.allow_self !== false) ||
-    (isGuarding(other) && !isGuarding(rules))
+    (hasGuardRules(other) && !hasGuardRules(rules))
   );
 }
 
@@ -155,7 +155,7 @@ export function acceptancesOf({ decisions, content }: Ask): Decision[] {
 }
 
 /** The acceptances that no longer count. */
-export function voidedOf(ask: Ask): Decision[] {
+export function voidedAcceptancesOf(ask: Ask): Decision[] {
   const counting = acceptancesOf(ask);
   return ask.decisions.filter((decision) => decision.action === 'accept' && !counting.includes(decision));
 }

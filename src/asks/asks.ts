@@ -20,11 +20,11 @@ import {
   type Ask,
   type AskContent,
   type AskDraft,
-  askOf,
   type Decision,
-  isGuarding,
+  hasGuardRules,
   isRaisedByServer,
-  voidedOf,
+  parseAskRow,
+  voidedAcceptancesOf,
 } from './ask.ts';
 import { auditTrail } from './audit-trail.ts';
 import { DefaultNotify } from './default-notify.ts';
@@ -115,7 +115,7 @@ export class Asks {
     const now = clock.now();
     const content: AskContent = {
       rules,
-      guarded: guarded === true || isGuarding(rules) || run.cause === 'gateway',
+      guarded: guarded === true || hasGuardRules(rules) || run.cause === 'gateway',
       requested_by: run.started_by,
       subject: run.subject,
       subject_id: subjectOf(run).id,
@@ -150,7 +150,7 @@ export class Asks {
 
   async get(id: string): Promise<Ask | undefined> {
     const [row] = await this.#infra.store.rows(this.#get({ id }));
-    return row && askOf(row);
+    return row && parseAskRow(row);
   }
 
   /** The same ask with its arguments whole. Hold memory for them meanwhile, unless `bytesToLoad` says they are few. */
@@ -205,7 +205,7 @@ export class Asks {
    */
   update(stored: Ask, ask: Ask, row: Pick<Ask, 'content' | 'decisions'> = ask): Change[] {
     const { clock, dispatch } = this.#infra;
-    const hasVoided = voidedOf(ask).length > voidedOf(stored).length;
+    const hasVoided = voidedAcceptancesOf(ask).length > voidedAcceptancesOf(stored).length;
     const isClosed = ask.state !== 'pending';
     const closed_at = isClosed ? clock.now() : null;
     return [

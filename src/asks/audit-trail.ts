@@ -2,7 +2,7 @@ import type { JsonObject } from '../core/json.ts';
 import type { Audit } from '../identity/audit.ts';
 import { SERVER_ACTOR } from '../identity/caller.ts';
 import type { Statement } from '../store/database.ts';
-import { type Ask, acceptancesOf, actorLabel, type Decision, voidedOf } from './ask.ts';
+import { type Ask, acceptancesOf, actorLabel, type Decision, voidedAcceptancesOf } from './ask.ts';
 
 /**
  * The audit entries for the change of an ask from `before` to `after`. The log outlives the ask and its run, so the entry
@@ -14,7 +14,7 @@ export function auditTrail(audit: Audit, before: Ask, after: Ask): Statement[] {
   const decision = after.decisions[before.decisions.length];
   // Decisions are only ever added, so each keeps its index.
   const counted = acceptancesOf(before).map((each) => before.decisions.indexOf(each));
-  const entries = voidedOf(after)
+  const entries = voidedAcceptancesOf(after)
     .filter((each) => counted.includes(after.decisions.indexOf(each)))
     .map(({ by, revision, revoked }) => {
       const lapse = by.direct ? 'no_longer_entitled' : 'not_direct';

@@ -90,7 +90,7 @@ const DENIAL_RULES: readonly DenialRule[] = [
  * Returns why `who` may not make this decision through `route`, or `undefined` if they may. This is the only place that
  * knows the rules. It is used to decide, count a quorum, address notices, check a source and confirm a change.
  */
-export function denialOf(who: Candidate, route: DecisionRoute, subject: DecisionSubject): Denial | undefined {
+export function findDenial(who: Candidate, route: DecisionRoute, subject: DecisionSubject): Denial | undefined {
   for (const { code, denies } of DENIAL_RULES) {
     const reason = denies(who, route, subject);
     if (reason) return { code, reason };

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { classOf } from '../apps/app.ts';
+import { effectClassOf } from '../apps/app.ts';
 import { type Apps, actionOf } from '../apps/apps.ts';
 import { isoTime } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
@@ -15,11 +15,11 @@ import type { Runs } from '../store/runs/runs.ts';
 import { type Change, retryOnConflict } from '../store/store.ts';
 import { type Ask, acceptancesOf, actorLabel, type Decision, findDecisionBy } from './ask.ts';
 import type { Asks } from './asks.ts';
-import { denialOf } from './authority.ts';
+import { findDenial } from './authority.ts';
 import { editableFields, requireEditable, withEdits } from './editing.ts';
 import { isGatewayCaller } from './gateway-caller.ts';
 import { bytesToLoad, INLINE_CHARACTERS, PREVIEW_CHARACTERS } from './large-arguments.ts';
-import { policyDemand } from './policy.ts';
+import { requiredApproval } from './policy.ts';
 import { checkFormAnswers } from './questions.ts';
 import { Roster } from './roster.ts';
 import { argumentLines, askUrl } from './view.ts';
@@ -200,8 +200,8 @@ export class Decider {
       const { app, connection } = await this.#deps.apps.bound(space, call.connection);
       // If there is no such action, the ask is for a trigger's sample, which counts as a read.
       const action = app.actions[call.action];
-      const effect = action ? classOf(action, values, connection) : 'read';
-      return policyDemand(connection.policy, effect, 'workflow') === 'guarded_ask';
+      const effect = action ? effectClassOf(action, values, connection) : 'read';
+      return requiredApproval(connection.policy, effect, 'workflow') === 'guarded_ask';
     } catch (error) {
       // The connection was deleted, so accepting the ask cannot send anything.
       if (isFault(error, 'connection_deleted')) return false;
@@ -214,7 +214,7 @@ export class Decider {
     const mayBeOwnCall = ask.content.guarded && principal.keyId !== undefined;
     const isOwnGatewayCall = mayBeOwnCall && isGatewayCaller(principal, await this.#deps.runs.get(ask.run_id));
     const terms = isOwnGatewayCall ? { ...ask.content, isOwnGatewayCall } : ask.content;
-    const denial = denialOf(principal, reachableRouteOf(caller), { ask: terms });
+    const denial = findDenial(principal, reachableRouteOf(caller), { ask: terms });
     if (!denial) return;
     const url = askUrl(this.#infra, ask);
     const next =

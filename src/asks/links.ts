@@ -6,7 +6,7 @@ import type { Identity } from '../identity/identity.ts';
 import type { Infrastructure } from '../store/open.ts';
 import type { Ask } from './ask.ts';
 import type { Asks } from './asks.ts';
-import { denialOf } from './authority.ts';
+import { findDenial } from './authority.ts';
 import type { AskResponse, Decider } from './decide.ts';
 import { Roster } from './roster.ts';
 
@@ -69,7 +69,7 @@ export class AskLinks {
     // The address may have joined or left the space since the link was sent. The link then acts as that person, with
     // their current rights.
     const person = (await Roster.read(this.#deps.identity, ask.space)).person(link.email);
-    const denial = denialOf(person, 'direct', { ask: ask.content });
+    const denial = findDenial(person, 'direct', { ask: ask.content });
     if (denial) throw new Fault(denial.code, `${denial.reason} Nothing more is needed from you.`);
     return {
       ask: await this.#deps.asks.withArguments(ask),

@@ -4,7 +4,7 @@ import { stringifyJson } from '../core/json.ts';
 import { shorten } from '../core/shorten.ts';
 import type { Infrastructure } from '../store/open.ts';
 import type { NoticeRow } from '../store/schema/triggers.ts';
-import { type Ask, actorLabel, voidedOf } from './ask.ts';
+import { type Ask, actorLabel, voidedAcceptancesOf } from './ask.ts';
 import { argumentLines, argumentsPreview, askUrl, pendingView } from './view.ts';
 
 export type NoticeMessage = Pick<Notice, 'subject' | 'text' | 'url' | 'data'>;
@@ -55,7 +55,7 @@ export function askMessage(infra: Pick<Infrastructure, 'link'>, ask: Ask, event:
 
 function describeChange(ask: Ask): string {
   const last = ask.decisions.at(-1);
-  const names = [...new Set(voidedOf(ask).map(({ by }) => actorLabel(by)))].join(', ');
+  const names = [...new Set(voidedAcceptancesOf(ask).map(({ by }) => actorLabel(by)))].join(', ');
   const deed = last?.edited_from ? 'changed the arguments' : 'gave a different answer';
   const cause = last && ask.content.revision > 1 ? `${actorLabel(last.by)} ${deed}. ` : '';
   return `${cause}An earlier acceptance by ${names} no longer counts.`;

@@ -11,7 +11,7 @@ import type { Runs } from '../store/runs/runs.ts';
 import type { NoticeRow } from '../store/schema/triggers.ts';
 import type { Change } from '../store/store.ts';
 import type { Asks } from './asks.ts';
-import { denialOf } from './authority.ts';
+import { findDenial } from './authority.ts';
 import type { Decider } from './decide.ts';
 import { AskLinks } from './links.ts';
 import { askMessage, type NoticeMessage, withCount } from './notice-text.ts';
@@ -201,7 +201,7 @@ export class Notices {
     const roster = await Roster.read(identity, space);
     const person = roster.person(recipient);
     if (person.standing !== 'outsider')
-      return denialOf(person, 'direct', { ask: ask.content }) ? undefined : { message };
+      return findDenial(person, 'direct', { ask: ask.content }) ? undefined : { message };
     const { token, url } = await this.links.issue(
       ask,
       recipient,

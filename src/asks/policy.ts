@@ -10,7 +10,7 @@ export type Origin = 'workflow' | 'test' | 'agent' | 'gateway';
  * The approval that a connection's ask policy requires for an effect. A step or an agent may require more, but never
  * less.
  */
-export function policyDemand(
+export function requiredApproval(
   policy: AskPolicy,
   effect: EffectClass,
   origin: Origin,

@@ -2,7 +2,7 @@ import type { Identity } from '../identity/identity.ts';
 import type { Member } from '../identity/members.ts';
 import { scopesOf } from '../identity/roles.ts';
 import { type Ask, acceptancesOf } from './ask.ts';
-import { type AskTerms, type Candidate, denialOf, matchesPerson } from './authority.ts';
+import { type AskTerms, type Candidate, findDenial, matchesPerson } from './authority.ts';
 
 export type RosterPerson = Candidate & { readonly name: string };
 
@@ -44,7 +44,7 @@ export class Roster {
   eligibleApprovers(ask: AskTerms): RosterPerson[] {
     const named = ask.rules.approvers?.map((name) => this.person(name)) ?? this.members;
     const people = new Map(named.map((person) => [person.personId, person]));
-    return [...people.values()].filter((person) => !denialOf(person, 'direct', { ask }));
+    return [...people.values()].filter((person) => !findDenial(person, 'direct', { ask }));
   }
 
   /**
@@ -68,7 +68,9 @@ export class Roster {
 
   /** Revokes the acceptances of people who may no longer answer. Returns the same object if there are none. */
   withRevocations(ask: Ask): Ask {
-    const lapsed = acceptancesOf(ask).filter(({ by }) => denialOf(this.person(by.id), by.route, { ask: ask.content }));
+    const lapsed = acceptancesOf(ask).filter(({ by }) =>
+      findDenial(this.person(by.id), by.route, { ask: ask.content }),
+    );
     if (lapsed.length === 0) return ask;
     return {
       ...ask,

@@ -9,7 +9,7 @@
 import type { FaultBody } from '../core/fault.ts';
 import { asText, isObject, type Json, type JsonObject, stringifyJson } from '../core/json.ts';
 import type { NextStep } from '../core/next-step.ts';
-import type { Interface } from '../identity/caller.ts';
+import type { CallInterface } from '../identity/caller.ts';
 import { findOperation } from './index.ts';
 
 /** Each function completes the sentence "To …, ". */
@@ -44,7 +44,7 @@ const CLI: Wording = {
   command: (words) => `run \`countersign ${words}\``,
 };
 
-const WORDINGS: Partial<Record<Interface, Wording>> = { mcp: MCP, rest: REST, cli: CLI };
+const WORDINGS: Partial<Record<CallInterface, Wording>> = { mcp: MCP, rest: REST, cli: CLI };
 
 function objectLiteral(object: JsonObject): string {
   const literal = (value: Json): string => (isObject(value) ? objectLiteral(value) : stringifyJson(value));
@@ -74,14 +74,14 @@ function phrase(step: NextStep, wording: Wording): string {
 }
 
 /** `text`, and then a sentence for each step. For a reader that has no wording here, it is `text` alone. */
-export function withNextSteps(text: string, steps: readonly NextStep[] | undefined, reader: Interface): string {
+export function withNextSteps(text: string, steps: readonly NextStep[] | undefined, reader: CallInterface): string {
   const wording = WORDINGS[reader];
   if (!wording || !steps) return text;
   return [text, ...steps.map((step) => `To ${step.to}, ${phrase(step, wording)}.`)].join(' ').trimStart();
 }
 
 /** An error as `reader` is to see it. */
-export function errorFor(error: FaultBody, reader: Interface): FaultBody {
+export function errorFor(error: FaultBody, reader: CallInterface): FaultBody {
   const { next, ...rest } = error;
   return reader === 'web' ? error : { ...rest, message: withNextSteps(error.message, next, reader) };
 }

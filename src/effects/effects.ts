@@ -7,12 +7,12 @@
 // If a replay finds a write still in doubt, it may or may not have happened. We resend it only if it is idempotent or a
 // person says so. The trade-off is one commit before each write, and a question to a person after a badly timed crash.
 import { isDeepStrictEqual } from 'node:util';
-import { type ActionCall, classOf } from '../apps/app.ts';
+import { type ActionCall, effectClassOf } from '../apps/app.ts';
 import type { Apps } from '../apps/apps.ts';
 import type { AppCaller } from '../apps/caller.ts';
 import { type Answer, type AskDraft, isEasierToSatisfy } from '../asks/ask.ts';
 import { editableFields } from '../asks/editing.ts';
-import { policyDemand } from '../asks/policy.ts';
+import { requiredApproval } from '../asks/policy.ts';
 import type { Connection } from '../connections/connections.ts';
 import { Fault, isFault, toFault } from '../core/fault.ts';
 import type { Json, JsonObject } from '../core/json.ts';
@@ -78,7 +78,7 @@ export class Effects {
   /** The ask that must be accepted before the action is called with these values, if any. */
   async gate(effect: Effect, values: JsonObject): Promise<AskDraft | undefined> {
     const { connection } = effect.connected;
-    const demand = policyDemand(connection.policy, classOf(effect.action, values, connection), effect.origin);
+    const demand = requiredApproval(connection.policy, effectClassOf(effect.action, values, connection), effect.origin);
     const approval = await effect.approval?.(values);
     if (!approval && demand === 'nothing') return undefined;
     const editable = approval?.rules?.editable;
@@ -122,7 +122,7 @@ export class Effects {
     const { run } = execution;
     const release = await this.#takeSlot(execution, effect);
     try {
-      const isWrite = classOf(action, values, connected.connection) === 'write';
+      const isWrite = effectClassOf(action, values, connected.connection) === 'write';
       const sends = (execution.recall(path)?.sends ?? 0) + 1;
       execution.record({ path, status: 'begun', input: values, ...(isWrite && { inDoubt: true, sends }) });
       if (isWrite) await execution.save();

@@ -1,6 +1,6 @@
 import type { Answer, AskDraft } from '../asks/ask.ts';
 import type { Json } from '../core/json.ts';
-import type { AskKey, Entry, Note, StepChange } from '../store/journal/entries.ts';
+import type { AskKey, JournalEntry, Note, StepChange } from '../store/journal/entries.ts';
 import type { Path } from '../store/journal/path.ts';
 import type { PathRecord, RecordsView, StepRecord } from '../store/journal/records.ts';
 import type { RunRow } from '../store/schema/runs.ts';
@@ -27,7 +27,7 @@ export interface Execution {
   /** Adds a step's change of status to the journal in memory. It reaches the disk with the next commit, as do `changes`. */
   record(change: StepChange, changes?: readonly Change[]): void;
   /** As `record`, for an entry of any kind. */
-  append(entry: Entry, changes?: readonly Change[]): void;
+  append(entry: JournalEntry, changes?: readonly Change[]): void;
   /**
    * Resolves once everything recorded so far is on disk. That also proves that this process still owns the run and that
    * it is not cancelled.
@@ -67,6 +67,6 @@ export interface Execution {
 }
 
 /** The entry that keeps `value` for the step at `path`, or drops the note if there is no value. */
-export function noteEntry<Value>(path: Path, { name }: Note<Value>, value: Value | undefined): Entry {
+export function noteEntry<Value>(path: Path, { name }: Note<Value>, value: Value | undefined): JournalEntry {
   return value === undefined ? { kind: 'note_dropped', path, name } : { kind: 'note', path, name, kept: value as Json };
 }

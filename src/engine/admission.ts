@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { Fault } from '../core/fault.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { laneOf } from '../store/runs/lane.ts';
 import type { Runs, Subject } from '../store/runs/runs.ts';
 
@@ -33,11 +33,11 @@ export class Admission {
   #active = 0;
 
   /** `admit` is called for a run that waited, with its slot already taken. */
-  constructor(base: Base, runs: Runs, admit: (id: string, lane: string) => void) {
+  constructor(infra: Infrastructure, runs: Runs, admit: (id: string, lane: string) => void) {
     this.#runs = runs;
-    this.#maxRuns = base.settings.get('max_runs');
-    this.#maxPerLane = base.settings.get('max_runs_per_workflow');
-    this.#maxQueued = base.settings.get('max_backlog');
+    this.#maxRuns = infra.settings.get('max_runs');
+    this.#maxPerLane = infra.settings.get('max_runs_per_workflow');
+    this.#maxQueued = infra.settings.get('max_backlog');
     this.#admit = admit;
   }
 

@@ -4,8 +4,8 @@ import { newId } from '../core/ids.ts';
 import { type Json, parseJson } from '../core/json.ts';
 import { MEMORY } from '../core/memory.ts';
 import { Conflict } from '../store/database.ts';
-import type { Entry } from '../store/journal/entries.ts';
-import type { Base } from '../store/open.ts';
+import type { JournalEntry } from '../store/journal/entries.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import { isRunnable } from '../store/runs/states.ts';
 import type { RunRow } from '../store/schema/runs.ts';
@@ -14,7 +14,7 @@ import { laneOf } from './admission.ts';
 import { Lifecycle, type Program, RUN_SETTLED } from './lifecycle.ts';
 import { Runner } from './runner.ts';
 import { UnsavedValues } from './unsaved-values.ts';
-import type { Snapshot } from './waiters.ts';
+import type { LoadedRun } from './waiters.ts';
 
 export interface NewRun extends Pick<RunRow, 'space' | 'program' | 'subject' | 'version' | 'cause' | 'started_by'> {
   input: Json;
@@ -25,22 +25,22 @@ export interface NewRun extends Pick<RunRow, 'space' | 'program' | 'subject' | '
   changes?: readonly Change[];
 }
 
-export type Started = Snapshot & { isNew: boolean };
+export type Started = LoadedRun & { isNew: boolean };
 
 export { type Program, RUN_SETTLED };
 
 /** Starts, cancels and reopens runs. `lifecycle.ts` has the states that a run goes through. */
 export class Engine {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #runs: Runs;
   readonly #lifecycle: Lifecycle;
   readonly #runner: Runner;
 
-  constructor(base: Base, { runs, asks }: { runs: Runs; asks: Asks }) {
-    this.#base = base;
+  constructor(infra: Infrastructure, { runs, asks }: { runs: Runs; asks: Asks }) {
+    this.#infra = infra;
     this.#runs = runs;
-    this.#lifecycle = new Lifecycle(base, { runs, asks });
-    this.#runner = new Runner({ base, runs, lifecycle: this.#lifecycle }, asks);
+    this.#lifecycle = new Lifecycle(infra, { runs, asks });
+    this.#runner = new Runner({ infra, runs, lifecycle: this.#lifecycle }, asks);
   }
 
   get ended(): Lifecycle['ended'] {
@@ -84,7 +84,7 @@ export class Engine {
   }
 
   /** The run once it has paused or ended, or as it is after `waitMs`. With `pausedMs`, waits that long for a pause to end. */
-  wait(id: string, waitMs: number, pausedMs?: number): Promise<Snapshot> {
+  wait(id: string, waitMs: number, pausedMs?: number): Promise<LoadedRun> {
     return this.#runner.waiters.wait(id, waitMs, pausedMs);
   }
 
@@ -94,7 +94,7 @@ export class Engine {
   }
 
   /** Queues a failed run again, with `entries` added to its journal. Conflicts when it has changed since it was read. */
-  reopen(run: RunRow, entries: readonly Entry[]): Change[] {
+  reopen(run: RunRow, entries: readonly JournalEntry[]): Change[] {
     return this.#prepare(run, entries).queue().changes;
   }
 
@@ -104,9 +104,9 @@ export class Engine {
   }
 
   /** Packs `entries` for a run that no process has in memory. `queue` gives the changes that store them and wake it. */
-  #prepare(run: RunRow, entries: readonly Entry[]) {
+  #prepare(run: RunRow, entries: readonly JournalEntry[]) {
     const unsaved = new UnsavedValues(this.#runs, run);
-    const timed = entries.map((entry) => unsaved.add(entry, this.#base.clock.now()));
+    const timed = entries.map((entry) => unsaved.add(entry, this.#infra.clock.now()));
     const queue = (carried: readonly Change[] = []): { run: RunRow; changes: Change[] } => {
       const appended = unsaved.append(run, timed);
       return this.#lifecycle.transition(appended.run, { state: 'queued' }, [...appended.changes, ...carried]);
@@ -115,12 +115,12 @@ export class Engine {
   }
 
   /** Stores a run for which this process has no room yet. */
-  async #defer(newRun: NewRun): Promise<Snapshot> {
+  async #defer(newRun: NewRun): Promise<LoadedRun> {
     await this.#runner.admission.joinBacklog(newRun);
     const { unsaved, queue } = this.#prepare(this.#rowOf(newRun), [{ kind: 'input', value: newRun.input }]);
     await unsaved.saveLargest();
     const { run, changes } = queue(newRun.changes);
-    await this.#base.store.commit(changes);
+    await this.#infra.store.commit(changes);
     return { run };
   }
 
@@ -140,7 +140,7 @@ export class Engine {
       signals: 0,
       owner: null,
       error: null,
-      created_at: this.#base.clock.now(),
+      created_at: this.#infra.clock.now(),
       finished_at: null,
       stored_bytes: 0,
       replay_bytes: 0,

@@ -13,9 +13,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { Outage } from '../core/fault.ts';
 import { Conflict } from '../store/database.ts';
-import type { Entry, TimedEntry } from '../store/journal/entries.ts';
+import type { JournalEntry, TimedEntry } from '../store/journal/entries.ts';
 import type { Records } from '../store/journal/records.ts';
-import type { Base } from '../store/open.ts';
+import type { Infrastructure } from '../store/open.ts';
 import { LEASE_MS, type Runs } from '../store/runs/runs.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
@@ -23,7 +23,7 @@ import type { Lifecycle, Transition } from './lifecycle.ts';
 import { UnsavedValues } from './unsaved-values.ts';
 
 export interface WriterParts {
-  base: Base;
+  infra: Infrastructure;
   runs: Runs;
   lifecycle: Lifecycle;
 }
@@ -40,7 +40,7 @@ interface DeferredChanges {
   deferred(): Change[];
 }
 
-/** What one commit carries, and who waits for it. */
+/** The contents of one commit, and the callers that wait for it. */
 interface Batch {
   entries: TimedEntry[];
   changes: (Change | DeferredChanges)[];
@@ -52,7 +52,7 @@ type Phase = { name: 'open' } | { name: 'closing'; to: Transition } | { name: 'c
 const RETRY_MS = 1_000;
 /** A long stretch of plain steps is stored in parts of about this many entries, so that no commit grows large. */
 const MOST_ENTRIES = 256;
-const GO_ON: Transition = { state: 'processing' };
+const KEEP_PROCESSING: Transition = { state: 'processing' };
 
 export class JournalWriter {
   /** The run as of its latest commit. A new run's row is made by its first commit. */
@@ -63,7 +63,7 @@ export class JournalWriter {
   #phase: Phase = { name: 'open' };
   #batch: Batch = { entries: [], changes: [], waiters: [] };
   #isCommitting = false;
-  /** How many of the run's signals it has taken in. */
+  /** The value of `run.signals` that the run has already acted on. */
   #signals: number;
   readonly #unsaved: UnsavedValues;
 
@@ -80,13 +80,13 @@ export class JournalWriter {
     return this.#phase.name === 'open';
   }
 
-  /** So much waits to be stored that the run should record no more until it is. */
+  /** True if so much is unsaved that the run should wait before it records more. */
   get isBehind(): boolean {
     return this.#batch.entries.length >= MOST_ENTRIES || this.#unsaved.needOwnCommits;
   }
 
-  append(entry: Entry, changes?: readonly Change[]): void {
-    const timed = this.#unsaved.add(entry, this.#deps.base.clock.now());
+  append(entry: JournalEntry, changes?: readonly Change[]): void {
+    const timed = this.#unsaved.add(entry, this.#deps.infra.clock.now());
     this.records.apply(timed);
     this.#batch.entries.push(timed);
     if (changes) this.carry(changes);
@@ -110,12 +110,12 @@ export class JournalWriter {
     void this.#commitAll();
   }
 
-  /** Takes in the signals that have come. False when the run turns out to be cancelled. */
+  /** Reads the run's current signal count from the store. Returns false if the run has been cancelled. */
   async refresh(): Promise<boolean> {
     const stored = await this.#deps.runs.get(this.run.id);
     // This commit will conflict, which closes the writer.
     if (stored?.state === 'cancelled') void this.save();
-    // Once a pause is decided, a later count would hide a signal that the run has not acted on.
+    // Once a pause has been decided, keep the old count. A newer one would hide a signal that the run has not acted on.
     else if (stored && this.isOpen) this.#signals = stored.signals;
     return stored?.state !== 'cancelled';
   }
@@ -124,46 +124,47 @@ export class JournalWriter {
     if (this.#isCommitting) return;
     this.#isCommitting = true;
     while (this.#phase.name === 'closing' || (this.isOpen && this.#batch.waiters.length > 0)) await this.#commit();
-    while (this.#phase.name === 'closed' && this.#batch.entries.length > 0) await this.#keepResults();
+    while (this.#phase.name === 'closed' && this.#batch.entries.length > 0) await this.#saveResultsAfterCancel();
     this.#isCommitting = false;
   }
 
   async #commit(): Promise<void> {
-    const { base, lifecycle } = this.#deps;
+    const { infra, lifecycle } = this.#deps;
     let taken: Batch | undefined;
     let next = this.run;
     let began = 0;
     try {
       if (this.#unsaved.needOwnCommits) await this.#unsaved.saveLargest();
       began = performance.now();
-      await base.store.commitLatest(() => {
+      await infra.store.commitLatest(() => {
         // Another large value has come meanwhile, and must be stored first.
         if (this.#unsaved.needOwnCommits) return [];
         taken = this.#batch;
         this.#batch = { entries: [], changes: [], waiters: [] };
         const appended = this.#appended(taken.entries, this.records);
-        const to = this.#phase.name === 'closing' ? this.#phase.to : GO_ON;
+        const to = this.#phase.name === 'closing' ? this.#phase.to : KEEP_PROCESSING;
         const carried = taken.changes.flatMap((change) => ('deferred' in change ? change.deferred() : change));
         const moved = lifecycle.transition(appended.run, to, [...carried, ...appended.changes]);
         next = moved.run;
         return moved.changes;
       });
     } catch (error) {
-      if (taken) this.#putBack(taken);
+      if (taken) this.#requeue(taken);
       return this.#afterFailure(error);
     }
     if (!taken) return;
     this.run = next;
     this.#hooks.committed?.();
     const { waiters } = taken;
-    // After a stall the run may have passed to another process, so a write waits for a commit that is still fresh.
+    // After a stall, another process may have taken over the run. So a pending write must wait for another, more recent
+    // commit.
     const isStale = next.state === 'processing' && performance.now() - began > LEASE_MS / 2;
     if (isStale) this.#batch.waiters.push(...waiters);
     else for (const resolve of waiters) resolve();
     if (next.state !== 'processing') this.#close();
   }
 
-  /** The changes that store `entries` with their large values, and the run's row as that leaves it. */
+  /** Returns the changes that store `entries` and their large values, and the run's updated row. */
   #appended(entries: readonly TimedEntry[], records?: Records): { run: RunRow; changes: Change[] } {
     const crashes = this.run.crashes && entries.some(isResult) ? 0 : this.run.crashes;
     const run = { ...this.run, signals: this.#signals, crashes };
@@ -171,16 +172,16 @@ export class JournalWriter {
   }
 
   async #afterFailure(error: unknown): Promise<void> {
-    // Whoever starts a run hears why it could not be stored, and decides whether to try again.
+    // A new run reports the error to the caller that started it, who decides whether to retry.
     if (this.run.commits === 0) return this.#close(error);
     // A stored run may hold the only record of what a write did, so it keeps trying while the store is down.
     if (error instanceof Outage) return delay(RETRY_MS);
     if (!(error instanceof Conflict))
-      this.#deps.base.log.error({ err: error, run: this.run.id }, 'A run could not be stored');
+      this.#deps.infra.log.error({ err: error, run: this.run.id }, 'A run could not be stored');
     this.#close(error);
   }
 
-  #putBack(taken: Batch): void {
+  #requeue(taken: Batch): void {
     const { entries, changes, waiters } = this.#batch;
     this.#batch = {
       entries: [...taken.entries, ...entries],
@@ -194,18 +195,18 @@ export class JournalWriter {
     this.#hooks.closed(error);
   }
 
-  /** A write that was in flight when its run was cancelled has still happened, and the record should say how it went. */
-  async #keepResults(): Promise<void> {
-    const { base, runs } = this.#deps;
+  /** Stores the result of a write that was in flight when its run was cancelled, since that write still happened. */
+  async #saveResultsAfterCancel(): Promise<void> {
+    const { infra, runs } = this.#deps;
     const { run } = this;
     const results = this.#batch.entries.splice(0).filter(isResult);
     try {
       if (results.length === 0 || (await runs.get(run.id))?.state !== 'cancelled') return;
       await this.#unsaved.saveLargest();
-      await base.store.commit(this.#appended(results).changes);
+      await infra.store.commit(this.#appended(results).changes);
       run.commits++;
     } catch (error) {
-      base.log.warn({ err: error, run: run.id }, "A cancelled run's last result could not be stored");
+      infra.log.warn({ err: error, run: run.id }, "A cancelled run's last result could not be stored");
     }
   }
 }

@@ -1,8 +1,7 @@
 /**
- * A run in memory. Its program starts as one task, and forks more for branches and loop items that run side by side.
- * Each task is either at work or waiting for an answer or a time. When no task is at work, the run pauses: what it
- * waits for is stored, and it is dropped from memory. So a paused run costs rows and no memory, at the price of a replay
- * when it wakes.
+ * A run in memory. Its program starts as one task, and forks more for parallel arms and concurrent loop items. Each
+ * task is either running or waiting for an answer or a time. When no task is running, the run pauses: we store what it
+ * waits for and drop it from memory. So a paused run uses no memory, at the price of a replay when it wakes.
  */
 
 import { type Answer, type Ask, type AskDraft, answerOf, type RecordedAnswer } from '../asks/ask.ts';
@@ -13,7 +12,7 @@ import type { Json, JsonObject } from '../core/json.ts';
 import { MEMORY, UNCOUNTED_BYTES } from '../core/memory.ts';
 import { isTimeSliceOver } from '../core/time-slice.ts';
 import type { Execution } from '../effects/execution.ts';
-import type { AskKey, Entry, StepChange } from '../store/journal/entries.ts';
+import type { AskKey, JournalEntry, StepChange } from '../store/journal/entries.ts';
 import type { Path } from '../store/journal/path.ts';
 import { type PathRecord, type Records, type StepRecord, unansweredAsks } from '../store/journal/records.ts';
 import type { RunRow } from '../store/schema/runs.ts';
@@ -25,17 +24,17 @@ import { HEAVY_BYTES } from './crashes.ts';
 import type { JournalWriter } from './journal-writer.ts';
 
 /** What a task waits for. */
-type Awaited =
+type WaitTarget =
   { kind: 'answer'; ask: string } | { kind: 'time'; until: number; isOver?(): Promise<boolean> } | { kind: 'restart' };
 
 interface Wait {
-  awaited: Awaited;
+  awaited: WaitTarget;
   resume(answer?: RecordedAnswer): void;
   cancelTimer?(): void;
 }
 
-// A shorter sleep is waited out in memory, which spares a loop of short delays a replay for each.
-const SHORTEST_PAUSE_MS = 5_000;
+// A shorter sleep stays in memory, so that a loop of short delays does not need a replay for each.
+const MIN_PAUSE_MS = 5_000;
 const NEVER = (): Promise<never> => new Promise(() => {});
 
 export interface LiveRunParts {
@@ -48,23 +47,23 @@ export interface LiveRunParts {
 
 export class LiveRun implements Execution {
   readonly #writer: JournalWriter;
-  readonly #parts: LiveRunParts;
+  readonly #deps: LiveRunParts;
   readonly #waits = new Set<Wait>();
-  readonly #holdings = new Set<() => void>();
+  readonly #heldResources = new Set<() => void>();
   /** The memory that its tasks have reserved, and how many tasks wait for some. */
   readonly #reservations = new Map<() => void, Path>();
   #tasksReserving = 0;
-  #tasksAtWork = 1;
+  #runningTasks = 1;
   #isDraining = false;
   #abort: AbortController | undefined;
-  /** A signal has come since the run last checked what its tasks wait for. */
+  /** True if a signal has arrived since the run last checked what its tasks are waiting for. */
   isSignalled = false;
   /** The asks that a new run has raised before its first commit. */
   readonly raised: Ask[] = [];
 
-  constructor(writer: JournalWriter, parts: LiveRunParts) {
+  constructor(writer: JournalWriter, deps: LiveRunParts) {
     this.#writer = writer;
-    this.#parts = parts;
+    this.#deps = deps;
   }
 
   get run(): RunRow {
@@ -89,7 +88,7 @@ export class LiveRun implements Execution {
     this.#writer.append(Object.assign(change, { kind: 'step' } as const), changes);
   }
 
-  append(entry: Entry, changes?: readonly Change[]): void {
+  append(entry: JournalEntry, changes?: readonly Change[]): void {
     this.#writer.append(entry, changes);
   }
 
@@ -98,9 +97,9 @@ export class LiveRun implements Execution {
   }
 
   hold(release: () => void): () => void {
-    this.#holdings.add(release);
+    this.#heldResources.add(release);
     return () => {
-      this.#holdings.delete(release);
+      this.#heldResources.delete(release);
       release();
     };
   }
@@ -116,16 +115,17 @@ export class LiveRun implements Execution {
 
   async load(value: Recorded | undefined, paths?: readonly KeyPath[]): Promise<Json> {
     await this.#prepareToRead(value);
-    return this.#parts.data.load(value, paths);
+    return this.#deps.data.load(value, paths);
   }
 
   member(value: Recorded | undefined, key: string | number): Promise<Recorded | undefined> {
-    return this.#parts.data.member(value, key);
+    return this.#deps.data.member(value, key);
   }
 
   async reserve(path: Path, bytes: number): Promise<() => void> {
     if (bytes < UNCOUNTED_BYTES) return () => {};
-    // The steps around this one cannot end before it does, so it must not wait for their memory.
+    // Release the reservations of the enclosing steps. They cannot end before this step does, so waiting for their
+    // memory would deadlock.
     for (const [free, holder] of this.#reservations) if (path.isInside(holder)) free();
     this.#tasksReserving++;
     this.#avoidDeadlock();
@@ -149,7 +149,7 @@ export class LiveRun implements Execution {
     let id = known?.id;
     let answer = id === undefined ? undefined : await this.#answerTo(id);
     if (id === undefined) {
-      const raised = this.#parts.asks.raise(this.run, draft());
+      const raised = this.#deps.asks.raise(this.run, draft());
       id = raised.ask.id;
       if (this.run.commits === 0) this.raised.push(raised.ask);
       this.append({ kind: 'ask_raised', path, purpose, round, id, value: raised.ask.content.packed_arguments });
@@ -164,32 +164,32 @@ export class LiveRun implements Execution {
 
   withdrawAsks(records: readonly PathRecord[]): void {
     const ids = unansweredAsks(records);
-    if (ids.length > 0) this.#writer.carry(this.#parts.asks.withdraw(this.run, ids));
+    if (ids.length > 0) this.#writer.carry(this.#deps.asks.withdraw(this.run, ids));
   }
 
   async sleep(until: number, isOver?: () => Promise<boolean>): Promise<void> {
-    if (until <= this.#parts.clock.now() || (await isOver?.())) return;
+    if (until <= this.#deps.clock.now() || (await isOver?.())) return;
     void this.save();
     await this.#wait({ kind: 'time', until, isOver });
   }
 
   async together<T>(tasks: readonly (() => Promise<T>)[]): Promise<PromiseSettledResult<T>[]> {
     let left = tasks.length;
-    this.#tasksAtWork += Math.max(left - 1, 0);
-    // The last one to end hands its count back to the task that forked them.
+    this.#runningTasks += Math.max(left - 1, 0);
+    // The last task to end does not decrement the count, because the forking task resumes in its place.
     return Promise.allSettled(tasks.map((task) => task().finally(() => --left > 0 && this.#stopWorking())));
   }
 
-  /** Something that the run waits for may have happened. */
+  /** Called when something that the run waits for may have happened. */
   async nudge(): Promise<void> {
     this.isSignalled = true;
     await this.#checkWaits();
   }
 
-  /** Lets what is in flight end, begins nothing new, and leaves the run queued. */
+  /** For shutdown: lets work in flight finish, starts nothing new, and leaves the run queued. */
   drain(): void {
     this.#isDraining = true;
-    if (this.#tasksAtWork === 0) void this.#pause();
+    if (this.#runningTasks === 0) void this.#pause();
   }
 
   /** Frees what the run holds, once it has left this process. */
@@ -197,12 +197,12 @@ export class LiveRun implements Execution {
     for (const wait of this.#waits) wait.cancelTimer?.();
     this.#waits.clear();
     this.#abort?.abort();
-    for (const release of [...this.#holdings, ...this.#reservations.keys()]) release();
+    for (const release of [...this.#heldResources, ...this.#reservations.keys()]) release();
   }
 
-  /** The limit is met before a step begins, so the result of a write is stored whatever it brings the run to. */
+  /** Checked before a step begins, so that the result of a write is always stored, even if it exceeds the limit. */
   #checkSize(): void {
-    const { maxRunMegabytes } = this.#parts;
+    const { maxRunMegabytes } = this.#deps;
     if ((this.run.stored_bytes ?? 0) <= maxRunMegabytes * 2 ** 20) return;
     throw new Fault(
       'too_large',
@@ -211,7 +211,10 @@ export class LiveRun implements Execution {
     );
   }
 
-  /** A loop's output is gathered from the stored journal. And a crash counts against a run only if its claim is stored. */
+  /**
+   * Saves first in two cases. A loop's output is read from the stored journal, so that must be up to date. And before
+   * we load a heavy value, the run must be stored as ours, so that a crash is counted against it.
+   */
   async #prepareToRead(value: Recorded | undefined): Promise<void> {
     if (!(value instanceof Packed)) return;
     const isUnclaimed = this.run.state !== 'processing' && this.run.commits > 0;
@@ -228,11 +231,11 @@ export class LiveRun implements Execution {
   }
 
   async #answerTo(id: string): Promise<RecordedAnswer | undefined> {
-    const ask = await this.#parts.asks.get(id);
+    const ask = await this.#deps.asks.get(id);
     return ask && answerOf(ask);
   }
 
-  #wait(awaited: Awaited): Promise<RecordedAnswer | undefined> {
+  #wait(awaited: WaitTarget): Promise<RecordedAnswer | undefined> {
     if (!this.#writer.isOpen) return NEVER();
     return new Promise((resolve) => {
       const wait: Wait = {
@@ -240,11 +243,11 @@ export class LiveRun implements Execution {
         resume: (answer) => {
           if (!this.#writer.isOpen || !this.#waits.delete(wait)) return;
           wait.cancelTimer?.();
-          this.#tasksAtWork++;
+          this.#runningTasks++;
           resolve(answer);
         },
       };
-      if (awaited.kind === 'time') wait.cancelTimer = this.#parts.clock.at(awaited.until, wait.resume);
+      if (awaited.kind === 'time') wait.cancelTimer = this.#deps.clock.at(awaited.until, wait.resume);
       this.#waits.add(wait);
       this.#avoidDeadlock();
       this.#stopWorking();
@@ -252,7 +255,7 @@ export class LiveRun implements Execution {
   }
 
   #stopWorking(): void {
-    if (--this.#tasksAtWork === 0) void this.#pause();
+    if (--this.#runningTasks === 0) void this.#pause();
   }
 
   /** Resumes each task whose wait is over. */
@@ -266,17 +269,17 @@ export class LiveRun implements Execution {
 
   async #pause(): Promise<void> {
     let readFailed = false;
-    while (this.isSignalled && this.#tasksAtWork === 0 && this.#writer.isOpen) {
+    while (this.isSignalled && this.#runningTasks === 0 && this.#writer.isOpen) {
       this.isSignalled = false;
       await this.#checkWaits().catch(() => {
         readFailed = true;
       });
     }
-    if (this.#tasksAtWork > 0 || !this.#writer.isOpen) return;
+    if (this.#runningTasks > 0 || !this.#writer.isOpen) return;
     const awaited = Array.from(this.#waits, (wait) => wait.awaited);
     const wakeAt = awaited.reduce((time, each) => (each.kind === 'time' ? Math.min(time, each.until) : time), Infinity);
-    if (!this.#isDraining && wakeAt - this.#parts.clock.now() < SHORTEST_PAUSE_MS) return;
-    // A signal that could not be checked may be an answer, so the run is left to be woken again.
+    if (!this.#isDraining && wakeAt - this.#deps.clock.now() < MIN_PAUSE_MS) return;
+    // If a signal could not be checked it may have been an answer, so leave the run queued to be woken again.
     if (readFailed || awaited.some(({ kind }) => kind === 'restart')) return this.#writer.close({ state: 'queued' });
     this.#writer.close({
       state: awaited.some(({ kind }) => kind === 'answer') ? 'approval_required' : 'waiting',

@@ -2,7 +2,7 @@ import type { Answer } from '../asks/ask.ts';
 import { errorKind } from '../core/error-codes.ts';
 import type { Fault } from '../core/fault.ts';
 import { noteEntry } from '../effects/execution.ts';
-import type { Entry } from '../store/journal/entries.ts';
+import type { JournalEntry } from '../store/journal/entries.ts';
 import type { PathRecord } from '../store/journal/records.ts';
 import type { Retry } from '../workflows/definition.ts';
 import { DEADLINE } from './time-limit.ts';
@@ -32,13 +32,13 @@ export function hasFinalFault(records: readonly PathRecord[]): boolean {
  * The entries that let failed steps be tried again. Finished steps stay finished, and so do failures that `on_error`
  * let later steps see. A write in doubt stays in doubt, so that it asks before it is sent again.
  */
-export function entriesForRetry(records: readonly PathRecord[]): Entry[] {
-  return records.flatMap(({ path, step, asks = [], notes }): Entry[] => {
+export function entriesForRetry(records: readonly PathRecord[]): JournalEntry[] {
+  return records.flatMap(({ path, step, asks = [], notes }): JournalEntry[] => {
     if (step?.status !== 'failed' || step.handled) return [];
     const refused = asks.filter(({ answer }) => (answer as Answer | undefined)?.decision !== 'accepted');
     return [
       { kind: 'step', path, status: 'retrying', error: null, handled: null, attempt: 1, until: 0 },
-      ...refused.map(({ purpose, round }): Entry => ({ kind: 'ask_dropped', path, purpose, round })),
+      ...refused.map(({ purpose, round }): JournalEntry => ({ kind: 'ask_dropped', path, purpose, round })),
       ...(notes?.has(DEADLINE.name) ? [noteEntry(path, DEADLINE, undefined)] : []),
     ];
   });

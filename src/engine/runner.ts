@@ -15,7 +15,7 @@ import { crashActionFor, HEAVY_BYTES, setAsideFault } from './crashes.ts';
 import { JournalWriter, type WriterHooks, type WriterParts } from './journal-writer.ts';
 import { type Program, RUN_NUDGED, RUN_SETTLED, type Transition } from './lifecycle.ts';
 import { LiveRun, type LiveRunParts } from './live-run.ts';
-import { type Snapshot, Waiters } from './waiters.ts';
+import { type LoadedRun, Waiters } from './waiters.ts';
 
 const OUTAGE_RETRY_MS = 2_000;
 const FAILURE_RETRY_MS = 30_000;
@@ -39,16 +39,16 @@ export class Runner {
   #onDrained: (() => void) | undefined;
 
   constructor(deps: WriterParts, asks: Asks) {
-    const { base, runs } = deps;
-    const { dispatch, store } = base;
+    const { infra, runs } = deps;
+    const { dispatch, store } = infra;
     this.#deps = deps;
     this.#liveRunDeps = {
       asks,
-      clock: base.clock,
+      clock: infra.clock,
       data: runs.data,
-      maxRunMegabytes: base.settings.get('max_run_megabytes'),
+      maxRunMegabytes: infra.settings.get('max_run_megabytes'),
     };
-    this.admission = new Admission(base, runs, (id, lane) => this.#wakeOrRetry(id, lane));
+    this.admission = new Admission(infra, runs, (id, lane) => this.#wakeOrRetry(id, lane));
     this.waiters = new Waiters(runs, (id) => this.#taken.has(id));
     dispatch.handle('run', (id) => this.#wake(id));
     dispatch.handle(RUN_DUE_TIMER, (id) => store.commit(runs.signal(id)), 'fire');
@@ -62,10 +62,10 @@ export class Runner {
   }
 
   /** Executes a run that is not stored yet and has its slot. Resolves once its first commit is on disk. */
-  begin(newRun: RunRow, input: Json, changes?: readonly Change[]): Promise<Snapshot> {
+  begin(newRun: RunRow, input: Json, changes?: readonly Change[]): Promise<LoadedRun> {
     const records = new Records();
     let taken!: [LiveRun, JournalWriter];
-    const stored = new Promise<Snapshot>((resolve, reject) => {
+    const stored = new Promise<LoadedRun>((resolve, reject) => {
       const committed = (): void => {
         const { run, raised } = taken[0];
         // An ask that was stored in the run's first commit cannot have been answered yet, so we need not read it back.
@@ -124,17 +124,17 @@ export class Runner {
 
   /** Brings a stored run that has its slot into memory, once there is room for its journal, and executes it. */
   async #resume(found: RunRow, loading: { isSignalled: boolean }): Promise<void> {
-    const { base, runs, lifecycle } = this.#deps;
-    const wasInDeadProcess = found.owner !== null && found.owner !== base.dispatch.worker;
+    const { infra, runs, lifecycle } = this.#deps;
+    const wasInDeadProcess = found.owner !== null && found.owner !== infra.dispatch.worker;
     let run = wasInDeadProcess ? { ...found, crashes: (found.crashes ?? 0) + 1 } : found;
     const moveTo = async (to: Transition): Promise<void> => {
       const moved = lifecycle.transition(run, to);
-      await base.store.commit(moved.changes);
+      await infra.store.commit(moved.changes);
       run = moved.run;
     };
     const action = crashActionFor(run);
     if (action === 'set_aside') {
-      base.log.error({ run: run.id }, 'A run was set aside, since the server keeps dying with it');
+      infra.log.error({ run: run.id }, 'A run was set aside, since the server keeps dying with it');
       return moveTo({ state: 'failed', error: setAsideFault(run).toJSON() });
     }
     const bytes = run.replay_bytes ?? 0;
@@ -170,7 +170,7 @@ export class Runner {
 
   /** Never resolves for a run that pauses. */
   async #callProgram(live: LiveRun): Promise<Transition> {
-    const { base, lifecycle } = this.#deps;
+    const { infra, lifecycle } = this.#deps;
     const openAsks = (): string[] => unansweredAsks(live.records.all());
     try {
       const output = await (lifecycle.programs.get(live.run.program) as Program).run(live, live.records.input);
@@ -178,7 +178,7 @@ export class Runner {
       return { state: 'completed', openAsks: openAsks() };
     } catch (error) {
       if (error instanceof Outage) return { state: 'queued' };
-      if (!(error instanceof Fault)) base.log.error({ err: error, run: live.run.id }, 'A run failed unexpectedly');
+      if (!(error instanceof Fault)) infra.log.error({ err: error, run: live.run.id }, 'A run failed unexpectedly');
       return { state: 'failed', error: toFault(error).toJSON(), openAsks: openAsks() };
     }
   }
@@ -211,7 +211,7 @@ export class Runner {
   #wakeOrRetry(id: string, lane?: string): void {
     this.#wake(id, lane).catch((error) => {
       if (!(error instanceof Outage))
-        this.#deps.base.log.error({ err: error, run: id }, 'A run could not be woken, and will be tried again');
+        this.#deps.infra.log.error({ err: error, run: id }, 'A run could not be woken, and will be tried again');
       this.#wakeLater(id, error);
     });
   }
@@ -255,7 +255,7 @@ export class Runner {
    * instead.
    */
   async #readIfTakeable(id: string): Promise<RunRow | undefined> {
-    const { dispatch, store } = this.#deps.base;
+    const { dispatch, store } = this.#deps.infra;
     const run = await this.#deps.runs.get(id);
     if (!run || !isRunnable(run.state) || run.owner === HELD) return undefined;
     if (run.owner === null || run.owner === dispatch.worker || !(await dispatch.isAlive(run.owner))) return run;

@@ -3,7 +3,7 @@ import type { Clock } from '../core/clock.ts';
 import { Fault } from '../core/fault.ts';
 import type { Json } from '../core/json.ts';
 import type { Execution } from '../effects/execution.ts';
-import { type AskKey, defineNote, type Entry, type StepChange } from '../store/journal/entries.ts';
+import { type AskKey, defineNote, type JournalEntry, type StepChange } from '../store/journal/entries.ts';
 import type { Path } from '../store/journal/path.ts';
 import type { PathRecord, RecordsView, StepRecord } from '../store/journal/records.ts';
 import type { RunRow } from '../store/schema/runs.ts';
@@ -77,7 +77,7 @@ export class TimeLimited implements Execution {
     this.#inner.record(change, changes);
   }
 
-  append(entry: Entry, changes?: readonly Change[]): void {
+  append(entry: JournalEntry, changes?: readonly Change[]): void {
     this.#inner.append(entry, changes);
   }
 

@@ -2,7 +2,7 @@ import { Fault } from '../core/fault.ts';
 import { LIMITS, megabytes } from '../core/limits.ts';
 import { MEMORY } from '../core/memory.ts';
 import { DATA_FIELDS, type DataField } from '../store/journal/encoding.ts';
-import type { Entry, TimedEntry } from '../store/journal/entries.ts';
+import type { JournalEntry, TimedEntry } from '../store/journal/entries.ts';
 import type { Records } from '../store/journal/records.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { RunRow } from '../store/schema/runs.ts';
@@ -34,7 +34,7 @@ export class UnsavedValues {
   }
 
   /** Packs the entry's data in place, and gives it its time. */
-  add(entry: Entry, at: number): TimedEntry {
+  add(entry: JournalEntry, at: number): TimedEntry {
     const data = entry as Partial<Record<DataField, Recordable>>;
     for (const field of DATA_FIELDS) {
       if (data[field] === undefined) continue;
@@ -76,7 +76,7 @@ export class UnsavedValues {
   }
 }
 
-function tooLarge(entry: Entry): Fault {
+function tooLarge(entry: JournalEntry): Fault {
   const what = 'path' in entry ? `The data of ${entry.path}` : `The run's ${entry.kind}`;
   return new Fault(
     'too_large',

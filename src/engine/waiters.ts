@@ -7,7 +7,7 @@ import { isFinished, isRunnable } from '../store/runs/states.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 
 /** A run's stored row, with its records if they are still in memory. */
-export interface Snapshot {
+export interface LoadedRun {
   run: RunRow;
   records?: Records;
   /** Its pending asks, where they are known without a read. */
@@ -18,7 +18,7 @@ export interface Snapshot {
 export class Waiters {
   readonly #runs: Runs;
   readonly #isHere: (id: string) => boolean;
-  readonly #watchers = new Watchers<Snapshot>();
+  readonly #watchers = new Watchers<LoadedRun>();
 
   /** `isHere` says whether this process is stepping a run, and so will notify us when it pauses or ends. */
   constructor(runs: Runs, isHere: (id: string) => boolean) {
@@ -27,7 +27,7 @@ export class Waiters {
   }
 
   /** Waits for up to `waitMs` while the run is executing, and for up to `pausedMs` while it is paused. */
-  wait(id: string, waitMs: number, pausedMs = 0): Promise<Snapshot> {
+  wait(id: string, waitMs: number, pausedMs = 0): Promise<LoadedRun> {
     return this.#watchers.watch(id, {
       read: () => this.#read(id),
       waitMs: ({ run }) => (isRunnable(run.state) ? waitMs : isFinished(run.state) ? 0 : pausedMs),
@@ -36,7 +36,7 @@ export class Waiters {
   }
 
   /** Without `settled`, those who wait read the run again. */
-  notify(id: string, settled?: Snapshot): void {
+  notify(id: string, settled?: LoadedRun): void {
     this.#watchers.notify(id, settled);
   }
 
@@ -45,7 +45,7 @@ export class Waiters {
     this.#watchers.close();
   }
 
-  async #read(id: string): Promise<Snapshot> {
+  async #read(id: string): Promise<LoadedRun> {
     const run = await this.#runs.get(id);
     if (run) return { run };
     throw new Fault('not_found', `There is no run "${id}".`, {

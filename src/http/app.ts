@@ -4,7 +4,7 @@ import { Hono } from 'hono';
 import { errorFor } from '../catalogue/wording.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { stringifyJson } from '../core/json.ts';
-import type { Interface } from '../identity/caller.ts';
+import type { CallInterface } from '../identity/caller.ts';
 import { invoke } from '../operations/invoke.ts';
 import type { Services } from '../operations/services.ts';
 import { mountCallbacks } from './callbacks.ts';
@@ -102,7 +102,7 @@ function faultResponse(fault: Fault, path: string, incoming: IncomingMessage, ch
 }
 
 /** The interface that will show the error. It is read from the request, since a refused one has no caller. */
-function readerOf(path: string, { headers }: IncomingMessage): Interface {
+function readerOf(path: string, { headers }: IncomingMessage): CallInterface {
   if (path.startsWith('/mcp')) return 'mcp';
   const via = headers['countersign-via'];
   return via === 'mcp' || via === 'cli' || via === 'web' ? via : 'rest';

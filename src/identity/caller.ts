@@ -21,7 +21,7 @@ export interface Principal {
 }
 
 /** The interface that a call came through. `server` means Countersign itself, such as when an ask expires. */
-export type Interface = 'mcp' | 'rest' | 'cli' | 'web' | 'link' | 'server';
+export type CallInterface = 'mcp' | 'rest' | 'cli' | 'web' | 'link' | 'server';
 
 /**
  * How a decision reached the server:
@@ -43,7 +43,7 @@ type Presence = (typeof PRESENCES)[number];
 
 export interface Caller {
   readonly principal: Principal;
-  readonly via: Interface;
+  readonly via: CallInterface;
   /** The client's claim, which is not trusted as it is. `routeOf` derives the route that counts. */
   readonly presence: Presence;
   /** The `digest` of the `confirmation_required` fault that the person was shown and agreed to. */
@@ -78,7 +78,7 @@ export type Actor = {
   name: string;
   email?: string;
   key?: string;
-  via: Interface;
+  via: CallInterface;
   /** Whether `route` is `direct`. */
   direct: boolean;
   route: DecisionRoute;

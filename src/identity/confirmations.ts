@@ -4,7 +4,7 @@ import { type Json, type JsonObject, parseJson, sortedKeys, stringifyJson } from
 import type { Infrastructure } from '../store/open.ts';
 import type { ConfirmationRow } from '../store/schema/identity.ts';
 import { type Change, guard, retryOnConflict } from '../store/store.ts';
-import type { Caller, Interface } from './caller.ts';
+import type { Caller, CallInterface } from './caller.ts';
 
 /** How long the person has to confirm, and after that how long the client has to collect the outcome. */
 const LIFETIME_MS = 3_600_000;
@@ -28,7 +28,7 @@ export type WaitingCall = {
 export type ConfirmationOutcome = { result: JsonObject } | { error: FaultBody; status: number };
 
 export type Confirmation = Omit<ConfirmationRow, 'content'> &
-  WaitingCall & { via: Interface; key?: string; outcome?: ConfirmationOutcome };
+  WaitingCall & { via: CallInterface; key?: string; outcome?: ConfirmationOutcome };
 
 type Sealer = { seal(text: string): string; open(sealed: string): string };
 

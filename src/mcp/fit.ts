@@ -15,7 +15,7 @@ import { CUTS, type Cut, cutsOf, type Division, notesOf, type Shortening } from 
 import { isObject, type Json, type JsonObject } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { fitsIn, jsonLength, shorten } from '../core/shorten.ts';
-import type { Interface } from '../identity/caller.ts';
+import type { CallInterface } from '../identity/caller.ts';
 
 /** Kept free for the notes that say what was cut. */
 const NOTE_CHARACTERS = 1_000;
@@ -26,7 +26,7 @@ const CUT_LAST_WEIGHT = 5;
 /** The keys with which a reader goes on: ids, states, cursors and errors. */
 const ESSENTIAL_KEY = /^(id|state|status|error|pending_approvals|omitted)$|_(id|cursor)$/;
 
-export function limitFor(reader: Interface): number {
+export function limitFor(reader: CallInterface): number {
   return reader === 'mcp' ? LIMITS.resultCharacters : LIMITS.pageCharacters;
 }
 

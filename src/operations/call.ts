@@ -1,6 +1,6 @@
 import { Fault } from '../core/fault.ts';
 import type { JsonObject } from '../core/json.ts';
-import type { Caller, Interface, Principal, Scope } from '../identity/caller.ts';
+import type { Caller, CallInterface, Principal, Scope } from '../identity/caller.ts';
 import type { Services } from './services.ts';
 
 export interface ConfirmationRequest {
@@ -20,11 +20,11 @@ export interface Call {
   readonly principal: Principal;
   readonly space: string;
   /** The interface that shows the result, and so the one in whose words its next steps are given. */
-  readonly reader: Interface;
+  readonly reader: CallInterface;
   /** Returns when the caller has confirmed this, and throws `confirmation_required` otherwise. */
   confirm(request: ConfirmationRequest): void;
   /** Invokes another operation as another caller. Its result is fitted for the interface `reader`. */
-  invoke(caller: Caller, name: string, input: JsonObject, reader: Interface): Promise<JsonObject>;
+  invoke(caller: Caller, name: string, input: JsonObject, reader: CallInterface): Promise<JsonObject>;
 }
 
 export function requireScope({ scopes }: Principal, scope: Scope, what: string): void {

@@ -1,4 +1,4 @@
-import { denialOf } from '../asks/authority.ts';
+import { findDenial } from '../asks/authority.ts';
 import type { Operation } from '../catalogue/operation.ts';
 import { isoTime } from '../core/clock.ts';
 import type { ErrorCode } from '../core/error-codes.ts';
@@ -33,7 +33,7 @@ function detailsOf({ summary, byPerson = false, details }: ConfirmationRequest):
 /** Returns when the caller has confirmed exactly this, by a route that is good enough for it. */
 export function requireConfirmation(caller: Caller, isFlagged: boolean, request: ConfirmationRequest): void {
   const { summary, byPerson = false, loosens = [] } = request;
-  const denial = loosens.length > 0 && denialOf(caller.principal, reachableRouteOf(caller), { loosens });
+  const denial = loosens.length > 0 && findDenial(caller.principal, reachableRouteOf(caller), { loosens });
   if (denial) throw new PersonRequired(denial.code, `${denial.reason} Nothing was changed.`, request);
   if (byPerson && caller.presence === 'absent')
     throw new PersonRequired('confirmation_required', "Nothing was done: this needs the user's confirmation.", request);

@@ -3,7 +3,7 @@ import { parseInput } from '../catalogue/input.ts';
 import type { ResultOf } from '../catalogue/types.ts';
 import { Fault } from '../core/fault.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
-import type { Caller, Interface } from '../identity/caller.ts';
+import type { Caller, CallInterface } from '../identity/caller.ts';
 import { type Call, requireScope } from './call.ts';
 import { mayGetLink, requireConfirmation, withConfirmationLink } from './confirming.ts';
 import { HANDLERS } from './handlers.ts';
@@ -18,7 +18,7 @@ export async function invoke<Name extends string, const Input>(
   caller: Caller,
   name: Name,
   given: Input,
-  reader: Interface = caller.via,
+  reader: CallInterface = caller.via,
 ): Promise<ResultOf<Name, Input>> {
   const operation = operationNamed(name);
   const { principal } = caller;

@@ -12,7 +12,7 @@ import type { Engine } from '../engine/engine.ts';
 import type { Interpreter } from '../engine/interpreter.ts';
 import type { Gateway } from '../gateway/gateway.ts';
 import type { Audit } from '../identity/audit.ts';
-import type { Interface } from '../identity/caller.ts';
+import type { CallInterface } from '../identity/caller.ts';
 import type { Identity } from '../identity/identity.ts';
 import type { Resolver } from '../parameters/resolver.ts';
 import type { Infrastructure } from '../store/open.ts';
@@ -46,5 +46,5 @@ export interface Services extends Infrastructure {
   readonly gateway: Gateway;
   readonly upkeep: Upkeep;
   /** Cuts a result to the size that an interface takes. Only `invoke` calls it: a handler returns its result whole. */
-  fit<Result extends object>(result: Result, reader: Interface): Result;
+  fit<Result extends object>(result: Result, reader: CallInterface): Result;
 }

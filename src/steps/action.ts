@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Action, classOf, isGroup } from '../apps/app.ts';
+import { type Action, effectClassOf, isGroup } from '../apps/app.ts';
 import { actionOf } from '../apps/apps.ts';
 import { isFault } from '../core/fault.ts';
 import { isObject, type Json, type JsonObject, own } from '../core/json.ts';
@@ -47,7 +47,7 @@ export const action = defineStep({
   check({ approval }, { use, report }) {
     if (!approval?.if || !use) return;
     const { connection } = use.connected;
-    const effect = classOf(use.capability as Action, use.values, connection);
+    const effect = effectClassOf(use.capability as Action, use.values, connection);
     const finding = overruledCondition([{ connection, action: use.name, effect }], 'workflow');
     if (finding) report(['approval', 'if'], finding);
   },
@@ -122,7 +122,7 @@ async function mockEffect(effect: Effect, { step, frame, execution, services, mo
   const { path, connected, name, action, input, variables } = effect;
   const values = await effects.values(effect);
   const gate = await effects.gate(effect, values);
-  if (mocked === undefined && !gate && classOf(action, values, connected.connection) === 'read')
+  if (mocked === undefined && !gate && effectClassOf(action, values, connected.connection) === 'read')
     return effects.perform(execution, effect);
 
   const would_send = {

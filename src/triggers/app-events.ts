@@ -1,7 +1,7 @@
 import type { AppContext, EffectClass, Trigger, TriggerEvent } from '../apps/app.ts';
 import { type Apps, requireTrigger } from '../apps/apps.ts';
 import type { AppCaller, ConnectedApp } from '../apps/caller.ts';
-import { policyDemand } from '../asks/policy.ts';
+import { requiredApproval } from '../asks/policy.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
 import { type JsonObject, stringifyJson } from '../core/json.ts';
@@ -57,7 +57,7 @@ export function watchDigestOf({ connected, name, values }: ResolvedTrigger): str
  * a person decides.
  */
 export function requireNoApprovalNeeded({ connection }: ConnectedApp, effect: EffectClass): void {
-  if (policyDemand(connection.policy, effect, 'workflow') === 'nothing') return;
+  if (requiredApproval(connection.policy, effect, 'workflow') === 'nothing') return;
   throw new Fault(
     'policy_forbids',
     `The ask policy of "${connection.name}" is ${connection.policy}, and a trigger cannot ask before it ${effect === 'read' ? 'reads' : 'subscribes'}. Have a person make a connection with a looser policy for the trigger.`,

@@ -1,6 +1,6 @@
 import type { Apps } from '../apps/apps.ts';
 import { canSendPersonalLinks, EMAIL_APP } from '../asks/links.ts';
-import { policyDemand } from '../asks/policy.ts';
+import { requiredApproval } from '../asks/policy.ts';
 import { Roster } from '../asks/roster.ts';
 import { own } from '../core/json.ts';
 import type { Identity } from '../identity/identity.ts';
@@ -84,7 +84,7 @@ export async function approverWarnings(
     const outsider = approvers.find((name) => !hasTemplate(name) && roster.person(name).standing === 'outsider');
     if (outsider === undefined) return [];
     const gated = connections.get(own(bindings.steps, step.id)?.target ?? '');
-    const isByPolicy = gated && policyDemand(gated.policy, 'write', 'workflow') !== 'nothing';
+    const isByPolicy = gated && requiredApproval(gated.policy, 'write', 'workflow') !== 'nothing';
     const keys = notify?.map((name) => own(bindings.connections, name) ?? '') ?? defaultNotify;
     const carriers = keys.flatMap((key) => connections.get(key) ?? []);
     if (!isByPolicy && carriers.some((connection) => canSendPersonalLinks(connection, roster))) return [];

@@ -1,5 +1,5 @@
 import type { EffectClass } from '../apps/app.ts';
-import { type Origin, policyDemand } from '../asks/policy.ts';
+import { type Origin, requiredApproval } from '../asks/policy.ts';
 import type { Connection } from '../connections/connections.ts';
 import type { Finding } from './source.ts';
 
@@ -11,7 +11,9 @@ export function overruledCondition(
   calls: readonly { connection: Connection; action: string; effect: EffectClass }[],
   origin: Origin,
 ): Finding | undefined {
-  const asked = calls.filter(({ connection, effect }) => policyDemand(connection.policy, effect, origin) !== 'nothing');
+  const asked = calls.filter(
+    ({ connection, effect }) => requiredApproval(connection.policy, effect, origin) !== 'nothing',
+  );
   const [first] = asked;
   if (!first) return undefined;
   const { key, name, policy } = first.connection;

@@ -1,5 +1,5 @@
 import type { Action } from '../apps/app.ts';
-import { type AskRules, isGuarding } from '../asks/ask.ts';
+import { type AskRules, hasGuardRules } from '../asks/ask.ts';
 import { editableFields } from '../asks/editing.ts';
 import type { Roster } from '../asks/roster.ts';
 import { isObject, type JsonObject } from '../core/json.ts';
@@ -15,7 +15,7 @@ export function requesterOf({ trigger }: Definition, publisher: string): string 
 
 /** Why too few people could complete an ask with these rules, as far as that is known before a run. */
 export function knownShortfall(roster: Roster, rules: AskRules, requester?: string): string | undefined {
-  if (!isGuarding(rules) || hasTemplate(rules.approvers)) return undefined;
+  if (!hasGuardRules(rules) || hasTemplate(rules.approvers)) return undefined;
   // Assume that approvers without an account can be sent a link. A separate warning covers the case that they cannot.
   return roster.describeShortfall({ rules, guarded: true, requested_by: requester }, true);
 }

@@ -1,7 +1,7 @@
 import type { Capability, Field, Trigger } from '../apps/app.ts';
 import { type Apps, actionOf, requireTrigger } from '../apps/apps.ts';
 import type { ConnectedApp } from '../apps/caller.ts';
-import { policyDemand } from '../asks/policy.ts';
+import { requiredApproval } from '../asks/policy.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { asText, type Json, type JsonObject, quote, stringifyJson } from '../core/json.ts';
 import { usesDefault } from '../parameters/field.ts';
@@ -103,7 +103,7 @@ export async function checkUse(check: UseCheck, use: AppUse): Promise<CheckedUse
   const { name, policy } = connected.connection;
   if (
     use.kind === 'trigger' &&
-    policyDemand(policy, (capability as Trigger).poll ? 'read' : 'write', 'workflow') !== 'nothing'
+    requiredApproval(policy, (capability as Trigger).poll ? 'read' : 'write', 'workflow') !== 'nothing'
   ) {
     const message = `The ask policy of ${name} is ${policy}, and a trigger cannot ask before each call.`;
     source.report([...at, 'connection'], {

@@ -6,7 +6,7 @@
  * harmless. A false alarm costs one confirmation by a person, whereas a miss would let an agent remove an approval.
  */
 import { isDeepStrictEqual } from 'node:util';
-import { type AskRules, isEasierToSatisfy, isGuarding } from '../asks/ask.ts';
+import { type AskRules, hasGuardRules, isEasierToSatisfy } from '../asks/ask.ts';
 import { isObject, type Json, type JsonObject } from '../core/json.ts';
 import { hasTemplate } from '../parameters/given.ts';
 import { type AskDefinition, allSteps, type Bindings, childrenOf, type Definition, type Step } from './definition.ts';
@@ -19,7 +19,7 @@ export function guardsOf({ definition, bindings }: BoundVersion): Step[] {
 }
 
 function hasGuardedAsk({ ask }: Step): boolean {
-  return ask !== undefined && isGuarding(ask.rules);
+  return ask !== undefined && hasGuardRules(ask.rules);
 }
 
 /** True if every run that reaches this step stops there unless a person accepts. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { denialOf } from '../../src/asks/authority.ts';
+import { findDenial } from '../../src/asks/authority.ts';
 import { routeOf } from '../../src/identity/caller.ts';
 
 const ann = { personId: 'ann', email: 'ann@example.com', scopes: new Set(['read', 'approve']) };
@@ -37,7 +37,7 @@ test.each([
   ],
   ['loosening', ann, { loosens: ['pay'] }, [undefined, 'direct_confirmation_required', 'direct_confirmation_required']],
 ])('who may decide: %s', (_, who, matter, expected) => {
-  expect(['direct', 'prompted', 'relayed'].map((route) => denialOf(who, route, matter)?.code)).toEqual(expected);
+  expect(['direct', 'prompted', 'relayed'].map((route) => findDenial(who, route, matter)?.code)).toEqual(expected);
 });
 
 test.each([

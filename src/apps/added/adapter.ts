@@ -1,6 +1,6 @@
 import type { Network } from '../../connections/addresses.ts';
 import type { Secrets } from '../../connections/secrets.ts';
-import type { Base } from '../../store/open.ts';
+import type { Infrastructure } from '../../store/open.ts';
 import type { App } from '../app.ts';
 import type { AddedApps } from './added-apps.ts';
 
@@ -67,7 +67,7 @@ export interface Adapter<Definition = unknown> {
 }
 
 export interface AdapterHost {
-  base: Base;
+  infra: Infrastructure;
   secrets: Secrets;
   added: AddedApps;
 }

@@ -3,7 +3,7 @@ import type { Secrets } from '../../connections/secrets.ts';
 import { Fault } from '../../core/fault.ts';
 import { newId } from '../../core/ids.ts';
 import { parseJson, stringifyJson } from '../../core/json.ts';
-import type { Base } from '../../store/open.ts';
+import type { Infrastructure } from '../../store/open.ts';
 import type { AppRow } from '../../store/schema/apps.ts';
 import { type Change, guard } from '../../store/store.ts';
 import type { App } from '../app.ts';
@@ -45,10 +45,10 @@ export class AddedApps {
    */
   readonly #loaded = new Map<string, { revision: string; app: Promise<App> }>();
 
-  constructor(base: Base, secrets: Secrets) {
-    this.values = new AppValues(base, secrets);
-    this.#host = { base, secrets, added: this };
-    base.dispatch.invalidates(CHANGED_TOPIC, this.#bySpace);
+  constructor(infra: Infrastructure, secrets: Secrets) {
+    this.values = new AppValues(infra, secrets);
+    this.#host = { infra, secrets, added: this };
+    infra.dispatch.invalidates(CHANGED_TOPIC, this.#bySpace);
   }
 
   all(space: string): Promise<AddedApp[]> {
@@ -78,8 +78,8 @@ export class AddedApps {
 
   /** Reads the app and its definition from the store, bypassing the caches. */
   async stored<Definition>({ space, key }: Pick<AddedApp, 'space' | 'key'>): Promise<[AddedApp, Definition]> {
-    const { base, secrets } = this.#host;
-    const rows = base.store.db.selectFrom('apps').selectAll().where('space', '=', space).where('key', '=', key);
+    const { infra, secrets } = this.#host;
+    const rows = infra.store.db.selectFrom('apps').selectAll().where('space', '=', space).where('key', '=', key);
     const row = await rows.executeTakeFirst();
     if (!row) throw new Fault('not_found', `The app ${key} has been removed. Add it again.`);
     const { definition, ...summary } = row;
@@ -88,14 +88,14 @@ export class AddedApps {
 
   /** Conflicts when the key is taken. */
   insert(space: string, kind: AppKind, app: StoredApp): Change[] {
-    const { store, dispatch } = this.#host.base;
+    const { store, dispatch } = this.#host.infra;
     const row = { ...this.#columnsOf(app, []), space, kind, key: app.key };
     return [store.db.insertInto('apps').values(row), ...dispatch.publish(CHANGED_TOPIC, space)];
   }
 
   /** Conflicts when `app` is no longer the stored revision. */
   update(app: AddedApp, next: Omit<StoredApp, 'key'>, held: readonly string[] = []): Change[] {
-    const { store, dispatch } = this.#host.base;
+    const { store, dispatch } = this.#host.infra;
     const update = store.db
       .updateTable('apps')
       .set(this.#columnsOf(next, held))
@@ -106,7 +106,7 @@ export class AddedApps {
   }
 
   delete({ space, key }: AddedApp): Change[] {
-    const { store, dispatch } = this.#host.base;
+    const { store, dispatch } = this.#host.infra;
     return [
       store.db.deleteFrom('apps').where('space', '=', space).where('key', '=', key),
       store.db.deleteFrom('app_values').where('space', '=', space).where('app', '=', key),
@@ -133,7 +133,7 @@ export class AddedApps {
   }
 
   async #read(space: string): Promise<AddedApp[]> {
-    const { db } = this.#host.base.store;
+    const { db } = this.#host.infra.store;
     const rows = await db
       .selectFrom('apps')
       .select(SUMMARY_COLUMNS)

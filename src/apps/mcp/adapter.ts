@@ -62,7 +62,7 @@ export class McpAdapter implements Adapter<McpDefinition> {
       });
     } catch (error) {
       if (!isFault(error, 'reconnect_needed') || !('url' in endpoint)) throw error;
-      const oauth = await discoverOAuth(endpoint.url, this.#host.base.link(CALLBACK_PATH), addition.network);
+      const oauth = await discoverOAuth(endpoint.url, this.#host.infra.link(CALLBACK_PATH), addition.network);
       return { ...fallback, definition: { endpoint, oauth, reads: [] } };
     } finally {
       await this.#sessions.close(options.id);
@@ -116,7 +116,7 @@ export class McpAdapter implements Adapter<McpDefinition> {
 
   async #hold(app: AddedApp, tool: string): Promise<Fault> {
     if (!app.held.includes(tool)) await this.#updateDefinition(app, (stored) => stored, tool);
-    const url = this.#host.base.link(`/apps/${app.key}`);
+    const url = this.#host.infra.link(`/apps/${app.key}`);
     return new Fault(
       'tool_changed',
       `${app.name} has changed or removed its tool ${tool}, so it was not called. An admin must see the difference first, at ${url}`,
@@ -125,11 +125,11 @@ export class McpAdapter implements Adapter<McpDefinition> {
   }
 
   #updateDefinition(app: AddedApp, change: (stored: McpDefinition) => McpDefinition, held?: string): Promise<void> {
-    const { added, base } = this.#host;
+    const { added, infra } = this.#host;
     return retryOnConflict(async () => {
       const [stored, definition] = await added.stored<McpDefinition>(app);
       const all = [...new Set([...stored.held, ...(held ? [held] : [])])];
-      await base.store.commit(added.update(stored, { ...stored, definition: change(definition) }, all));
+      await infra.store.commit(added.update(stored, { ...stored, definition: change(definition) }, all));
     });
   }
 }

@@ -21,7 +21,7 @@ export function createActionHandlers(
   name: string,
   { classification }: PieceCapability,
 ): Pick<Action, 'class' | 'queue' | 'run' | 'isCalledBack'> {
-  const { base, added } = host;
+  const { infra, added } = host;
   return {
     class: classification === 'READ' || classification === 'SEARCH' ? 'read' : 'write',
     queue: processQueue,
@@ -42,20 +42,20 @@ export function createActionHandlers(
       const request = {
         ...(await client.prepareInput(context, { kind: 'actions', name }, values)),
         run: call.run,
-        callbackUrl: base.link(`/callbacks/${call.run}/${token}`),
+        callbackUrl: infra.link(`/callbacks/${call.run}/${token}`),
         resumed: paused && { payload },
       };
       const store = new PieceStore(host, context, call.subject);
       const { answer } = await client
         .callCapability(context, 'run', request, (use) => store.use(use))
         .finally(() => store.close());
-      if (paused?.callback) await base.store.commit(added.values.put(paused.callback));
+      if (paused?.callback) await infra.store.commit(added.values.put(paused.callback));
 
       const { output = null, pause } = answer;
-      if (pause?.until) call.pause(Date.parse(pause.until) || base.clock.now(), { count });
+      if (pause?.until) call.pause(Date.parse(pause.until) || infra.clock.now(), { count });
       else if (pause) {
         const callback = callbackValueKey(context.connection.space, token);
-        call.pause(base.clock.now() + CALLBACK_DAYS * 86_400_000, { count, callback });
+        call.pause(infra.clock.now() + CALLBACK_DAYS * 86_400_000, { count, callback });
       }
       return output;
     },

@@ -57,15 +57,15 @@ export class PieceAdapter implements Adapter<PieceDefinition> {
 
   constructor(host: AdapterHost) {
     this.#host = host;
-    this.#installer = new Installer(host.base.settings);
-    this.#processes = new PieceProcesses(host.base);
+    this.#installer = new Installer(host.infra.settings);
+    this.#processes = new PieceProcesses(host.infra);
   }
 
   async describe({ target, allow, requireHost }: AddAppRequest): Promise<DescribedApp<PieceDefinition>> {
     // A piece's process is restricted but not sandboxed. So any admin may add an official piece, but others need the
     // right to run programs on the host.
     if (target.includes('/') && !target.startsWith(OFFICIAL_PREFIX)) requireHost();
-    const allowed = allow && checkedPermissions(allow, this.#host.base.settings.home);
+    const allowed = allow && checkedPermissions(allow, this.#host.infra.settings.home);
     const origin = isAbsolute(target) ? target : await this.#pin(target);
     const metadata = usablePart(await this.#metadataOf(target, { origin, allowed }));
     const auth = new PieceAuth(metadata);
@@ -88,7 +88,7 @@ export class PieceAdapter implements Adapter<PieceDefinition> {
     const client = new PieceClient({
       metadata,
       auth,
-      tokens: new GeneratedTokens(this.#host.base.clock),
+      tokens: new GeneratedTokens(this.#host.infra.clock),
       processes: this.#processes,
       launch: async () => {
         const files = await this.#filesOf(origin);
@@ -170,7 +170,7 @@ export class PieceAdapter implements Adapter<PieceDefinition> {
   }
 
   async #flagsFor(files: PieceFiles, allowed: PiecePermissions = {}): Promise<string[]> {
-    const { settings } = this.#host.base;
+    const { settings } = this.#host.infra;
     const nodeOptions = splitWords(settings.get('piece_node_options')).map(String);
     return [...(await permissionFlags(files, allowed, { home: settings.home, nodeOptions })), ...nodeOptions];
   }

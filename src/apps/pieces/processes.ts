@@ -8,7 +8,7 @@ import { LIMITS, megabytes } from '../../core/limits.ts';
 import type { ResultMemory } from '../../core/result-memory.ts';
 import type { TimeBudget } from '../../core/time-budget.ts';
 import { packageFile } from '../../settings/package.ts';
-import type { Base } from '../../store/open.ts';
+import type { Infrastructure } from '../../store/open.ts';
 import type { WorkerEvents, WorkerHandle } from '../../workers/launch.ts';
 import { WorkerFault, WorkerPool } from '../../workers/pool.ts';
 import type { FromWorker } from '../../workers/protocol.ts';
@@ -49,14 +49,14 @@ export function processQueue({ id }: Connection): Queue {
 
 /** Runs pieces in child processes. A process serves one call at a time, so a crash or a hang fails that call alone. */
 export class PieceProcesses {
-  readonly #base: Base;
+  readonly #infra: Infrastructure;
   readonly #pool = new WorkerPool<Pick<PieceCall, 'method' | 'request'>, PieceOutcome>({
     subject: 'The piece',
     slots: { total: 24, reserved: 12, perKey: 6 },
   });
 
-  constructor(base: Base) {
-    this.#base = base;
+  constructor(infra: Infrastructure) {
+    this.#infra = infra;
   }
 
   /** Returns what the piece returned or threw. It throws only if the piece did neither. */
@@ -88,7 +88,7 @@ export class PieceProcesses {
   }
 
   #launch({ name, flags, folder, hosts, network }: PieceProcessSpec, events: WorkerEvents): WorkerHandle {
-    const { NODE_EXTRA_CA_CERTS, SystemRoot } = this.#base.settings.environment;
+    const { NODE_EXTRA_CA_CERTS, SystemRoot } = this.#infra.settings.environment;
     const child = fork(packageFile('dist', 'piece.worker.js'), {
       cwd: tmpdir(),
       // Pass almost no environment, because pieces would pick up ambient credentials such as AWS's.

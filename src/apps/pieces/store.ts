@@ -51,12 +51,12 @@ export class PieceStore {
     }
     this.#locking ??= this.#lock();
     await this.#locking;
-    const { base, added } = this.#host;
+    const { infra, added } = this.#host;
     const { connection } = this.#context;
     const owner = scope === 'space' ? connection.key : `${connection.key}/${this.#subject}`;
     const name = { space: connection.space, app: connection.app, scope: owner, key };
     if (action === 'get') return (await added.values.get(name)) ?? null;
-    await base.store.commit([this.#extendLease(), ...added.values.put(name, value)]).catch((error) => {
+    await infra.store.commit([this.#extendLease(), ...added.values.put(name, value)]).catch((error) => {
       if (!(error instanceof Conflict)) throw error;
       const text =
         'The server stalled, and another call may have changed the stored value meanwhile, so it was not overwritten. Try again.';
@@ -74,7 +74,7 @@ export class PieceStore {
     if (!this.#locking) return;
     await this.#locking.catch(() => {});
     clearInterval(this.#leaseTimer);
-    const { store } = this.#host.base;
+    const { store } = this.#host.infra;
     const release = store.db.deleteFrom('app_locks').where((where) => where.and(this.#row()));
     await store.commit([release]).catch(() => {});
   }
@@ -85,12 +85,12 @@ export class PieceStore {
       await delay(RETRY_MS);
     }
     // Ignore a failure here: the next write detects a lost lease.
-    const extend = (): void => void this.#host.base.store.commit([this.#extendLease()]).catch(() => {});
+    const extend = (): void => void this.#host.infra.store.commit([this.#extendLease()]).catch(() => {});
     this.#leaseTimer = setInterval(extend, LEASE_MS / 3).unref();
   }
 
   async #tryToLock(): Promise<boolean> {
-    const { store, clock } = this.#host.base;
+    const { store, clock } = this.#host.infra;
     const now = clock.now();
     const { space, connection } = this.#row();
     // A lease that reaches further than any can was taken before the clock was set back, and has not been renewed since.
@@ -116,7 +116,7 @@ export class PieceStore {
 
   /** Conflicts when the lock has passed to another call. */
   #extendLease(): Change {
-    const { store, clock } = this.#host.base;
+    const { store, clock } = this.#host.infra;
     const update = store.db.updateTable('app_locks').set({ expires_at: clock.now() + LEASE_MS });
     return guard(update.where((where) => where.and(this.#row())));
   }

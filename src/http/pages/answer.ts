@@ -1,6 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { html } from 'hono/html';
-import { type Ask, acceptancesOf, actorLabel, type Decision, findDecisionBy, voidedOf } from '../../asks/ask.ts';
+import {
+  type Ask,
+  acceptancesOf,
+  actorLabel,
+  type Decision,
+  findDecisionBy,
+  voidedAcceptancesOf,
+} from '../../asks/ask.ts';
 import { withAcceptedAnswers } from '../../asks/ask-forms.ts';
 import type { AskResponse } from '../../asks/decide.ts';
 import { readableTime } from '../../asks/notice-text.ts';
@@ -69,7 +76,7 @@ function renderAsk(ask: Ask, caller: Caller, refused?: RejectedForm): Markup {
   const top = html`${heading(title, state === 'pending' ? content.description : undefined)}${errorBanner(errorSummary(refused)?.replaceAll(ask.id, 'This request'))}${decisions.map((decision) => decisionNote(decision, ask))}`;
   if (state === 'pending' && !findDecisionBy(acceptances, caller.principal)) {
     const voided =
-      findDecisionBy(voidedOf(ask), caller.principal) &&
+      findDecisionBy(voidedAcceptancesOf(ask), caller.principal) &&
       html`<p class="note bad" role="status">This has changed since you accepted it, so your acceptance no longer counts. Read it again, then answer.</p>`;
     return html`${top}${voided}${renderForm(ask, caller, refused)}`;
   }

@@ -1,4 +1,4 @@
-import { classOf } from '../../apps/app.ts';
+import { effectClassOf } from '../../apps/app.ts';
 import { argumentLines } from '../../asks/view.ts';
 import type * as Result from '../../catalogue/results/index.ts';
 import { withNextSteps } from '../../catalogue/wording.ts';
@@ -24,7 +24,7 @@ export async function testAction(
   const keep = await exampleKeeper(reference, stepId, effect, call);
   const values = await services.resolver.values(connected, capability, input);
   const { app, connection } = connected;
-  if (classOf(capability, values, connection) === 'write') {
+  if (effectClassOf(capability, values, connection) === 'write') {
     const lines = argumentLines(values).map(([key, value]) => `  ${key}: ${stringifyJson(value)}`);
     call.confirm({
       summary: [

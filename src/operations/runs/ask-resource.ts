@@ -1,8 +1,8 @@
 import { sql } from 'kysely';
 import { readableAsks } from '../../agents/access.ts';
-import { type Ask, acceptancesOf, askOf, findDecisionBy, voidedOf } from '../../asks/ask.ts';
+import { type Ask, acceptancesOf, findDecisionBy, parseAskRow, voidedAcceptancesOf } from '../../asks/ask.ts';
 import { ASK_BYTES } from '../../asks/asks.ts';
-import { denialOf } from '../../asks/authority.ts';
+import { findDenial } from '../../asks/authority.ts';
 import { bytesToLoad, INLINE_CHARACTERS } from '../../asks/large-arguments.ts';
 import { argumentsPreview, askView } from '../../asks/view.ts';
 import type * as Result from '../../catalogue/results/index.ts';
@@ -25,9 +25,9 @@ async function viewsOf(asks: readonly Ask[], call: Call): Promise<Result.Ask[]> 
     return {
       ...askView(call.services, ask),
       requested_by_name: nameOf(ask.content.requested_by),
-      barred: denialOf(call.principal, 'direct', { ask: ask.content })?.reason,
+      barred: findDenial(call.principal, 'direct', { ask: ask.content })?.reason,
       answered: answered && true,
-      answer_voided: !answered && findDecisionBy(voidedOf(ask), call.principal) ? true : undefined,
+      answer_voided: !answered && findDecisionBy(voidedAcceptancesOf(ask), call.principal) ? true : undefined,
       stalled: shortfalls.get(ask.id),
     };
   });
@@ -92,7 +92,7 @@ export const askResource = defineResource<'ask'>({
 async function findAsk(id: string, call: Call): Promise<Ask> {
   const asks = call.services.store.db.selectFrom('asks').selectAll().where(readableAsks(call.principal));
   const row = await asks.where('id', '=', id).executeTakeFirst();
-  const ask = row && askOf(row);
+  const ask = row && parseAskRow(row);
   if (ask?.space !== call.space) {
     throw new Fault('not_found', `There is no ask "${id.slice(0, 80)}".`, {
       next: [{ to: 'see the pending ones', call: 'list', input: { type: 'ask' } }],

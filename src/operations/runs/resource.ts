@@ -6,7 +6,7 @@ import type { Json } from '../../core/json.ts';
 import { LIMITS } from '../../core/limits.ts';
 import { inFull, type LongText, matches, offsetOf, pageAt, pageOfRows } from '../../core/page.ts';
 import { errorOf } from '../../engine/engine.ts';
-import type { Snapshot } from '../../engine/waiters.ts';
+import type { LoadedRun } from '../../engine/waiters.ts';
 import type { StepRecord } from '../../store/journal/records.ts';
 import { listWorkflowRuns } from '../../store/runs/lists.ts';
 import { RUN_STATES, type RunRow } from '../../store/schema/runs.ts';
@@ -36,7 +36,7 @@ async function withNames<View extends object>(views: View[], runs: RunRow[], cal
   }));
 }
 
-export async function namedRunView(snapshot: Snapshot, call: Call): Promise<Result.Run> {
+export async function namedRunView(snapshot: LoadedRun, call: Call): Promise<Result.Run> {
   return (await withNames([await runView(snapshot, call)], [snapshot.run], call))[0] as Result.Run;
 }
 

@@ -9,8 +9,8 @@ import { divisible, merge, shortenable } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import type { Json } from '../../core/json.ts';
 import { errorOf } from '../../engine/engine.ts';
-import type { Snapshot } from '../../engine/waiters.ts';
-import type { Interface } from '../../identity/caller.ts';
+import type { LoadedRun } from '../../engine/waiters.ts';
+import type { CallInterface } from '../../identity/caller.ts';
 import { Records } from '../../store/journal/records.ts';
 import { subjectOf } from '../../store/runs/runs.ts';
 import { isFinished } from '../../store/runs/states.ts';
@@ -100,7 +100,7 @@ export function runSummary(run: RunRow): Omit<Result.RunSummary, 'error'> {
 }
 
 /** The outcome of a run: its pending asks, output and error. */
-async function outcomeOf({ run, records, pending }: Snapshot & { records: Records }, call: Call) {
+async function outcomeOf({ run, records, pending }: LoadedRun & { records: Records }, call: Call) {
   const known = isFinished(run.state) ? [] : pending;
   const asks = await pendingOf(run.session_id ?? run.id, call, known);
   const output = await previewField('output', records.output ?? null, `${run.id}#output`, call, { isCutLast: true });
@@ -122,7 +122,7 @@ async function previewField<Field extends string>(
 }
 
 /** Says that a field is shortened, and which view has it in full. */
-export function shortenedNotice(field: string, view: string, reader: Interface): { omitted: string[] } {
+export function shortenedNotice(field: string, view: string, reader: CallInterface): { omitted: string[] } {
   return {
     omitted: [
       withNextSteps(`${field} is shortened.`, [{ to: 'read it in full', call: 'fetch', input: { id: view } }], reader),
@@ -130,7 +130,7 @@ export function shortenedNotice(field: string, view: string, reader: Interface):
   };
 }
 
-export async function runView({ run, records, pending }: Snapshot, call: Call): Promise<Result.Run> {
+export async function runView({ run, records, pending }: LoadedRun, call: Call): Promise<Result.Run> {
   records ??= await call.services.runs.journals.read(run);
   // What a run was given is the first thing to look at when it has failed.
   const showsTrigger = run.state === 'failed' && run.program === 'workflow';
@@ -150,7 +150,7 @@ export function sessionStateOf(state: RunState): Result.SessionState {
 }
 
 /** A run in the shape of a session. */
-export async function runSessionView({ run, records }: Snapshot, call: Call): Promise<Result.RunSession> {
+export async function runSessionView({ run, records }: LoadedRun, call: Call): Promise<Result.RunSession> {
   records ??= run.state === 'completed' ? await call.services.runs.journals.read(run) : new Records();
   return {
     id: run.id,

@@ -2,21 +2,21 @@ import type * as Result from '../../catalogue/results/index.ts';
 import { withNextSteps } from '../../catalogue/wording.ts';
 import { divisible } from '../../core/cuts.ts';
 import type { Fault } from '../../core/fault.ts';
-import type { Interface } from '../../identity/caller.ts';
+import type { CallInterface } from '../../identity/caller.ts';
 import { type Diagnostic, refuseSource, type Source } from '../../workflows/source.ts';
 
 const SEVERITIES: Diagnostic['severity'][] = ['error', 'unchecked', 'warning', 'info'];
 const DIAGNOSTICS_IN_FAULT = 1_000;
 
 /** A diagnostic whose fix includes its next steps. */
-export function diagnosticFor({ next, ...diagnostic }: Diagnostic, reader: Interface): Result.Diagnostic {
+export function diagnosticFor({ next, ...diagnostic }: Diagnostic, reader: CallInterface): Result.Diagnostic {
   return { ...diagnostic, fix: withNextSteps(diagnostic.fix, next, reader) };
 }
 
 /** The most severe diagnostics first. If some are left out, a last one counts them. */
 export function diagnosticsOf(
   source: Source,
-  reader: Interface,
+  reader: CallInterface,
   most = Number.POSITIVE_INFINITY,
 ): { diagnostics: Result.Diagnostic[] } {
   const ranked = source.diagnostics.toSorted(
@@ -35,7 +35,12 @@ export function diagnosticsOf(
 }
 
 /** The fault for a source with `errors`. `consequence` says what was therefore not done. */
-export function refusal(consequence: string, errors: readonly Diagnostic[], source: Source, reader: Interface): Fault {
+export function refusal(
+  consequence: string,
+  errors: readonly Diagnostic[],
+  source: Source,
+  reader: CallInterface,
+): Fault {
   const worded = errors.map((each) => diagnosticFor(each, reader));
   return refuseSource(consequence, worded, diagnosticsOf(source, reader, DIAGNOSTICS_IN_FAULT).diagnostics);
 }

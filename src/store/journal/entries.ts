@@ -14,7 +14,7 @@ export interface StepFields<Data = Recorded> {
   handled?: boolean | null;
   /** The step ended its workflow, with or without giving it an output. */
   stops?: 'bare' | 'with_output';
-  /** A write was begun, and nothing says how it ended. */
+  /** A write was begun and has no recorded result, so its outcome is unknown. */
   inDoubt?: boolean;
   /** How often the write has been sent. */
   sends?: number;
@@ -59,14 +59,14 @@ export function defineNote<Value>(name: string): Note<Value> {
 }
 
 /** One line of a run's journal. Its large data is packed as it is appended. */
-export type Entry<Data = Recordable> =
+export type JournalEntry<Data = Recordable> =
   | { kind: 'input'; value: Data }
   | { kind: 'output'; value: Data }
   | ({ kind: 'step' } & StepChange<Data>)
   // `value` is there only for large arguments, so that they are stored with the run before the ask refers to them.
   | ({ kind: 'ask_raised'; id: string; value?: Data } & AskKey)
   | ({ kind: 'ask_answered'; value: Data } & AskKey)
-  // A retry drops an ask that was refused, so that it is put again.
+  // A retry drops an ask that was not accepted, so that it is raised again.
   | ({ kind: 'ask_dropped' } & AskKey)
   | { kind: 'note'; path: Path; name: string; kept: Json }
   | { kind: 'note_dropped'; path: Path; name: string }
@@ -75,7 +75,7 @@ export type Entry<Data = Recordable> =
   // Only in a snapshot, in place of a loop's `item` entries.
   | { kind: 'loop'; path: Path; progress: LoopProgress };
 
-export type TimedEntry = Entry<Recorded> & { at: number };
+export type TimedEntry = JournalEntry<Recorded> & { at: number };
 
 /** The first ask of a step, which for most steps is the only one. */
 export function firstAsk(path: Path): AskKey {

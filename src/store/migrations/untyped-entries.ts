@@ -1,5 +1,5 @@
 import type { Json } from '../../core/json.ts';
-import type { Entry, StepChange } from '../journal/entries.ts';
+import type { JournalEntry, StepChange } from '../journal/entries.ts';
 import { Path } from '../journal/path.ts';
 
 /** A journal entry of formats 1 and 2. It had no kind: a suffix on its path, such as `#ask`, said what it was about. */
@@ -18,12 +18,12 @@ export interface UntypedEntry {
  * What an untyped entry says, as entries of today. Journals are converted as they are read and not when the store is
  * opened, since they can be many gigabytes and most are never read again.
  */
-export function typedEntriesOf(entry: UntypedEntry): Entry<Json>[] {
+export function typedEntriesOf(entry: UntypedEntry): JournalEntry<Json>[] {
   const [text = '', suffix] = entry.path.split('#');
   const { status, input = null, output = null, until = 0 } = entry;
   if (text === '') return [{ kind: suffix === 'input' ? 'input' : 'output', value: output }];
   const path = Path.parse(text);
-  if (suffix === undefined) return [{ ...entry, kind: 'step', path } as Entry<Json>];
+  if (suffix === undefined) return [{ ...entry, kind: 'step', path } as JournalEntry<Json>];
 
   const [, ask, round] = /^(ask|unknown)(\d*)$/.exec(suffix) ?? [];
   if (ask) {
@@ -32,7 +32,7 @@ export function typedEntriesOf(entry: UntypedEntry): Entry<Json>[] {
     return [status === 'forgotten' ? { kind: 'ask_dropped', ...key } : { kind: 'ask_answered', value: output, ...key }];
   }
 
-  const note = (name: string, kept: Json): Entry<Json> => ({ kind: 'note', path, name, kept });
+  const note = (name: string, kept: Json): JournalEntry<Json> => ({ kind: 'note', path, name, kept });
   if (status === 'forgotten') return [{ kind: 'note_dropped', path, name: suffix }];
   if (suffix === 'deadline') return [note('deadline', until)];
   if (suffix === 'asked') return [note('requested', input)];

@@ -5,7 +5,7 @@ import { Databases, urlSetting } from '../sql/databases.ts';
 import type { Driver, Table } from '../sql/driver.ts';
 import { newRowTrigger } from '../sql/new-row.ts';
 import { sessionQueue } from '../sql/session-slots.ts';
-import { Tables } from '../sql/tables.ts';
+import { SqlTables } from '../sql/tables.ts';
 import { describe, quote, TABLES } from './catalog.ts';
 import { changeRow } from './change-row.ts';
 import type { TransactionMode } from './database.ts';
@@ -77,7 +77,7 @@ async function uncommitted(context: AppContext, table: Table, column: string): P
   return [...counts].flatMap(([value, count]) => (count > 0 ? [value] : []));
 }
 
-const tables = new Tables(driver);
+const tables = new SqlTables(driver);
 
 export const mysql: App = {
   key: 'mysql',

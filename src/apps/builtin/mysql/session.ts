@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { FieldPacket, PoolConnection, ResultSetHeader } from 'mysql2';
 import { Fault } from '../../../core/fault.ts';
 import { RowList } from '../rows.ts';
-import { positionalValues, type Query, type QueryResult } from '../sql/driver.ts';
+import { positionalValues, type QueryResult, type SqlQuery } from '../sql/driver.ts';
 import { decode, encode } from './values.ts';
 
 export interface MysqlResult extends QueryResult {
@@ -65,7 +65,7 @@ export class MysqlSession {
   }
 
   /** Runs one prepared statement. Throws if MySQL changed a value, which it reports only as a warning. */
-  async run(query: Query): Promise<MysqlResult> {
+  async run(query: SqlQuery): Promise<MysqlResult> {
     const result = await this.#execute(query);
     const warnings = query.values.length > 0 && result.warningCount !== 0 ? await this.warnings() : [];
     const warning = warnings.find(({ Level, Code }) => Level !== 'Note' && CHANGED_VALUE.has(Code));
@@ -74,7 +74,7 @@ export class MysqlSession {
   }
 
   /** Rows are taken one at a time, so that a result is cut off as soon as it is too large. */
-  #execute(query: Query): Promise<MysqlResult> {
+  #execute(query: SqlQuery): Promise<MysqlResult> {
     const values = positionalValues(query).map(encode);
     const result: MysqlResult = { rows: [], fields: [], changes: 0 };
     let list: RowList | undefined;

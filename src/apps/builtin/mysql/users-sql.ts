@@ -1,7 +1,7 @@
 import { readIsoDate } from '../../../core/dates.ts';
 import { Fault, isFault } from '../../../core/fault.ts';
 import type { AppContext } from '../../app.ts';
-import { type Binding, firstKeyword, type Query, type QueryResult } from '../sql/driver.ts';
+import { type Binding, firstKeyword, type QueryResult, type SqlQuery } from '../sql/driver.ts';
 import { invalidValue, toUtcTimestamp } from '../sql/values.ts';
 import type { MysqlDatabase, TransactionMode } from './database.ts';
 
@@ -23,7 +23,7 @@ const REFUSED_MARK = /incorrect (?:datetime|timestamp) value: 'value (\d+)'/i;
  * same string might be meant for a text column, where it must stay unchanged. So we convert a value to UTC only after
  * the server has rejected it as a timestamp, and then retry the statement, which was rolled back.
  */
-export async function runUserSql(database: MysqlDatabase, context: AppContext, query: Query): Promise<QueryResult> {
+export async function runUserSql(database: MysqlDatabase, context: AppContext, query: SqlQuery): Promise<QueryResult> {
   const { sql, writes } = query;
   // A read-only transaction still lets a query write its result to a file on the server.
   if (!writes && /(OUT|DUMP)FILE\b/i.test(sql)) {
@@ -75,7 +75,7 @@ async function findRejectedTimestamp(
   database: MysqlDatabase,
   context: AppContext,
   mode: TransactionMode,
-  query: Query,
+  query: SqlQuery,
 ): Promise<number | undefined> {
   if (!query.values.some(hasZone)) return undefined;
   const values = query.values.map((each, index) => (hasZone(each) ? { ...each, value: `value ${index}` } : each));

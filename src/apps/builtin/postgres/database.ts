@@ -5,7 +5,7 @@ import { LIMITS } from '../../../core/limits.ts';
 import { tlsAdvice, withTls } from '../../../store/postgres/tls.ts';
 import type { AppContext } from '../../app.ts';
 import { RowList, tooManyRows } from '../rows.ts';
-import { notExactlyOneRow, positionalValues, type Query, type QueryResult } from '../sql/driver.ts';
+import { notExactlyOneRow, positionalValues, type QueryResult, type SqlQuery } from '../sql/driver.ts';
 import { MAX_SESSIONS, pauseLargeResult, SessionSlots } from '../sql/session-slots.ts';
 import { PgTypeCache } from './types.ts';
 import { decode, encode } from './values.ts';
@@ -54,11 +54,11 @@ export class PostgresDatabase {
     return this.#pool.end();
   }
 
-  query(context: AppContext, query: Query): Promise<QueryResult> {
+  query(context: AppContext, query: SqlQuery): Promise<QueryResult> {
     return this.#slots.use(context, () => this.#query(context, query));
   }
 
-  async #query(context: AppContext, query: Query): Promise<QueryResult> {
+  async #query(context: AppContext, query: SqlQuery): Promise<QueryResult> {
     const { signal, budget } = context;
     const client = await this.#connect(signal);
     const socket = client.connection.stream;
@@ -122,7 +122,7 @@ export class PostgresDatabase {
   }
 
   /** Encodes each value for the type that PostgreSQL will read it as, so that one rule serves every action. */
-  async #valuesOf(client: PoolClient, query: Query): Promise<unknown[]> {
+  async #valuesOf(client: PoolClient, query: SqlQuery): Promise<unknown[]> {
     const bindings = positionalValues(query);
     const types = bindings.length > 0 ? await this.#types.ofParameters(client, query.sql) : [];
     return bindings.map((binding, index) => encode(binding, types[index], query.writes === true));

@@ -7,7 +7,7 @@ import { Databases, urlSetting } from '../sql/databases.ts';
 import { bindingsOf, type Driver, quoteName } from '../sql/driver.ts';
 import { newRowTrigger } from '../sql/new-row.ts';
 import { sessionQueue } from '../sql/session-slots.ts';
-import { Tables } from '../sql/tables.ts';
+import { SqlTables } from '../sql/tables.ts';
 import { ALL_WRITERS, COLUMNS, columnFrom, TABLE_WRITERS, TABLES } from './catalog.ts';
 
 const databases = new Databases(['sslrootcert', 'sslcert', 'sslkey'], async ({ connection: { settings }, network }) => {
@@ -54,7 +54,7 @@ const driver: Driver = {
     table.autoKey === column ? ids(context, TABLE_WRITERS, [table.sql]) : ids(context, ALL_WRITERS),
 };
 
-const tables = new Tables(driver);
+const tables = new SqlTables(driver);
 
 export const postgres: App = {
   key: 'postgres',

@@ -12,7 +12,7 @@ import {
   type Table,
 } from './driver.ts';
 import { changeStatement, findStatement } from './statements.ts';
-import { columnOf, type Tables } from './tables.ts';
+import { columnOf, type SqlTables } from './tables.ts';
 import { requireLossless, requireUnicode } from './values.ts';
 
 const VALUE: Field = { key: 'value', label: 'Value', type: 'reference', required: true, filter: true };
@@ -25,7 +25,7 @@ const WHERE: Field = {
 };
 
 /** The actions of an SQL database. */
-export function sqlActions(tables: Tables): Record<string, Action> {
+export function sqlActions(tables: SqlTables): Record<string, Action> {
   const { driver } = tables;
   const matching = [tables.table, tables.column, VALUE, WHERE];
   const givesRow = {

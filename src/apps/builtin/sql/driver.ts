@@ -62,7 +62,7 @@ export interface RowChange {
   conditions: ColumnBinding[];
 }
 
-export interface Query {
+export interface SqlQuery {
   sql: string;
   values: Binding[];
   /** The values are bound by name, not by position. */
@@ -99,7 +99,7 @@ export interface Driver {
   tables(context: AppContext): Promise<string[]>;
   describe(context: AppContext, id: string): Promise<Table | undefined>;
   /** Runs one statement in a transaction of its own. */
-  query(context: AppContext, query: Query): Promise<QueryResult>;
+  query(context: AppContext, query: SqlQuery): Promise<QueryResult>;
   /** For a database without `RETURNING`: makes the change in one transaction, and gives the row. */
   changeRow?(context: AppContext, change: RowChange): Promise<JsonObject>;
   /** Ids of the open transactions that could still commit a value of `column` lower than one that is already visible. */
@@ -112,7 +112,7 @@ export function bindingsOf(values: readonly Json[]): Binding[] {
 }
 
 /** The values of a query for a database that takes them only in order. */
-export function positionalValues({ values, named }: Query): Binding[] {
+export function positionalValues({ values, named }: SqlQuery): Binding[] {
   if (named) throw new Fault('invalid_parameters', 'values needs a list, in the order of the marks in the statement.');
   return values;
 }

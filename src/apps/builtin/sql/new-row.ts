@@ -6,7 +6,7 @@ import { ColumnFeed } from './column-feed.ts';
 import type { Feed } from './feed.ts';
 import { KeyFeed } from './key-feed.ts';
 import { ReusedKeyFeed } from './reused-key-feed.ts';
-import type { Tables } from './tables.ts';
+import type { SqlTables } from './tables.ts';
 
 type Cursor = {
   progress: Json;
@@ -28,7 +28,7 @@ export const LAST_ROW_CHANGED: Field = {
   description: 'Needed where the table has no AUTOINCREMENT key and no column is set.',
 };
 
-export function newRowTrigger(tables: Tables, moreParameters: readonly Field[] = []): Trigger {
+export function newRowTrigger(tables: SqlTables, moreParameters: readonly Field[] = []): Trigger {
   const { driver } = tables;
   const feedOf = async (context: AppContext, values: JsonObject): Promise<Feed<Json>> => {
     const table = await tables.describe(context, values);

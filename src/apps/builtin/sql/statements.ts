@@ -1,14 +1,14 @@
-import type { ColumnBinding, Driver, Query, RowChange, Table } from './driver.ts';
+import type { ColumnBinding, Driver, RowChange, SqlQuery, Table } from './driver.ts';
 
 /** The rows that meet all conditions, in the order of the primary key. */
-export function findStatement(driver: Driver, table: Table, conditions: ColumnBinding[], limit?: number): Query {
+export function findStatement(driver: Driver, table: Table, conditions: ColumnBinding[], limit?: number): SqlQuery {
   const keys = table.columns.filter(({ key }) => key).map(({ name }) => driver.quote(name));
   const order = keys.length > 0 ? ` ORDER BY ${keys.join(', ')}` : '';
   const end = limit === undefined ? '' : ` LIMIT ${limit}`;
   return { sql: `SELECT * FROM ${table.sql}${whereClause(driver, conditions, 0)}${order}${end}`, values: conditions };
 }
 
-export function changeStatement(driver: Driver, { kind, table, fields, conditions }: RowChange): Query {
+export function changeStatement(driver: Driver, { kind, table, fields, conditions }: RowChange): SqlQuery {
   const values = [...fields, ...conditions];
   const names = fields.map(({ column }) => driver.quote(column.name));
   const placeholders = fields.map(({ column }, index) => driver.placeholder(index + 1, column));

@@ -22,7 +22,7 @@ const FIELD_TYPES: Record<ColumnKind, Pick<Field, 'type' | 'precision'>> = {
 };
 
 /** A database's tables and columns, as parameters. Actions share these, and so share the answers of their lookups. */
-export class Tables {
+export class SqlTables {
   readonly driver: Driver;
   readonly #described = new WeakMap<Connection, LRUCache<string, Table>>();
 

@@ -3,7 +3,7 @@ import type { App, AppContext } from '../../app.ts';
 import { sqlActions } from '../sql/actions.ts';
 import { bindingsOf, type Column, type Driver, quoteName, type Table } from '../sql/driver.ts';
 import { LAST_ROW_CHANGED, newRowTrigger } from '../sql/new-row.ts';
-import { Tables } from '../sql/tables.ts';
+import { SqlTables } from '../sql/tables.ts';
 import { fileQueue, runQuery, sqlitePool } from './pool.ts';
 import { encode, kindOf } from './values.ts';
 
@@ -85,7 +85,7 @@ function columnOf(row: JsonObject): Column {
   };
 }
 
-const tables = new Tables(driver);
+const tables = new SqlTables(driver);
 
 export const sqlite: App = {
   key: 'sqlite',

@@ -5,10 +5,10 @@ import { Fault, messageOf } from '../../../core/fault.ts';
 import { serveJobs } from '../../../workers/serve.ts';
 import { resolveLocalFile } from '../local-file.ts';
 import { RowList } from '../rows.ts';
-import { firstKeyword, notExactlyOneRow, type Query, type QueryResult } from '../sql/driver.ts';
+import { firstKeyword, notExactlyOneRow, type QueryResult, type SqlQuery } from '../sql/driver.ts';
 import { decode, kindOf } from './values.ts';
 
-export interface SqliteJob extends Omit<Query, 'values'> {
+export interface SqliteJob extends Omit<SqlQuery, 'values'> {
   values: unknown[] | Record<string, unknown>;
   path: string;
   home: string;
