@@ -6,7 +6,7 @@ import { queryClient } from './api/queries.ts';
 import { ROUTES } from './routes.tsx';
 import './styles/index.css';
 
-// A server with a sub-path also answers without it, as when it is reached past its proxy.
+// A server with a sub-path also answers without it, such as when its proxy is bypassed. The router needs it in the URL.
 if (!`${location.pathname}/`.startsWith(BASE)) {
   history.replaceState(null, '', `${BASE}${location.pathname.slice(1)}${location.search}${location.hash}`);
 }

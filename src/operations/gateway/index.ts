@@ -2,7 +2,6 @@ import { realKeyOf, withRealKeys } from '../../apps/added/tools.ts';
 import { actionOf } from '../../apps/apps.ts';
 import type { gatewayOperations } from '../../catalogue/gateway.ts';
 import type * as Result from '../../catalogue/results/gateway.ts';
-import type { ResultOf } from '../../catalogue/types.ts';
 import { Fault } from '../../core/fault.ts';
 import { findNamed, objectId } from '../../core/ids.ts';
 import type { Json } from '../../core/json.ts';
@@ -78,11 +77,9 @@ export const gatewayHandlers: Handlers<typeof gatewayOperations> = {
       input: input && withRealKeys(parameters, input),
       ...page,
     };
-    return (
-      parameter === undefined
-        ? parameterHandlers.resolve_parameters(step, call)
-        : parameterHandlers.list_parameter_options({ ...step, parameter: realKeyOf(parameters)(parameter) }, call)
-    ) as Promise<ResultOf<'get_gateway_fields'>>;
+    return parameter === undefined
+      ? parameterHandlers.resolve_parameters(step, call)
+      : parameterHandlers.list_parameter_options({ ...step, parameter: realKeyOf(parameters)(parameter) }, call);
   },
 };
 

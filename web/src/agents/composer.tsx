@@ -11,7 +11,7 @@ interface ComposerProps {
   children?: ReactNode;
 }
 
-/** Not `randomUUID`, which browsers withhold from a page that is served without HTTPS. */
+/** `crypto.randomUUID` would be simpler, but it is not available to a page that is served without HTTPS. */
 function newKey(): string {
   return Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join('');
 }

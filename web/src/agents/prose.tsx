@@ -12,7 +12,7 @@ function Outside({ href, children }: { href?: string; children?: ReactNode }): R
   );
 }
 
-// A model may have been told to put data in an image's address, so no image is loaded.
+// A prompt injection could make a model leak data in an image's URL, so images are shown as links and never loaded.
 const COMPONENTS: Components = {
   a: Outside,
   img: ({ src, alt }) => <Outside href={src}>{alt || 'Image'}</Outside>,

@@ -26,7 +26,7 @@ export function isOpenToMe(ask: Ask): boolean {
   return ask.state === 'pending' && !ask.barred && !ask.answered;
 }
 
-/** The answer is bound to the revision in `ask`, which must be the one that the person saw. */
+/** Sends the revision in `ask` with the answer, so `ask` must be the version that the person saw. */
 export function sendAnswer(ask: Ask, answer: Answer): Promise<ResultOf<'resolve_session_approvals'>> {
   return call('resolve_session_approvals', {
     session_id: ask.session_id,

@@ -93,7 +93,7 @@ function QuestionField({ question }: { question: Question }): ReactNode {
 function answerIn(data: FormData, question: Question): Json | undefined {
   const name = fieldName(question);
   const options = optionsOf(question);
-  // A blank is sent, since leaving the answer out would bring back a default that the person has taken out.
+  // If the person cleared a default, a blank is sent. Leaving the answer out would restore the default.
   if (!options) return textIn(data, name) ?? (question.default === undefined ? undefined : '');
   const chosen = options.filter((_, index) => data.getAll(name).includes(String(index))).map(({ value }) => value);
   return question.type === 'multi_select' ? chosen : (chosen[0] ?? (question.default === undefined ? undefined : null));

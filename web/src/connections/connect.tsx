@@ -13,7 +13,7 @@ import { Page } from '../ui/page.tsx';
 import { Copyable } from '../ui/value.tsx';
 import { type AskPolicy, POLICIES, policyIn, type Warnings } from './connection.ts';
 
-/** A connection that reaches only picked files is of no use until it has one. */
+/** The page to show after connecting. If the app reaches only picked files, the person must pick one first. */
 function pageAfter({ id, picks_files, mine }: Connection): string {
   return picks_files && mine ? `${pathOf(id)}/pick` : pathOf(id);
 }

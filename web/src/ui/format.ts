@@ -1,4 +1,4 @@
-/** `outcome_unknown` as "Outcome unknown". */
+/** Turns a name such as `outcome_unknown` into "Outcome unknown". */
 export function sentence(name: string): string {
   const words = name.replace(/[_.]/g, ' ');
   return words.charAt(0).toUpperCase() + words.slice(1);

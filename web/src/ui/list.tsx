@@ -7,7 +7,7 @@ import { Empty } from './page.tsx';
 
 const TYPING_MS = 250;
 
-/** A value in the address, so that a filter or a tab survives a reload and can be linked to. */
+/** State that is kept in the URL's query, so that a filter or a tab survives a reload and can be linked to. */
 export function useParameter(name: string): [string | undefined, (value: string | undefined) => void] {
   const [parameters, setParameters] = useSearchParams();
   const set = (value: string | undefined): void => {
@@ -48,7 +48,7 @@ export function useSearch(label: string): [string | undefined, ReactNode] {
   return [useDebounced(text).trim() || undefined, box];
 }
 
-/** Chooses the `state` in the address. `fallback` names what shows without one. */
+/** Sets `state` in the URL's query. `fallback` is the label of the choice that sets none. */
 export function StateFilter({ states, fallback }: { states: readonly string[]; fallback: string }): ReactNode {
   const [state = '', setState] = useParameter('state');
   return (
@@ -122,7 +122,7 @@ export function Row({ to, icon: Icon, title, detail, children }: RowProps): Reac
   );
 }
 
-/** Shows one of `panels`, chosen in the address. A panel that is `false` is not offered. */
+/** Shows one of `panels`, chosen by `tab` in the URL's query. A panel that is `false` is not offered. */
 export function Tabs({ panels }: { panels: Record<string, ReactNode> }): ReactNode {
   const [chosen] = useParameter('tab');
   const names = Object.keys(panels).filter((name) => panels[name]);

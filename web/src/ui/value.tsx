@@ -26,7 +26,7 @@ export function Exact({ text }: { text: string }): ReactNode {
   );
 }
 
-/** Text as it is and anything else as JSON, set apart so that 5 and "5" differ. */
+/** Shows text as it is, and anything else as JSON in a different style, so that 5 and "5" look different. */
 function Value({ of }: { of: Json }): ReactNode {
   if (of === '') return <em className="muted">empty text</em>;
   const isText = typeof of === 'string';
@@ -94,7 +94,7 @@ export function JsonBlock({ of }: { of: Json }): ReactNode {
   );
 }
 
-/** A link, key or command to take elsewhere. */
+/** Shows a link, key or command with a button that copies it. */
 export function Copyable({ text, label }: { text: string; label: string }): ReactNode {
   const [isCopied, setCopied] = useState(false);
   const copy = async (): Promise<void> => {

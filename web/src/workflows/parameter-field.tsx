@@ -19,7 +19,7 @@ interface ParameterProps {
   /** The value that the source has. */
   written: Json | undefined;
   value: Json | undefined;
-  /** What the server made of `value`: a label has become its id. */
+  /** `value` as the server resolved it, with a label replaced by its id. */
   resolved: Json | undefined;
   error?: string;
   onChange: (value: Json | undefined) => void;
@@ -126,7 +126,7 @@ function Chosen({ field, target, chosen, value, resolved, error, onChange }: Par
   const choose = (select: HTMLSelectElement): void => {
     const keys = [...select.selectedOptions].map((option) => option.value);
     const picked = options.filter((option) => keys.includes(keyOf(option)));
-    // A label comes from the account, and must not enter the source as a template.
+    // A label comes from the account. If it contains template syntax it is left out, so that it never runs.
     const values = picked.map((option) =>
       field.type === 'boolean' ? option.id : isTemplate(option.label) ? { id: option.id } : option,
     );

@@ -46,7 +46,7 @@ export function StepForm(props: StepFormProps): ReactNode {
 function Fields({ target, groups, save, beside, children, ...props }: StepFormProps & { groups: string[] }): ReactNode {
   const mayRun = useCan('run');
   const written = new StepValues(props.written, groups);
-  // Only what the person has changed, by the field's key. All other values go back as they came.
+  // Holds only the fields that the person has changed. All other values are saved exactly as they were read.
   const [changes, setChanges] = useState<ReadonlyMap<string, Json | undefined>>(new Map());
   const values = [...changes].reduce((all, [key, value]) => all.with(key, value), written);
   const [tested, setTested] = useState<ActionTest>();
@@ -57,7 +57,7 @@ function Fields({ target, groups, save, beside, children, ...props }: StepFormPr
     placeholderData: keepPreviousData,
   });
   const submit = useAction<void, FormData>(async () => {
-    // The server gives a typed value the type of its field: "12.5" becomes a number only for a column of numbers.
+    // The server converts what was entered to the type of its field: "12.5" becomes a number only for a column of numbers.
     const typed = new StepValues((await resolve(target, values.params)).params, groups);
     let saved = values;
     for (const [key, value] of changes) if (value !== undefined) saved = saved.with(key, typed.get(key) ?? value);

@@ -26,7 +26,7 @@ export class StepValues {
     return own(group === undefined ? this.params : this.#membersOf(group), name);
   }
 
-  /** The same with one value changed, or removed. It stays in the place where it was written. */
+  /** Returns a copy with one value changed or removed. The value stays flat or nested, as it was written. */
   with(key: string, value: Json | undefined): StepValues {
     const [group, name] = this.#locate(key);
     if (group === undefined) return new StepValues(withMember(this.params, name, value), this.groups);
@@ -76,7 +76,7 @@ export function valueIn(type: string, notation: Notation, text: string, written:
   if (notation === notationOf(type, written) && text === textOf(type, notation, written)) return written;
   if (text === '') return undefined;
   if (type === 'html' && isObject(written)) return { ...written, value: valueIn('text', 'text', text, written.value) };
-  // A field that takes any value keeps the type that it had, where that changes nothing about the text.
+  // If the field held a number or a boolean and the new text spells one exactly, it keeps that type.
   if (type === 'reference' && notation === 'text') {
     if (typeof written === 'boolean' && /^(true|false)$/.test(text)) return text === 'true';
     const number = ['number', 'bigint'].includes(typeof written) ? readNumber(text) : undefined;
