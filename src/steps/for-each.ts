@@ -106,7 +106,7 @@ function tooManyItems({ length }: readonly unknown[]): string {
 
 /** What `items` is without a run's data: a written list, or the value of a template such as `(1..10)`. */
 async function constantValueOf(items: ParameterInput): Promise<unknown> {
-  if (!(items instanceof Template) || items.references().length > 0) return items;
+  if (!(items instanceof Template) || items.reads.length > 0) return items;
   try {
     return await fill(items, {});
   } catch (error) {

@@ -72,6 +72,8 @@ test('a source is refused for a loop or a timeout that is over its limit whateve
   const server = await probeServer();
   const loop = (items) => [{ id: 'each', for_each: { items, steps: [write('mark', 1)] } }];
   expect(await dryRun(server, loop('{{ (1..100000) }}'))).toEqual([]);
+  // This names no variable, and yet needs a run's clock and time zone.
+  expect(await dryRun(server, loop('{{ "now" | date: "%Y-%m" | split: "-" }}'))).toEqual([]);
   expect(await dryRun(server, loop('{{ (1..100001) }}'))).toMatchObject([
     { severity: 'error', code: 'too_large', message: expect.stringContaining('this has 100001') },
   ]);
