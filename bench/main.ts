@@ -3,7 +3,9 @@ import { parseArgs } from 'node:util';
 import { fairness } from './fairness.ts';
 import { fullStore } from './full-store.ts';
 import { growth } from './growth.ts';
+import { longLoops } from './long-loops.ts';
 import { mcp } from './mcp.ts';
+import { memory } from './memory.ts';
 import { operations } from './operations.ts';
 import { pages } from './pages.ts';
 import { perItem } from './per-item.ts';
@@ -33,6 +35,8 @@ const BENCHMARKS: Record<string, (options: Options) => Promise<void>> = {
   pages,
   growth,
   'per-item': perItem,
+  'long-loops': longLoops,
+  memory,
   fairness,
   polls,
   workers,
