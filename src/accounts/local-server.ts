@@ -10,7 +10,7 @@ import { http } from './requests.ts';
 import { postOperation } from './rest.ts';
 import type { ServerClient } from './server-account.ts';
 
-const LONGEST_HEARTBEAT_MS = 60_000;
+const MAX_HEARTBEAT_MS = 60_000;
 
 /**
  * The server of this machine's data folder, called with the owner's token.
@@ -70,7 +70,7 @@ export class LocalServer implements ServerClient {
       );
     }
     if (server.idleMs !== undefined) {
-      const intervalMs = Math.min(server.idleMs / 4, LONGEST_HEARTBEAT_MS);
+      const intervalMs = Math.min(server.idleMs / 4, MAX_HEARTBEAT_MS);
       const beat = (): unknown =>
         http.send({ method: 'GET', url: `${server.url}/healthz`, timeoutMs: intervalMs }).catch(() => {});
       this.#heartbeat = setInterval(beat, intervalMs).unref();

@@ -44,9 +44,9 @@ type RenderedNotice = { message: NoticeMessage; token?: string };
 
 const NOTICE_TIMER = 'notice';
 const SEND_MS = 30_000;
-const MOST_ATTEMPTS = 30;
+const MAX_ATTEMPTS = 30;
 const FIRST_BACKOFF_MS = 10_000;
-const LONGEST_BACKOFF_MS = 3_600_000;
+const MAX_BACKOFF_MS = 3_600_000;
 const PERMANENT_FAULTS = ['connection_deleted', 'link_not_allowed'];
 const LINK_ADVICE = 'The link is yours alone: whoever has it can answer in your name. Opening it decides nothing.';
 
@@ -146,7 +146,7 @@ export class Notices {
       if (!isFault(fault)) throw fault;
       const { code, message } = fault;
       const next_at =
-        attempts >= MOST_ATTEMPTS || PERMANENT_FAULTS.includes(code) ? null : clock.now() + backoffMs(attempts, fault);
+        attempts >= MAX_ATTEMPTS || PERMANENT_FAULTS.includes(code) ? null : clock.now() + backoffMs(attempts, fault);
       await store.commit([
         update.set({
           state: next_at === null ? 'failed' : 'pending',
@@ -214,5 +214,5 @@ export class Notices {
 
 function backoffMs(attempts: number, { details }: Fault): number {
   const asked = Math.ceil(Number(details?.retry_after_seconds) * 1000) || 0;
-  return Math.min(Math.max(FIRST_BACKOFF_MS * 2 ** (attempts - 1), asked), LONGEST_BACKOFF_MS);
+  return Math.min(Math.max(FIRST_BACKOFF_MS * 2 ** (attempts - 1), asked), MAX_BACKOFF_MS);
 }

@@ -8,7 +8,8 @@ import { compile } from '../workflows/compile.ts';
 import { allSteps } from '../workflows/definition.ts';
 import { Source } from '../workflows/source.ts';
 import { StepKinds } from '../workflows/step-kind.ts';
-import { listFiles, listStored, readSource, SOURCE_TYPES, type SourceType, YAML_EXTENSION } from './source-folder.ts';
+import type { SourceType } from '../workflows/version-store.ts';
+import { listFiles, listStored, readSource, SOURCE_TYPES, YAML_EXTENSION } from './source-folder.ts';
 
 const STEP_KINDS = new StepKinds(Object.values(stepModules));
 

@@ -7,10 +7,10 @@ import { parseObjectId } from '../core/ids.ts';
 import { stringifyJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { readRegularFile, textOf } from '../settings/user-files.ts';
+import type { SourceType } from '../workflows/version-store.ts';
 import { call } from './kit.ts';
 
 export const SOURCE_TYPES = ['workflow', 'agent'] as const;
-export type SourceType = (typeof SOURCE_TYPES)[number];
 
 /** A workflow or an agent on the server. */
 export type StoredSource = { id: string; key: string; name: string };

@@ -26,7 +26,7 @@ export interface OutboundRequest extends HttpRequest {
   followRedirects?: boolean;
 }
 
-const MOST_REDIRECTS = 5;
+const MAX_REDIRECTS = 5;
 
 /** One client for each network, so that a socket opened under a wider permission never serves a narrower one. */
 const CLIENTS: Record<Network, HttpClient> = {
@@ -65,7 +65,7 @@ export async function send(
       const { status, headers } = response;
       const isFollowed = REDIRECT_STATUSES.includes(status) && request.followRedirects !== false;
       const next = isFollowed && typeof headers.location === 'string' ? URL.parse(headers.location, url.href) : null;
-      if (redirects === MOST_REDIRECTS || !isHttp(next)) return response;
+      if (redirects === MAX_REDIRECTS || !isHttp(next)) return response;
       hop = redirected(hop, { status, from: url, to: next });
       url = next;
     } catch (error) {

@@ -11,7 +11,7 @@ export type Tokens = { access: string; refresh?: string; lifetimeMs?: number; da
 /** The standard's word for a code or refresh token that is no longer good, and those of Slack, GitHub, HubSpot and Twitch. */
 const GRANT_IS_GONE = /^(invalid_grant|(invalid|bad)[_ ](refresh[_ ]token|code|verification_code))$/i;
 /** A lifetime beyond this, about 30 years, is a provider's way to say that a token does not expire. */
-const LONGEST_SECONDS = 1e9;
+const MAX_SECONDS = 1e9;
 
 /** Throws `invalid_grant` where the grant is gone, `app_error` for any other refusal, and other codes for an outage. */
 export function tokensIn(response: HttpResponse): Tokens {
@@ -29,7 +29,7 @@ export function tokensIn(response: HttpResponse): Tokens {
   const { access_token, refresh_token, expires_in, id_token, ...data } = body;
   if (Array.isArray(data.scope)) data.scope = data.scope.join(' ');
   const seconds = Number(holder.expires_in);
-  const lifetimeMs = seconds > 0 && seconds < LONGEST_SECONDS ? seconds * 1000 : undefined;
+  const lifetimeMs = seconds > 0 && seconds < MAX_SECONDS ? seconds * 1000 : undefined;
   return { access, refresh: nonEmptyText(holder.refresh_token), lifetimeMs, data };
 }
 

@@ -16,7 +16,7 @@ export const LARGE_RESULT_BYTES = 1024 * 1024;
 /** What is reserved for a large result that does not announce its size. */
 const ASSUMED_BYTES = LIMITS.outputBytes / 4;
 /** A call that holds room may itself be waiting for a worker that waits for room. This limit ends such a circle. */
-const LONGEST_WAIT_MS = 120_000;
+const MAX_WAIT_MS = 120_000;
 
 /** The memory that the results of one call hold. */
 export class ResultMemory {
@@ -50,7 +50,7 @@ export class ResultMemory {
     const charge = (): Release => results.charge(this.#key, size);
     const mustWait = !this.isHeld && !results.hasRoom(this.#key, size);
     this.#held.push(
-      mustWait ? await results.take(this.#key, AbortSignal.timeout(LONGEST_WAIT_MS), size).catch(charge) : charge(),
+      mustWait ? await results.take(this.#key, AbortSignal.timeout(MAX_WAIT_MS), size).catch(charge) : charge(),
     );
     this.#download?.();
     this.#download = undefined;

@@ -51,7 +51,7 @@ type Phase = { name: 'open' } | { name: 'closing'; to: Transition } | { name: 'c
 
 const RETRY_MS = 1_000;
 /** A long stretch of plain steps is stored in parts of about this many entries, so that no commit grows large. */
-const MOST_ENTRIES = 256;
+const MAX_ENTRIES = 256;
 const KEEP_PROCESSING: Transition = { state: 'processing' };
 
 export class JournalWriter {
@@ -82,7 +82,7 @@ export class JournalWriter {
 
   /** True if so much is unsaved that the run should wait before it records more. */
   get isBehind(): boolean {
-    return this.#batch.entries.length >= MOST_ENTRIES || this.#unsaved.needOwnCommits;
+    return this.#batch.entries.length >= MAX_ENTRIES || this.#unsaved.needOwnCommits;
   }
 
   append(entry: JournalEntry, changes?: readonly Change[]): void {

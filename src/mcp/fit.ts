@@ -20,7 +20,7 @@ import type { CallInterface } from '../identity/caller.ts';
 /** Kept free for the notes that say what was cut. */
 const NOTE_CHARACTERS = 1_000;
 /** A value that is shortened further would tell a reader nothing. */
-const SHORTEST_VALUE = 300;
+const MIN_VALUE_LENGTH = 300;
 /** How many times the room of another field is given to one that is cut last. */
 const CUT_LAST_WEIGHT = 5;
 /** The keys with which a reader goes on: ids, states, cursors and errors. */
@@ -129,7 +129,7 @@ function claimsOf(cut: Cut, holder: JsonObject): Claim<JsonObject>[] {
 
 function shortenField(holder: JsonObject, key: string, { notice }: Shortening, room: number): JsonObject {
   const value = holder[key] as Json;
-  const limit = Math.max(room - jsonLength({ [key]: 0, ...notice }, room), SHORTEST_VALUE);
+  const limit = Math.max(room - jsonLength({ [key]: 0, ...notice }, room), MIN_VALUE_LENGTH);
   return fitsIn(value, limit) ? { [key]: value } : { [key]: shorten(fitValue(value, limit), limit), ...notice };
 }
 

@@ -21,7 +21,7 @@ export interface Toolset {
   call(name: string, input: JsonObject, client: McpClient): Promise<CallToolResult>;
 }
 
-export function makeServer(toolset: Toolset, options: McpClientOptions, report: (error: unknown) => void): Server {
+export function createMcpServer(toolset: Toolset, options: McpClientOptions, report: (error: unknown) => void): Server {
   const server = new Server(
     { name: 'countersign', title: 'Countersign', version: VERSION },
     { capabilities: { tools: {} }, instructions: toolset.instructions },

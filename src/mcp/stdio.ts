@@ -4,13 +4,13 @@ import { parseJson } from '../core/json.ts';
 import { lineReader } from '../core/lines.ts';
 import { type McpClientOptions, withFailedPromptCancelled } from './client.ts';
 import { Consents } from './consents.ts';
-import { makeServer, type Toolset } from './server.ts';
+import { createMcpServer, type Toolset } from './server.ts';
 
 /** Serves until the client closes stdin. */
 export async function serveOverStdio(toolset: Toolset, options: Omit<McpClientOptions, 'consents'>): Promise<void> {
   const clientOptions = { ...options, consents: new Consents() };
   const transport = new ExactStdio();
-  serveStdio(() => makeServer(toolset, clientOptions, console.error), { transport });
+  serveStdio(() => createMcpServer(toolset, clientOptions, console.error), { transport });
   await transport.ended;
 }
 

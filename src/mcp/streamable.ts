@@ -9,7 +9,7 @@ import {
 } from '@modelcontextprotocol/server';
 import { digest, newSecret } from '../core/ids.ts';
 import { canShowForms, type McpClientOptions, withFailedPromptCancelled } from './client.ts';
-import { makeServer, type Toolset } from './server.ts';
+import { createMcpServer, type Toolset } from './server.ts';
 import { type Broadcast, SessionTransport, type TransportSession } from './session-transport.ts';
 
 const SESSION_HEADER = 'mcp-session-id';
@@ -32,7 +32,7 @@ export class StreamableEndpoint {
         options: McpClientOptions;
         session?: TransportSession;
       };
-      const server = makeServer(toolset, options, report);
+      const server = createMcpServer(toolset, options, report);
       if (era === 'legacy' && session) {
         const connect = server.connect.bind(server);
         server.connect = (transport) => connect(new SessionTransport(transport, session, broadcast));

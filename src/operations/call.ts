@@ -3,26 +3,26 @@ import type { JsonObject } from '../core/json.ts';
 import type { Caller, CallInterface, Principal, Scope } from '../identity/caller.ts';
 import type { Services } from './services.ts';
 
-export interface ConfirmationRequest {
+export interface ConfirmOptions {
   /** Exactly what will happen, for a person to read. */
   summary: string;
-  /** Ask the person where the client can, rather than take `confirm` for it. */
+  /** Prompt the person if the client supports that, instead of accepting the `confirm` flag. */
   byPerson?: boolean;
   /** The guarded asks that the call would drop or loosen. If there are any, only a direct confirmation counts. */
   loosens?: readonly string[];
   details?: JsonObject;
 }
 
-/** One invocation of an operation, whose caller has the scope for it. */
+/** One invocation of an operation. The caller's scope has already been checked. */
 export interface Call {
   readonly services: Services;
   readonly caller: Caller;
   readonly principal: Principal;
   readonly space: string;
-  /** The interface that shows the result, and so the one in whose words its next steps are given. */
+  /** The interface that will show the result. Next steps in the result are worded for that interface. */
   readonly reader: CallInterface;
   /** Returns when the caller has confirmed this, and throws `confirmation_required` otherwise. */
-  confirm(request: ConfirmationRequest): void;
+  confirm(request: ConfirmOptions): void;
   /** Invokes another operation as another caller. Its result is fitted for the interface `reader`. */
   invoke(caller: Caller, name: string, input: JsonObject, reader: CallInterface): Promise<JsonObject>;
 }

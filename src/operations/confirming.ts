@@ -8,30 +8,30 @@ import type { JsonObject } from '../core/json.ts';
 import { type Caller, reachableRouteOf, routeOf } from '../identity/caller.ts';
 import type { Confirmation, ConfirmationOutcome } from '../identity/confirmations.ts';
 import { retryOnConflict } from '../store/store.ts';
-import type { Call, ConfirmationRequest } from './call.ts';
+import type { Call, ConfirmOptions } from './call.ts';
 
 /** Far longer than any operation takes. A call that has no outcome by then was interrupted by a crash. */
-const LONGEST_CALL_MS = 180_000;
+const MAX_CALL_MS = 180_000;
 
 /**
  * The call needs a person's confirmation, which its client cannot get. `withConfirmationLink` adds a link for that
  * person.
  */
 class PersonRequired extends Fault {
-  readonly request: ConfirmationRequest;
+  readonly request: ConfirmOptions;
 
-  constructor(code: ErrorCode, message: string, request: ConfirmationRequest) {
+  constructor(code: ErrorCode, message: string, request: ConfirmOptions) {
     super(code, message, { details: detailsOf(request) });
     this.request = request;
   }
 }
 
-function detailsOf({ summary, byPerson = false, details }: ConfirmationRequest): JsonObject {
+function detailsOf({ summary, byPerson = false, details }: ConfirmOptions): JsonObject {
   return { summary, by_person: byPerson, digest: digest(summary), ...details };
 }
 
 /** Returns when the caller has confirmed exactly this, by a route that is good enough for it. */
-export function requireConfirmation(caller: Caller, isFlagged: boolean, request: ConfirmationRequest): void {
+export function requireConfirmation(caller: Caller, isFlagged: boolean, request: ConfirmOptions): void {
   const { summary, byPerson = false, loosens = [] } = request;
   const denial = loosens.length > 0 && findDenial(caller.principal, reachableRouteOf(caller), { loosens });
   if (denial) throw new PersonRequired(denial.code, `${denial.reason} Nothing was changed.`, request);
@@ -117,7 +117,7 @@ async function earlierOutcome(
 
 /** The outcome to report for a call that was begun and never finished, once it can no longer be in progress. */
 export function lostOutcome({ operation, changed_at }: Confirmation, now: number): ConfirmationOutcome | undefined {
-  if (now - changed_at < LONGEST_CALL_MS) return undefined;
+  if (now - changed_at < MAX_CALL_MS) return undefined;
   const message = `${operation} was confirmed at ${isoTime(changed_at)}, but the server stopped before it had a result. Check whether it took effect before you repeat it.`;
   return { error: { code: 'outcome_unknown', message }, status: 502 };
 }

@@ -8,7 +8,7 @@ import { laneOf } from '../store/runs/lane.ts';
 import { anyValue, shorthand } from '../workflows/schema.ts';
 import { defineStep } from './define.ts';
 
-const LONGEST_MS = 60_000;
+const MAX_TIMEOUT_MS = 60_000;
 
 /** Runs the body of a JavaScript function in a sandbox, and gives what it returns. */
 export const code = defineStep({
@@ -26,11 +26,11 @@ export const code = defineStep({
   read: ({ code }, reader) => ({ source: code.source, input: reader.optional(code.input, ['code', 'input']) }),
 
   check({ source }, { step, report }) {
-    if ((step.timeoutMs ?? 0) > LONGEST_MS) {
+    if ((step.timeoutMs ?? 0) > MAX_TIMEOUT_MS) {
       report(['timeout'], {
         code: 'invalid_value',
-        message: `Code runs for at most ${LONGEST_MS / 1000} s, so it would be stopped before this timeout.`,
-        fix: `Write ${LONGEST_MS / 1000}s or less, and split longer work over several steps.`,
+        message: `Code runs for at most ${MAX_TIMEOUT_MS / 1000} s, so it would be stopped before this timeout.`,
+        fix: `Write ${MAX_TIMEOUT_MS / 1000}s or less, and split longer work over several steps.`,
       });
     }
     if (/\{\{\s*(trigger|steps)\./.test(source)) {
@@ -64,7 +64,7 @@ export const code = defineStep({
       trigger,
       steps,
       reader: execution,
-      timeoutMs: Math.min(step.timeoutMs ?? LIMITS.codeMs, LONGEST_MS),
+      timeoutMs: Math.min(step.timeoutMs ?? LIMITS.codeMs, MAX_TIMEOUT_MS),
       key: laneOf(execution.run),
       signal: execution.signal,
     };

@@ -8,8 +8,6 @@ import { migrate } from './migrate.ts';
 import { openSqlite, SQLITE_FILE } from './sqlite/database.ts';
 import { Store } from './store.ts';
 
-export type Base = Infrastructure;
-
 /** The low-level services that every part of the server depends on. */
 export interface Infrastructure {
   readonly settings: Settings;

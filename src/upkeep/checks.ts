@@ -1,5 +1,5 @@
 import { CLOCK_TOLERANCE_MS, isoTime } from '../core/clock.ts';
-import type { StoreStats } from './figures.ts';
+import type { StoreStats } from './stats.ts';
 
 export type HealthCheck = { name: string; status: 'ok' | 'warning' | 'failed'; message: string };
 

@@ -1,7 +1,7 @@
 import type { Registry } from 'prom-client';
 import type { Engine } from '../engine/engine.ts';
 import type { Infrastructure } from '../store/open.ts';
-import type { StoreStats } from './figures.ts';
+import type { StoreStats } from './stats.ts';
 
 type EndedCounts = Engine['ended'];
 

@@ -10,11 +10,11 @@ import type { Runs } from '../store/runs/runs.ts';
 import { retryOnConflict } from '../store/store.ts';
 import type { Triggers } from '../triggers/triggers.ts';
 import type { Workflows } from '../workflows/workflows.ts';
-import { readStoreStats, type StoreStats } from './figures.ts';
 import { Holds } from './holds.ts';
 import { Metrics } from './metrics.ts';
 import { Retention } from './retention.ts';
 import { requireKey } from './secret-key.ts';
+import { readStoreStats, type StoreStats } from './stats.ts';
 
 interface Dependencies {
   secrets: Secrets;

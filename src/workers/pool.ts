@@ -88,7 +88,7 @@ const CORES = availableParallelism();
 const CORES_PER_KEY = Math.min(Math.max(CORES, 2), 4);
 const START_MS = 60_000;
 const IDLE_MS = 60_000;
-const MOST_IDLE = 8;
+const MAX_IDLE = 8;
 /** A job that runs for longer than this is slow. */
 const SLOW_MS = 50;
 
@@ -207,7 +207,7 @@ export class WorkerPool<Job, Result> {
 
   #startWorker({ key, launch }: Partial<JobOptions> = {}): PooledWorker {
     const unused = [...this.#workers].filter(({ job }) => !job);
-    const isFull = this.#workers.size >= this.#options.slots.total || unused.length >= MOST_IDLE;
+    const isFull = this.#workers.size >= this.#options.slots.total || unused.length >= MAX_IDLE;
     if (isFull && unused[0]) this.#remove(unused[0]);
     const handle = ((launch ?? this.#options.launch) as Launch)({
       message: (message) => this.#onMessage(worker, message),

@@ -26,7 +26,7 @@ export interface Visibility {
 }
 
 const FIRST_BACKOFF_MS = 1_000;
-const LONGEST_BACKOFF_MS = 300_000;
+const MAX_BACKOFF_MS = 300_000;
 
 /**
  * Compiles the parts of one step, and records each on the compiled step. Every `path` leads from the step to the part,
@@ -204,7 +204,7 @@ function compileStep(reader: StepReader, kind: StepKind, parsed: SharedKeys, wri
     retry: retry && {
       attempts: retry.attempts,
       backoffMs: retry.backoff ?? FIRST_BACKOFF_MS,
-      maxBackoffMs: retry.max_backoff ?? Math.max(retry.backoff ?? 0, LONGEST_BACKOFF_MS),
+      maxBackoffMs: retry.max_backoff ?? Math.max(retry.backoff ?? 0, MAX_BACKOFF_MS),
     },
     timeoutMs: timeout,
     continuesOnError: on_error === 'continue',

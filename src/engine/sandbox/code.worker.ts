@@ -25,7 +25,7 @@ const PAGE_BYTES = 65_536;
 const STACK_BYTES = 256 * 1024;
 /** Parsed data takes several times the size of its JSON, and the code needs room for a result of the same size. */
 const MEMORY_PER_BYTE_READ = 8;
-const MOST_MEMORY_BYTES = 1024 * 1024 * 1024;
+const MAX_MEMORY_BYTES = 1024 * 1024 * 1024;
 // Random, so that no text in the data can begin with it.
 const BIG_MARK = randomUUID();
 
@@ -33,7 +33,7 @@ const BIG_MARK = randomUUID();
 // The initial size costs nothing until it is used.
 const memory = new WebAssembly.Memory({
   initial: LIMITS.codeBytes / PAGE_BYTES,
-  maximum: MOST_MEMORY_BYTES / PAGE_BYTES,
+  maximum: MAX_MEMORY_BYTES / PAGE_BYTES,
 });
 let allowedBytes = LIMITS.codeBytes;
 const grow = memory.grow.bind(memory);
@@ -51,7 +51,7 @@ function hasGrown(): boolean {
 
 /** Prepares JSON text for the sandbox, and allows the code the memory to hold it. */
 function admit(json: string): string {
-  allowedBytes = Math.min(allowedBytes + MEMORY_PER_BYTE_READ * json.length, MOST_MEMORY_BYTES);
+  allowedBytes = Math.min(allowedBytes + MEMORY_PER_BYTE_READ * json.length, MAX_MEMORY_BYTES);
   if (!/[:,[]-?\d{16}/.test(json)) return json;
   return ` ${JSON.stringify(parseJson(json), (_, value) => (typeof value === 'bigint' ? BIG_MARK + value : value))}`;
 }

@@ -49,7 +49,7 @@ export async function runInGuest(
 export function standIns({ input, trigger, stepIds }: GuestData, ask: <T>(request: DataRequest) => T): Variables {
   // The first few reads fetch one entry each. After that a list is fetched in growing ranges, and an object whole.
   const SINGLE_ITEMS = 4;
-  const MOST_ITEMS_AT_ONCE = 1024;
+  const MAX_ITEMS_AT_ONCE = 1024;
   const SINGLE_MEMBERS = 256;
   const plain = (value: unknown) => ({ value, writable: true, enumerable: true, configurable: true });
 
@@ -89,7 +89,7 @@ export function standIns({ input, trigger, stepIds }: GuestData, ask: <T>(reques
       if (items[index] !== undefined) return items[index];
       if (++requests <= SINGLE_ITEMS) items[index] = receive(ask({ id, key: index }));
       else {
-        const count = Math.min(2 ** requests, MOST_ITEMS_AT_ONCE);
+        const count = Math.min(2 ** requests, MAX_ITEMS_AT_ONCE);
         let at = index - (index % count);
         // An item that the code already has must stay the same object.
         for (const item of ask<unknown[]>({ id, from: at, to: at + count })) items[at++] ??= item;

@@ -13,7 +13,7 @@ import { DATABASE_NOW, PubSub } from './pubsub.ts';
 
 const HEARTBEAT_MS = 2_000;
 // A process with no free slot for a run holds the job this long, so that it takes no more jobs than it can start.
-const LONGEST_JOB_MS = 5_000;
+const MAX_JOB_MS = 5_000;
 const JOB_CONCURRENCY = 4;
 const SWEEP_BATCH_SIZE = 500;
 // An advisory lock key. Any number will do, as long as nothing else in the database uses it.
@@ -134,7 +134,7 @@ export class PostgresDispatch extends Dispatch {
       // A wake-up that fails is not retried as a job: the sweep finds its run again.
       await Promise.race([
         this.deliver('run', (payload as { id: string }).id).catch(() => {}),
-        delay(LONGEST_JOB_MS, undefined, { ref: false }),
+        delay(MAX_JOB_MS, undefined, { ref: false }),
       ]);
     };
     this.#jobs = runTaskList(options, { run }, this.#pool);

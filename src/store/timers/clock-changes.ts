@@ -17,7 +17,7 @@ export type AfterClockBack = 'restart' | 'fire' | 'keep';
 
 /** A timer without a handler, which records the repair for `doctor`. Its id is the time that the clock had reached. */
 const RECORD = 'clock-set-back';
-const LONGEST_RECORD_MS = 7 * 86_400_000;
+const MAX_RECORD_MS = 7 * 86_400_000;
 
 export class ClockChanges {
   readonly #store: Store;
@@ -51,7 +51,7 @@ export class ClockChanges {
       ...fire.map((kind) => move(sql`${now}`).where('kind', '=', kind)),
       move(sql`time`).where('kind', 'in', keep),
       move(sql`time - set_at + ${now}`),
-      ...setTimer(RECORD, String(reached), Math.min(reached, now + LONGEST_RECORD_MS)),
+      ...setTimer(RECORD, String(reached), Math.min(reached, now + MAX_RECORD_MS)),
     ];
     return { reached, changes };
   }

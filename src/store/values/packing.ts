@@ -15,7 +15,7 @@ import {
 } from './packed.ts';
 
 /** A list or an object with more members than this is stored whole, since its outline would be large itself. */
-const MOST_MEMBERS_IN_OUTLINE = 64;
+const MAX_MEMBERS_IN_OUTLINE = 64;
 
 /** What each large object in memory is stored as. A step that passes one on then costs neither a copy nor a hash. */
 const storedAs = new WeakMap<object, LargeValue>();
@@ -73,6 +73,6 @@ function isLarge(value: Recordable | undefined): boolean {
 function hasOutline(value: Recordable | undefined): value is Recordable[] | Record<string, Recordable> {
   if (typeof value !== 'object' || value === null) return false;
   const members = Array.isArray(value) ? value : Object.values(value);
-  if (members.length <= MOST_MEMBERS_IN_OUTLINE) return members.some(isLarge);
+  if (members.length <= MAX_MEMBERS_IN_OUTLINE) return members.some(isLarge);
   return members.some((member) => member instanceof Packed);
 }

@@ -63,16 +63,16 @@ export function AskCard({ id, inline, after }: AskCardProps): ReactNode {
   );
 }
 
-const MOST_INLINE = 10;
+const MAX_INLINE = 10;
 
 /** The `pending_approvals` of a run or session, to be answered where they arose. */
 export function PendingAsks({ of }: { of: PendingAsk[] }): ReactNode {
   return (
     <>
-      {of.slice(0, MOST_INLINE).map(({ action_request_id: id }) => (
+      {of.slice(0, MAX_INLINE).map(({ action_request_id: id }) => (
         <AskCard key={id} id={id} inline />
       ))}
-      {of.length > MOST_INLINE && <Link to="/">More asks wait in the inbox</Link>}
+      {of.length > MAX_INLINE && <Link to="/">More asks wait in the inbox</Link>}
     </>
   );
 }

@@ -4,7 +4,7 @@ import { asText, type Json, type JsonObject } from '../../../src/core/json.ts';
 import { Choice, Choices, Field, textIn } from '../ui/form.tsx';
 import { sentence } from '../ui/format.ts';
 
-const MOST_RADIOS = 6;
+const MAX_RADIOS = 6;
 const YES_NO = [
   { value: true, label: 'Yes' },
   { value: false, label: 'No' },
@@ -53,7 +53,7 @@ function QuestionField({ question }: { question: Question }): ReactNode {
       </Field>
     );
   }
-  if (type === 'select' && options.length > MOST_RADIOS) {
+  if (type === 'select' && options.length > MAX_RADIOS) {
     const chosen = options.findIndex(({ value }) => defaults.includes(asText(value)));
     return (
       <Field {...field}>

@@ -16,7 +16,7 @@ import { AddApp, ReviewTools } from './added-apps.tsx';
 import { iconOf, useApp } from './connection.ts';
 import { ConnectionList } from './connections.tsx';
 
-const MOST_SHOWN = 100;
+const MAX_SHOWN = 100;
 
 export function AppsPage(): ReactNode {
   const [search, searchBox] = useSearch('Search apps');
@@ -125,7 +125,7 @@ function Capabilities({ title, of }: { title: string; of: Capability[] }): React
     <Section title={title}>
       {of.length > 10 && <div className="filters">{searchBox}</div>}
       <ul className="rows">
-        {found.slice(0, MOST_SHOWN).map(({ key, title: name, description, class: effect }) => (
+        {found.slice(0, MAX_SHOWN).map(({ key, title: name, description, class: effect }) => (
           <Row
             key={key}
             title={
@@ -140,8 +140,8 @@ function Capabilities({ title, of }: { title: string; of: Capability[] }): React
           </Row>
         ))}
       </ul>
-      {found.length > MOST_SHOWN && (
-        <small>Search to find the other {counted(found.length - MOST_SHOWN, 'result')}.</small>
+      {found.length > MAX_SHOWN && (
+        <small>Search to find the other {counted(found.length - MAX_SHOWN, 'result')}.</small>
       )}
     </Section>
   );

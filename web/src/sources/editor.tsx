@@ -4,7 +4,7 @@ import { Diagnostics, TONES } from './diagnostics.tsx';
 
 /** Only for syntax colouring. The server parses and checks the YAML. */
 const PARTS = /(^\s*#.*$|\{\{.*?\}\}|(?<![\w-])[\w-]+(?=:(?:\s|$)))/;
-const LONGEST_COLOURED = 500;
+const MAX_COLOURED_LENGTH = 500;
 
 function classOf(part: string): string {
   if (part.startsWith('{{')) return 'template';
@@ -13,7 +13,7 @@ function classOf(part: string): string {
 
 const Line = memo(({ text, tone }: { text: string; tone?: string }) => (
   <div className={tone}>
-    {(text.length > LONGEST_COLOURED ? [text] : text.split(PARTS)).map((part, index) => (
+    {(text.length > MAX_COLOURED_LENGTH ? [text] : text.split(PARTS)).map((part, index) => (
       <span key={index} className={index % 2 ? classOf(part) : undefined}>
         {part}
       </span>

@@ -4,7 +4,7 @@ import { isObject, type Json, type JsonObject, stringifyJson } from '../../../sr
 
 // Control characters, direction overrides and zero-width characters, which can make one text look like another.
 const UNSEEN = /((?![\t\n]|\r\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\u115f\u1160\u3164\uffa0]+)/u;
-const MOST_MARKS = 1_000;
+const MAX_MARKS = 1_000;
 
 function codesOf(characters: string): string {
   const codes = [...characters].map((each) => each.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0'));
@@ -14,7 +14,7 @@ function codesOf(characters: string): string {
 /** Shows users' text, with each invisible character written as its code point. */
 export function Exact({ text }: { text: string }): ReactNode {
   const parts = text.split(UNSEEN);
-  if (parts.length > MOST_MARKS) return parts.map((part, index) => (index % 2 ? `[${codesOf(part)}]` : part)).join('');
+  if (parts.length > MAX_MARKS) return parts.map((part, index) => (index % 2 ? `[${codesOf(part)}]` : part)).join('');
   return parts.map((part, index) =>
     index % 2 ? (
       <mark key={index} title="A character that does not show">

@@ -5,11 +5,11 @@ import { type Json, quote } from '../../../core/json.ts';
 import { megabytes } from '../../../core/limits.ts';
 import type { AppContext, Option } from '../../app.ts';
 import { isInside, resolveLocalFile } from '../local-file.ts';
-import { MOST_FILE_BYTES } from './grid.ts';
+import { MAX_FILE_BYTES } from './grid.ts';
 
 const TABLE_FILE = /\.(csv|tsv|xlsx|xlsm)$/i;
 const HIDDEN = /^(\.|~\$|node_modules$)/;
-const MOST_ENTRIES = 100_000;
+const MAX_ENTRIES = 100_000;
 
 export function folderOf({ connection, home }: AppContext): string {
   const { path, stats } = resolveLocalFile(String(connection.settings.folder), home);
@@ -28,8 +28,8 @@ export async function listFiles(context: AppContext): Promise<Option[]> {
     // A subfolder that we may not read holds nothing that could be picked.
     const listing = await opendir(join(root, folder)).catch((error) => (folder ? [] : Promise.reject(error)));
     for await (const entry of listing) {
-      if (++entries > MOST_ENTRIES) {
-        throw new Fault('too_large', `${root} holds over ${MOST_ENTRIES} files. Connect a folder inside it.`);
+      if (++entries > MAX_ENTRIES) {
+        throw new Fault('too_large', `${root} holds over ${MAX_ENTRIES} files. Connect a folder inside it.`);
       }
       if (HIDDEN.test(entry.name) || join(root, folder, entry.name) === context.home) continue;
       if (entry.isDirectory()) folders.push(`${folder}${entry.name}/`);
@@ -50,8 +50,8 @@ export function pickedPath(context: AppContext, id: Json | undefined): string {
   if (path !== named || !isInside(root, path) || !stats.isFile()) {
     throw new Fault('forbidden', `${quote(id)} now leads somewhere other than the file that was picked. Pick again.`);
   }
-  if (stats.size > MOST_FILE_BYTES) {
-    throw new Fault('too_large', `${quote(id)} is over the limit of ${megabytes(MOST_FILE_BYTES)}. Split it.`);
+  if (stats.size > MAX_FILE_BYTES) {
+    throw new Fault('too_large', `${quote(id)} is over the limit of ${megabytes(MAX_FILE_BYTES)}. Split it.`);
   }
   return path;
 }

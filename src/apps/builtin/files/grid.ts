@@ -63,9 +63,9 @@ export interface Grid {
   sheet?: string;
 }
 
-export const MOST_FILE_BYTES = 50 * 1024 * 1024;
-const MOST_CELLS = 5_000_000;
-const MOST_COLUMNS = 16_384;
+export const MAX_FILE_BYTES = 50 * 1024 * 1024;
+const MAX_CELLS = 5_000_000;
+const MAX_COLUMNS = 16_384;
 
 /** Collects the lines that are not empty, and enforces the limits on cells and columns. */
 export class LineList {
@@ -88,8 +88,8 @@ export class LineList {
   /** Counts cells of one row against the limits. */
   count(cells: number): void {
     this.#cells += cells;
-    if (this.#cells > MOST_CELLS || cells > MOST_COLUMNS) {
-      throw new Fault('too_large', `The file has over ${MOST_CELLS} cells or ${MOST_COLUMNS} columns. Split it.`);
+    if (this.#cells > MAX_CELLS || cells > MAX_COLUMNS) {
+      throw new Fault('too_large', `The file has over ${MAX_CELLS} cells or ${MAX_COLUMNS} columns. Split it.`);
     }
   }
 }

@@ -7,7 +7,7 @@ import { Fault, messageOf } from '../../../core/fault.ts';
 
 const RENEW_MS = 2_000;
 const STALE_MS = 20_000;
-const LONGEST_WAIT_MS = 120_000;
+const MAX_WAIT_MS = 120_000;
 
 const queues = new Queues();
 
@@ -28,7 +28,7 @@ export async function withFileLock<T>(path: string, work: () => Promise<T>): Pro
 }
 
 async function withLockFile<T>(lock: string, work: () => Promise<T>): Promise<T> {
-  const deadline = performance.now() + LONGEST_WAIT_MS;
+  const deadline = performance.now() + MAX_WAIT_MS;
   while (!(await take(lock))) {
     if (performance.now() > deadline) {
       throw new Fault('timed_out', "Another server's appends kept the file busy. Nothing was added. Try again.");

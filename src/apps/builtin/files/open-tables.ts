@@ -9,7 +9,7 @@ import { LRUCache } from 'lru-cache';
 import { stringifyJson } from '../../../core/json.ts';
 import type { NewCell, RowDraft } from './append.ts';
 import { CsvFile } from './csv.ts';
-import { type Grid, MOST_FILE_BYTES, type ReadOptions } from './grid.ts';
+import { type Grid, MAX_FILE_BYTES, type ReadOptions } from './grid.ts';
 import { DataTable } from './table.ts';
 import { Workbook, type WorksheetGrid } from './xlsx.ts';
 import { SheetAppender } from './xlsx-append.ts';
@@ -39,10 +39,10 @@ const XML_OVERHEAD = 5;
 
 const openFiles = new LRUCache<string, OpenFile>({
   max: 16,
-  maxSize: MOST_FILE_BYTES,
+  maxSize: MAX_FILE_BYTES,
   sizeCalculation({ file }) {
     const bytes = file instanceof Workbook ? file.parts.unpackedBytes / XML_OVERHEAD : file.onDisk.size;
-    return Math.min(Math.ceil(bytes) + 1, MOST_FILE_BYTES);
+    return Math.min(Math.ceil(bytes) + 1, MAX_FILE_BYTES);
   },
   ttl: 60_000,
   ttlAutopurge: true,

@@ -9,7 +9,7 @@ import { attribute, cellsOf, children, columnIndex, parseFragment } from './xlsx
 import { growRanges, SheetXml } from './xlsx-sheet-xml.ts';
 
 const LAST_ROW = 1_048_576;
-const LONGEST_TEXT = 32_767;
+const MAX_TEXT_LENGTH = 32_767;
 
 /** Adds rows under a sheet's last line, in memory. The rest of the sheet stays as it is, except that ranges grow. */
 export class SheetAppender {
@@ -130,8 +130,8 @@ function cellOf(row: Element, value: NewCell['given']): Element {
     add(cell, 'v').textContent = Number(number.toPrecision(15)) === number ? String(number) : number.toExponential();
     return cell;
   }
-  if (String(value).length > LONGEST_TEXT)
-    throw cannotAppend(`A cell holds ${LONGEST_TEXT} characters.`, 'Shorten the value.');
+  if (String(value).length > MAX_TEXT_LENGTH)
+    throw cannotAppend(`A cell holds ${MAX_TEXT_LENGTH} characters.`, 'Shorten the value.');
   cell.setAttribute('t', 'inlineStr');
   const text = add(add(cell, 'is'), 't');
   text.setAttribute('xml:space', 'preserve');

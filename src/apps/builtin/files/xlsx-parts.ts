@@ -7,7 +7,7 @@ import { megabytes } from '../../../core/limits.ts';
 import { unreadable } from './grid.ts';
 import { Segment, zipOf } from './zip.ts';
 
-const MOST_UNPACKED_BYTES = 250 * 1024 * 1024;
+const MAX_UNPACKED_BYTES = 250 * 1024 * 1024;
 const BATCH_CHARACTERS = 100_000;
 
 export interface Relationship {
@@ -28,8 +28,8 @@ export class WorkbookParts {
     let size = 0;
     const filter = ({ originalSize }: { originalSize: number }): boolean => {
       size += originalSize;
-      if (size <= MOST_UNPACKED_BYTES) return true;
-      throw new Fault('too_large', `The workbook unpacks to over ${megabytes(MOST_UNPACKED_BYTES)}. Split it.`);
+      if (size <= MAX_UNPACKED_BYTES) return true;
+      throw new Fault('too_large', `The workbook unpacks to over ${megabytes(MAX_UNPACKED_BYTES)}. Split it.`);
     };
     try {
       const files = Object.entries(unzipSync(bytes, { filter }));

@@ -15,7 +15,7 @@ import type { Provider } from './providers.ts';
 import { noteOf, withoutReasoning } from './reasoning.ts';
 import { brokenReply, modelErrorFault } from './refusals.ts';
 
-const MOST_REPLY_BYTES = 10 * 1024 * 1024;
+const MAX_REPLY_BYTES = 10 * 1024 * 1024;
 
 export type ModelCall = Pick<LanguageModelV3CallOptions, 'prompt' | 'tools' | 'maxOutputTokens'>;
 
@@ -148,8 +148,8 @@ async function collect(
   let size = 0;
   for await (const part of stream) {
     size += 'delta' in part ? part.delta.length : 0;
-    if (size > MOST_REPLY_BYTES) {
-      const message = `The model's reply is over the limit of ${megabytes(MOST_REPLY_BYTES)}. Set the model's max_output_tokens.`;
+    if (size > MAX_REPLY_BYTES) {
+      const message = `The model's reply is over the limit of ${megabytes(MAX_REPLY_BYTES)}. Set the model's max_output_tokens.`;
       throw new Fault('too_large', message);
     }
     switch (part.type) {

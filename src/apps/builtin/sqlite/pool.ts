@@ -16,7 +16,7 @@ import type { QueryResult } from '../sql/driver.ts';
 import type { SqliteJob } from './sqlite.worker.ts';
 
 const LOCK_WAIT_MS = 5_000;
-const LONGEST_PAUSE_MS = 50;
+const MAX_PAUSE_MS = 50;
 
 export const sqlitePool = new WorkerPool<SqliteJob, QueryResult>({
   subject: 'The SQLite query',
@@ -46,7 +46,7 @@ export async function runQuery(
   const job = Object.assign({ lockWaitMs }, query);
   let lockedSince: number | undefined;
   try {
-    for (let pauseMs = 1; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
+    for (let pauseMs = 1; ; pauseMs = Math.min(pauseMs * 2, MAX_PAUSE_MS)) {
       const leftBefore = budget.leftMs;
       try {
         return await sqlitePool.run(job, { key, timeLimit: budget, memory });
