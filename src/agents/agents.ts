@@ -58,7 +58,7 @@ export class Agents extends VersionStore<'agent', AgentVersion> {
   async bound(space: string, key: string): Promise<AgentRow> {
     const agent = await this.byKey(space, key);
     if (agent) return agent;
-    throw new Fault('agent_deleted', `The agent "${key}" has been deleted. Use another one.`, { status: 404 });
+    throw new Fault('agent_deleted', `The agent "${key}" has been deleted. Use another one.`);
   }
 
   live({ space, key, version }: AgentRow): Promise<AgentVersion> {

@@ -4,8 +4,7 @@ import type { NextStep } from './next-step.ts';
 
 export interface FaultOptions {
   details?: JsonObject;
-  /** @deprecated The status comes from the table of codes. */
-  status?: number;
+  /** What to do about it, where that takes an operation, a command or a page of the manual. */
   next?: NextStep[];
   /** The request may have reached the other side, so a write that ends this way must not be sent again unasked. */
   uncertain?: boolean;
@@ -26,10 +25,10 @@ export class Fault extends Error {
   readonly uncertain: boolean;
   #status: number;
 
-  constructor(code: ErrorCode | ForeignCode | 'accepted', message: string, options: FaultOptions = {}) {
+  constructor(code: ErrorCode, message: string, options: FaultOptions = {}) {
     super(message, { cause: options.cause });
-    this.code = code as ErrorCode;
-    this.#status = options.status ?? errorKind(code).status;
+    this.code = code;
+    this.#status = errorKind(code).status;
     this.details = options.details;
     this.next = options.next;
     this.uncertain = options.uncertain ?? false;

@@ -1,6 +1,6 @@
 const MB = 1024 * 1024;
 
-/** Each is set well above real use, and is listed in docs/limits.md. */
+/** The product's fixed limits. Each is set well above ordinary use, and is listed in docs/limits.md. */
 export const LIMITS = {
   requestBytes: 10 * MB,
   payloadFileBytes: 5 * MB,
@@ -9,9 +9,9 @@ export const LIMITS = {
   /** Lists and objects in one JSON text. An empty one takes 3 bytes there, and about 60 in memory. */
   jsonContainers: 2_000_000,
   numberDigits: 5_000,
-  /** Of one MCP result. */
+  /** The size of one MCP result. */
   resultCharacters: 20_000,
-  /** Of one page given to the CLI, REST or the web app. */
+  /** The size of one page given to the CLI, REST or the web app. */
   pageCharacters: 1_000_000,
   sourceBytes: 1 * MB,
   steps: 2_000,
@@ -20,9 +20,9 @@ export const LIMITS = {
   loopItems: 100_000,
   concurrency: 100,
   templateParts: 5_000,
-  /** Of one template or condition. Waiting for a slice does not count. */
+  /** The running time of one template or condition. Waiting for a slice does not count. */
   templateMs: 5_000,
-  /** Of all the text and lists that one template builds on its way. */
+  /** The total size of the text and lists that one template builds while it runs. */
   templateBytes: 160 * MB,
   conditionDepth: 32,
   patternCharacters: 1_000,

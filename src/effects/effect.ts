@@ -40,11 +40,11 @@ export interface Effect {
 
 /** The fault for an ask that was not accepted. Its code is the decision: `rejected`, `expired` or `withdrawn`. */
 export function refusal(what: string, { decision, by, reason }: Answer): Fault {
-  const cause =
-    decision === 'rejected'
-      ? `was rejected by ${by}${reason ? `: ${reason}` : '.'}`
-      : `got no answer: its ask ${decision === 'expired' ? 'expired' : 'was withdrawn'}.`;
-  return new Fault(decision, `${what} ${cause}`, { details: { by, reason } });
+  const details = { by, reason };
+  if (decision === 'expired') return new Fault('expired', `${what} got no answer: its ask expired.`, { details });
+  if (decision === 'withdrawn')
+    return new Fault('withdrawn', `${what} got no answer: its ask was withdrawn.`, { details });
+  return new Fault('rejected', `${what} was rejected by ${by}${reason ? `: ${reason}` : '.'}`, { details });
 }
 
 /** The part of an ask that says which call it is about. */

@@ -1,6 +1,6 @@
 import type { Origin } from '../asks/policy.ts';
 import { type Clock, isoTime } from '../core/clock.ts';
-import { Fault, isFault } from '../core/fault.ts';
+import { Fault, type FaultBody, isFault } from '../core/fault.ts';
 import { asText, type Json } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { type Execution, noteEntry } from '../effects/execution.ts';
@@ -139,7 +139,7 @@ export class Interpreter {
     } catch (error) {
       if (error instanceof Skip) {
         execution.record({ path, status: 'skipped', error: error.error });
-        return { ...SKIPPED, error: error.error };
+        return { ...SKIPPED, error: withoutNextSteps(error.error) };
       }
       // Every step around a `stop` records it too, because a replay does not enter a finished step and must still stop.
       if (error instanceof Stop)
@@ -156,7 +156,7 @@ export class Interpreter {
       execution.record({ path, status: 'failed', error: fault.toJSON(), handled });
       if (!handled) throw fault;
       recallInside(step, frame);
-      return { status: 'failed', output: null, error: fault.toJSON() };
+      return { status: 'failed', output: null, error: withoutNextSteps(fault.toJSON()) };
     }
   }
 
@@ -242,13 +242,26 @@ function isSettled({ status, handled }: StepRecord): boolean {
 }
 
 function resultOf({ status, output = null, error = null }: StepRecord): StepResult {
-  return { status: status as StepResult['status'], output, error: status === 'completed' ? null : error };
+  return {
+    status: status as StepResult['status'],
+    output,
+    error: status === 'completed' || !error ? null : withoutNextSteps(error),
+  };
+}
+
+/** An error as templates see it. A template has no interface whose words a next step could be put in. */
+function withoutNextSteps({ next: _, ...error }: FaultBody): FaultBody {
+  return error;
 }
 
 /** Adds the failing step's path to a fault, unless a step further in has already done so. */
 function withStepPath(fault: Fault, path: Path): Fault {
   if (fault.details?.step !== undefined) return fault;
-  return new Fault(fault.code, `Step ${path}: ${fault.message}`, { details: { ...fault.details, step: path.text } });
+  return fault.with({
+    message: `Step ${path}: ${fault.message}`,
+    uncertain: false,
+    details: { ...fault.details, step: path.text },
+  });
 }
 
 /** `on_error` cannot catch a `stop` with an error in its own workflow. For a calling workflow it is an ordinary failure. */

@@ -134,7 +134,8 @@ export class Reader {
         code: error.code,
         message: error.message,
         step,
-        fix: `Correct it; get_help with topic "${helpTopic}" shows the language.`,
+        fix: 'Correct it.',
+        next: [{ to: 'read about the language', read: helpTopic }],
       });
       return undefined;
     }

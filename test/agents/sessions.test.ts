@@ -241,6 +241,16 @@ test("the parameter tools read the account, only for the agent's own actions, an
   expect(model.requests[0].tools.shop_insertRow.properties.fields.type).toBe('string');
 });
 
+test('an error points the agent to its own tool', async () => {
+  const script = calling(['shop_insertRow', { table: 'refunds', fields: {} }]);
+  const source = 'tools: [{ app: sqlite, connection: shop, actions: insertRow }]';
+  const { start, model } = await withAgent(script, { source, before: connectShop });
+  await start();
+  expect(JSON.parse(model.requests[1].results[0]).error).toMatch(
+    /To see the fields, call your tool resolve_parameters\.$/,
+  );
+});
+
 test('a long session fits the budget of MCP, keeps its asks, and gives the rest by cursor', async () => {
   const long = 'x'.repeat(30_000);
   const writes = Array.from({ length: 3 }, () => ['probe_write', { value: long }]);

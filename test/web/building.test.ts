@@ -115,6 +115,19 @@ steps:
     expect(probe.writes).toHaveLength(2);
   });
 
+  test("an error's next step is a link to the page that has the button", async () => {
+    const server = await serverInProcess();
+    const run = await server.run((await server.publish(gate('Go on?'))).id);
+    const page = await ownerPage(server, '/workflows/gate');
+    await link(page, 'Versions').click();
+    await button(page, 'Delete workflow').click();
+    await button(dialog(page), 'Delete workflow').click();
+    await sees(page, /To cancel that one, open the run and press Cancel run\./);
+    await link(page, 'the run').click();
+    await button(page, 'Cancel run').waitFor();
+    expect(page.url()).toContain(run.id);
+  });
+
   test('a run that a restore has held says so, until it is released', async () => {
     const source = await serverInProcess();
     await source.run((await source.publish(gate('Go on?'))).id);

@@ -74,12 +74,12 @@ export class PieceProcesses {
       );
     } catch (error) {
       if (!(error instanceof WorkerFault)) throw error;
-      const { code, exitCause, uncertain } = error;
+      const { exitCause } = error;
       const message =
         exitCause === undefined
           ? `${target.name} did not answer in time. Check that its service is up, or allow it more time.`
           : `${target.name} crashed (${exitCause}). Check its input, or add another version of it.`;
-      throw new Fault(code, message, { uncertain });
+      throw error.with({ message });
     }
   }
 

@@ -268,7 +268,7 @@ class Parser {
       return check();
     } catch (error) {
       const problem = messageOf(error).replace(' of the condition', " of the filter's expression");
-      if (error instanceof Fault) throw this.#scanner.fault(problem, start, error.code);
+      if (error instanceof Fault) throw error.with({ message: this.#scanner.fault(problem, start).message });
       throw this.#scanner.fault(`${problem}.`, start);
     }
   }

@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../../core/error-codes.ts';
 import { Fault } from '../../core/fault.ts';
 
 /** A character of a name, as in Liquid: any letter, a digit, `_`, `-` or `?`. */
@@ -51,7 +52,7 @@ export class Scanner {
   }
 
   /** A fault that names the place, by its number and by the text that begins there. */
-  fault(problem: string, at: number = this.nextStart, code: Fault['code'] = 'invalid_template'): Fault {
+  fault(problem: string, at: number = this.nextStart, code: ErrorCode = 'invalid_template'): Fault {
     const rest = this.text.slice(at).trim();
     const excerpt = rest.length > 30 ? `${rest.slice(0, 30)}…` : rest;
     const place = rest === '' ? 'At the end of the condition' : `At character ${at + 1} of the condition (${excerpt})`;
