@@ -209,7 +209,7 @@ output: "{{ steps.gate.output.to }}"`;
       app.within(({ triggers }, context) => triggers.newRow.poll(context, { table: 't' }, cursor));
     const { cursor } = await poll();
     // A poll that read the keys would report the rows that this cursor does not know.
-    const emptied = { ...cursor, progress: { ...cursor.progress, known: [] } };
+    const emptied = { ...cursor, progressJson: '{"floor":null,"known":[],"top":null}' };
     expect(await poll(emptied)).toEqual({ events: [], cursor: emptied });
     await app.exec('delete from t where id < 9; insert into t values (4, 0), (6, 0)');
     expect((await poll(cursor)).events.map(({ data }) => data.id)).toEqual([4, 6]);

@@ -73,6 +73,8 @@ export interface SqlQuery {
   single?: boolean;
   /** A user wrote the SQL, so any state that it leaves in the session must be cleared before the next query. */
   isUserSql?: boolean;
+  /** Its result is small and depends only on `sql` and the data, so a driver may reuse it while the data is unchanged. */
+  isCacheable?: boolean;
 }
 
 export interface QueryResult {

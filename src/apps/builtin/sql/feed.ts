@@ -94,7 +94,7 @@ export abstract class Feed<Progress> {
     const highest = `SELECT ${what} FROM ${this.table.sql} WHERE ${this.column} IS NOT NULL ORDER BY ${this.table.sql}.${this.column} DESC LIMIT ${count}`;
     const checksum = this.#driver.checksum(expressions.map((_, index) => `c${index}`));
     const sql = `SELECT ${checksum} AS checksum FROM (${highest}) AS highest`;
-    return String((await this.#driver.query(this.#context, { sql, values: [] })).rows[0]?.checksum);
+    return String((await this.#driver.query(this.#context, { sql, values: [], isCacheable: true })).rows[0]?.checksum);
   }
 
   protected async select(what: string, condition: string, values: Json[] = []): Promise<JsonObject[]> {

@@ -1,5 +1,5 @@
 import { Fault } from '../../../core/fault.ts';
-import type { Json, JsonObject } from '../../../core/json.ts';
+import { type Json, type JsonObject, parseJson, stringifyJson } from '../../../core/json.ts';
 import type { AppContext, Field, Trigger } from '../../app.ts';
 import { exampleRow } from '../rows.ts';
 import { ColumnFeed } from './column-feed.ts';
@@ -12,9 +12,13 @@ type Cursor = {
   progress: Json;
   /** `upTo` was the highest position while the transactions in `writers` were open. We read up to it once they end. */
   held?: { upTo: Json; writers: string[] };
-  /** The feed's checksum, if `progress` was up to date with the table. While it is the same, a poll reads no rows. */
-  checksum?: string;
 };
+
+/**
+ * The cursor once it is up to date with the table. While the feed's checksum stays the same, a poll reads no rows. The
+ * progress may hold thousands of keys, so it is kept as JSON text, which such a poll does not have to parse.
+ */
+type SettledCursor = { checksum: string; progressJson: string };
 
 /** The parameter for a database that may give a new row the key of a deleted one. */
 export const LAST_ROW_CHANGED: Field = {
@@ -66,13 +70,17 @@ export function newRowTrigger(tables: SqlTables, moreParameters: readonly Field[
 
     async poll(context, values, cursor) {
       const feed = await feedOf(context, values);
-      const { progress: before = null, held, checksum: known } = (cursor ?? {}) as Partial<Cursor>;
+      const stored = cursor as Cursor | SettledCursor | undefined;
+      const held = stored && 'held' in stored ? stored.held : undefined;
       const checksum = held ? undefined : await feed.checksum();
-      if (cursor && checksum !== undefined && checksum === known) return { events: [], cursor };
+      if (stored && 'checksum' in stored && stored.checksum === checksum) return { events: [], cursor: stored };
       // The checksum describes the progress only if the table did not change while that was read.
-      const withChecksum = async (progress: Json): Promise<Cursor> =>
-        checksum !== undefined && checksum === (await feed.checksum()) ? { progress, checksum } : { progress };
-      if (!cursor) return { events: [], cursor: await withChecksum(await feed.start()) };
+      const settled = async (progress: Json): Promise<Cursor | SettledCursor> =>
+        checksum !== undefined && checksum === (await feed.checksum())
+          ? { checksum, progressJson: stringifyJson(progress) }
+          : { progress };
+      if (!stored) return { events: [], cursor: await settled(await feed.start()) };
+      const before = 'checksum' in stored ? parseJson(stored.progressJson) : stored.progress;
       const upTo = held?.upTo ?? (await feed.highest());
 
       // Transactions commit in any order, so we move past a position only when no open one could still add a row below it.
@@ -84,7 +92,7 @@ export function newRowTrigger(tables: SqlTables, moreParameters: readonly Field[
       const { events, progress, isLast } = await feed.page(before, upTo);
       return {
         events,
-        cursor: isLast ? await withChecksum(progress) : { progress, held: { upTo, writers } },
+        cursor: isLast ? await settled(progress) : { progress, held: { upTo, writers } },
         more: !isLast || held !== undefined,
       };
     },

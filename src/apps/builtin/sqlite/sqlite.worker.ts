@@ -19,6 +19,8 @@ export interface SqliteJob extends Omit<SqlQuery, 'values'> {
 interface Handle {
   db: Database.Database;
   statements: LRUCache<string, Database.Statement<unknown[], unknown[]>>;
+  /** The results of cacheable queries, each with the `data_version` that it was read at. */
+  results: LRUCache<string, { version: unknown; result: QueryResult }>;
 }
 
 const handles = new LRUCache<string, Handle>({ max: 20, dispose: ({ db }) => db.close() });
@@ -31,6 +33,7 @@ serveJobs((job: SqliteJob): QueryResult => {
   try {
     const handle = handles.get(key) ?? open(path, job);
     handles.set(key, handle);
+    if (job.isCacheable) return runCached(handle, job);
     return job.writes ? write(handle, job) : run(handle, job);
   } catch (error) {
     throw faultOf(error, job);
@@ -50,7 +53,7 @@ function open(path: string, { writes }: SqliteJob): Handle {
     throw error;
   }
   db.function('countersign_digest', { varargs: true, directOnly: true }, digestOf);
-  return { db, statements: new LRUCache({ max: 200 }) };
+  return { db, statements: new LRUCache({ max: 200 }), results: new LRUCache({ max: 2_000 }) };
 }
 
 /** Lets a poll see that a row has changed, without carrying the row's values out of this process. */
@@ -75,6 +78,16 @@ function write(handle: Handle, job: SqliteJob): QueryResult {
   } finally {
     db.pragma('busy_timeout = 0');
   }
+}
+
+/** `data_version` changes whenever another connection commits, and a handle for reading never writes itself. */
+function runCached(handle: Handle, job: SqliteJob): QueryResult {
+  const version = handle.db.pragma('data_version', { simple: true });
+  const cached = handle.results.get(job.sql);
+  if (cached && cached.version === version) return cached.result;
+  const result = run(handle, job);
+  handle.results.set(job.sql, { version, result });
+  return result;
 }
 
 function run({ db, statements }: Handle, { sql, values, single }: SqliteJob): QueryResult {
