@@ -7,6 +7,7 @@ import { LIMITS, megabytes } from '../core/limits.ts';
 import type { Log } from '../core/log.ts';
 import { parseMediaType, requireText } from '../core/media-types.ts';
 import { MEMORY, UNCOUNTED_BYTES } from '../core/memory.ts';
+import { waitForLongSlice } from '../core/time-slice.ts';
 import type { Caller } from '../identity/caller.ts';
 
 /** `caller` is set for routes under `/api/v1` and `/mcp`, which all require a credential. */
@@ -16,6 +17,7 @@ export type HttpContext = Context<HttpEnvironment>;
 
 /** A sender that would have to wait longer is told to try again, before its own time limit makes that unclear. */
 const MEMORY_WAIT_MS = 20_000;
+const LONG_PARSE_BYTES = 2 * 1024 * 1024;
 
 /** Sends a JSON response. Unlike `c.json`, it keeps integers beyond 2^53 exact. */
 export function reply(c: HttpContext, value: unknown, status = 200): Response {
@@ -40,7 +42,7 @@ export async function readBody(c: HttpContext, limit: number = LIMITS.requestByt
   const declared = Number(incoming.headers['content-length'] ?? Number.NaN);
   if (declared > limit) throw tooLarge();
   if (declared >= UNCOUNTED_BYTES) await reserveMemory(c, declared);
-  return new Promise((resolve, reject) => {
+  const body = await new Promise<Buffer>((resolve, reject) => {
     if (incoming.destroyed) return reject(endedEarly());
     const chunks: Buffer[] = [];
     let size = 0;
@@ -57,6 +59,9 @@ export async function readBody(c: HttpContext, limit: number = LIMITS.requestByt
     incoming.on('end', () => resolve(Buffer.concat(chunks.splice(0))));
     incoming.on('error', () => reject(endedEarly()));
   });
+  // The caller is about to parse it.
+  if (body.length > LONG_PARSE_BYTES) await waitForLongSlice();
+  return body;
 }
 
 function endedEarly(): Fault {

@@ -99,9 +99,8 @@ export function memberOf(value: Recorded | undefined, key: string | number): Rec
 
 /** The parts of a value that reading any of `paths` in it would touch. */
 export function partsAt({ parts }: Packed, paths: readonly KeyPath[]): Placement[] {
-  // In a list, any key may stand for an element: Liquid has `first`, `last` and negative indexes.
   const overlaps = (at: KeyPath, path: KeyPath): boolean =>
-    at.every((key, depth) => depth >= path.length || typeof key === 'number' || key === String(path[depth]));
+    at.every((key, depth) => depth >= path.length || String(key) === String(path[depth]));
   return parts.filter(({ at }) => paths.some((path) => overlaps(at, path)));
 }
 
