@@ -3,6 +3,7 @@ import { parseArgs } from 'node:util';
 import { fairness } from './fairness.ts';
 import { fullStore } from './full-store.ts';
 import { growth } from './growth.ts';
+import { largeResults } from './large-results.ts';
 import { longLoops } from './long-loops.ts';
 import { mcp } from './mcp.ts';
 import { memory } from './memory.ts';
@@ -34,6 +35,7 @@ const BENCHMARKS: Record<string, (options: Options) => Promise<void>> = {
   operations,
   pages,
   growth,
+  'large-results': largeResults,
   'per-item': perItem,
   'long-loops': longLoops,
   memory,

@@ -8,7 +8,6 @@ import type { Awaitable } from '../core/awaitable.ts';
 import type { Clock } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { asText, isObject, type Json, type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
-import { LIMITS } from '../core/limits.ts';
 import { didYouMean } from '../core/suggest.ts';
 import { type Approval, type Effects, refusal } from '../effects/effects.ts';
 import type { Execution } from '../effects/execution.ts';
@@ -95,7 +94,7 @@ function approvalFor(
   return firstApproval(asks, variables, agent.bindings.connections);
 }
 
-async function actionTool({ apps, effects, clock }: ToolParts, task: Task, binding: ActionBinding): Promise<Tool> {
+async function actionTool({ apps, effects }: ToolParts, task: Task, binding: ActionBinding): Promise<Tool> {
   const bind = async () => {
     const connected = await apps.bound(task.agent.space, binding.connection);
     return { connected, action: actionOf(connected.app, binding.action) };
@@ -121,7 +120,7 @@ async function actionTool({ apps, effects, clock }: ToolParts, task: Task, bindi
         input: withRealKeys(action.parameters, input),
         origin: 'agent',
         notify: general && notifyOf(general, task.agent.bindings.connections),
-        timeoutMs: timeLeftMs(task, clock, LIMITS.effectMs),
+        deadline: task.deadline?.time,
         async approval(values) {
           const isWrite = effectClassOf(action, values, connected.connection) === 'write';
           const approval = await approvalFor(task, binding, values, isWrite);

@@ -35,7 +35,10 @@ export interface Effect {
    */
   isBehindGuard?: boolean;
   idempotent?: boolean;
+  /** The call's own time limit, which starts when it has its slot. */
   timeoutMs?: number;
+  /** The time at which the `timeout` of the steps around it ends. That one counts waiting too. */
+  deadline?: number;
 }
 
 /** The fault for an ask that was not accepted. Its code is the decision: `rejected`, `expired` or `withdrawn`. */

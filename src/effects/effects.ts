@@ -6,6 +6,7 @@
 //
 // If a replay finds a write still in doubt, it may or may not have happened. We resend it only if it is idempotent or a
 // person says so. The trade-off is one commit before each write, and a question to a person after a badly timed crash.
+
 import { isDeepStrictEqual } from 'node:util';
 import { type ActionCall, effectClassOf } from '../apps/app.ts';
 import type { Apps } from '../apps/apps.ts';
@@ -14,6 +15,7 @@ import { type Answer, type AskDraft, isEasierToSatisfy } from '../asks/ask.ts';
 import { editableFields } from '../asks/editing.ts';
 import { requiredApproval } from '../asks/policy.ts';
 import type { Connection } from '../connections/connections.ts';
+import type { Clock } from '../core/clock.ts';
 import { Fault, isFault, toFault } from '../core/fault.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
@@ -23,13 +25,17 @@ import type { Infrastructure } from '../store/open.ts';
 import { askAboutDoubt } from './doubt.ts';
 import { type Approval, describeCall, type Effect, refusal } from './effect.ts';
 import { type Execution, noteEntry } from './execution.ts';
-import { Slots } from './slots.ts';
+import { withResultMemory } from './result-memory.ts';
+import { CallSlots } from './slots.ts';
 
 export { type Approval, type Effect, refusal };
 
 /** An action may pause its call until a time or a callback. It is then called again, with the state that it left. */
 const PAUSED_UNTIL = defineNote<number>('paused_until');
 const PAUSE_STATE = defineNote<Json>('pause_state');
+
+/** A write that is cut off is in doubt, so it gets this long even if that takes it past a deadline. */
+const LEAST_WRITE_MS = 5_000;
 
 const POLICY_REASONS: Partial<Record<Connection['policy'], string>> = {
   agent_writes: "This connection's policy asks before an agent writes.",
@@ -42,13 +48,15 @@ export class Effects {
   readonly #apps: Apps;
   readonly #caller: AppCaller;
   readonly #resolver: Resolver;
-  readonly #slots: Slots;
+  readonly #clock: Clock;
+  readonly #slots: CallSlots;
 
-  constructor({ settings }: Infrastructure, deps: { apps: Apps; appCaller: AppCaller; resolver: Resolver }) {
+  constructor({ settings, clock }: Infrastructure, deps: { apps: Apps; appCaller: AppCaller; resolver: Resolver }) {
     this.#apps = deps.apps;
     this.#caller = deps.appCaller;
     this.#resolver = deps.resolver;
-    this.#slots = new Slots(settings.get('max_calls_per_connection'));
+    this.#clock = clock;
+    this.#slots = new CallSlots(settings.get('max_calls_per_connection'));
   }
 
   /** Returns the action's output or throws its fault. Either is recorded, so a replay has the same result. */
@@ -118,11 +126,13 @@ export class Effects {
 
   /** Calls the action once. Returns `undefined` if the call paused, or if the outcome of a write is unknown. */
   async #send(execution: Execution, effect: Effect, values: JsonObject): Promise<Json | undefined> {
-    const { path, action, connected, timeoutMs = LIMITS.effectMs } = effect;
+    const { path, action, connected } = effect;
     const { run } = execution;
-    const release = await this.#takeSlot(execution, effect);
+    // Taken before a write is recorded as begun, so that a crash puts in doubt only what may really have been sent.
+    const release = await this.#slots.take(execution, effect, values);
     try {
       const isWrite = effectClassOf(action, values, connected.connection) === 'write';
+      const timeoutMs = this.#timeLimitOf(effect, execution, isWrite);
       const sends = (execution.recall(path)?.sends ?? 0) + 1;
       execution.record({ path, status: 'begun', input: values, ...(isWrite && { inDoubt: true, sends }) });
       if (isWrite) await execution.save();
@@ -138,7 +148,9 @@ export class Effects {
         },
       };
       try {
-        const output = await this.#caller.call(connected, timeoutMs, (context) => action.run(context, values, call));
+        const output = await withResultMemory(execution, (memory) =>
+          this.#caller.call(connected, timeoutMs, (context) => action.run(context, values, call), memory),
+        );
         if (!pause) return output ?? null;
         execution.record({ path, status: 'waiting', inDoubt: false });
         execution.append(noteEntry(path, PAUSED_UNTIL, pause.until));
@@ -168,18 +180,21 @@ export class Effects {
     return { ...effect, connected: await this.#apps.bound(space, key) };
   }
 
-  /**
-   * Takes a slot before a write is recorded as begun. Otherwise a crash would put writes in doubt that were only
-   * queued.
-   */
-  async #takeSlot(execution: Execution, { connected }: Effect): Promise<() => void> {
-    for (;;) {
-      const release = await this.#slots.take(connected.connection.id);
-      const yielded = execution.yieldIfNeeded();
-      if (!yielded) return execution.hold(release);
-      release();
-      await yielded;
-    }
+  /** The call's own time limit, shortened to what is left of the deadline around it. */
+  #timeLimitOf(
+    { timeoutMs = LIMITS.effectMs, deadline, path }: Effect,
+    execution: Execution,
+    isWrite: boolean,
+  ): number {
+    if (deadline === undefined) return timeoutMs;
+    const leftMs = deadline - this.#clock.now();
+    if (leftMs > 0) return Math.min(timeoutMs, isWrite ? Math.max(leftMs, LEAST_WRITE_MS) : leftMs);
+    // A write in doubt that is sent again gets its full time, even after the deadline.
+    if (execution.recall(path)?.inDoubt) return timeoutMs;
+    throw new Fault(
+      'timed_out',
+      'The timeout around this call ran out before its turn came. Nothing was sent. Allow it more time.',
+    );
   }
 
   /**

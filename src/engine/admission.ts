@@ -4,8 +4,6 @@ import type { Infrastructure } from '../store/open.ts';
 import { laneOf } from '../store/runs/lane.ts';
 import type { Runs, Subject } from '../store/runs/runs.ts';
 
-export { laneOf };
-
 /** The runs of one workflow, agent or connection in this process. */
 interface Lane {
   active: number;

@@ -15,11 +15,11 @@ import type { Execution } from '../effects/execution.ts';
 import type { AskKey, JournalEntry, StepChange } from '../store/journal/entries.ts';
 import type { Path } from '../store/journal/path.ts';
 import { type PathRecord, type Records, type StepRecord, unansweredAsks } from '../store/journal/records.ts';
+import { laneOf } from '../store/runs/lane.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
 import { type KeyPath, Packed, type Recorded } from '../store/values/packed.ts';
 import type { RunData } from '../store/values/run-data.ts';
-import { laneOf } from './admission.ts';
 import { HEAVY_BYTES } from './crashes.ts';
 import type { JournalWriter } from './journal-writer.ts';
 

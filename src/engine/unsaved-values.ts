@@ -4,13 +4,13 @@ import { MEMORY } from '../core/memory.ts';
 import { DATA_FIELDS, type DataField } from '../store/journal/encoding.ts';
 import type { JournalEntry, TimedEntry } from '../store/journal/entries.ts';
 import type { Records } from '../store/journal/records.ts';
+import { laneOf } from '../store/runs/lane.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
 import { COMMIT_BYTES } from '../store/values/large-values.ts';
 import { type LargeValue, Packed, type Recordable } from '../store/values/packed.ts';
 import { pack } from '../store/values/packing.ts';
-import { laneOf } from './admission.ts';
 
 /** The large values that a run has recorded and that are not on disk yet. Its entries can be stored only after them. */
 export class UnsavedValues {

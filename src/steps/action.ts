@@ -3,7 +3,6 @@ import { type Action, effectClassOf, isGroup } from '../apps/app.ts';
 import { actionOf } from '../apps/apps.ts';
 import { isFault } from '../core/fault.ts';
 import { isObject, type Json, type JsonObject, own } from '../core/json.ts';
-import { LIMITS } from '../core/limits.ts';
 import type { Effect } from '../effects/effects.ts';
 import { type Frame, Skip, type Variables } from '../engine/frame.ts';
 import { continuesAfter, firstApproval, notifyOf } from '../workflows/ask.ts';
@@ -86,13 +85,12 @@ export const action = defineStep({
 
 function effectOf(
   { call, approval, idempotent }: ActionBody,
-  { step, frame, path, services }: RunContext,
+  { step, frame, path }: RunContext,
   connected: Effect['connected'],
   variables: Variables,
 ): Effect {
   const { version, origin, deadline } = frame;
   const { connections } = version.bindings;
-  const timeLeftMs = (deadline?.time ?? Infinity) - services.clock.now();
   return {
     path,
     connected,
@@ -103,8 +101,8 @@ function effectOf(
     origin,
     language: version.language,
     idempotent,
-    // After the deadline we only get here if a person chose to resend a write in doubt, and that gets its full time.
-    timeoutMs: Math.min(step.timeoutMs ?? LIMITS.effectMs, timeLeftMs > 0 ? timeLeftMs : Infinity),
+    timeoutMs: step.timeoutMs,
+    deadline: deadline?.time,
     notify: (approval && notifyOf(approval, connections)) ?? calledNotifyOf(frame),
     isBehindGuard: frame.hasGuard,
     approval: approval && ((values) => firstApproval([approval], { ...variables, arguments: values }, connections)),
