@@ -14,7 +14,7 @@ import { type AgentBindings, type AgentVersion, readAgent } from './definition.t
 import { SessionFiles } from './files.ts';
 import { MessageQueue } from './queue.ts';
 import { Sessions } from './sessions.ts';
-import type { Task } from './tools.ts';
+import type { AgentContext } from './tools.ts';
 import { Transcripts } from './transcripts.ts';
 import { turnProgram } from './turn.ts';
 
@@ -42,7 +42,7 @@ export class Agents extends VersionStore<'agent', AgentVersion> {
   }
 
   /** Runs one turn of an agent outside any session, as an `agent` step does. */
-  converse(task: Task, opening: Opening): ReturnType<Conversation['run']> {
+  converse(task: AgentContext, opening: Opening): ReturnType<Conversation['run']> {
     return new Conversation(this.#conversationDeps, task, opening).run();
   }
 

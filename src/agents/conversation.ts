@@ -10,7 +10,7 @@ import type { Json } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import { shorten } from '../core/shorten.ts';
 import { didYouMean } from '../core/suggest.ts';
-import { refusal } from '../effects/effects.ts';
+import { notAcceptedFault } from '../effects/effects.ts';
 import { noteEntry } from '../effects/execution.ts';
 import { endOfRecordedWait } from '../engine/recorded-wait.ts';
 import { backoffMs } from '../engine/retry.ts';
@@ -33,7 +33,7 @@ import {
 } from './messages.ts';
 import { resultOf } from './results.ts';
 import { withParsedObjects } from './tool-schemas.ts';
-import { askPerson, type Task, type Tool, type ToolParts, timeLeftMs, toolsOf } from './tools.ts';
+import { type AgentContext, askPerson, createTools, type Tool, type ToolParts, timeLeftMs } from './tools.ts';
 
 export interface ConversationParts extends ToolParts {
   appCaller: AppCaller;
@@ -84,12 +84,12 @@ function dayOf(time: number): string {
  */
 export class Conversation {
   readonly #deps: ConversationParts;
-  readonly #task: Task;
+  readonly #task: AgentContext;
   readonly #opening: Opening;
   readonly #history: TranscriptEntry[];
   #tools = new Map<string, Tool>();
 
-  constructor(deps: ConversationParts, task: Task, opening: Opening) {
+  constructor(deps: ConversationParts, task: AgentContext, opening: Opening) {
     this.#deps = deps;
     this.#task = task;
     this.#opening = opening;
@@ -102,7 +102,7 @@ export class Conversation {
     const { limits } = agent.definition;
     let used = { steps: 0, tokens: 0 };
     let reminders = 0;
-    this.#tools = await toolsOf(this.#deps, this.#task);
+    this.#tools = await createTools(this.#deps, this.#task);
     for (let step = 0; ; step++) {
       if (used.steps >= limits.steps || used.tokens >= limits.tokens) {
         await this.#askToGoOn(parent.step('limit').item(step), used);
@@ -148,7 +148,8 @@ export class Conversation {
       title: `Let ${agent.definition.name} go on?`,
       description: `It has used ${used.steps} model steps and ${used.tokens} tokens without finishing. Accepting allows as much again, and rejecting stops it.`,
     });
-    const fault = answer.decision === 'accepted' ? undefined : refusal("Going on past the agent's limit", answer);
+    const fault =
+      answer.decision === 'accepted' ? undefined : notAcceptedFault("Going on past the agent's limit", answer);
     if (execution.recall(path)?.status !== 'completed')
       execution.record(fault ? { path, status: 'failed', error: fault.toJSON() } : { path, status: 'completed' });
     if (fault) throw fault;

@@ -124,7 +124,7 @@ export function readAgent(source: Source, language?: number): { reader: Reader; 
 }
 
 /** A tool's own approval, with the agent's rules filled in wherever the tool sets none. */
-export function over(own: AskDefinition, agents: AskDefinition | undefined): AskDefinition {
+export function withAgentRules(own: AskDefinition, agents: AskDefinition | undefined): AskDefinition {
   const set = Object.entries(own.rules).filter(([, value]) => value !== undefined);
   return {
     ...own,

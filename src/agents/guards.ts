@@ -1,7 +1,7 @@
 import { hasGuardRules } from '../asks/ask.ts';
 import type { AskDefinition } from '../workflows/definition.ts';
 import { areRulesLooser } from '../workflows/guards.ts';
-import { type AgentVersion, over, type ToolBinding } from './definition.ts';
+import { type AgentVersion, type ToolBinding, withAgentRules } from './definition.ts';
 
 type Bound = Pick<AgentVersion, 'definition' | 'bindings' | 'fault'>;
 
@@ -10,7 +10,7 @@ export function asksOf({ definition, bindings }: Bound): Map<string, AskDefiniti
   const asks = new Map(Object.entries({ approval: definition.approval, asks: definition.asks }));
   for (const { name, entry } of bindings.tools) {
     const own = definition.tools[entry]?.approval;
-    if (own) asks.set(name, over(own, definition.approval));
+    if (own) asks.set(name, withAgentRules(own, definition.approval));
   }
   return asks;
 }

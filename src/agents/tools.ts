@@ -9,7 +9,7 @@ import type { Clock } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { asText, isObject, type Json, type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
 import { didYouMean } from '../core/suggest.ts';
-import { type Approval, type Effects, refusal } from '../effects/effects.ts';
+import { type Approval, type Effects, notAcceptedFault } from '../effects/effects.ts';
 import type { Execution } from '../effects/execution.ts';
 import { noteEntry } from '../effects/execution.ts';
 import type { Frame } from '../engine/frame.ts';
@@ -20,7 +20,7 @@ import type { Path } from '../store/journal/path.ts';
 import { approvalOf, firstApproval, notifyOf } from '../workflows/ask.ts';
 import { inputsOf, triggerData } from '../workflows/trigger.ts';
 import type { Workflows } from '../workflows/workflows.ts';
-import { type AgentVersion, over, type ToolBinding } from './definition.ts';
+import { type AgentVersion, type ToolBinding, withAgentRules } from './definition.ts';
 import { REQUESTED } from './results.ts';
 import { OPEN_INPUT, OWN_TOOLS, questionsSchema, type ToolSchema } from './tool-schemas.ts';
 
@@ -34,28 +34,30 @@ export interface ToolParts {
   invoke(caller: Caller, name: string, input: unknown): Promise<object>;
 }
 
-/** An agent at work in a run: as a session's turn, or as a step. */
-export interface Task extends Pick<Frame, 'depth' | 'deadline'> {
+/** An agent that is executing in a run, either as a session's turn or as a workflow step. */
+export interface AgentContext extends Pick<Frame, 'depth' | 'deadline'> {
   execution: Execution;
   agent: AgentVersion;
-  /** For a step with a typed result. */
+  /** The fields of the result, if the agent runs as a step with a typed result. */
   result?: readonly Question[];
 }
 
 export interface Tool extends ToolSchema {
-  /** It may be called again for the same `path` after a pause or a crash, and then goes on where it was. */
+  /** After a pause or a crash this is called again with the same `path`, and resumes where it stopped. */
   run(input: JsonObject, path: Path): Promise<Json>;
 }
 
 type ActionBinding = Extract<ToolBinding, { action: string }>;
 
-/** The time that one request may take within the `timeout` of the steps around. */
-export function timeLeftMs({ deadline }: Task, clock: Clock, longestMs: number): number {
+/** How long one request may take without exceeding the `timeout` of the enclosing steps. */
+export function timeLeftMs({ deadline }: AgentContext, clock: Clock, longestMs: number): number {
   return Math.min(longestMs, Math.max((deadline?.time ?? Number.POSITIVE_INFINITY) - clock.now(), 1));
 }
 
-/** An agent's tools by name. One whose connection or workflow has gone stays, and says so when it is called. */
-export async function toolsOf(deps: ToolParts, task: Task): Promise<Map<string, Tool>> {
+/**
+ * An agent's tools by name. A tool whose connection or workflow was deleted stays listed, and fails when it is called.
+ */
+export async function createTools(deps: ToolParts, task: AgentContext): Promise<Map<string, Tool>> {
   if (task.agent.fault) throw task.agent.fault;
   const tools = new Map<string, Tool>();
   const { tools: bindings } = task.agent.bindings;
@@ -80,9 +82,9 @@ function unavailable(error: unknown): ToolSchema {
   return { description: `Unavailable: ${error.message}`, inputSchema: { type: 'object', properties: {} } };
 }
 
-/** The tool's own approval where that applies, and otherwise the agent's, which leaves reads alone. */
+/** Returns the tool's own approval rule if it applies. Otherwise returns the agent's, which applies only to writes. */
 function approvalFor(
-  { agent }: Task,
+  { agent }: AgentContext,
   tool: ToolBinding,
   values: JsonObject,
   isWrite: boolean,
@@ -90,11 +92,11 @@ function approvalFor(
   const { approval: general, tools } = agent.definition;
   const own = tools[tool.entry]?.approval;
   const variables = { arguments: values, tool: tool.name };
-  const asks = [own && over(own, general), isWrite ? general : undefined].filter((ask) => ask !== undefined);
+  const asks = [own && withAgentRules(own, general), isWrite ? general : undefined].filter((ask) => ask !== undefined);
   return firstApproval(asks, variables, agent.bindings.connections);
 }
 
-async function actionTool({ apps, effects }: ToolParts, task: Task, binding: ActionBinding): Promise<Tool> {
+async function actionTool({ apps, effects }: ToolParts, task: AgentContext, binding: ActionBinding): Promise<Tool> {
   const bind = async () => {
     const connected = await apps.bound(task.agent.space, binding.connection);
     return { connected, action: actionOf(connected.app, binding.action) };
@@ -135,7 +137,7 @@ async function actionTool({ apps, effects }: ToolParts, task: Task, binding: Act
 
 async function workflowTool(
   { workflows, interpreter, clock }: ToolParts,
-  task: Task,
+  task: AgentContext,
   binding: Extract<ToolBinding, { workflow: string }>,
 ): Promise<Tool> {
   const { execution, agent, depth, deadline } = task;
@@ -147,8 +149,8 @@ async function workflowTool(
     };
   }, unavailable);
 
-  /** Settles the version, the input and the need for approval once, since all three may change during a pause. */
-  const begin = async (given: JsonObject, path: Path): Promise<AskDraft | undefined> => {
+  /** Records the version, the input and whether approval is needed, because all three could change during a pause. */
+  const startCall = async (given: JsonObject, path: Path): Promise<AskDraft | undefined> => {
     const { number, definition } = await workflows.bound(agent.space, binding.workflow);
     const inputs = inputsOf(definition.trigger);
     const isWrapped = !inputs && isObject(given.input) && Object.keys(given).length === 1;
@@ -175,10 +177,10 @@ async function workflowTool(
   return {
     ...schema,
     async run(input, path) {
-      const draft = execution.recall(path) ? undefined : await begin(input, path);
+      const draft = execution.recall(path) ? undefined : await startCall(input, path);
       if (execution.recall(path)?.status === 'waiting') {
         const answer = await execution.ask(firstAsk(path), () => draft as AskDraft);
-        if (answer.decision !== 'accepted') throw refusal('The workflow was not run. It', answer);
+        if (answer.decision !== 'accepted') throw notAcceptedFault('The workflow was not run. It', answer);
         execution.record({ path, status: 'begun' });
       }
       const begun = execution.recall(path)?.input as { version: number; trigger: Json };
@@ -196,9 +198,9 @@ async function workflowTool(
   };
 }
 
-/** Puts a question or a checkpoint to a person, under the agent's rules for asks. */
+/** Asks a person a question or a checkpoint, using the agent's rules for asks. */
 export async function askPerson(
-  { execution, agent }: Task,
+  { execution, agent }: AgentContext,
   path: Path,
   draft: Omit<AskDraft, 'step'>,
 ): Promise<Answer> {
@@ -213,14 +215,14 @@ export async function askPerson(
 const checkpointInput = z.object({ title: z.string().trim().min(1), description: z.string().optional() });
 const questionsInput = checkpointInput.extend({ questions: questionListSchema });
 
-function askTool(task: Task, type: 'human_input' | 'checkpoint'): Tool {
+function askTool(task: AgentContext, type: 'human_input' | 'checkpoint'): Tool {
   return {
     ...(type === 'checkpoint' ? OWN_TOOLS.checkpoint : OWN_TOOLS.ask_human),
     async run(input, path) {
       const { data, error } = (type === 'checkpoint' ? checkpointInput : questionsInput).safeParse(input);
       if (error) throw new Fault('invalid_request', `Nobody was asked. ${z.prettifyError(error)}`);
       const answer = await askPerson(task, path, { ...data, type });
-      if (answer.decision !== 'accepted') throw refusal('It', answer);
+      if (answer.decision !== 'accepted') throw notAcceptedFault('It', answer);
       return answer;
     },
   };
@@ -228,7 +230,7 @@ function askTool(task: Task, type: 'human_input' | 'checkpoint'): Tool {
 
 function lookupTool(
   { apps, invoke }: ToolParts,
-  { agent }: Task,
+  { agent }: AgentContext,
   name: 'resolve_parameters' | 'list_parameter_options',
 ): Tool {
   const actions = agent.bindings.tools.filter((binding) => 'action' in binding);
@@ -242,7 +244,7 @@ function lookupTool(
       }
       const { app, connection } = await apps.bound(agent.space, binding.connection);
       const { parameters } = actionOf(app, binding.action);
-      // Who may use the connection was settled when the agent was saved, so the lookup is made for its owner.
+      // Access to the connection was checked when the agent was saved, so the lookup runs as the connection's owner.
       const personId = connection.ownerId ?? agent.savedBy;
       const principal = {
         space: agent.space,

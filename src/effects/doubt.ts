@@ -1,7 +1,7 @@
 import type { Answer, AskDraft } from '../asks/ask.ts';
 import { Fault } from '../core/fault.ts';
 import type { JsonObject } from '../core/json.ts';
-import { describeCall, type Effect, lastAnswerOf, refusal } from './effect.ts';
+import { describeCall, type Effect, lastAnswerOf, notAcceptedFault } from './effect.ts';
 import type { Execution } from './execution.ts';
 
 /**
@@ -47,6 +47,6 @@ export async function askAboutDoubt(
   if (answer.decision === 'accepted') return answer;
   throw new Fault(
     'outcome_unknown',
-    `${refusal(`Nobody knows whether ${effect.name} went through. Going on`, answer).message} It was not sent again.`,
+    `${notAcceptedFault(`Nobody knows whether ${effect.name} went through. Going on`, answer).message} It was not sent again.`,
   );
 }

@@ -23,12 +23,12 @@ import type { Resolver } from '../parameters/resolver.ts';
 import { defineNote, firstAsk } from '../store/journal/entries.ts';
 import type { Infrastructure } from '../store/open.ts';
 import { askAboutDoubt } from './doubt.ts';
-import { type Approval, describeCall, type Effect, refusal } from './effect.ts';
+import { type Approval, describeCall, type Effect, notAcceptedFault } from './effect.ts';
 import { type Execution, noteEntry } from './execution.ts';
 import { withResultMemory } from './result-memory.ts';
 import { CallSlots } from './slots.ts';
 
-export { type Approval, type Effect, refusal };
+export { type Approval, type Effect, notAcceptedFault };
 
 /** An action may pause its call until a time or a callback. It is then called again, with the state that it left. */
 const PAUSED_UNTIL = defineNote<number>('paused_until');
@@ -226,7 +226,7 @@ export class Effects {
    * Checks that the ask was accepted, and that the connection still points at the destination that the approver saw.
    */
   async #requireAccepted(asked: Effect, answer: Answer): Promise<Effect> {
-    if (answer.decision !== 'accepted') throw refusal(`The call of ${asked.name} was not made. It`, answer);
+    if (answer.decision !== 'accepted') throw notAcceptedFault(`The call of ${asked.name} was not made. It`, answer);
     const effect = await this.#reloadConnection(asked);
     const { app, connection } = effect.connected;
     const destination = app.destination(connection.settings);

@@ -4,7 +4,7 @@ import { checkAnswers, exampleAnswers, type Question } from '../asks/questions.t
 import { Fault } from '../core/fault.ts';
 import { asText, isObject, type Json, type JsonObject, quote } from '../core/json.ts';
 import { shorten } from '../core/shorten.ts';
-import { refusal } from '../effects/effects.ts';
+import { notAcceptedFault } from '../effects/effects.ts';
 import { firstAsk } from '../store/journal/entries.ts';
 import { approvalOf, continuesAfter } from '../workflows/ask.ts';
 import type { AskDefinition } from '../workflows/definition.ts';
@@ -41,7 +41,7 @@ export async function askPerson(
     answer = await execution.ask(firstAsk(path), () => asked as AskDraft);
   }
   if (answer.decision === 'accepted' || continuesAfter(ask, answer.decision)) return answer;
-  throw refusal('It', answer);
+  throw notAcceptedFault('It', answer);
 }
 
 /** The output shape of a step that gives what `askPerson` returns. */
