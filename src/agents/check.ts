@@ -44,7 +44,7 @@ type Author = { space: string; personId: string };
 
 /** Checks an agent against the connections that its author may use, and binds its names. */
 export async function checkAgent(deps: Dependencies, by: Author, text: string): Promise<CheckedAgent> {
-  const source = new Source(text);
+  const source = await Source.parse(text, { isNew: true });
   const { reader, definition } = readAgent(source);
   const { model } = definition;
   const bindings: AgentBindings = {

@@ -6,7 +6,8 @@
  */
 import { Fault, messageOf } from './fault.ts';
 import { type JsonScan, scanJson } from './json-scan.ts';
-import { LIMITS } from './limits.ts';
+import { jsonSize } from './json-size.ts';
+import { LIMITS, megabytes } from './limits.ts';
 
 /** An integer beyond 2^53 is a bigint, so that it arrives as it was sent. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
@@ -170,9 +171,12 @@ export function own<T>(table: Readonly<Record<string, T>>, key: string): T | und
   return Object.hasOwn(table, key) ? table[key] : undefined;
 }
 
-/** A value as a person reads it: text as it is, anything else as JSON. */
+/** A value as a person reads it: text as it is, anything else as JSON. Throws rather than build a huge text. */
 export function asText(value: unknown): string {
-  return typeof value === 'string' ? value : stringifyJson(value);
+  if (typeof value === 'string') return value;
+  if (jsonSize(value, LIMITS.outputBytes) <= LIMITS.outputBytes) return stringifyJson(value);
+  const limit = megabytes(LIMITS.outputBytes);
+  throw new Fault('too_large', `As text, ${quote(value)} would be over the limit of ${limit}. Use less of it.`);
 }
 
 /** A value quoted in a message, cut to a length that a message can carry. The rest of it is never serialised. */

@@ -19,6 +19,8 @@ export const LIMITS = {
   callDepth: 8,
   loopItems: 100_000,
   concurrency: 100,
+  /** Of what templates put into one ask: its title, description and approvers, or its questions. */
+  askBytes: 10 * MB,
   templateParts: 5_000,
   /** The running time of one template or condition. Waiting for a slice does not count. */
   templateMs: 5_000,

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { type Question, questionListSchema } from '../asks/questions.ts';
 import { Fault } from '../core/fault.ts';
 import { asText, isObject, type Json, type JsonObject, quote, stringifyJson } from '../core/json.ts';
+import { requireShowable } from '../workflows/ask.ts';
 import { askKeys } from '../workflows/schema.ts';
 import { answerShape, askPerson } from './asking.ts';
 import { defineStep } from './define.ts';
@@ -32,7 +33,9 @@ export const humanInput = defineStep({
 
   interpretsMock: true,
   run: ({ ask, compiledQuestions }, context) =>
-    askPerson(context, ask, async () => ((await context.fill(compiledQuestions)) as Question[]).map(withPlainOptions)),
+    askPerson(context, ask, async () =>
+      (requireShowable(await context.fill(compiledQuestions)) as Question[]).map(withPlainOptions),
+    ),
 });
 
 /** An option whose template gave a list becomes one option for each item. */

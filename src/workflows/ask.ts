@@ -5,6 +5,8 @@ import { isSingleEmailAddress } from '../asks/questions.ts';
 import { type Awaitable, andThen } from '../core/awaitable.ts';
 import { Fault } from '../core/fault.ts';
 import { asText, type Json, own, quote } from '../core/json.ts';
+import { jsonSize } from '../core/json-size.ts';
+import { LIMITS, megabytes } from '../core/limits.ts';
 import type { Approval } from '../effects/effects.ts';
 import { fill, hasTemplate } from '../parameters/given.ts';
 import type { AskDefinition, Bindings } from './definition.ts';
@@ -62,7 +64,7 @@ export function approvalOf(
   connections: Bindings['connections'],
 ): Awaitable<Approval> {
   return andThen(fill([ask.approvers ?? null, ask.title ?? null, ask.description ?? null], variables), (filled) => {
-    const [approvers, title, description] = filled as [Json, Json, Json];
+    const [approvers, title, description] = requireShowable(filled) as [Json, Json, Json];
     const rules: AskRules = { ...ask.rules };
     rules.notify = notifyOf(ask, connections);
     if (ask.approvers !== undefined) rules.approvers = approversOf(approvers, rules.quorum);
@@ -87,6 +89,12 @@ export function firstApproval(
   return andThen(ask.if?.evaluate(variables) ?? true, (holds) =>
     holds ? approvalOf(ask, variables, connections) : firstApproval(others, variables, connections),
   );
+}
+
+/** Returns what the templates of an ask gave, unless it is more than could be stored and shown to a person. */
+export function requireShowable(filled: Json): Json {
+  if (jsonSize(filled, LIMITS.askBytes) <= LIMITS.askBytes) return filled;
+  throw new Fault('too_large', `The ask comes to more than ${megabytes(LIMITS.askBytes)}. Put less data into it.`);
 }
 
 /** The keys of the connections that an ask names under `notify`. */

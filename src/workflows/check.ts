@@ -65,7 +65,7 @@ export class Checker {
   }
 
   async check({ by, text, key, fresh }: CheckRequest): Promise<Checked> {
-    const source = new Source(text);
+    const source = await Source.parse(text, { isNew: true });
     const { reader, definition } = compile(source, this.#parts.workflows.stepKinds);
     const steps = allSteps(definition.steps);
     const check = { ...this.#parts, source, by, notBefore: fresh ? performance.now() : undefined };

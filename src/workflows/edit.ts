@@ -44,16 +44,16 @@ export class Edit {
     return edit;
   }
 
-  apply(ops: readonly EditOp[], kinds: StepKinds): this {
+  async apply(ops: readonly EditOp[], kinds: StepKinds): Promise<this> {
     for (const [index, op] of ops.entries()) {
       const refuse = (cause: string): Fault =>
         new Fault('invalid_edit', `Nothing was changed: op ${index + 1} ${cause}`);
       const { find, replace, step, action, text, params } = op;
       if (find !== undefined && replace !== undefined && step === undefined && !params)
         this.#replace(find, replace, refuse);
-      else if (step !== undefined && action && find === undefined && !params) this.#editStep(op, kinds, refuse);
+      else if (step !== undefined && action && find === undefined && !params) await this.#editStep(op, kinds, refuse);
       else if (step !== undefined && params && (find ?? action ?? text) === undefined)
-        this.#setParams(step, params, kinds, refuse);
+        await this.#setParams(step, params, kinds, refuse);
       else throw refuse('must be one of {find, replace}, {step, action, text} and {step, params}.');
     }
     return this;
@@ -111,10 +111,10 @@ export class Edit {
     return text.replace(/\r?\n/g, newlineOf(this.text));
   }
 
-  #editStep({ step = '', action, text }: EditOp, kinds: StepKinds, refuse: Refuse): void {
+  async #editStep({ step = '', action, text }: EditOp, kinds: StepKinds, refuse: Refuse): Promise<void> {
     if ((text === undefined) !== (action === 'delete'))
       throw refuse(action === 'delete' ? 'deletes, and takes no text.' : 'needs the new steps as text.');
-    const { list, node } = findStep(new Source(this.text), kinds, step, refuse);
+    const { list, node } = findStep(await Source.parse(this.text), kinds, step, refuse);
     const item =
       list.srcToken?.type === 'block-seq'
         ? list.srcToken.items.find(({ value }) => value === node.srcToken)
@@ -132,8 +132,8 @@ export class Edit {
     else this.#splice(start, end, lines);
   }
 
-  #setParams(step: string, given: JsonObject, kinds: StepKinds, refuse: Refuse): void {
-    const source = new Source(this.text);
+  async #setParams(step: string, given: JsonObject, kinds: StepKinds, refuse: Refuse): Promise<void> {
+    const source = await Source.parse(this.text);
     if (source.value === undefined) throw refuse('needs a source that is well-formed YAML. Use find and replace.');
     const { node, path } = findStep(source, kinds, step, refuse);
     const params = parseJson<JsonObject>(stringifyJson(given));
@@ -144,7 +144,7 @@ export class Edit {
     // YAML has too many forms to foresee, so we parse the result, and use it only if nothing but the params has changed.
     for (const style of ['block', 'flow'] as const) {
       const { start, end, text } = spliceFor(source, node, { ...before, params }, style);
-      const edited = new Source(this.text.slice(0, start) + text + this.text.slice(end));
+      const edited = await Source.parse(this.text.slice(0, start) + text + this.text.slice(end));
       if (!isDeepStrictEqual(copyOfValue(edited), wanted)) continue;
       this.#exactSteps.add(step);
       this.#splice(start, end, text);

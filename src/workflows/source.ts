@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import {
   type Document,
   isAlias,
@@ -5,10 +6,9 @@ import {
   isNode,
   isScalar,
   isSeq,
-  LineCounter,
+  type LineCounter,
   type Node,
   type Pair,
-  parseDocument,
   type Scalar,
   visit,
   type YAMLMap,
@@ -16,10 +16,10 @@ import {
 import type { z } from 'zod';
 import { Fault, messageOf } from '../core/fault.ts';
 import { checkJson, isObject, type Json, parseJson, stringifyJson } from '../core/json.ts';
-import { LIMITS, megabytes } from '../core/limits.ts';
 import type { NextStep } from '../core/next-step.ts';
 import { didYouMean } from '../core/suggest.ts';
 import { hasTemplate } from '../parameters/given.ts';
+import { type ParsedYaml, parseAtOnce, parseYaml } from './yaml-document.ts';
 
 /** The keys and indexes that lead to a node of a source. */
 export type Path = readonly (string | number)[];
@@ -60,28 +60,18 @@ export class Source {
   readonly value: Json | undefined;
   readonly #reported: { diagnostic: Diagnostic; range: TextRange }[] = [];
   readonly #pairs = new Map<YAMLMap, Map<string, Pair>>();
-  readonly #lines = new LineCounter();
+  readonly #lines: LineCounter;
 
-  constructor(text: string) {
-    if (Buffer.byteLength(text) > LIMITS.sourceBytes) {
-      throw new Fault(
-        'too_large',
-        `The source is over the limit of ${megabytes(LIMITS.sourceBytes)}. Split it, and join the parts with call steps.`,
-      );
-    }
+  /** Parses `text` at once. A caller that can wait uses `parse`, since a large source takes a second or more. */
+  constructor(text: string, { document, lines, refusal }: ParsedYaml = parseAtOnce(text)) {
     this.text = text;
-    // `uniqueKeys` is off because the library's check takes quadratic time. `#checkKeys` does that job instead.
-    this.document = parseDocument(text, {
-      lineCounter: this.#lines,
-      intAsBigInt: true,
-      keepSourceTokens: true,
-      uniqueKeys: false,
-      prettyErrors: false,
-      schema: 'core',
-      merge: true,
-      resolveKnownTags: false,
-      logLevel: 'error',
-    });
+    this.document = document;
+    this.#lines = lines;
+    if (refusal) {
+      const { offset, cause, fix } = refusal;
+      this.#add([offset, offset], { code: 'invalid_yaml', message: `The YAML cannot be read: ${cause}`, fix });
+      return;
+    }
     if (text.trimStart().startsWith('```')) {
       const message = 'The source is inside a Markdown fence.';
       this.#add([0, 0], { code: 'invalid_yaml', message, fix: 'Remove the lines that start with ```.' });
@@ -95,6 +85,15 @@ export class Source {
       this.#add([pos[0], pos[1]], { code: 'invalid_yaml', message: `The YAML is not well-formed: ${cause}.`, fix });
     }
     if (this.#reported.length === 0) this.value = this.#read();
+  }
+
+  /** Lets other work use the event loop while it parses. `isNew` is for text that is about to be saved. */
+  static async parse(text: string, { isNew = false } = {}): Promise<Source> {
+    const parsing = parseYaml(text, isNew);
+    for (let step = parsing.next(); ; step = parsing.next()) {
+      if (step.done) return new Source(text, step.value);
+      await setImmediate();
+    }
   }
 
   get diagnostics(): Diagnostic[] {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
 import { Fault } from '../../src/core/fault.ts';
-import { parseJson, quote, readJson, stringifyJson } from '../../src/core/json.ts';
+import { asText, parseJson, quote, readJson, stringifyJson } from '../../src/core/json.ts';
 
 const LARGE = 9007199254740993n;
 const read = (text) => readJson(text, 'The body');
@@ -109,4 +109,11 @@ test('quoting a value reads only its beginning', () => {
     },
   };
   expect(quote([...Array(100).fill('x'.repeat(1e7)), unread])).toBe(`["${'x'.repeat(77)}…`);
+});
+
+test('a value that would be a gigabyte as text is refused without being written', () => {
+  const many = Array(1000).fill({ text: 'x'.repeat(1e6) });
+  const stringify = vi.spyOn(JSON, 'stringify');
+  expect(() => asText(many)).toThrow(/over the limit of 64 MB/);
+  expect(stringify.mock.calls.flat()).not.toContain(many);
 });

@@ -125,3 +125,11 @@ test('a hosted form and a REST call honour a declared charset too', async () => 
   expect(await (await call('application/json; charset=ISO-8859-1')).json()).toMatchObject({ output: 'Jörg' });
   expect((await call('application/json')).status).toBe(400);
 });
+
+test("a long run of spaces in a part's header is refused, and in a Content-Type is passed over", async () => {
+  const spaces = ' '.repeat(70_000);
+  await expect(parseBody(bytes(multipart(part(`name="a";${spaces}x`, '1'))), MULTIPART)).rejects.toThrow(
+    /100 spaces in a row/,
+  );
+  expect(await parseBody(bytes('J\xf6rg'), `text/plain;${spaces}charset=latin1`)).toBe('Jörg');
+});

@@ -9,8 +9,8 @@ import { stepKinds } from '../support/step-kinds.ts';
 
 const overTheWire = (value) => parseJson(stringifyJson(value));
 const paramsOf = (source, id = 'a') => overTheWire(stepAsWritten(new Source(source), stepKinds, id).params);
-const withParams = (source, params, step = 'a') =>
-  new Edit(source).apply([overTheWire({ step, params })], stepKinds).text;
+const withParams = async (source, params, step = 'a') =>
+  (await new Edit(source).apply([overTheWire({ step, params })], stepKinds)).text;
 const open = (source) => new StepValues(paramsOf(source), ['fields']);
 
 /** Values as people write them. Other YAML readers take many of these for something else. */
@@ -82,32 +82,32 @@ const typedTexts = fc.oneof(
 );
 const anyValues = fc.oneof(typedTexts, fc.jsonValue({ maxDepth: 2 }), fc.bigInt()).map(overTheWire);
 
-test('opening and saving a form leaves the source identical, also when each field is typed again as it shows', () => {
-  fc.assert(
-    fc.property(layouts, fc.constantFrom(...TYPES), (layout, type) => {
+test('opening and saving a form leaves the source identical, also when each field is typed again as it shows', async () => {
+  await fc.assert(
+    fc.asyncProperty(layouts, fc.constantFrom(...TYPES), async (layout, type) => {
       const { keys, pieces } = lay(layout);
       const source = pieces.join('');
       let values = open(source);
-      expect(withParams(source, values.params)).toBe(source);
+      expect(await withParams(source, values.params)).toBe(source);
       for (const key of keys) {
         const written = values.get(key);
         const notation = notationOf(type, written);
         expect(written).not.toBeUndefined();
         values = values.with(key, valueIn(type, notation, textOf(type, notation, written), written));
       }
-      expect(withParams(source, values.params)).toBe(source);
+      expect(await withParams(source, values.params)).toBe(source);
     }),
     { seed: 1, numRuns: 400 },
   );
 });
 
-test('changing one field changes the bytes of that value only, and it reads back as given', () => {
-  fc.assert(
-    fc.property(layouts, fc.nat(), anyValues, (layout, pick, value) => {
+test('changing one field changes the bytes of that value only, and it reads back as given', async () => {
+  await fc.assert(
+    fc.asyncProperty(layouts, fc.nat(), anyValues, async (layout, pick, value) => {
       const { keys, pieces } = lay(layout);
       const index = pick % keys.length;
       const { params } = open(pieces.join('')).with(keys[index], value);
-      const edited = withParams(pieces.join(''), params);
+      const edited = await withParams(pieces.join(''), params);
       const [before, after] = [pieces.slice(0, 2 * index + 1).join(''), pieces.slice(2 * index + 2).join('')];
       expect(edited.slice(0, before.length)).toBe(before);
       expect(edited.slice(edited.length - after.length)).toBe(after);
@@ -118,14 +118,14 @@ test('changing one field changes the bytes of that value only, and it reads back
   );
 });
 
-test('adding and removing fields keeps every other value as it is spelled', () => {
+test('adding and removing fields keeps every other value as it is spelled', async () => {
   const changes = fc.array(fc.tuple(fc.nat(7), fc.option(anyValues, { nil: undefined, freq: 2 })), { maxLength: 5 });
-  fc.assert(
-    fc.property(layouts, changes, (layout, list) => {
+  await fc.assert(
+    fc.asyncProperty(layouts, changes, async (layout, list) => {
       const { keys, pieces } = lay(layout);
       const keyAt = (index) => keys[index] ?? `${index % 2 ? 'fields.' : ''}new ${index}`;
       const { params } = list.reduce((all, [index, value]) => all.with(keyAt(index), value), open(pieces.join('')));
-      const edited = withParams(pieces.join(''), params);
+      const edited = await withParams(pieces.join(''), params);
       expect(paramsOf(edited)).toEqual(params);
       for (const index of keys.keys()) {
         if (!list.some(([changed]) => changed === index)) expect(edited).toContain(pieces[2 * index + 1]);
@@ -179,13 +179,13 @@ const SHARED = `steps:
   - { <<: *step, id: e }
 `;
 
-test('a change to a step that shares values through anchors reaches no other step and no other field', () => {
+test('a change to a step that shares values through anchors reaches no other step and no other field', async () => {
   const ids = ['a', 'b', 'c', 'd', 'e'];
   for (const id of ids) {
     for (const key of ['table', 'fields', 'fields.zip', 'fields.note', 'fields.again', 'fields.new']) {
       for (const value of ['1.10', undefined]) {
         const { params } = new StepValues(paramsOf(SHARED, id), ['fields']).with(key, value);
-        const edited = withParams(SHARED, params, id);
+        const edited = await withParams(SHARED, params, id);
         expect(ids.map((each) => paramsOf(edited, each))).toEqual(
           ids.map((each) => (each === id ? params : paramsOf(SHARED, each))),
         );
@@ -199,15 +199,15 @@ test.for([
   ['  - { id: a, }\n', '  - { id: a, params: { sql: "a\\nb" }, }\n'],
   ['  - id: a\n    params:\n    if: x\n', '  - id: a\n    params: { sql: "a\\nb" }\n    if: x\n'],
   ['  - id: a\n    params:\n      sql: a\n', '  - id: a\n    params:\n      sql: |-\n        a\n        b\n'],
-])('text of two lines goes into %j as %j', ([before, after]) => {
-  expect(withParams(`steps:\n${before}`, { sql: 'a\nb' })).toBe(`steps:\n${after}`);
+])('text of two lines goes into %j as %j', async ([before, after]) => {
+  expect(await withParams(`steps:\n${before}`, { sql: 'a\nb' })).toBe(`steps:\n${after}`);
 });
 
-test('a new step that is given as a value reads back as given', () => {
-  fc.assert(
-    fc.property(fc.dictionary(typedTexts, anyValues, { maxKeys: 4, noNullPrototype: true }), (params) => {
+test('a new step that is given as a value reads back as given', async () => {
+  await fc.assert(
+    fc.asyncProperty(fc.dictionary(typedTexts, anyValues, { maxKeys: 4, noNullPrototype: true }), async (params) => {
       const op = { step: 'b', action: 'insert_before', text: { id: 'a', params } };
-      expect(paramsOf(new Edit('steps:\n  - id: b\n').apply([op], stepKinds).text)).toEqual(params);
+      expect(paramsOf((await new Edit('steps:\n  - id: b\n').apply([op], stepKinds)).text)).toEqual(params);
     }),
     { seed: 5, numRuns: 1_000 },
   );

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { Fault } from '../../src/core/fault.ts';
+import { Source } from '../../src/workflows/source.ts';
 import { probeApp } from '../support/probe-app.ts';
 import { probeServer, source, write } from '../support/workflows.ts';
 
@@ -81,6 +82,14 @@ test('sources past a limit are refused', async () => {
   expect((await check(`name: A\nsteps: ${'['.repeat(50_000)}${']'.repeat(50_000)}`, server))[0].code).toBe(
     'invalid_yaml',
   );
+  for (const [value, cause] of [
+    ['['.repeat(1_000_000), '100 levels'],
+    [`\n  ${'- '.repeat(400_000)}`, '100 levels'],
+    ['7'.repeat(1_000_000), '5000 digits'],
+  ])
+    expect(await check(`name: A\nsteps: ${value}`, server)).toMatchObject([
+      { message: expect.stringContaining(cause) },
+    ]);
   expect(await check(source(Array.from({ length: 2_100 }, (_, index) => set(`s${index}`))), server)).toMatchObject([
     { code: 'too_many_steps' },
   ]);
@@ -189,4 +198,14 @@ test('a source with thousands of references or faults is checked whole', async (
   const long = (count) => check(source([set('a', '{{ run.id }}\n'.repeat(count))]), server);
   expect(await long(5_000)).toEqual([]);
   expect(await long(5_001)).toMatchObject([{ code: 'too_large' }]);
+});
+
+test('a long source lets other work run while it is parsed, and gives what parsing it at once gives', async () => {
+  const text = source(Array.from({ length: 500 }, (_, index) => set(`s${index}`)));
+  let hasRun = false;
+  setImmediate(() => {
+    hasRun = true;
+  });
+  const { value } = await Source.parse(text);
+  expect([hasRun, value]).toEqual([true, new Source(text).value]);
 });

@@ -30,15 +30,15 @@ function lay({ steps, indent, newline, head, tail }) {
   return [`${head}name: A\nsteps:\n`.replaceAll('\n', newline), ...parts, tail.replaceAll('\n', newline)];
 }
 
-test('a step op changes no byte outside the step that it names', () => {
+test('a step op changes no byte outside the step that it names', async () => {
   const actions = fc.constantFrom('replace', 'insert_before', 'insert_after', 'delete');
   const texts = fc.constantFrom(
     'id: fresh\nset: 2',
     '\n      - id: fresh\n        set: 2\n\n',
     '- id: fresh\r\n  set: 2\r\n',
   );
-  fc.assert(
-    fc.property(layouts, fc.nat(), actions, texts, (layout, pick, action, text) => {
+  await fc.assert(
+    fc.asyncProperty(layouts, fc.nat(), actions, texts, async (layout, pick, action, text) => {
       const parts = lay(layout);
       const index = pick % layout.steps.length;
       const at = 2 * index + 2;
@@ -46,7 +46,7 @@ test('a step op changes no byte outside the step that it names', () => {
       const middle = { replace: fresh, insert_before: fresh + parts[at], insert_after: parts[at] + fresh, delete: '' }[
         action
       ];
-      const edit = new Edit(parts.join('')).apply(
+      const edit = await new Edit(parts.join('')).apply(
         [{ step: `s${index}`, action, text: action === 'delete' ? undefined : text }],
         stepKinds,
       );
@@ -56,14 +56,18 @@ test('a step op changes no byte outside the step that it names', () => {
   );
 });
 
-test('find and replace is literal, and changes only its one match', () => {
-  fc.assert(
-    fc.property(layouts, fc.string({ unit: fc.constantFrom('$&', '$1', '\\', 'x', '😀') }), (layout, replace) => {
-      const text = lay(layout).join('');
-      expect(new Edit(text).apply([{ find: 'name: A', replace }], stepKinds).text).toBe(
-        text.split('name: A').join(replace),
-      );
-    }),
+test('find and replace is literal, and changes only its one match', async () => {
+  await fc.assert(
+    fc.asyncProperty(
+      layouts,
+      fc.string({ unit: fc.constantFrom('$&', '$1', '\\', 'x', '😀') }),
+      async (layout, replace) => {
+        const text = lay(layout).join('');
+        expect((await new Edit(text).apply([{ find: 'name: A', replace }], stepKinds)).text).toBe(
+          text.split('name: A').join(replace),
+        );
+      },
+    ),
     { seed: 2, numRuns: 200 },
   );
 });
@@ -86,8 +90,8 @@ test.each([
   expect(edit.text).toBe(head + after);
 });
 
-test('a step of very many lines can be put in', () => {
+test('a step of very many lines can be put in', async () => {
   const text = `id: a\nset: |\n${' x\n'.repeat(140_000)}`;
-  const edit = new Edit('steps:\n- id: a\n  set: 1\n').apply([{ step: 'a', action: 'replace', text }], stepKinds);
+  const edit = await new Edit('steps:\n- id: a\n  set: 1\n').apply([{ step: 'a', action: 'replace', text }], stepKinds);
   expect(edit.text).toBe(`steps:\n- id: a\n  set: |\n${'   x\n'.repeat(140_000)}`);
 });

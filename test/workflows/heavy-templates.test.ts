@@ -6,7 +6,7 @@ import { LIMITS } from '../../src/core/limits.ts';
 import { fill } from '../../src/parameters/given.ts';
 import { CANCELLATION } from '../../src/workflows/expressions/evaluation.ts';
 import { Template } from '../../src/workflows/template.ts';
-import { probeServer, write } from '../support/workflows.ts';
+import { probeServer, statuses, write } from '../support/workflows.ts';
 
 const rowsOf = (length) =>
   Array.from({ length }, (_, id) => ({
@@ -28,6 +28,7 @@ function countingClock(stepMs) {
     clock.now += stepMs;
     return clock.now;
   });
+  vi.spyOn(process, 'cpuUsage').mockReturnValue({ user: Number.POSITIVE_INFINITY, system: 0 });
   return clock;
 }
 
@@ -68,25 +69,18 @@ describe('on 100,000 rows', () => {
         ),
     ],
   ])('%s gives its result', async (filter, expected) => {
-    // A slow machine must not make this meet the time limit.
-    const now = performance.now.bind(performance);
-    performance.now = () => now() / 100;
-    try {
-      expect(stringifyJson(await heavy(`{{ rows | ${filter} }}`, 'a', { rows })) === stringifyJson(expected())).toBe(
-        true,
-      );
-    } finally {
-      Reflect.deleteProperty(performance, 'now');
-    }
+    expect(stringifyJson(await heavy(`{{ rows | ${filter} }}`, 'a', { rows })) === stringifyJson(expected())).toBe(
+      true,
+    );
   });
 });
 
 test('one workflow with many heavy templates gets the same share as another with one', async () => {
   countingClock(0.01);
-  const rows = rowsOf(60);
+  const rows = rowsOf(240);
   const ended: string[] = [];
   const start = async (owner) => {
-    expect(await heavy(JOIN, owner, { rows })).toBe('x'.repeat(60));
+    expect(await heavy(JOIN, owner, { rows })).toBe('x'.repeat(240));
     ended.push(owner);
   };
   await Promise.all([...Array.from({ length: 20 }, () => start('busy')), start('other')]);
@@ -111,7 +105,7 @@ test('however many start at once, the event loop gets its turn after a few milli
 
 test('the time limit counts work, and not waiting', async () => {
   const clock = countingClock(1);
-  const rows = rowsOf(40);
+  const rows = rowsOf(120);
   expect(await Promise.all(Array.from({ length: 6 }, () => heavy(JOIN, 'a', { rows })))).toHaveLength(6);
   expect(clock.now).toBeGreaterThan(LIMITS.templateMs);
   await expect(heavy(ENDLESS, 'a')).rejects.toThrow(`it ran for more than ${LIMITS.templateMs} ms`);
@@ -120,9 +114,9 @@ test('the time limit counts work, and not waiting', async () => {
 test('a value with heavy templates inside keeps its shape, and reports its first fault', async () => {
   countingClock(1);
   const [join, gone] = [new Template(JOIN), new Template('{{ gone }}')];
-  const data = { rows: rowsOf(20) };
+  const data = { rows: rowsOf(60) };
   expect(await fill({ a: [1, join, { b: join }], c: null }, data)).toEqual({
-    a: [1, 'x'.repeat(20), { b: 'x'.repeat(20) }],
+    a: [1, 'x'.repeat(60), { b: 'x'.repeat(60) }],
     c: null,
   });
   await expect(fill([join, gone, new Template('{{ lost }}')], data)).rejects.toThrow('gone has no value');
@@ -135,6 +129,8 @@ test('a long text is filtered, split and escaped as a short one is', async () =>
   expect((await of('{{ text | replace: "<a>", nil | upcase }}')) === text.replaceAll('<a>', '').toUpperCase()).toBe(
     true,
   );
+  expect((await of('{{ text | json }}')) === JSON.stringify(text)).toBe(true);
+  expect(await of('{{ text | slice: -5, 2 }}')).toBe('😀"');
   expect((await of('{{ text }}', 'html')) === html).toBe(true);
   expect((await of('{{ text | newline_to_br }}', 'html')) === html.replaceAll('\n', '<br />\n')).toBe(true);
   expect((await of('/{{ text }}', 'url')) === `/${encodeURIComponent(text)}`).toBe(true);
@@ -173,4 +169,19 @@ test('heavy templates and conditions work in every part of a step', async () => 
   );
   expect(run.pending_approvals).toMatchObject([{ title: 'Sure?', arguments: { value: '7' } }]);
   expect((await server.decide(run)).state).toBe('completed');
+});
+
+test('an ask that its templates make too large fails its step, and asks nobody', async () => {
+  const server = await probeServer();
+  const options = Array(100).fill('{{ trigger.input.text }}');
+  const steps = [
+    {
+      id: 'a',
+      on_error: 'continue',
+      human_input: { title: 'Which?', questions: [{ name: 'q', type: 'select', options }] },
+    },
+    { id: 'b', checkpoint: options.join('') },
+  ];
+  const run = await server.start(steps, { text: 'x'.repeat(200_000) });
+  expect([statuses(run), run.error.code]).toEqual([{ a: 'failed', b: 'failed' }, 'too_large']);
 });

@@ -1,4 +1,5 @@
 import type { CreatedSource, EditedSource } from '../../catalogue/results/sources.ts';
+import type { Awaitable } from '../../core/awaitable.ts';
 import { shortenable } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
@@ -37,13 +38,13 @@ export async function createSource(
 export function editSource(
   kind: SourceKind,
   { id, expected, dry_run = false }: EditTarget,
-  change: (text: string) => Edit,
+  change: (text: string) => Awaitable<Edit>,
   call: Call,
 ): Promise<EditedSource> {
   return retryOnConflict(async () => {
     const current = await kind.find(id, call);
     requireRevision(objectId(call.space, kind.type, current.key), current.revision, expected);
-    const checked = await checkEdit(kind, change(current.source), current.key, dry_run, call);
+    const checked = await checkEdit(kind, await change(current.source), current.key, dry_run, call);
     const isSaved = !dry_run && checked.source.text !== current.source;
     if (isSaved) await call.services.store.commit(kind.update(current, checked, call));
     const diff = diffOf(current.source, checked.source.text);

@@ -1,6 +1,7 @@
 import type { EditedSource } from '../../catalogue/results/sources.ts';
 import { withNextSteps } from '../../catalogue/wording.ts';
 import type { workflowOperations } from '../../catalogue/workflows.ts';
+import type { Awaitable } from '../../core/awaitable.ts';
 import { Fault } from '../../core/fault.ts';
 import { objectId, parseObjectId } from '../../core/ids.ts';
 import type { JsonObject } from '../../core/json.ts';
@@ -19,7 +20,7 @@ function sourceKindOf(type: string | undefined): SourceKind {
   return type === 'agent' ? agentSource : workflowSource;
 }
 
-async function edit(target: EditTarget, change: (text: string) => Edit, call: Call): Promise<EditedSource> {
+async function edit(target: EditTarget, change: (text: string) => Awaitable<Edit>, call: Call): Promise<EditedSource> {
   const id = await identify(target.id, ['workflow', 'agent'], call);
   return editSource(sourceKindOf(parseObjectId(id)?.type), { ...target, id }, change, call);
 }

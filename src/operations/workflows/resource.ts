@@ -60,7 +60,7 @@ async function overview({ id, cursor }: FetchQuery, { services, space, principal
   const { trigger, steps } =
     live && !isChanged
       ? live.definition
-      : compile(new Source(workflow.source), services.workflows.stepKinds).definition;
+      : compile(await Source.parse(workflow.source), services.workflows.stepKinds).definition;
   const outline = reshape(pageOf(outlineOf(steps), cursor, Number.POSITIVE_INFINITY), ({ items, next_cursor }) => ({
     steps: items,
     next_cursor: next_cursor ?? undefined,
@@ -96,7 +96,11 @@ export const workflowResource = defineResource<'workflow'>({
 
     async step({ id, detail = '', cursor }, { services: { workflows }, space }) {
       const { source, revision } = await workflows.find(space, id);
-      return inFull('step', { ...stepAsWritten(new Source(source), workflows.stepKinds, detail), revision }, cursor);
+      return inFull(
+        'step',
+        { ...stepAsWritten(await Source.parse(source), workflows.stepKinds, detail), revision },
+        cursor,
+      );
     },
 
     async versions({ id, cursor }, call) {

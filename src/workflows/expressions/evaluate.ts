@@ -121,8 +121,9 @@ function* evaluateJunction(
 ): Sliced<ComparisonResult> {
   const settling = kind === 'or';
   let verdict: ComparisonResult = !settling;
-  for (const operand of operands) {
-    const value = yield* evaluate(operand, evaluation);
+  for (let index = 0; index < operands.length; index++) {
+    if (index % 16 === 15 && evaluation.pacer.shouldPause()) yield;
+    const value = yield* evaluate(operands[index] as Expression, evaluation);
     if (value instanceof Unanswerable) {
       if (verdict === !settling) verdict = value;
     } else if (isTruthy(value) === settling) {

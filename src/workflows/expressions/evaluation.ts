@@ -1,4 +1,4 @@
-import { Drop, toValue } from 'liquidjs';
+import { type Context, Drop, toValue } from 'liquidjs';
 import { LIMITS } from '../../core/limits.ts';
 import { type Cancellation, Pacer } from './slices.ts';
 
@@ -57,6 +57,10 @@ export class Evaluation {
   variables: Readonly<Record<string, unknown>>;
   /** The innermost one. */
   local: LocalVariable | undefined;
+  /** The large lists and objects that have been written as JSON so far. */
+  writtenJson: Map<unknown, string> | undefined;
+  /** Liquid's own filters count the memory that they use in this, so it is kept throughout. */
+  liquidContext: Context | undefined;
   #assigned: Map<string, unknown> | undefined;
   #allocatedBytes = 0;
 

@@ -84,6 +84,22 @@ function onTexts(
       : mismatch(`${name} takes two texts`, left, right);
 }
 
+/** `==` or `!=`. Two lists are compared item by item, so that long ones can pause. */
+function equality(whenEqual: boolean): Compare {
+  function* compareLists(left: readonly unknown[], right: readonly unknown[], { pacer }: Evaluation): Sliced<boolean> {
+    let isEqual = left.length === right.length;
+    for (let index = 0; isEqual && index < left.length; index++) {
+      if (pacer.shouldPause()) yield;
+      isEqual = isDeepStrictEqual(left[index], right[index]);
+    }
+    return isEqual === whenEqual;
+  }
+  return (left, right, evaluation) =>
+    Array.isArray(left) && Array.isArray(right)
+      ? compareLists(left, right, evaluation)
+      : equal(left, right) === whenEqual;
+}
+
 function* includes(list: readonly unknown[], wanted: unknown, { pacer }: Evaluation): Sliced<boolean> {
   // Comparing two plain values takes less time than reading the clock.
   const stride = typeof wanted === 'object' ? 1 : 256;
@@ -105,8 +121,8 @@ function* matchesPattern(text: string, pattern: string, evaluation: Evaluation):
 }
 
 export const COMPARATORS = {
-  '==': equal,
-  '!=': (left, right) => !equal(left, right),
+  '==': equality(true),
+  '!=': equality(false),
   '>=': ordering('>=', (left, right) => left >= right),
   '<=': ordering('<=', (left, right) => left <= right),
   '>': ordering('>', (left, right) => left > right),

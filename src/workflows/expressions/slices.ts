@@ -58,6 +58,7 @@ export class Pacer {
   #unwatchedLeft = UNWATCHED_OPERATIONS;
   #sliceStart: number | undefined;
   #sliceEnd = 0;
+  /** What counts against the time limit. The few milliseconds before the first pause do not. */
   usedMs = 0;
 
   constructor(owner: string, cancellation?: Cancellation) {
@@ -83,11 +84,9 @@ export class Pacer {
     this.#sliceEnd = now + lengthMs;
   }
 
-  /** Gives the length of the slice, which is 0 for an evaluation that was never watched. */
-  endSlice(): number {
-    const lengthMs = this.#sliceStart === undefined ? 0 : performance.now() - this.#sliceStart;
-    this.usedMs += lengthMs;
-    return lengthMs;
+  /** How long the current slice has lasted, which is 0 for an evaluation that was never watched. */
+  sliceMs(): number {
+    return this.#sliceStart === undefined ? 0 : performance.now() - this.#sliceStart;
   }
 }
 
@@ -115,7 +114,7 @@ export function runInSlices<T>(work: Sliced<T>, pacer: Pacer): T | Promise<T> {
     if (first.done) return first.value;
     return new Promise<T>((resolve, reject) => enqueue({ work, pacer, resolve, reject }, Infinity, first.value));
   } finally {
-    const lengthMs = pacer.endSlice();
+    const lengthMs = pacer.sliceMs();
     inlineMs += lengthMs;
     if (lengthMs > 0 || queues.size > 0) schedule(0);
   }
@@ -159,6 +158,7 @@ function runNextSlice(): void {
 /** Runs a job up to its next pause, and gives the time that this took. */
 function runSlice(job: Job): number {
   const { work, pacer } = job;
+  const cpuBefore = process.cpuUsage();
   pacer.startSlice(performance.now(), SLICE_MS);
   try {
     if (pacer.usedMs > LIMITS.templateMs) throw new TimeLimitExceeded();
@@ -168,5 +168,9 @@ function runSlice(job: Job): number {
   } catch (error) {
     job.reject(error);
   }
-  return pacer.endSlice();
+  // On a busy machine a slice also waits for a core, which is not the template's doing.
+  const { user, system } = process.cpuUsage(cpuBefore);
+  const lengthMs = pacer.sliceMs();
+  pacer.usedMs += Math.min(lengthMs, (user + system) / 1000);
+  return lengthMs;
 }

@@ -8,6 +8,8 @@ import type { Sliced } from './slices.ts';
 
 /** A part of up to this size is written in one go, which takes well under a slice. */
 const WHOLE_PART_BYTES = 32_768;
+/** A long text is escaped this many characters at a time. */
+const PIECE_CHARACTERS = 16_384;
 
 /** Whether `textOf` writes it as JSON. */
 export function isStructured(value: unknown): value is object {
@@ -17,13 +19,52 @@ export function isStructured(value: unknown): value is object {
 
 export function textOf(value: unknown): string {
   if (typeof value === 'string' || value instanceof String) return String(value);
-  if (isStructured(value) && jsonSize(value, LIMITS.templateBytes) > LIMITS.templateBytes) throw new ResultTooLarge();
-  return asText(toValue(value) ?? '');
+  if (!isStructured(value)) return asText(toValue(value) ?? '');
+  if (jsonSize(value, LIMITS.outputBytes) > LIMITS.outputBytes) throw new ResultTooLarge();
+  return stringifyJson(value);
+}
+
+export function isLongText(value: unknown): value is string {
+  return typeof value === 'string' && value.length > PIECE_CHARACTERS;
+}
+
+/** What stands between the quotes of a text's JSON. */
+export function escapeForJson(text: string): string {
+  return JSON.stringify(text).slice(1, -1);
+}
+
+/** Escapes a long text piece by piece, and counts what that adds to it. Each escape must depend on one character alone. */
+export function* escapeInPieces(
+  text: string,
+  escapePiece: (piece: string) => string,
+  evaluation: Evaluation,
+): Sliced<string> {
+  let escaped = '';
+  for (let start = 0, end = 0; start < text.length; start = end) {
+    if (evaluation.pacer.shouldPause()) yield;
+    // The last piece takes the remainder, so none is short enough for a URL to refuse it as "." or "..".
+    end = text.length - start < 2 * PIECE_CHARACTERS ? text.length : start + PIECE_CHARACTERS;
+    if ((text.codePointAt(end - 1) as number) > 0xffff) end++;
+    const piece = escapePiece(text.slice(start, end));
+    evaluation.allocate(piece.length - (end - start));
+    escaped += piece;
+  }
+  return escaped;
 }
 
 /** Gives what `stringifyJson` gives, but writes a large value part by part and counts each part as it goes. */
 export function* writeJson(value: unknown, evaluation: Evaluation, indent = 0, margin = ''): Sliced<string> {
   if (evaluation.pacer.shouldPause()) yield;
+  // Joining texts copies nothing, so a thousand references to one large value meet the limit at once.
+  const known = indent === 0 ? evaluation.writtenJson?.get(value) : undefined;
+  if (known !== undefined) {
+    evaluation.allocate(known.length);
+    return known;
+  }
+  if (isLongText(value)) {
+    evaluation.allocate(value.length);
+    return `"${yield* escapeInPieces(value, escapeForJson, evaluation)}"`;
+  }
   if (!isStructured(value) || jsonSize(value, WHOLE_PART_BYTES) <= WHOLE_PART_BYTES) {
     const text = stringifyJson(value, indent);
     const indented = margin === '' ? text : text.replaceAll('\n', `\n${margin}`);
@@ -42,7 +83,10 @@ export function* writeJson(value: unknown, evaluation: Evaluation, indent = 0, m
     text += `${text && ','}${newline}${label}${yield* writeJson(part, evaluation, indent, inner)}`;
   }
   const end = newline && `\n${margin}`;
-  return isList ? `[${text}${end}]` : `{${text}${end}}`;
+  const json = isList ? `[${text}${end}]` : `{${text}${end}}`;
+  evaluation.writtenJson ??= new Map();
+  if (indent === 0) evaluation.writtenJson.set(value, json);
+  return json;
 }
 
 /** What Liquid writes where nothing has turned the value into text first, as after `| raw`: a list's items run together. */

@@ -5,7 +5,7 @@ import type { Escape } from '../../parameters/given.ts';
 import type { Evaluation, Filter, Filters } from '../expressions/evaluation.ts';
 import { FILTERS } from '../expressions/filters/index.ts';
 import { finish, type Sliced } from '../expressions/slices.ts';
-import { isStructured, textOf, writeJson } from '../expressions/text.ts';
+import { escapeForJson, escapeInPieces, isLongText, isStructured, textOf, writeJson } from '../expressions/text.ts';
 
 export interface Escaper {
   /** Turns an output's value into the text that is inserted. Call it through `insertInPieces`. */
@@ -43,24 +43,10 @@ function finishUrl(url: string): string {
   return url.replaceAll(EMPTY, '');
 }
 
-/** A long text is escaped this many characters at a time. */
-const PIECE_CHARACTERS = 16_384;
-
-/** Gives what `insert(value)` gives, but can pause within a large value. Each escape depends on one character alone. */
+/** Gives what `insert(value)` gives, but can pause within a large value. */
 export function* insertInPieces(insert: Escaper['insert'], value: unknown, evaluation: Evaluation): Sliced<string> {
   const text = isStructured(value) ? yield* writeJson(value, evaluation) : value;
-  if (typeof text !== 'string' || text.length <= PIECE_CHARACTERS) return insert(text);
-  let inserted = '';
-  for (let start = 0, end = 0; start < text.length; start = end) {
-    if (evaluation.pacer.shouldPause()) yield;
-    // The last piece takes the remainder, so none is short enough to be refused as "." or "..".
-    end = text.length - start < 2 * PIECE_CHARACTERS ? text.length : start + PIECE_CHARACTERS;
-    if ((text.codePointAt(end - 1) as number) > 0xffff) end++;
-    const piece = insert(text.slice(start, end));
-    evaluation.allocate(piece.length - (end - start));
-    inserted += piece;
-  }
-  return inserted;
+  return isLongText(text) && insert !== textOf ? yield* escapeInPieces(text, insert, evaluation) : insert(text);
 }
 
 const escapeForUrl: Filter = function (value) {
@@ -91,7 +77,7 @@ export const ESCAPERS: Record<Escape | 'text', Escaper> = {
     finish: finishUrl,
   },
   json: {
-    insert: (value) => JSON.stringify(textOf(value)).slice(1, -1),
+    insert: (value) => escapeForJson(textOf(value)),
     rawFilters: ['raw', 'json'],
     filters: FILTERS,
   },

@@ -28,6 +28,9 @@ interface Sequence {
   at(index: number): unknown;
 }
 
+/** Rounds or nodes between two looks at the clock. Anything slow inside them, such as a filter, looks for itself. */
+const STRIDE = 16;
+
 /** Renders a template's nodes once. */
 export class Renderer {
   readonly #evaluation: Evaluation;
@@ -52,6 +55,7 @@ export class Renderer {
   *#renderNodes(nodes: readonly TemplateNode[]): Sliced<void> {
     const evaluation = this.#evaluation;
     for (let index = 0; index < nodes.length && !this.#jump; index++) {
+      if (index % STRIDE === STRIDE - 1 && evaluation.pacer.shouldPause()) yield;
       const node = nodes[index] as TemplateNode;
       switch (node.kind) {
         case 'text':
@@ -125,7 +129,7 @@ export class Renderer {
     evaluation.local = item;
     this.#loop = loop;
     for (let index = 0; index < length && this.#jump !== 'break'; index++) {
-      if (evaluation.pacer.shouldPause()) yield;
+      if (index % STRIDE === 0 && evaluation.pacer.shouldPause()) yield;
       this.#jump = undefined;
       moveTo(loop, index);
       item.value = items.at(index);

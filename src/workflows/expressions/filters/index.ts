@@ -11,7 +11,7 @@ import { checkDateArguments, DATE_FILTERS } from './dates.ts';
 import { filtersNamed, liquidFilter } from './liquid.ts';
 import { LIST_FILTERS } from './lists.ts';
 import { NUMBER_FILTERS, numberOf } from './numbers.ts';
-import { TEXT_FILTERS } from './texts.ts';
+import { scanning, TEXT_FILTERS } from './texts.ts';
 
 /** `first` and `last`. Given text, Liquid's own can give half of an emoji. */
 function endOf(name: string): Filter {
@@ -30,7 +30,7 @@ function adding(name: string): Filter {
   };
 }
 
-const slice = liquidFilter('slice');
+const slice = scanning('slice');
 
 export const FILTERS: Filters = {
   ...filtersNamed('concat pop reverse shift size', liquidFilter),

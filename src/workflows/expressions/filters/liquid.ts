@@ -1,19 +1,15 @@
 import { Context, filters } from 'liquidjs';
 import { messageOf } from '../../../core/fault.ts';
 import { LIMITS } from '../../../core/limits.ts';
-import { type Evaluation, type Filter, ResultTooLarge } from '../evaluation.ts';
+import { type Filter, ResultTooLarge } from '../evaluation.ts';
 
 type LiquidFilter = (this: { context: Context }, value: unknown, ...args: unknown[]) => unknown;
-
-/** Liquid's filters count the memory that they use in their context, so an evaluation keeps one throughout. */
-const contexts = new WeakMap<Evaluation, Context>();
 
 /** One of LiquidJS's own filters, as it is. */
 export function liquidFilter(name: string): Filter {
   return function (value, ...args) {
-    const context = contexts.get(this) ?? newLiquidContext();
-    contexts.set(this, context);
-    return callLiquidFilter(name, context, value, args);
+    this.liquidContext ??= newLiquidContext();
+    return callLiquidFilter(name, this.liquidContext, value, args);
   };
 }
 

@@ -2,9 +2,9 @@
 import { isUtf8 } from 'node:buffer';
 import { toValue } from 'liquidjs';
 import { readJson } from '../../../core/json.ts';
-import type { Filter, Filters } from '../evaluation.ts';
+import type { Evaluation, Filter, Filters } from '../evaluation.ts';
 import { runInWorker } from '../long-text.ts';
-import { finish } from '../slices.ts';
+import { finish, type Sliced } from '../slices.ts';
 import { isStructured, textInLiquid, textOf, writeJson } from '../text.ts';
 import { filtersNamed, liquidFilter } from './liquid.ts';
 
@@ -17,7 +17,7 @@ const TAKING_JSON = `base64_encode capitalize cgi_escape downcase escape escape_
 const LONG_TEXT_CHARACTERS = 100_000;
 
 /** One of LiquidJS's filters that goes through the whole of a text. A long text goes to a worker thread. */
-function scanning(name: string): Filter {
+export function scanning(name: string): Filter {
   const inLiquid = liquidFilter(name);
   return function (text, ...args) {
     if (typeof text !== 'string' || text.length < LONG_TEXT_CHARACTERS) return inLiquid.call(this, text, ...args);
@@ -28,11 +28,14 @@ function scanning(name: string): Filter {
 function takingJson(name: string): Filter {
   const inLiquid = scanning(name);
   const read = (value: unknown): unknown => (typeof value === 'object' && value !== null ? textOf(value) : value);
-  return function* (value, ...args) {
-    const text = isStructured(value) && !this.isLanguage1 ? yield* writeJson(value, this) : value;
-    return yield* finish(
-      this.isLanguage1 ? inLiquid.call(this, text, ...args) : inLiquid.call(this, read(text), ...args.map(read)),
-    );
+  function* onJson(evaluation: Evaluation, value: object, args: unknown[]): Sliced<unknown> {
+    return yield* finish(inLiquid.call(evaluation, yield* writeJson(value, evaluation), ...args));
+  }
+  return function (value, ...args) {
+    if (this.isLanguage1) return inLiquid.call(this, value, ...args);
+    return isStructured(value)
+      ? onJson(this, value, args.map(read))
+      : inLiquid.call(this, read(value), ...args.map(read));
   };
 }
 
