@@ -3,7 +3,7 @@ import { deserialize, serialize } from 'node:v8';
 import { isObject, type Json, stringifyJson } from './json.ts';
 import { jsonSize } from './json-size.ts';
 
-const BLOCK_CHARACTERS = 256 * 1024;
+const BLOCK_CHARACTERS = 64 * 1024;
 
 /**
  * The JSON text of a large value, from which any range can be read. It is written a block at a time, so that other work

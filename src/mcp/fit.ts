@@ -134,14 +134,15 @@ function shortenField(holder: JsonObject, key: string, { notice }: Shortening, r
 }
 
 /** Keeps as many units as fit, and at least one, so that paging always advances. */
-function divide({ count, take, shortensItemsFirst, shortenedNote }: Division, room: number): JsonObject {
+function divide({ count, take, whole, shortensItemsFirst, shortenedNote }: Division, room: number): JsonObject {
   const fits = (kept: number): boolean => {
-    const fields = take(kept) as JsonObject;
+    const fields = (kept === count ? whole : take(kept)) as JsonObject;
     return fitsIn(shortensItemsFirst ? fitObject(fields, 0) : fields, room);
   };
   // All the units are tried apart from the search, because only then is there no cursor or note to make room for.
   let kept = count <= 1 || fits(count) ? count : 1;
-  for (let tooMany = count; tooMany - kept > 1; ) {
+  // A unit takes at least a character, so more units than there is room for need not be tried.
+  for (let tooMany = Math.min(count, Math.ceil(room)); tooMany - kept > 1; ) {
     const middle = Math.floor((kept + tooMany) / 2);
     if (fits(middle)) kept = middle;
     else tooMany = middle;

@@ -18,7 +18,7 @@ export interface TransportSession {
 const HANDSHAKE = 'handshake';
 
 /**
- * The transport for one request of a `TransportSession`.
+ * The transport for one request of an `TransportSession`.
  *
  * Such a client declares its capabilities only when it initializes, and sends its answer to a prompt as a separate HTTP
  * request. Each of those requests may reach a different process, so no process keeps the session. Instead every request

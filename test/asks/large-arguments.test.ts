@@ -29,7 +29,7 @@ test('a list of asks loads no large arguments and says that it shortens them, an
   }
   expect(load).not.toHaveBeenCalled();
 
-  expect((await inFull(server.relayed(), `${askOf(run)}#arguments`)).value === value).toBe(true);
+  expect((await inFull(server, `${askOf(run)}#arguments`)).value === value).toBe(true);
   expect(load).toHaveBeenCalledOnce();
 
   const approval_responses = [{ action_request_id: askOf(run), action: 'accept' }];
