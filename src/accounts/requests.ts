@@ -7,7 +7,7 @@ import { isObject, type JsonObject, parseJson } from '../core/json.ts';
 import { retryAfterSeconds } from '../core/retry-after.ts';
 import { LOCAL } from './account.ts';
 
-const LONGEST_RETRY_WAIT_SECONDS = 10;
+const MAX_RETRY_WAIT_SECONDS = 10;
 const RECONNECT_WAIT_SECONDS = 0.2;
 
 /** The user of this machine sets up its accounts, so they may be at any address. */
@@ -21,7 +21,7 @@ export async function retryRead<Result>(send: () => Promise<Result>, retries: nu
     } catch (error) {
       if (left <= 0 || !isFault(error)) throw error;
       const seconds = error instanceof ConnectionFailed ? RECONNECT_WAIT_SECONDS : error.details?.retry_after_seconds;
-      if (typeof seconds !== 'number' || seconds > LONGEST_RETRY_WAIT_SECONDS) throw error;
+      if (typeof seconds !== 'number' || seconds > MAX_RETRY_WAIT_SECONDS) throw error;
       await delay(seconds * 1000);
     }
   }

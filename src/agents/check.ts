@@ -1,5 +1,5 @@
 import type { EffectClass } from '../apps/app.ts';
-import { type Apps, actionOf } from '../apps/apps.ts';
+import { type Apps, requireAction } from '../apps/apps.ts';
 import { providerOf } from '../apps/builtin/models/index.ts';
 import { PROVIDERS } from '../apps/builtin/models/providers.ts';
 import { Roster } from '../asks/roster.ts';
@@ -13,7 +13,7 @@ import type { Checker } from '../workflows/check.ts';
 import { overruledCondition } from '../workflows/check-approval.ts';
 import { unanswerableAsk } from '../workflows/check-approvers.ts';
 import type { Reader } from '../workflows/reader.ts';
-import { findingOf, type Path, Source } from '../workflows/source.ts';
+import { findingOf, Source, type SourcePath } from '../workflows/source.ts';
 import { inputsOf } from '../workflows/trigger.ts';
 import type { Workflows } from '../workflows/workflows.ts';
 import {
@@ -84,7 +84,7 @@ export async function checkAgent(deps: Dependencies, by: Author, text: string): 
   return { source, definition, bindings };
 }
 
-async function attempt<T>(source: Source, at: Path, work: () => Promise<T>): Promise<T | undefined> {
+async function attempt<T>(source: Source, at: SourcePath, work: () => Promise<T>): Promise<T | undefined> {
   try {
     return await work();
   } catch (error) {
@@ -121,7 +121,7 @@ async function bindTools(
   const actions = tool.actions ?? Object.keys(app.actions);
   if (actions.length === 0) throw new Fault('no_actions', `${app.key} has no actions to give an agent.`);
   for (const [index, action] of actions.entries())
-    await attempt(source, [...tool.at, 'actions', index], async () => actionOf(app, action));
+    await attempt(source, [...tool.at, 'actions', index], async () => requireAction(app, action));
   return actions.map((action) => ({
     name: toolName(`${connection.name}_${action}`),
     entry,
@@ -145,7 +145,7 @@ async function checkApprovalConditions(
         return { entry, connection, action, effect };
       }),
   );
-  const check = (at: Path, covered: typeof calls): void => {
+  const check = (at: SourcePath, covered: typeof calls): void => {
     const finding = overruledCondition(covered, 'agent');
     if (finding) source.report([...at, 'approval', 'if'], finding);
   };

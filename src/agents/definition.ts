@@ -5,7 +5,7 @@ import { readAsk } from '../workflows/ask.ts';
 import type { AskDefinition } from '../workflows/definition.ts';
 import { Reader } from '../workflows/reader.ts';
 import { askRules, mapping, names, shorthand, approval as stepApproval } from '../workflows/schema.ts';
-import type { Path, Source } from '../workflows/source.ts';
+import type { Source, SourcePath } from '../workflows/source.ts';
 
 /** The most tools that all four providers accept in one request, minus the built-in tools that every agent has. */
 export const MAX_TOOLS = 120;
@@ -55,7 +55,7 @@ const top = z.strictObject({
 export const agentSchema = top.extend({ tools: z.array(z.union([appTools, workflowTool])).optional() });
 
 /** One entry under `tools`. */
-export type ToolEntry = { at: Path; written: JsonObject; approval?: AskDefinition } & (
+export type ToolEntry = { at: SourcePath; written: JsonObject; approval?: AskDefinition } & (
   | Omit<z.output<typeof appTools>, 'approval'>
   | { workflow: string }
 );
@@ -103,7 +103,7 @@ export function readAgent(source: Source, language?: number): { reader: Reader; 
   const reader = new Reader(source, language);
   const parsed = source.value === undefined ? undefined : source.shape(top, source.value, []);
   const written = isObject(source.value) && Array.isArray(source.value.tools) ? source.value.tools : [];
-  const readApproval = (ask: z.output<typeof approval>, at: Path): AskDefinition | undefined =>
+  const readApproval = (ask: z.output<typeof approval>, at: SourcePath): AskDefinition | undefined =>
     ask && readAsk(reader, ask, [...at, 'approval'], { locals: APPROVAL_LOCALS });
   const tools = written.slice(0, MAX_TOOLS).flatMap((value, index): ToolEntry[] => {
     const at = ['tools', index];

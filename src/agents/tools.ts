@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { realKeyOf, toolDescription, toolSchema, withRealKeys } from '../apps/added/tools.ts';
 import { effectClassOf } from '../apps/app.ts';
-import { type Apps, actionOf } from '../apps/apps.ts';
+import { type Apps, requireAction } from '../apps/apps.ts';
 import type { Answer, AskDraft } from '../asks/ask.ts';
 import { checkAnswers, type Question, questionListSchema } from '../asks/questions.ts';
 import type { Awaitable } from '../core/awaitable.ts';
@@ -99,7 +99,7 @@ function approvalFor(
 async function actionTool({ apps, effects }: ToolParts, task: AgentContext, binding: ActionBinding): Promise<Tool> {
   const bind = async () => {
     const connected = await apps.bound(task.agent.space, binding.connection);
-    return { connected, action: actionOf(connected.app, binding.action) };
+    return { connected, action: requireAction(connected.app, binding.action) };
   };
   const schema = await bind().then(
     ({ connected: { app, connection }, action }): ToolSchema => ({
@@ -243,7 +243,7 @@ function lookupTool(
         throw new Fault('not_found', `tool must name one of your actions.${didYouMean(asText(tool), names)}`);
       }
       const { app, connection } = await apps.bound(agent.space, binding.connection);
-      const { parameters } = actionOf(app, binding.action);
+      const { parameters } = requireAction(app, binding.action);
       // Access to the connection was checked when the agent was saved, so the lookup runs as the connection's owner.
       const personId = connection.ownerId ?? agent.savedBy;
       const principal = {

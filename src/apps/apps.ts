@@ -136,7 +136,7 @@ export class Apps {
   }
 }
 
-export function actionOf(app: App, key: string): Action {
+export function requireAction(app: App, key: string): Action {
   return requireCapability(app, 'action', app.actions, key);
 }
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { effectClassOf } from '../apps/app.ts';
-import { type Apps, actionOf } from '../apps/apps.ts';
+import { type Apps, requireAction } from '../apps/apps.ts';
 import { isoTime } from '../core/clock.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { asText, type Json, type JsonObject, stringifyJson } from '../core/json.ts';
@@ -238,7 +238,7 @@ export class Decider {
       );
     }
     const connected = await this.#deps.apps.bound(space, call.connection);
-    const gated = actionOf(connected.app, call.action);
+    const gated = requireAction(connected.app, call.action);
     const allowed = editableFields(gated, rules.editable);
     // Refuse a changed destination before resolving it. The resolver's error would list the account's other
     // destinations to the approver.

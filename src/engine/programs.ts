@@ -1,5 +1,5 @@
 import type { Action, App } from '../apps/app.ts';
-import { type Apps, actionOf, requireTrigger } from '../apps/apps.ts';
+import { type Apps, requireAction, requireTrigger } from '../apps/apps.ts';
 import type { Origin } from '../asks/policy.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { Effects } from '../effects/effects.ts';
@@ -39,7 +39,7 @@ export function workflowRun(version: Version, cause: string, trigger: Json, by =
 
 /** A trigger's sample is a read like any other, and so is under the connection's ask policy. */
 export function actionFor(app: App, { kind, name }: Omit<EffectInput, 'input'>): Action {
-  if (kind === 'action') return actionOf(app, name);
+  if (kind === 'action') return requireAction(app, name);
   const trigger = requireTrigger(app, name);
   return { ...trigger, class: 'read', run: (context, values) => trigger.sample(context, values) };
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type Action, effectClassOf, isGroup } from '../apps/app.ts';
-import { actionOf } from '../apps/apps.ts';
+import { requireAction } from '../apps/apps.ts';
 import { isFault } from '../core/fault.ts';
 import { isObject, type Json, type JsonObject, own } from '../core/json.ts';
 import type { Effect } from '../effects/effects.ts';
@@ -95,7 +95,7 @@ function effectOf(
     path,
     connected,
     name: call.action,
-    action: actionOf(connected.app, call.action),
+    action: requireAction(connected.app, call.action),
     input: call.params,
     variables,
     origin,

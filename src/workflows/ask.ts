@@ -12,11 +12,11 @@ import { fill, hasTemplate } from '../parameters/given.ts';
 import type { AskDefinition, Bindings } from './definition.ts';
 import type { Reader, TemplateScope } from './reader.ts';
 import type { approval } from './schema.ts';
-import type { Path } from './source.ts';
+import type { SourcePath } from './source.ts';
 
 export type AskSource = z.output<typeof approval>;
 
-export function readAsk(reader: Reader, ask: AskSource, at: Path, scope: TemplateScope = {}): AskDefinition {
+export function readAsk(reader: Reader, ask: AskSource, at: SourcePath, scope: TemplateScope = {}): AskDefinition {
   const { approvers, quorum, allow_self, in_person, editable, notify } = ask;
   const { step } = scope;
   if (

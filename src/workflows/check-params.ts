@@ -1,5 +1,5 @@
 import type { Capability, Field, Trigger } from '../apps/app.ts';
-import { type Apps, actionOf, requireTrigger } from '../apps/apps.ts';
+import { type Apps, requireAction, requireTrigger } from '../apps/apps.ts';
 import type { ConnectedApp } from '../apps/caller.ts';
 import { requiredApproval } from '../asks/policy.ts';
 import { Fault, isFault } from '../core/fault.ts';
@@ -11,13 +11,13 @@ import type { Resolution } from '../parameters/resolution.ts';
 import type { Resolver } from '../parameters/resolver.ts';
 import type { StepBinding } from './definition.ts';
 import { outputShape } from './output-shape.ts';
-import type { Finding, Path, Source } from './source.ts';
+import type { Finding, Source, SourcePath } from './source.ts';
 import { findingOf } from './source.ts';
 
 /** An action step or an app's trigger, as it is written. */
 export interface AppUse {
   id: string;
-  at: Path;
+  at: SourcePath;
   app: string;
   connection?: string;
   kind: 'action' | 'trigger';
@@ -67,7 +67,7 @@ export async function checkUse(check: UseCheck, use: AppUse): Promise<CheckedUse
   const app = await attempt('app', 'Name an app that exists.', () => apps.find(by.space, use.app));
   if (!app) return undefined;
   const capability = await attempt(use.kind, `Name one of the app's ${use.kind}s.`, () =>
-    (use.kind === 'action' ? actionOf : requireTrigger)(app, use.name),
+    (use.kind === 'action' ? requireAction : requireTrigger)(app, use.name),
   );
   const connected = await attempt('connection', `Name a connection to ${app.key}.`, () =>
     apps.connect(by, app.key, use.connection),
@@ -159,7 +159,7 @@ function escapesAll(html: ParameterInput | undefined): boolean {
 type Report = (key: string | undefined, finding: Finding) => void;
 
 /** A field of a group may be written as `fields.name: x` or as `fields: {name: x}`. */
-function pathOf(params: JsonObject, key: string | undefined): Path {
+function pathOf(params: JsonObject, key: string | undefined): SourcePath {
   if (key === undefined) return [];
   const dot = key.indexOf('.');
   return key in params || dot < 0 ? [key] : [key.slice(0, dot), key.slice(dot + 1)];

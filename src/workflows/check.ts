@@ -22,7 +22,7 @@ import {
 } from './definition.ts';
 import type { Reader } from './reader.ts';
 import { checkReferences } from './references.ts';
-import { findingOf, type Path, Source } from './source.ts';
+import { findingOf, Source, type SourcePath } from './source.ts';
 import { triggerShape } from './trigger.ts';
 import type { Version, Workflows } from './workflows.ts';
 
@@ -58,17 +58,17 @@ export interface CheckerParts {
  * added here cannot break one.
  */
 export class Checker {
-  readonly #parts: CheckerParts;
+  readonly #deps: CheckerParts;
 
-  constructor(parts: CheckerParts) {
-    this.#parts = parts;
+  constructor(deps: CheckerParts) {
+    this.#deps = deps;
   }
 
   async check({ by, text, key, fresh }: CheckRequest): Promise<Checked> {
     const source = await Source.parse(text, { isNew: true });
-    const { reader, definition } = compile(source, this.#parts.workflows.stepKinds);
+    const { reader, definition } = compile(source, this.#deps.workflows.stepKinds);
     const steps = allSteps(definition.steps);
-    const check = { ...this.#parts, source, by, notBefore: fresh ? performance.now() : undefined };
+    const check = { ...this.#deps, source, by, notBefore: fresh ? performance.now() : undefined };
     const uses = (await Promise.all(usesOf(definition, steps).map((use) => checkUse(check, use)))).flatMap(
       (use) => use ?? [],
     );
@@ -88,20 +88,20 @@ export class Checker {
       await step.kind.check?.(step.body, {
         step,
         space: by.space,
-        services: this.#parts,
+        services: this.#deps,
         use: useOf.get(step.id),
         called: bound?.called,
         report: (path, finding) => source.report([...step.at, ...path], { ...finding, step: step.id }),
       });
     }
-    await checkCallDepth(this.#parts.workflows, { space: by.space, key, definition, bindings }, source);
+    await checkCallDepth(this.#deps.workflows, { space: by.space, key, definition, bindings }, source);
 
     const declared = new Map<string, Json>([
       ...steps.map((step) => [step.id, step.kind.outputShape?.(step.body, step) ?? null] as const),
       ...uses.map(({ id, output }) => [id, output] as const),
     ]);
     declared.set('trigger', triggerShape(definition.trigger, declared.get('trigger')));
-    const examples = key === undefined ? new Map<string, Json>() : await this.#parts.workflows.examples(by.space, key);
+    const examples = key === undefined ? new Map<string, Json>() : await this.#deps.workflows.examples(by.space, key);
     if (examples.has('trigger')) examples.set('trigger', { output: examples.get('trigger') });
     checkReferences(reader, { declared, examples });
     return { source, definition, bindings, uses };
@@ -109,7 +109,7 @@ export class Checker {
 
   /** Checks the approvers that a source names, and the connections in places such as `notify`. Gives those connections' keys. */
   async bindNames({ source, connections, people }: Reader, by: CheckRequest['by']): Promise<Bindings['connections']> {
-    const { apps, identity } = this.#parts;
+    const { apps, identity } = this.#deps;
     const members = people.length > 0 ? await identity.people(by.space) : [];
     for (const { name, at, step } of people.filter(({ name }) => !members.some(({ id }) => id === name))) {
       const fix = `Write one bare email address for each item of the list, or one of ${members
@@ -151,7 +151,7 @@ export class Checker {
     for (const step of allSteps(definition.steps)) {
       // If the step already has an error, such as an unknown approver, a second report would only repeat it.
       if (!step.ask || source.diagnostics.some((each) => each.step === step.id && each.severity === 'error')) continue;
-      roster ??= await Roster.read(this.#parts.identity, by.space);
+      roster ??= await Roster.read(this.#deps.identity, by.space);
       const { at, rules } = step.ask;
       const use = uses.find(({ id }) => id === step.id);
       const unanswerable = unanswerableAsk(roster, rules, isPublishing, requesterOf(definition, by.personId));
@@ -169,7 +169,7 @@ export class Checker {
     { type, name, at }: CallTarget,
     ownKey?: string,
   ): Promise<{ binding: StepBinding; called?: Version } | undefined> {
-    const { workflows, findAgent } = this.#parts;
+    const { workflows, findAgent } = this.#deps;
     const attempt = <T>(find: () => Promise<T>) => reportingFaults(source, at, step, `unknown_${type}`, find);
     if (type === 'agent') return attempt(async () => ({ binding: { target: await findAgent(space, name) } }));
     const workflow = await attempt(() => workflows.find(space, name));
@@ -189,7 +189,7 @@ export class Checker {
 /** Turns a fault of `work` into a diagnostic. `notFoundCode` is the code for something that does not exist. */
 async function reportingFaults<T>(
   source: Source,
-  at: Path,
+  at: SourcePath,
   step: string | undefined,
   notFoundCode: string,
   work: () => Promise<T>,

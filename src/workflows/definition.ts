@@ -2,7 +2,7 @@ import type { AskRules } from '../asks/ask.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { ParameterInput, ParameterInputs } from '../parameters/given.ts';
 import type { Condition } from './conditions/condition.ts';
-import type { Path } from './source.ts';
+import type { SourcePath } from './source.ts';
 import type { StepKind } from './step-kind.ts';
 import type { Template } from './template.ts';
 import type { TriggerDefinition } from './trigger.ts';
@@ -25,7 +25,7 @@ export interface Definition {
 
 export interface AskDefinition {
   /** Where it is in the source. */
-  at: Path;
+  at: SourcePath;
   title?: ParameterInput;
   description?: ParameterInput;
   /** For an approval: it is needed only if this condition is true. */
@@ -48,7 +48,7 @@ export interface Step {
   id: string;
   kind: StepKind;
   /** Where it is in the source, and what is written there. */
-  at: Path;
+  at: SourcePath;
   written: JsonObject;
   if?: Condition;
   retry?: Retry;
@@ -94,7 +94,7 @@ export interface AppAction {
 export interface CallTarget {
   type: 'workflow' | 'agent';
   name: string;
-  at: Path;
+  at: SourcePath;
 }
 
 /** What the names in a source meant when it was checked. A version stores these, so a later rename cannot redirect it. */

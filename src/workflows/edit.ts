@@ -3,7 +3,7 @@ import { isMap, isScalar, type YAMLMap } from 'yaml';
 import { Fault } from '../core/fault.ts';
 import { type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
 import { didYouMean } from '../core/suggest.ts';
-import { overlaps, type Path, Source, type TextRange } from './source.ts';
+import { overlaps, Source, type SourcePath, type TextRange } from './source.ts';
 import { addMembers, lineEnd, newlineOf, type Splice, spliceFor } from './splices.ts';
 import type { StepKinds } from './step-kind.ts';
 import { type StepNode, stepsOf } from './written-steps.ts';
@@ -60,7 +60,7 @@ export class Edit {
   }
 
   /** Adds `defaults` to the params of each step whose params this edit has written. `source` is the parsed `text`. */
-  fillDefaults(source: Source, steps: readonly { id: string; at: Path; defaults: JsonObject }[]): boolean {
+  fillDefaults(source: Source, steps: readonly { id: string; at: SourcePath; defaults: JsonObject }[]): boolean {
     const insertions = steps.flatMap(({ id, at, defaults }): Splice[] => {
       const params = source.locate([...at, 'params']);
       const step = source.locate(at);

@@ -3,7 +3,7 @@ import { isObject, type Json, type JsonObject } from '../core/json.ts';
 import { hasTemplate, type ParameterInput } from '../parameters/given.ts';
 import { Condition } from './conditions/condition.ts';
 import type { Step, StepList } from './definition.ts';
-import type { Path, Source } from './source.ts';
+import type { Source, SourcePath } from './source.ts';
 import { type Segments, Template } from './template.ts';
 
 /** Where a template is written. This decides which names it can read. */
@@ -28,7 +28,7 @@ export interface Position {
 /** One use of a variable in a template, such as `steps.order.output.id`. */
 export interface VariableReference extends Position {
   segments: Segments;
-  at: Path;
+  at: SourcePath;
   step?: string;
   /** The template allows for a missing value, because it is a condition or has a default. */
   isLenient: boolean;
@@ -38,7 +38,7 @@ export interface VariableReference extends Position {
 /** A connection that the source names anywhere but in a step's `connection`. */
 export interface NamedConnection {
   name: string;
-  at: Path;
+  at: SourcePath;
   step?: string;
   /** The key of the app that it must be a connection to. Without it, any app that can send notices will do. */
   app?: string;
@@ -72,7 +72,7 @@ export class Reader {
     this.#language = language;
   }
 
-  value(value: Json | undefined, at: Path, scope: TemplateScope = {}): ParameterInput {
+  value(value: Json | undefined, at: SourcePath, scope: TemplateScope = {}): ParameterInput {
     if (!hasTemplate(value)) return value ?? null;
     if (Array.isArray(value)) return value.map((item, index) => this.value(item, [...at, index], scope));
     if (isObject(value))
@@ -92,11 +92,11 @@ export class Reader {
     return template ?? null;
   }
 
-  optional(value: Json | undefined, at: Path, scope?: TemplateScope): ParameterInput | undefined {
+  optional(value: Json | undefined, at: SourcePath, scope?: TemplateScope): ParameterInput | undefined {
     return value === undefined ? undefined : this.value(value, at, scope);
   }
 
-  condition(text: string | boolean | undefined, at: Path, scope: TemplateScope = {}): Condition | undefined {
+  condition(text: string | boolean | undefined, at: SourcePath, scope: TemplateScope = {}): Condition | undefined {
     if (text === undefined) return undefined;
     const condition = this.#compile(
       () => new Condition(String(text), this.#language, this.#owner),
@@ -110,13 +110,13 @@ export class Reader {
   }
 
   /** Records the connections that a `notify` names. */
-  notify(names: readonly string[] | undefined, at: Path, step?: string): void {
+  notify(names: readonly string[] | undefined, at: SourcePath, step?: string): void {
     for (const [index, name] of names?.entries() ?? []) this.connections.push({ name, at: [...at, index], step });
   }
 
   #compile<T extends Template | Condition>(
     make: () => T,
-    at: Path,
+    at: SourcePath,
     isLenient: boolean,
     scope: TemplateScope,
     helpTopic: string,

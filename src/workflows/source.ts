@@ -22,7 +22,7 @@ import { hasTemplate } from '../parameters/given.ts';
 import { type ParsedYaml, parseAtOnce, parseYaml } from './yaml-document.ts';
 
 /** The keys and indexes that lead to a node of a source. */
-export type Path = readonly (string | number)[];
+export type SourcePath = readonly (string | number)[];
 export type TextRange = readonly [start: number, end: number];
 
 export type Diagnostic = {
@@ -109,12 +109,12 @@ export class Source {
       .map(({ diagnostic }) => diagnostic);
   }
 
-  report(path: Path, finding: Finding): void {
+  report(path: SourcePath, finding: Finding): void {
     this.#add(this.locate(path).range, finding);
   }
 
   /** The node at `path`, and its range with its key. If there is no such node, the range is its nearest ancestor's. */
-  locate(path: Path): { node?: Node; range: TextRange } {
+  locate(path: SourcePath): { node?: Node; range: TextRange } {
     let node: unknown = this.document.contents;
     let range: TextRange = [0, this.text.length];
     for (const part of path) {
@@ -134,7 +134,7 @@ export class Source {
   }
 
   /** The first number or boolean at `path`, or directly inside it, that reads differently from how it is written, as 1.10 does. */
-  respelled(path: Path): { written: string; read: string } | undefined {
+  respelled(path: SourcePath): { written: string; read: string } | undefined {
     const resolve = (node: unknown): unknown => (isAlias(node) ? node.resolve(this.document) : node);
     const node = resolve(this.locate(path).node);
     const members = isSeq(node) ? node.items : isMap(node) ? node.items.map(({ value }) => value) : [node];
@@ -149,17 +149,17 @@ export class Source {
   shape<Schema extends z.ZodType>(
     schema: Schema,
     value: unknown,
-    path: Path,
+    path: SourcePath,
     step?: string,
   ): z.output<Schema> | undefined {
     const result = schema.safeParse(value, { reportInput: true });
     if (result.success) return result.data;
     const rest = isObject(value) ? { ...value } : {};
     for (const issue of result.error.issues.slice(0, 50)) {
-      const at = [...path, ...(issue.path as Path)];
+      const at = [...path, ...(issue.path as SourcePath)];
       const unknownKeys = issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 20) : [];
       for (const key of unknownKeys) {
-        const hint = didYouMean(key, keysAt(schema, issue.path as Path)).trim();
+        const hint = didYouMean(key, keysAt(schema, issue.path as SourcePath)).trim();
         this.report([...at, key], {
           code: 'unknown_key',
           message: `"${key.slice(0, 80)}" is not a key here.`,
@@ -289,7 +289,7 @@ export function overlaps(one: TextRange, other: TextRange): boolean {
 }
 
 /** The keys that an object schema takes at `path`. */
-function keysAt(schema: z.ZodType, path: Path): string[] {
+function keysAt(schema: z.ZodType, path: SourcePath): string[] {
   type Inner = {
     shape?: Record<string, z.ZodType>;
     innerType?: z.ZodType;

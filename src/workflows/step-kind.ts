@@ -5,7 +5,7 @@ import type { CheckerParts } from './check.ts';
 import type { CheckedUse } from './check-params.ts';
 import type { Step, StepBinding } from './definition.ts';
 import { commonStepKeys, type FailureKey, failureKeys } from './schema.ts';
-import type { Finding, Path } from './source.ts';
+import type { Finding, SourcePath } from './source.ts';
 import type { StepReader } from './step-reader.ts';
 import type { Version } from './workflows.ts';
 
@@ -58,7 +58,7 @@ export interface CheckContext {
   /** The live version of the workflow that the step calls, where there is one. */
   readonly called?: Version;
   /** Reports a diagnostic at `path` within the step. */
-  report(path: Path, finding: Finding): void;
+  report(path: SourcePath, finding: Finding): void;
 }
 
 /**

@@ -11,7 +11,7 @@ import type { Condition } from './conditions/condition.ts';
 import type { AppAction, AskDefinition, CallTarget, Step, StepList } from './definition.ts';
 import type { Reader, TemplateScope } from './reader.ts';
 import type { commonStepKeys, failureKeys } from './schema.ts';
-import type { Finding, Path } from './source.ts';
+import type { Finding, SourcePath } from './source.ts';
 import type { StepKind, StepKinds } from './step-kind.ts';
 
 type SharedKeys = z.output<z.ZodObject<typeof commonStepKeys & typeof failureKeys>>;
@@ -38,10 +38,10 @@ export class StepReader {
   readonly #reader: Reader;
   readonly #kinds: StepKinds;
   readonly #id: string;
-  readonly #at: Path;
+  readonly #at: SourcePath;
   readonly #enclosing: readonly StepList[];
 
-  constructor(reader: Reader, kinds: StepKinds, id: string, at: Path, enclosing: readonly StepList[]) {
+  constructor(reader: Reader, kinds: StepKinds, id: string, at: SourcePath, enclosing: readonly StepList[]) {
     this.#reader = reader;
     this.#kinds = kinds;
     this.#id = id;
@@ -50,22 +50,26 @@ export class StepReader {
   }
 
   /** Any JSON value, with templates at any depth. */
-  value(value: Json, path: Path, visibility?: Visibility): ParameterInput {
+  value(value: Json, path: SourcePath, visibility?: Visibility): ParameterInput {
     return this.#reader.value(value, [...this.#at, ...path], this.#scope(visibility));
   }
 
   /** As `value`, for a key that may be absent. */
-  optional(value: Json | undefined, path: Path, visibility?: Visibility): ParameterInput | undefined {
+  optional(value: Json | undefined, path: SourcePath, visibility?: Visibility): ParameterInput | undefined {
     return value === undefined ? undefined : this.value(value, path, visibility);
   }
 
   /** Undefined where there is none, or where it has an error. */
-  condition(text: string | boolean | undefined, path: Path, visibility?: Visibility): Condition | undefined {
+  condition(text: string | boolean | undefined, path: SourcePath, visibility?: Visibility): Condition | undefined {
     return this.#reader.condition(text, [...this.#at, ...path], this.#scope(visibility));
   }
 
   /** A list of nested steps, which the schema describes with `stepList`. */
-  steps(values: readonly unknown[], path: Path, options?: Pick<StepList, 'label' | 'repeats' | 'locals'>): StepList {
+  steps(
+    values: readonly unknown[],
+    path: SourcePath,
+    options?: Pick<StepList, 'label' | 'repeats' | 'locals'>,
+  ): StepList {
     const list: StepList = { ...options, owner: this.#id, steps: [] };
     this.recorded.lists.push(list);
     list.steps = readSteps(this.#reader, this.#kinds, values, [...this.#at, ...path], [...this.#enclosing, list]);
@@ -73,7 +77,7 @@ export class StepReader {
   }
 
   /** What the step asks of a person, which the schema describes with `askKeys` or `approval`. */
-  ask(ask: AskSource, path: Path, visibility?: Visibility): AskDefinition {
+  ask(ask: AskSource, path: SourcePath, visibility?: Visibility): AskDefinition {
     return this.#recordOnce('ask', readAsk(this.#reader, ask, [...this.#at, ...path], this.#scope(visibility)));
   }
 
@@ -84,11 +88,11 @@ export class StepReader {
   }
 
   /** A workflow or agent that the step runs. The checker binds the name, and a run finds the key in `context.targetKey`. */
-  target(type: CallTarget['type'], name: string, path: Path): CallTarget {
+  target(type: CallTarget['type'], name: string, path: SourcePath): CallTarget {
     return this.#recordOnce('target', { type, name, at: [...this.#at, ...path] });
   }
 
-  report(path: Path, finding: Finding): void {
+  report(path: SourcePath, finding: Finding): void {
     this.#reader.source.report([...this.#at, ...path], { ...finding, step: this.#id });
   }
 
@@ -115,7 +119,7 @@ export function readSteps(
   reader: Reader,
   kinds: StepKinds,
   values: readonly unknown[],
-  at: Path,
+  at: SourcePath,
   enclosing: readonly StepList[] = [],
 ): Step[] {
   if (enclosing.length > LIMITS.stepDepth) {
@@ -135,7 +139,7 @@ function readStep(
   reader: Reader,
   kinds: StepKinds,
   written: JsonObject,
-  at: Path,
+  at: SourcePath,
   lists: readonly StepList[],
 ): Step | undefined {
   const { source, stepEnds } = reader;
@@ -173,7 +177,7 @@ function kindOf(
   { source }: Reader,
   kinds: StepKinds,
   written: JsonObject,
-  at: Path,
+  at: SourcePath,
   step: string | undefined,
 ): StepKind | undefined {
   const marked = kinds.markedIn(written);
@@ -189,7 +193,13 @@ function kindOf(
   return undefined;
 }
 
-function compileStep(reader: StepReader, kind: StepKind, parsed: SharedKeys, written: JsonObject, at: Path): Step {
+function compileStep(
+  reader: StepReader,
+  kind: StepKind,
+  parsed: SharedKeys,
+  written: JsonObject,
+  at: SourcePath,
+): Step {
   const { id, retry, timeout, on_error } = parsed;
   // The condition is read before the steps inside this one, and so cannot refer to them.
   const condition = reader.condition(parsed.if, ['if']);

@@ -4,14 +4,14 @@ import { type Json, type JsonObject, own } from '../core/json.ts';
 import { didYouMean } from '../core/suggest.ts';
 import { stepJsonSchema } from './json-schema.ts';
 import { STEP_REFERENCE } from './schema.ts';
-import type { Path, Source } from './source.ts';
+import type { Source, SourcePath } from './source.ts';
 import { endOf, indentOf } from './splices.ts';
 import type { StepKinds } from './step-kind.ts';
 
 export interface StepNode {
   list: YAMLSeq;
   node: YAMLMap;
-  path: Path;
+  path: SourcePath;
 }
 
 /**
@@ -21,7 +21,7 @@ export interface StepNode {
 export function stepsOf({ document }: Source, kinds: StepKinds): Map<string, StepNode> {
   const steps = new Map<string, StepNode>();
   const anyStep = stepJsonSchema(kinds) as Schema;
-  const search = (parent: unknown, schemas: Schema[], path: Path): void => {
+  const search = (parent: unknown, schemas: Schema[], path: SourcePath): void => {
     const forms = schemas.flatMap(formsOf);
     if (forms.length === 0) return;
     if (isSeq(parent)) {

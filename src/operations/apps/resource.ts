@@ -1,6 +1,6 @@
 import type { AppSummary } from '../../apps/added/adapter.ts';
 import { type Action, type App, type Capability, isGroup } from '../../apps/app.ts';
-import { actionOf } from '../../apps/apps.ts';
+import { requireAction } from '../../apps/apps.ts';
 import { KNOWN_PIECES } from '../../apps/pieces/known.ts';
 import type * as Result from '../../catalogue/results/index.ts';
 import { reshape, shortenable } from '../../core/cuts.ts';
@@ -57,7 +57,7 @@ function search(all: Listed[], words: string | undefined): Listed[] {
 }
 
 function capabilityView(app: App, key: string, cursor: string | undefined): Result.CapabilitySchema {
-  const capability = own(app.actions, key) ?? own(app.triggers ?? {}, key) ?? actionOf(app, key);
+  const capability = own(app.actions, key) ?? own(app.triggers ?? {}, key) ?? requireAction(app, key);
   const { fields, computed, output } = schemaOf(capability);
   const page = reshape(pageOf(fields, cursor, fields.length), ({ items, next_cursor }) => ({
     fields: items,

@@ -1,5 +1,5 @@
 import { realKeyOf, withRealKeys } from '../../apps/added/tools.ts';
-import { actionOf } from '../../apps/apps.ts';
+import { requireAction } from '../../apps/apps.ts';
 import type { gatewayOperations } from '../../catalogue/gateway.ts';
 import type * as Result from '../../catalogue/results/gateway.ts';
 import { Fault } from '../../core/fault.ts';
@@ -99,7 +99,7 @@ async function offerOf(named: Named, actions: string[] | undefined, call: Call):
   }
   const connection = findNamed(await usableConnections(call), reference, call.space, type);
   const app = await apps.find(call.space, connection.app);
-  for (const name of actions ?? []) actionOf(app, name);
+  for (const name of actions ?? []) requireAction(app, name);
   return { type, key: connection.key, actions: [...new Set(actions ?? Object.keys(app.actions))] };
 }
 
