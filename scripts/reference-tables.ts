@@ -49,7 +49,7 @@ Branch on an error's \`code\`, and show its \`message\`. This page is generated 
 {
   "error": {
     "code": "not_found",
-    "message": "There is no run \\"run_1\\". To see the runs, call list({type: \\"run\\"})."
+    "message": "There is no run \\"run_1\\". To see the runs, run \`countersign list --type run\`."
   }
 }
 \`\`\`

@@ -7,7 +7,7 @@
  * and draws links.
  */
 import type { FaultBody } from '../core/fault.ts';
-import { asText, isObject, type Json, type JsonObject, stringifyJson } from '../core/json.ts';
+import { asText, type JsonObject, stringifyJson } from '../core/json.ts';
 import type { NextStep } from '../core/next-step.ts';
 import type { CallInterface } from '../identity/caller.ts';
 import { findOperation } from './index.ts';
@@ -23,10 +23,10 @@ const MCP: Wording = {
   call(name, input) {
     const operation = findOperation(name);
     if (operation?.forPeople) return MCP.command(commandLine(name, input));
-    if (operation?.tool) return `call ${name}${input ? `(${objectLiteral(input)})` : ''}`;
+    if (operation?.tool) return `call ${name}${input ? `(${stringifyJson(input)})` : ''}`;
     // An operation that is not ours is a read of a Gumloop account.
     const tool = !operation || operation.class === 'read' ? 'read_operation' : 'write_operation';
-    return `call ${tool}(${objectLiteral({ name, arguments: input })})`;
+    return `call ${tool}(${stringifyJson({ name, arguments: input })})`;
   },
   schema: (topic) => MCP.call('get_help', { topic }),
   command: (words) => `have the user ${CLI.command(words)} in a terminal`,
@@ -45,14 +45,6 @@ const CLI: Wording = {
 };
 
 const WORDINGS: Partial<Record<CallInterface, Wording>> = { mcp: MCP, rest: REST, cli: CLI };
-
-function objectLiteral(object: JsonObject): string {
-  const literal = (value: Json): string => (isObject(value) ? objectLiteral(value) : stringifyJson(value));
-  const fields = Object.entries(object).flatMap(([key, value]) =>
-    value === undefined ? [] : `${key}: ${literal(value)}`,
-  );
-  return `{${fields.join(', ')}}`;
-}
 
 function commandLine(operation: string, input: JsonObject = {}): string {
   const kebab = (name: string): string => name.replaceAll('_', '-');

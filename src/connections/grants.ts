@@ -159,8 +159,8 @@ export class Grants {
 }
 
 export function reconnectNeeded({ app, name }: Connection, cause: string): Fault {
-  const call = `connect_app(${stringifyJson({ app, connection: name })})`;
-  return new Fault('reconnect_needed', `${cause} Its owner must connect it again: ${call} gives the link.`, {
+  return new Fault('reconnect_needed', `${cause} Its owner must connect it again.`, {
+    next: [{ to: 'do that', call: 'connect_app', input: { app, connection: name } }],
     details: { reason: cause },
   });
 }

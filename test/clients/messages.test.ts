@@ -7,7 +7,7 @@ import { findOperation, OPERATIONS } from '../../src/catalogue/index.ts';
 
 const names = OPERATIONS.map(({ name }) => name);
 const SYNTAX = {
-  'a tool call': new RegExp(`\\b(${names.join('|')})\\(\\{`),
+  'a tool call': new RegExp(`\\b(${names.join('|')})\\([{…]`),
   "an operation's name": new RegExp(`\\b(${names.filter((name) => name.includes('_')).join('|')})\\b`),
   'a command': /`countersign [a-z]/,
   'a route': /\/api\/v1\/operations/,
@@ -37,7 +37,7 @@ function textOf({ type, value, quasis }) {
 function syntaxIn(nodes) {
   return nodes
     .map(textOf)
-    .filter((text) => text.includes(' ') && !ALLOWED.some((pattern) => pattern.test(text)))
+    .filter((text) => /[ (]/.test(text) && !ALLOWED.some((pattern) => pattern.test(text)))
     .flatMap((text) =>
       Object.entries(SYNTAX).flatMap(([kind, pattern]) => (pattern.test(text) ? `${kind} in: ${text}` : [])),
     );

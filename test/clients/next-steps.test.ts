@@ -15,7 +15,7 @@ test("each interface words a next step for its reader, in an error, a stored err
     },
   });
   const { id } = await server.run((await server.publish(source([write('a', 1)]))).id);
-  const asTool = (type) => `call list({type: "${type}"}).`;
+  const asTool = (type) => `call list({"type":"${type}"}).`;
   for (const [call, wording] of [
     [server.call, (type) => `POST /api/v1/operations/list with {"type":"${type}"}.`],
     [cliClient(server.environment).call, (type) => `run \`countersign list --type ${type}\`.`],
@@ -54,11 +54,11 @@ test.each([
   [
     { call: 'cancel_run', input: { id: 'r' } },
     'mcp',
-    'call write_operation({name: "cancel_run", arguments: {id: "r"}})',
+    'call write_operation({"name":"cancel_run","arguments":{"id":"r"}})',
   ],
-  [{ call: 'list_models' }, 'mcp', 'call read_operation({name: "list_models"})'],
+  [{ call: 'list_models' }, 'mcp', 'call read_operation({"name":"list_models"})'],
   [{ call: 'list_keys' }, 'mcp', 'have the user run `countersign list-keys` in a terminal'],
-  [{ read: 'publish' }, 'mcp', 'call get_help({topic: "publish"})'],
+  [{ read: 'publish' }, 'mcp', 'call get_help({"topic":"publish"})'],
   [{ read: 'publish' }, 'cli', 'run `countersign schema publish`'],
   [{ read: 'publish' }, 'rest', 'look up publish in GET /api/v1/openapi.json'],
   [{ read: 'templates' }, 'cli', 'run `countersign get-help --topic templates`'],

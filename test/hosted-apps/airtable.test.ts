@@ -38,7 +38,7 @@ test('a connection is checked, and takes its address and token as people paste t
     server.call('create_connection', { app: 'airtable', name: 'crm', settings: { ...airtable.settings, ...settings } });
   const refused = await faultOf(connect({ token: 'patWrong' }));
   expect(refused.details.cause).toBe('reconnect_needed');
-  expect(refused.message).not.toContain('connect_app');
+  expect(refused.message).not.toMatch(/connect.app/);
   expect((await faultOf(connect({ baseUrl: 'api.airtable.com' }))).code).toBe('invalid_settings');
   expect(await connect({ token: ` ${TOKEN} `, baseUrl: `${airtable.service.url}/v0/` })).toMatchObject({
     destination: airtable.service.url,

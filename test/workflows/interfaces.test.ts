@@ -27,9 +27,13 @@ test('authoring/valid-but-fails: every interface gives the same five faults, and
   const check = async (client, steps) =>
     (await client.call('create', { type: 'workflow', source: source(steps), dry_run: true })).diagnostics;
 
-  const faults = await check(server, FAULTY);
+  // A fix ends with its next step, which each interface words for its own reader.
+  const faults = (await check(server, FAULTY)).map((each) => ({
+    ...each,
+    fix: expect.stringContaining(each.fix.split(' To ')[0]),
+  }));
   const located = { severity: 'error', line: expect.any(Number), fix: expect.any(String) };
-  expect(faults).toMatchObject(FAULTY.map(({ id }) => ({ step: id, ...located })));
+  expect(await check(server, FAULTY)).toMatchObject(FAULTY.map(({ id }) => ({ step: id, ...located })));
   for (const client of clients) {
     expect(await check(client, FAULTY)).toEqual(faults);
     await expect(client.call('create', { type: 'workflow', source: source(FAULTY) })).rejects.toMatchObject({

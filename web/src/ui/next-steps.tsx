@@ -32,7 +32,10 @@ function pageOf(label: string, id: unknown, button?: string): Destination | unde
 const DESTINATIONS: Record<string, (input: JsonObject) => Destination | undefined> = {
   list: ({ type }) => LISTS[String(type)],
   fetch: ({ id }) => pageOf('its page', id),
-  connect_app: ({ app }) => ({ label: 'its connect page', path: `/connect/${encodeURIComponent(String(app))}` }),
+  connect_app: ({ app, connection }) =>
+    connection
+      ? { label: 'Connections', path: '/connections' }
+      : { label: 'its connect page', path: `/connect/${encodeURIComponent(String(app))}` },
   review_app: ({ app }) => ({ label: "the app's page", path: `/apps/${encodeURIComponent(String(app))}` }),
   run_workflow: ({ id }) => pageOf('the workflow', id),
   cancel_run: ({ id }) => pageOf('the run', id, 'Cancel run'),
