@@ -99,6 +99,7 @@ export const ERROR_GROUPS = {
     withdrawn: kind(400, 'never', "The step's ask was withdrawn."),
     cancelled: kind(400, 'if_fixed', 'The run or the turn was cancelled.'),
     stopped: kind(400, 'never', 'A `stop` step ended the run with an error.'),
+    step_failed: kind(400, 'if_fixed', 'A step failed for a cause that has no code of its own. The message names it.'),
     missing_value: kind(400, 'never', 'A template names a value that does not exist.'),
     template_error: kind(400, 'never', 'A template failed, or gave a value that the step cannot use.'),
     code_error: kind(400, 'if_fixed', 'The code of a `code` step threw.'),

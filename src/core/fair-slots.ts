@@ -53,6 +53,10 @@ export class FairSlots {
     return this.#held.size === 0;
   }
 
+  get isFull(): boolean {
+    return this.#free <= 0;
+  }
+
   /** Waits for a slot. If `signal` aborts first, the request leaves the queue and rejects with the signal's reason. */
   async take(key: string, signal?: AbortSignal, slots = 1): Promise<Release> {
     signal?.throwIfAborted();

@@ -61,9 +61,9 @@ export class Engine {
     const duplicate = newRun.idempotency_key === undefined ? undefined : await this.#findDuplicate(newRun, waitMs);
     if (duplicate) return duplicate;
     try {
-      const lane = laneOf(newRun);
-      const stored = await (MEMORY.journals.hasRoom(lane) && admission.enter(lane)
-        ? this.#runner.begin(this.#rowOf(newRun), newRun.input, newRun.changes)
+      const slot = MEMORY.journals.hasRoom(laneOf(newRun)) ? admission.enter(newRun) : undefined;
+      const stored = await (slot
+        ? this.#runner.begin(this.#rowOf(newRun), slot, newRun.input, newRun.changes)
         : this.#defer(newRun));
       const { run, records, pending } =
         waitMs > 0 && isRunnable(stored.run.state) ? await this.wait(stored.run.id, waitMs) : stored;

@@ -49,7 +49,7 @@ export class Runner {
       data: runs.data,
       maxRunMegabytes: infra.settings.get('max_run_megabytes'),
     };
-    this.admission = new Admission(infra, runs, (id, lane) => this.#wakeOrRetry(id, lane));
+    this.admission = new Admission(infra, runs);
     this.waiters = new Waiters(runs, (id) => this.#taken.has(id));
     dispatch.handle('run', (id) => this.#wake(id));
     dispatch.handle(RUN_DUE_TIMER, (id) => store.commit(runs.signal(id)), 'fire');
@@ -63,7 +63,7 @@ export class Runner {
   }
 
   /** Executes a run that is not stored yet and has its slot. Resolves once its first commit is on disk. */
-  begin(newRun: RunRow, input: Json, changes?: readonly Change[]): Promise<LoadedRun> {
+  begin(newRun: RunRow, slot: Release, input: Json, changes?: readonly Change[]): Promise<LoadedRun> {
     const records = new Records();
     let taken!: [LiveRun, JournalWriter];
     const stored = new Promise<LoadedRun>((resolve, reject) => {
@@ -72,14 +72,14 @@ export class Runner {
         // An ask that was stored in the run's first commit cannot have been answered yet, so we need not read it back.
         if (run.commits === 1) resolve(isRunnable(run.state) ? { run } : { run, records, pending: raised.splice(0) });
       };
-      taken = this.#take(newRun, records, { committed, closed: reject });
+      taken = this.#take(newRun, slot, records, { committed, closed: reject });
     });
     const [live, writer] = taken;
     // No closure here may name `input`, or it would stay in memory for as long as the run does.
     try {
       live.append({ kind: 'input', value: input }, changes);
     } catch (error) {
-      this.#release(newRun.id, laneOf(newRun));
+      this.#release(newRun.id, slot);
       throw error;
     }
     void this.#execute(live, writer);
@@ -98,7 +98,7 @@ export class Runner {
   }
 
   /** The run's journal counts against the process's memory for as long as the run is here. */
-  #take(run: RunRow, records: Records, hooks?: Required<WriterHooks>): [LiveRun, JournalWriter] {
+  #take(run: RunRow, slot: Release, records: Records, hooks?: Required<WriterHooks>): [LiveRun, JournalWriter] {
     let releaseJournal: Release | undefined;
     const chargeJournal = (): void => {
       const bytes = writer.run.replay_bytes ?? 0;
@@ -114,7 +114,7 @@ export class Runner {
       closed: (error) => {
         releaseJournal?.();
         hooks?.closed(error);
-        this.#unload(live, error);
+        this.#unload(live, slot, error);
       },
     });
     const live = new LiveRun(writer, this.#liveRunDeps);
@@ -124,7 +124,7 @@ export class Runner {
   }
 
   /** Brings a stored run that has its slot into memory, once there is room for its journal, and executes it. */
-  async #resume(found: RunRow, loading: { isSignalled: boolean }): Promise<void> {
+  async #resume(found: RunRow, slot: Release, loading: { isSignalled: boolean }): Promise<void> {
     const { infra, runs, lifecycle } = this.#deps;
     const wasInDeadProcess = found.owner !== null && found.owner !== infra.dispatch.worker;
     let run = wasInDeadProcess ? { ...found, crashes: (found.crashes ?? 0) + 1 } : found;
@@ -150,7 +150,7 @@ export class Runner {
         committed: () => void (live.run.crashes === 0 && endIsolation()),
         closed: endIsolation,
       };
-      const [live, writer]: [LiveRun, JournalWriter] = this.#take(run, await runs.journals.read(run), hooks);
+      const [live, writer]: [LiveRun, JournalWriter] = this.#take(run, slot, await runs.journals.read(run), hooks);
       live.isSignalled = loading.isSignalled;
       if (this.isStopping) live.drain();
       void this.#execute(live, writer);
@@ -184,11 +184,11 @@ export class Runner {
     }
   }
 
-  #unload(live: LiveRun, error: unknown): void {
+  #unload(live: LiveRun, slot: Release, error: unknown): void {
     const { run, records } = live;
     live.drop();
     if (isFinished(run.state)) this.#deps.runs.values.evict(run.id);
-    this.#release(run.id, laneOf(run));
+    this.#release(run.id, slot);
     // Wake the run again if it was signalled while pausing, or if a commit failed. The stored state then says what is
     // left to do.
     if (error) this.#wakeLater(run.id, error);
@@ -198,9 +198,9 @@ export class Runner {
     this.waiters.notify(run.id, !error && isFinished(run.state) ? { run, records } : undefined);
   }
 
-  #release(id: string, lane: string | undefined): void {
+  #release(id: string, slot: Release | undefined): void {
     this.#taken.delete(id);
-    if (lane !== undefined && !this.isStopping) this.admission.leave(lane);
+    if (!this.isStopping) slot?.();
     if (this.#taken.size === 0) this.#onDrained?.();
   }
 
@@ -209,8 +209,8 @@ export class Runner {
     setTimeout(() => this.#wakeOrRetry(id), delayMs).unref();
   }
 
-  #wakeOrRetry(id: string, lane?: string): void {
-    this.#wake(id, lane).catch((error) => {
+  #wakeOrRetry(id: string, slot?: Release): void {
+    this.#wake(id, slot).catch((error) => {
       if (!(error instanceof Outage))
         this.#deps.infra.log.error({ err: error, run: id }, 'A run could not be woken, and will be tried again');
       this.#wakeLater(id, error);
@@ -218,32 +218,30 @@ export class Runner {
   }
 
   /**
-   * Safe to call for any run at any time, since the stored state says whether there is anything to do. `slotIn` is the
-   * lane in which the run already has a slot, if it has one.
+   * Safe to call for any run at any time, since the stored state says whether there is anything to do. `granted` is the
+   * slot that the run has waited for, if any.
    */
-  async #wake(id: string, slotIn?: string): Promise<void> {
+  async #wake(id: string, granted?: Release): Promise<void> {
     if (this.isStopping) return;
     const known = this.#taken.get(id);
     if (known) {
-      if (slotIn !== undefined) queueMicrotask(() => this.admission.leave(slotIn));
+      granted?.();
       if (known.phase === 'live') return known.live.nudge();
       known.isSignalled = true;
       return;
     }
     const loading: Taken = { phase: 'loading', isSignalled: false };
     this.#taken.set(id, loading);
-    let lane = slotIn;
+    let slot = granted;
     let deferral: Promise<void> | undefined;
     try {
       const run = await this.#readIfTakeable(id);
-      if (run && lane === undefined) {
-        if (this.admission.enter(laneOf(run))) lane = laneOf(run);
-        else deferral = this.admission.defer(laneOf(run), id);
-      }
-      if (run && !deferral) await this.#resume(run, loading);
+      slot ??= run && this.admission.enter(run);
+      if (run && slot) await this.#resume(run, slot, loading);
+      else if (run) deferral = this.admission.defer(run, (freed) => this.#wakeOrRetry(id, freed));
     } finally {
       if (this.#taken.get(id) === loading) {
-        this.#release(id, lane);
+        this.#release(id, slot);
         this.waiters.notify(id);
         if (loading.isSignalled && !deferral) this.#wakeOrRetry(id);
       }

@@ -134,3 +134,11 @@ test("a run's limit counts across wakes, is met between steps, and can be raised
   if (run.state === 'approval_required') run = await raised.decide(run);
   expect([run.state, raised.writes]).toEqual(['completed', ['c']]);
 });
+
+test('an object is not mistaken for the list of its members', async () => {
+  const server = await probeServer();
+  const object = Object.fromEntries(rowsOfCount(500).map((row) => [`k${row.id}`, row]));
+  const input = { object, list: Object.entries(object) };
+  await server.decide(await server.start([ASK, write('both', '{{ trigger.input }}')], input));
+  expect(server.writes).toEqual([input]);
+});

@@ -8,7 +8,7 @@
  * A part belongs to one run and is deleted with it. That needs no count of references, so none can be leaked or lost,
  * and the price is that two runs with the same data each store it.
  */
-import { createHash } from 'node:crypto';
+import { createHash, type Hash } from 'node:crypto';
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { FairSlots } from '../../core/fair-slots.ts';
@@ -72,7 +72,7 @@ export class LargeValues {
   /** The changes that store an unsaved part within the caller's commit, and the bytes that this adds. */
   insert(large: LargeValue): { changes: Change[]; bytes: number } {
     const chunks = [...chunksOf(large.unsaved as Chunkable, large)];
-    large.id = idOf(chunks.reduce((hash, chunk) => hash.update(chunk), createHash('sha256')));
+    large.id = idOf(chunks.reduce((hash, chunk) => hash.update(chunk), newHash(large)));
     const rows = this.#cache.has(keyOf(large)) ? [] : chunks.map((data, chunk) => this.#row(large, chunk, data));
     return { changes: [...rows, () => this.#markSaved(large)], bytes: rows.length > 0 ? large.bytes : 0 };
   }
@@ -81,7 +81,7 @@ export class LargeValues {
   async save(large: LargeValue, key: string): Promise<number> {
     const release = await this.#writers.take(key);
     try {
-      const hash = createHash('sha256');
+      const hash = newHash(large);
       const chunks: Buffer[] = [];
       for (const chunk of chunksOf(large.unsaved as Chunkable, large)) {
         hash.update(chunk);
@@ -183,6 +183,11 @@ function keyOf({ run, id }: LargeValue): string {
   return `${run}/${id}`;
 }
 
-function idOf(hash: ReturnType<typeof createHash>): string {
+/** An object is stored as the list of its members, so the chunks alone do not tell it from that list. */
+function newHash({ type, chunkLength }: LargeValue): Hash {
+  return createHash('sha256').update(`${type} ${chunkLength}`);
+}
+
+function idOf(hash: Hash): string {
   return hash.digest().toString('base64url', 0, 18);
 }
