@@ -9,7 +9,7 @@ import { Source } from '../workflows/source.ts';
 import { faultOfStored } from '../workflows/unreadable.ts';
 import { type StoredVersion, VersionStore } from '../workflows/version-store.ts';
 import type { CheckedAgent } from './check.ts';
-import { Conversation, type ConversationParts, type Opening } from './conversation.ts';
+import { Conversation, type ConversationOptions, type ConversationParts } from './conversation.ts';
 import { type AgentBindings, type AgentVersion, readAgent } from './definition.ts';
 import { SessionFiles } from './files.ts';
 import { MessageQueue } from './queue.ts';
@@ -42,8 +42,8 @@ export class Agents extends VersionStore<'agent', AgentVersion> {
   }
 
   /** Runs one turn of an agent outside any session, as an `agent` step does. */
-  converse(task: AgentContext, opening: Opening): ReturnType<Conversation['run']> {
-    return new Conversation(this.#conversationDeps, task, opening).run();
+  converse(context: AgentContext, options: ConversationOptions): ReturnType<Conversation['run']> {
+    return new Conversation(this.#conversationDeps, context, options).run();
   }
 
   all(space: string): Promise<AgentRow[]> {

@@ -15,7 +15,7 @@ export type ToolCall = { type: 'tool-call'; id: string; name: string; input: str
 
 export type UserMessage = { kind: 'user'; id: string; text: string; by: string; files?: string[] };
 
-export type Reply = {
+export type ModelReply = {
   kind: 'reply';
   id: string;
   /** The app and name of the model that wrote it. */
@@ -34,15 +34,15 @@ export type CallState =
 export type ToolResult = { kind: 'result'; call: string; state: CallState; output: Json; date?: string };
 
 /** One entry of a transcript. The results of a reply's calls follow that reply, in the order in which they arrived. */
-export type TranscriptEntry = UserMessage | Reply | ToolResult;
+export type TranscriptEntry = UserMessage | ModelReply | ToolResult;
 
 export type Attachment = { name: string; media_type: string; content: string };
 
-export function callsOf({ parts }: Reply): ToolCall[] {
+export function callsOf({ parts }: ModelReply): ToolCall[] {
   return parts.filter((part) => part.type === 'tool-call');
 }
 
-export function textOf({ parts }: Reply): string {
+export function textOf({ parts }: ModelReply): string {
   return parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
 }
 
@@ -74,10 +74,10 @@ export function replyOf(
   { content, usage, isCutOff }: ModelAnswer,
   { id, model, path }: { id: string; model: string; path: Path },
   history: readonly TranscriptEntry[],
-): Reply {
+): ModelReply {
   const taken = new Set(history.flatMap((entry) => (entry.kind === 'result' ? entry.call : [])));
   let count = 0;
-  const parts = content.map((part): Reply['parts'][number] => {
+  const parts = content.map((part): ModelReply['parts'][number] => {
     const { providerMetadata: providerOptions } = part;
     if (part.type !== 'tool-call') return { type: part.type, text: part.text, providerOptions };
     const isUsable = /^[\w-]{1,40}$/.test(part.toolCallId) && !taken.has(part.toolCallId);
@@ -125,7 +125,7 @@ function userPrompt(message: UserMessage, files: ReadonlyMap<string, Attachment>
   return { role: 'user', content: [...attached, { type: 'text', text: message.text }] };
 }
 
-function replyPrompt(reply: Reply, isOwn: boolean, results: Map<ToolCall, ToolResult>): LanguageModelV3Message[] {
+function replyPrompt(reply: ModelReply, isOwn: boolean, results: Map<ToolCall, ToolResult>): LanguageModelV3Message[] {
   // Reasoning and its signatures mean something only to the model that wrote them.
   const parts = reply.parts.filter((part) =>
     part.type === 'text' ? part.text.trim() !== '' : isOwn || part.type === 'tool-call',

@@ -179,7 +179,7 @@ export class Sessions {
     const length = await agents.transcripts.length(id);
     const cause = open ? 'superseded' : session.state === 'cancelled' ? 'cancelled' : 'failed';
     const entries = [
-      ...(last === null ? [] : await agents.transcripts.owed(id, length, last, cause)),
+      ...(last === null ? [] : await agents.transcripts.missingResults(id, length, last, cause)),
       ...[...earlier, message].map((each) => ({ kind: 'user', id: newId('msg'), ...each }) as const),
     ];
     const input: TurnInput = { position: length + entries.length, messages: earlier.length + 1 };

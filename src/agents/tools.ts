@@ -57,19 +57,19 @@ export function timeLeftMs({ deadline }: AgentContext, clock: Clock, longestMs: 
 /**
  * An agent's tools by name. A tool whose connection or workflow was deleted stays listed, and fails when it is called.
  */
-export async function createTools(deps: ToolParts, task: AgentContext): Promise<Map<string, Tool>> {
-  if (task.agent.fault) throw task.agent.fault;
+export async function createTools(deps: ToolParts, context: AgentContext): Promise<Map<string, Tool>> {
+  if (context.agent.fault) throw context.agent.fault;
   const tools = new Map<string, Tool>();
-  const { tools: bindings } = task.agent.bindings;
+  const { tools: bindings } = context.agent.bindings;
   for (const binding of bindings) {
-    const tool = 'action' in binding ? actionTool(deps, task, binding) : workflowTool(deps, task, binding);
+    const tool = 'action' in binding ? actionTool(deps, context, binding) : workflowTool(deps, context, binding);
     tools.set(binding.name, await tool);
   }
-  tools.set('ask_human', askTool(task, 'human_input'));
-  tools.set('checkpoint', askTool(task, 'checkpoint'));
+  tools.set('ask_human', askTool(context, 'human_input'));
+  tools.set('checkpoint', askTool(context, 'checkpoint'));
   for (const name of ['resolve_parameters', 'list_parameter_options'] as const)
-    if (bindings.some((binding) => 'action' in binding)) tools.set(name, lookupTool(deps, task, name));
-  const { result } = task;
+    if (bindings.some((binding) => 'action' in binding)) tools.set(name, lookupTool(deps, context, name));
+  const { result } = context;
   if (result) {
     const run = async (input: JsonObject): Promise<Json> => checkAnswers(result, input, 'The result');
     tools.set('give_result', { ...OWN_TOOLS.give_result, inputSchema: questionsSchema(result), run });
@@ -96,9 +96,9 @@ function approvalFor(
   return firstApproval(asks, variables, agent.bindings.connections);
 }
 
-async function actionTool({ apps, effects }: ToolParts, task: AgentContext, binding: ActionBinding): Promise<Tool> {
+async function actionTool({ apps, effects }: ToolParts, context: AgentContext, binding: ActionBinding): Promise<Tool> {
   const bind = async () => {
-    const connected = await apps.bound(task.agent.space, binding.connection);
+    const connected = await apps.bound(context.agent.space, binding.connection);
     return { connected, action: requireAction(connected.app, binding.action) };
   };
   const schema = await bind().then(
@@ -111,9 +111,9 @@ async function actionTool({ apps, effects }: ToolParts, task: AgentContext, bind
   return {
     ...schema,
     async run(input, path) {
-      const { execution } = task;
+      const { execution } = context;
       const { connected, action } = await bind();
-      const general = task.agent.definition.approval;
+      const general = context.agent.definition.approval;
       return effects.perform(execution, {
         path,
         connected,
@@ -121,11 +121,11 @@ async function actionTool({ apps, effects }: ToolParts, task: AgentContext, bind
         action,
         input: withRealKeys(action.parameters, input),
         origin: 'agent',
-        notify: general && notifyOf(general, task.agent.bindings.connections),
-        deadline: task.deadline?.time,
+        notify: general && notifyOf(general, context.agent.bindings.connections),
+        deadline: context.deadline?.time,
         async approval(values) {
           const isWrite = effectClassOf(action, values, connected.connection) === 'write';
-          const approval = await approvalFor(task, binding, values, isWrite);
+          const approval = await approvalFor(context, binding, values, isWrite);
           if (approval?.rules?.editable && !execution.records.note(path, REQUESTED))
             execution.append(noteEntry(path, REQUESTED, values));
           return approval;
@@ -137,10 +137,10 @@ async function actionTool({ apps, effects }: ToolParts, task: AgentContext, bind
 
 async function workflowTool(
   { workflows, interpreter, clock }: ToolParts,
-  task: AgentContext,
+  context: AgentContext,
   binding: Extract<ToolBinding, { workflow: string }>,
 ): Promise<Tool> {
-  const { execution, agent, depth, deadline } = task;
+  const { execution, agent, depth, deadline } = context;
   const schema = await workflows.bound(agent.space, binding.workflow).then(({ definition }): ToolSchema => {
     const inputs = inputsOf(definition.trigger);
     return {
@@ -157,7 +157,7 @@ async function workflowTool(
     const values = inputs
       ? checkAnswers(inputs, given, 'The input')
       : ((isWrapped ? given.input : given) as JsonObject);
-    const approval = await approvalFor(task, binding, values, true);
+    const approval = await approvalFor(context, binding, values, true);
     const trigger = triggerData(definition.trigger, values, clock.now());
     execution.record({ path, status: approval ? 'waiting' : 'begun', input: { version: number, trigger } });
     return (
@@ -215,13 +215,13 @@ export async function askPerson(
 const checkpointInput = z.object({ title: z.string().trim().min(1), description: z.string().optional() });
 const questionsInput = checkpointInput.extend({ questions: questionListSchema });
 
-function askTool(task: AgentContext, type: 'human_input' | 'checkpoint'): Tool {
+function askTool(context: AgentContext, type: 'human_input' | 'checkpoint'): Tool {
   return {
     ...(type === 'checkpoint' ? OWN_TOOLS.checkpoint : OWN_TOOLS.ask_human),
     async run(input, path) {
       const { data, error } = (type === 'checkpoint' ? checkpointInput : questionsInput).safeParse(input);
       if (error) throw new Fault('invalid_request', `Nobody was asked. ${z.prettifyError(error)}`);
-      const answer = await askPerson(task, path, { ...data, type });
+      const answer = await askPerson(context, path, { ...data, type });
       if (answer.decision !== 'accepted') throw notAcceptedFault('It', answer);
       return answer;
     },

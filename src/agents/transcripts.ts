@@ -12,7 +12,7 @@ export const SESSION_CHANGED = 'session';
 export type StoredEntry = { position: number; created_at: number; size: number; entry: TranscriptEntry };
 
 const ROWS_AT_ONCE = 50;
-const RELAY_MS = 100;
+const FLUSH_MS = 100;
 
 /**
  * The transcript of each session: its messages, replies and tool results, in order. It duplicates part of the turns'
@@ -79,7 +79,7 @@ export class Transcripts {
    * Results for the tool calls that the last reply left unanswered when its turn, the run `runId`, ended. Providers
    * refuse a history in which a call has no result.
    */
-  async owed(session: string, length: number, runId: string, cause: Interruption): Promise<ToolResult[]> {
+  async missingResults(session: string, length: number, runId: string, cause: Interruption): Promise<ToolResult[]> {
     const answered = new Set<string>();
     for await (const { entry } of this.walk(session, 'before', length + 1)) {
       if (entry.kind === 'result') {
@@ -96,7 +96,7 @@ export class Transcripts {
   }
 
   /** Stores a reply's text as it is written, a few times a second, so that any process can stream it. */
-  relay(session: string, runId: string, replyId: string): { write(delta: string): void; end(): Promise<void> } {
+  textStream(session: string, runId: string, replyId: string): { write(delta: string): void; end(): Promise<void> } {
     const { store, dispatch, log } = this.#infra;
     let unsent = '';
     let start = 0;
@@ -119,7 +119,7 @@ export class Transcripts {
     return {
       write(delta) {
         unsent += delta;
-        if (unsent) timer ??= setTimeout(flush, RELAY_MS);
+        if (unsent) timer ??= setTimeout(flush, FLUSH_MS);
       },
       // Text that has not been stored yet reaches readers as part of the finished reply.
       end() {

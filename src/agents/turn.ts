@@ -49,8 +49,8 @@ export function turnProgram(deps: ConversationParts & { agents: Agents }): Progr
           ...earlier,
           parent: Path.ROOT,
           files: await files.read(id, filesOf(earlier.history)),
-          relay: (replyId) => transcripts.relay(id, execution.run.id, replyId),
-          keep(entry) {
+          textStream: (replyId) => transcripts.textStream(id, execution.run.id, replyId),
+          storeEntry(entry) {
             const kept = transcripts.append(id, ++position, entry);
             if (entry.kind !== 'reply') return kept;
             usage = sum(usage, entry.usage);

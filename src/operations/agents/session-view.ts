@@ -1,6 +1,6 @@
 import type { AgentVersion } from '../../agents/definition.ts';
 import { streamCursor } from '../../agents/events.ts';
-import { type Reply, shownArguments, type ToolResult, textOf, type UserMessage } from '../../agents/messages.ts';
+import { type ModelReply, shownArguments, type ToolResult, textOf, type UserMessage } from '../../agents/messages.ts';
 import { hasOpenTurn, isBusy, type Session } from '../../agents/sessions.ts';
 import type { Usage } from '../../apps/builtin/models/request.ts';
 import type * as Result from '../../catalogue/results/index.ts';
@@ -93,7 +93,7 @@ export async function sessionHead(
 interface StoredMessage {
   position: number;
   created_at: number;
-  entry: UserMessage | Reply;
+  entry: UserMessage | ModelReply;
   results: ToolResult[];
 }
 
@@ -108,14 +108,14 @@ export async function* messagesBefore(
   const { id, run_id, state } = session;
   // The results of interrupted calls are stored only with the next message. Until then they are computed from the
   // journal, because a write that was in flight can still report how it went.
-  const isOwing = position > length && run_id !== null && (state === 'cancelled' || state === 'failed');
-  let results = isOwing ? await transcripts.owed(id, length, run_id, state) : [];
-  for await (const { entry, ...place } of transcripts.walk(id, 'before', Math.min(position, length + 1))) {
+  const lacksResults = position > length && run_id !== null && (state === 'cancelled' || state === 'failed');
+  let results = lacksResults ? await transcripts.missingResults(id, length, run_id, state) : [];
+  for await (const { entry, ...stored } of transcripts.walk(id, 'before', Math.min(position, length + 1))) {
     if (entry.kind === 'result') {
       results.push(entry);
       continue;
     }
-    yield { ...place, entry, results };
+    yield { ...stored, entry, results };
     results = [];
   }
 }
