@@ -11,24 +11,17 @@ import {
   type RangeExpression,
   type ValuePath,
 } from './expression.ts';
-import { COMPARATORS, type ComparisonResult, Unanswerable } from './operators.ts';
-import { isSliced, type Sliced, TimeLimitExceeded } from './slices.ts';
+import { COMPARATORS, type Comparator, type ComparisonResult, Unanswerable } from './operators.ts';
+import { finish, isSliced, type Sliced, TimeLimitExceeded } from './slices.ts';
 
 export function* evaluate(expression: Expression, evaluation: Evaluation): Sliced<unknown> {
   switch (expression.kind) {
     case 'comparison': {
-      // This is the inside of most heavy loops, and most sides are operands, which need no generator of their own.
       const { left, right, comparator } = expression;
       const one = isOperand(left) ? readOperand(left, evaluation) : yield* evaluate(left, evaluation);
       const other = isOperand(right) ? readOperand(right, evaluation) : yield* evaluate(right, evaluation);
-      refuseUnanswerable(one);
-      refuseUnanswerable(other);
-      if (isLongToCompare(one, other)) {
-        evaluation.pacer.expect(one);
-        if (evaluation.pacer.shouldPause()) yield;
-      }
-      const verdict = COMPARATORS[comparator](one, other, evaluation);
-      return isSliced(verdict) ? yield* verdict : verdict;
+      const result = compare(comparator, one, other, evaluation);
+      return isSliced(result) ? yield* result : result;
     }
     case 'filtered':
       return yield* applyFilters(yield* evaluate(expression.input, evaluation), expression.filters, evaluation);
@@ -46,13 +39,49 @@ export function* evaluate(expression: Expression, evaluation: Evaluation): Slice
   }
 }
 
-function refuseUnanswerable(value: unknown): void {
-  if (value instanceof Unanswerable) throw new Error(value.reason);
+/**
+ * Gives the value of an operand or of a comparison of two, and otherwise the `Sliced` work for it. This is the inside of
+ * most heavy loops, where making a generator would take longer than the comparison.
+ */
+export function valueOrWork(expression: Expression, evaluation: Evaluation): unknown {
+  if (expression.kind !== 'comparison')
+    return isOperand(expression) ? readOperand(expression, evaluation) : evaluate(expression, evaluation);
+  const { left, right, comparator } = expression;
+  if (!isOperand(left) || !isOperand(right)) return evaluate(expression, evaluation);
+  return compare(comparator, readOperand(left, evaluation), readOperand(right, evaluation), evaluation);
 }
 
-function isLongToCompare(one: unknown, other: unknown): boolean {
-  if (typeof one === 'string') return one.length > 100;
-  return typeof one === 'object' && typeof other === 'object' && one !== null && other !== null;
+function compare(
+  comparator: Comparator,
+  one: unknown,
+  other: unknown,
+  evaluation: Evaluation,
+): ComparisonResult | Sliced<unknown> {
+  refuseUnanswerable(one);
+  refuseUnanswerable(other);
+  const mayTakeLong = typeof one === 'string' ? one.length > 100 : isContainer(one) && isContainer(other);
+  return mayTakeLong
+    ? compareAfterPause(comparator, one, other, evaluation)
+    : COMPARATORS[comparator](one, other, evaluation);
+}
+
+function* compareAfterPause(
+  comparator: Comparator,
+  one: unknown,
+  other: unknown,
+  evaluation: Evaluation,
+): Sliced<unknown> {
+  evaluation.pacer.expect(one);
+  if (evaluation.pacer.shouldPause()) yield;
+  return yield* finish(COMPARATORS[comparator](one, other, evaluation));
+}
+
+function isContainer(value: unknown): boolean {
+  return typeof value === 'object' && value !== null;
+}
+
+function refuseUnanswerable(value: unknown): void {
+  if (value instanceof Unanswerable) throw new Error(value.reason);
 }
 
 /** A value that is read is the very object that the variables hold, and never a copy. */
@@ -120,18 +149,18 @@ function* evaluateJunction(
   evaluation: Evaluation,
 ): Sliced<ComparisonResult> {
   const settling = kind === 'or';
-  let verdict: ComparisonResult = !settling;
+  let result: ComparisonResult = !settling;
   for (let index = 0; index < operands.length; index++) {
     if (index % 16 === 15 && evaluation.pacer.shouldPause()) yield;
     const value = yield* evaluate(operands[index] as Expression, evaluation);
     if (value instanceof Unanswerable) {
-      if (verdict === !settling) verdict = value;
+      if (result === !settling) result = value;
     } else if (isTruthy(value) === settling) {
-      verdict = settling;
+      result = settling;
       if (shortCircuits) break;
     }
   }
-  return verdict;
+  return result;
 }
 
 function* evaluateClause({ body, text, position }: Clause, evaluation: Evaluation): Sliced<unknown> {

@@ -121,6 +121,6 @@ export function countCharacters(text: string): number {
 
 /** As in Liquid, only false, null and a missing value do not hold. */
 export function isTruthy(given: unknown): boolean {
-  const value = toValue(given);
+  const value = typeof given === 'object' ? toValue(given) : given;
   return value !== false && value !== null && value !== undefined;
 }

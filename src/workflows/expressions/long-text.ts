@@ -10,6 +10,9 @@ import { type Evaluation, ResultTooLarge } from './evaluation.ts';
 import type { TextJob, TextOutcome } from './long-text.worker.ts';
 import { type Sliced, TimeLimitExceeded } from './slices.ts';
 
+/** Copying to the thread counts as work too, or a loop of quick filters on a long text could go on for hours. */
+const COPIED_CHARACTERS_PER_MS = 1_000_000;
+
 const pool = new WorkerPool<TextJob, TextOutcome>({
   subject: 'The template',
   slots: CPU_SLOTS,
@@ -30,7 +33,7 @@ export function* runInWorker(job: TextJob, evaluation: Evaluation): Sliced<unkno
     },
   );
   if (!outcome) throw errorOf(failure);
-  pacer.usedMs += outcome.usedMs;
+  pacer.usedMs += outcome.usedMs + job.text.length / COPIED_CHARACTERS_PER_MS;
   if (typeof outcome.result === 'string') evaluation.allocate(outcome.result.length);
   return outcome.result;
 }

@@ -4,12 +4,25 @@ import type { ReferenceCollector } from '../expressions/reads.ts';
 /** A parsed template is a list of these. `unless` is an `if` whose first condition is negated. */
 export type TemplateNode =
   | { kind: 'text'; text: string }
-  | { kind: 'output'; value: Expression; lastFilter: string | undefined }
+  | OutputNode
   | { kind: 'assign'; name: string; value: Expression }
-  | { kind: 'if'; branches: { condition: Expression; body: TemplateNode[] }[]; otherwise: TemplateNode[] }
+  | IfNode
   | CaseNode
   | ForNode
   | { kind: 'break' | 'continue' };
+
+export interface OutputNode {
+  kind: 'output';
+  value: Expression;
+  /** It decides whether the value is escaped. */
+  lastFilter: string | undefined;
+}
+
+export interface IfNode {
+  kind: 'if';
+  branches: { condition: Expression; body: TemplateNode[] }[];
+  otherwise: TemplateNode[];
+}
 
 export interface CaseNode {
   kind: 'case';

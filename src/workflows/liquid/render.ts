@@ -1,13 +1,13 @@
 import { toValue } from 'liquidjs';
-import { evaluate, readOperand, readRange } from '../expressions/evaluate.ts';
+import { evaluate, readOperand, readRange, valueOrWork } from '../expressions/evaluate.ts';
 import { type Evaluation, isTruthy } from '../expressions/evaluation.ts';
-import { isOperand, type Operand } from '../expressions/expression.ts';
+import type { Expression, Operand } from '../expressions/expression.ts';
 import { enumerate } from '../expressions/filters/lists.ts';
 import { equal, equalInLiquid } from '../expressions/operators.ts';
-import type { Sliced } from '../expressions/slices.ts';
+import { isSliced, type Sliced } from '../expressions/slices.ts';
 import { textInLiquid } from '../expressions/text.ts';
 import { type Escaper, insertInPieces } from './escaping.ts';
-import type { CaseNode, ForNode, TemplateNode } from './nodes.ts';
+import type { CaseNode, ForNode, IfNode, OutputNode, TemplateNode } from './nodes.ts';
 
 /** What a template reads as `forloop`. */
 interface ForLoop {
@@ -53,46 +53,73 @@ export class Renderer {
   }
 
   *#renderNodes(nodes: readonly TemplateNode[]): Sliced<void> {
-    const evaluation = this.#evaluation;
     for (let index = 0; index < nodes.length && !this.#jump; index++) {
-      if (index % STRIDE === STRIDE - 1 && evaluation.pacer.shouldPause()) yield;
-      const node = nodes[index] as TemplateNode;
-      switch (node.kind) {
-        case 'text':
-          this.#write(node.text);
-          break;
-        case 'output': {
-          const value = isOperand(node.value)
-            ? readOperand(node.value, evaluation)
-            : yield* evaluate(node.value, evaluation);
-          evaluation.pacer.expect(value);
-          if (evaluation.pacer.shouldPause()) yield;
-          const isRaw = node.lastFilter !== undefined && this.#escaper.rawFilters.includes(node.lastFilter);
-          this.#write(isRaw ? textInLiquid(value) : yield* insertInPieces(this.#escaper.insert, value, evaluation));
-          break;
-        }
-        case 'assign':
-          evaluation.assign(node.name, yield* evaluate(node.value, evaluation));
-          break;
-        case 'if': {
-          let body = node.otherwise;
-          for (let arm = 0; arm < node.branches.length && body === node.otherwise; arm++) {
-            const branch = node.branches[arm] as (typeof node.branches)[number];
-            if (isTruthy(yield* evaluate(branch.condition, evaluation))) body = branch.body;
-          }
-          if (body.length > 0) yield* this.#renderNodes(body);
-          break;
-        }
-        case 'case':
-          yield* this.#renderCase(node);
-          break;
-        case 'for':
-          yield* this.#renderFor(node);
-          break;
-        default:
-          this.#jump = node.kind;
-      }
+      if (index % STRIDE === STRIDE - 1 && this.#evaluation.pacer.shouldPause()) yield;
+      const rest = this.#startNode(nodes[index] as TemplateNode);
+      if (rest) yield* rest;
     }
+  }
+
+  /** Renders a node as far as that needs no pause, and gives the work that is left, if any. */
+  #startNode(node: TemplateNode): Sliced<void> | undefined {
+    switch (node.kind) {
+      case 'text':
+        this.#write(node.text);
+        return undefined;
+      case 'output':
+        return this.#renderOutput(node);
+      case 'assign':
+        return this.#assign(node.name, node.value);
+      case 'if':
+        return this.#startIf(node);
+      case 'case':
+        return this.#renderCase(node);
+      case 'for':
+        return this.#renderFor(node);
+      default:
+        this.#jump = node.kind;
+        return undefined;
+    }
+  }
+
+  #startBody(nodes: readonly TemplateNode[]): Sliced<void> | undefined {
+    if (nodes.length > 1) return this.#renderNodes(nodes);
+    return nodes[0] && this.#startNode(nodes[0]);
+  }
+
+  *#renderOutput({ value: expression, lastFilter }: OutputNode): Sliced<void> {
+    const evaluation = this.#evaluation;
+    const outcome = valueOrWork(expression, evaluation);
+    const value = isSliced(outcome) ? yield* outcome : outcome;
+    evaluation.pacer.expect(value);
+    if (evaluation.pacer.shouldPause()) yield;
+    const isRaw = lastFilter !== undefined && this.#escaper.rawFilters.includes(lastFilter);
+    this.#write(isRaw ? textInLiquid(value) : yield* insertInPieces(this.#escaper.insert, value, evaluation));
+  }
+
+  *#assign(name: string, value: Expression): Sliced<void> {
+    this.#evaluation.assign(name, yield* evaluate(value, this.#evaluation));
+  }
+
+  #startIf(node: IfNode): Sliced<void> | undefined {
+    for (let index = 0; index < node.branches.length; index++) {
+      const { condition, body } = node.branches[index] as IfNode['branches'][number];
+      const outcome = valueOrWork(condition, this.#evaluation);
+      if (isSliced(outcome)) return this.#finishIf(node, index, outcome);
+      if (isTruthy(outcome)) return this.#startBody(body);
+    }
+    return this.#startBody(node.otherwise);
+  }
+
+  /** Goes on from branch number `first`, whose condition is still being evaluated. */
+  *#finishIf({ branches, otherwise }: IfNode, first: number, work: Sliced<unknown>): Sliced<void> {
+    let taken = otherwise;
+    for (let index = first; index < branches.length && taken === otherwise; index++) {
+      const { condition, body } = branches[index] as IfNode['branches'][number];
+      if (isTruthy(yield* index === first ? work : evaluate(condition, this.#evaluation))) taken = body;
+    }
+    const rest = this.#startBody(taken);
+    if (rest) yield* rest;
   }
 
   #write(text: string): void {
@@ -133,7 +160,8 @@ export class Renderer {
       this.#jump = undefined;
       moveTo(loop, index);
       item.value = items.at(index);
-      yield* this.#renderNodes(node.body);
+      const rest = this.#startBody(node.body);
+      if (rest) yield* rest;
     }
     this.#jump = undefined;
     this.#loop = parentloop;
