@@ -9,7 +9,7 @@ import { Source } from '../workflows/source.ts';
 import { faultOfStored } from '../workflows/unreadable.ts';
 import { type StoredVersion, VersionStore } from '../workflows/version-store.ts';
 import type { CheckedAgent } from './check.ts';
-import { Conversation, type ConversationOptions, type ConversationParts } from './conversation.ts';
+import { Conversation, type ConversationDependencies, type ConversationOptions } from './conversation.ts';
 import { type AgentBindings, type AgentVersion, readAgent } from './definition.ts';
 import { SessionFiles } from './files.ts';
 import { MessageQueue } from './queue.ts';
@@ -18,7 +18,7 @@ import type { AgentContext } from './tools.ts';
 import { Transcripts } from './transcripts.ts';
 import { turnProgram } from './turn.ts';
 
-type Dependencies = Omit<ConversationParts, 'clock'> & { engine: Engine; runs: Runs };
+type Dependencies = Omit<ConversationDependencies, 'clock'> & { engine: Engine; runs: Runs };
 
 /** The stored agents and their sessions. It also defines the engine's program for a session's turn. */
 export class Agents extends VersionStore<'agent', AgentVersion> {
@@ -27,7 +27,7 @@ export class Agents extends VersionStore<'agent', AgentVersion> {
   readonly sessions: Sessions;
   readonly queue: MessageQueue;
   readonly #infra: Infrastructure;
-  readonly #conversationDeps: ConversationParts;
+  readonly #conversationDeps: ConversationDependencies;
 
   constructor(infra: Infrastructure, deps: Dependencies) {
     super(infra, 'agent');

@@ -33,9 +33,9 @@ import {
 } from './messages.ts';
 import { resultOf } from './results.ts';
 import { withParsedObjects } from './tool-schemas.ts';
-import { type AgentContext, askPerson, createTools, type Tool, type ToolParts, timeLeftMs } from './tools.ts';
+import { type AgentContext, askPerson, createTools, type Tool, type ToolDependencies, timeLeftMs } from './tools.ts';
 
-export interface ConversationParts extends ToolParts {
+export interface ConversationDependencies extends ToolDependencies {
   appCaller: AppCaller;
   runs: Runs;
 }
@@ -83,13 +83,13 @@ function dayOf(time: number): string {
  * that the calls a person approved are the calls that run.
  */
 export class Conversation {
-  readonly #deps: ConversationParts;
+  readonly #deps: ConversationDependencies;
   readonly #context: AgentContext;
   readonly #options: ConversationOptions;
   readonly #history: TranscriptEntry[];
   #tools = new Map<string, Tool>();
 
-  constructor(deps: ConversationParts, context: AgentContext, options: ConversationOptions) {
+  constructor(deps: ConversationDependencies, context: AgentContext, options: ConversationOptions) {
     this.#deps = deps;
     this.#context = context;
     this.#options = options;

@@ -24,7 +24,7 @@ import { type AgentVersion, type ToolBinding, withAgentRules } from './definitio
 import { REQUESTED } from './results.ts';
 import { OPEN_INPUT, OWN_TOOLS, questionsSchema, type ToolSchema } from './tool-schemas.ts';
 
-export interface ToolParts {
+export interface ToolDependencies {
   apps: Apps;
   effects: Effects;
   workflows: Workflows;
@@ -57,7 +57,7 @@ export function timeLeftMs({ deadline }: AgentContext, clock: Clock, longestMs: 
 /**
  * An agent's tools by name. A tool whose connection or workflow was deleted stays listed, and fails when it is called.
  */
-export async function createTools(deps: ToolParts, context: AgentContext): Promise<Map<string, Tool>> {
+export async function createTools(deps: ToolDependencies, context: AgentContext): Promise<Map<string, Tool>> {
   if (context.agent.fault) throw context.agent.fault;
   const tools = new Map<string, Tool>();
   const { tools: bindings } = context.agent.bindings;
@@ -96,7 +96,11 @@ function approvalFor(
   return firstApproval(asks, variables, agent.bindings.connections);
 }
 
-async function actionTool({ apps, effects }: ToolParts, context: AgentContext, binding: ActionBinding): Promise<Tool> {
+async function actionTool(
+  { apps, effects }: ToolDependencies,
+  context: AgentContext,
+  binding: ActionBinding,
+): Promise<Tool> {
   const bind = async () => {
     const connected = await apps.bound(context.agent.space, binding.connection);
     return { connected, action: requireAction(connected.app, binding.action) };
@@ -136,7 +140,7 @@ async function actionTool({ apps, effects }: ToolParts, context: AgentContext, b
 }
 
 async function workflowTool(
-  { workflows, interpreter, clock }: ToolParts,
+  { workflows, interpreter, clock }: ToolDependencies,
   context: AgentContext,
   binding: Extract<ToolBinding, { workflow: string }>,
 ): Promise<Tool> {
@@ -229,7 +233,7 @@ function askTool(context: AgentContext, type: 'human_input' | 'checkpoint'): Too
 }
 
 function lookupTool(
-  { apps, invoke }: ToolParts,
+  { apps, invoke }: ToolDependencies,
   { agent }: AgentContext,
   name: 'resolve_parameters' | 'list_parameter_options',
 ): Tool {

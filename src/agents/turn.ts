@@ -4,7 +4,7 @@ import { parseJson } from '../core/json.ts';
 import type { Program } from '../engine/engine.ts';
 import { Path } from '../store/journal/path.ts';
 import type { Agents } from './agents.ts';
-import { Conversation, type ConversationParts } from './conversation.ts';
+import { Conversation, type ConversationDependencies } from './conversation.ts';
 import type { TranscriptEntry } from './messages.ts';
 
 /**
@@ -29,7 +29,7 @@ function filesOf(history: readonly TranscriptEntry[]): string[] {
 }
 
 /** One turn of a session. What it adds to the transcript is committed with its journal, so the two never disagree. */
-export function turnProgram(deps: ConversationParts & { agents: Agents }): Program {
+export function turnProgram(deps: ConversationDependencies & { agents: Agents }): Program {
   const { agents } = deps;
   const { sessions, transcripts, files, queue } = agents;
   return {

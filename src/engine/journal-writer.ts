@@ -22,7 +22,7 @@ import type { Change } from '../store/store.ts';
 import type { Lifecycle, Transition } from './lifecycle.ts';
 import { UnsavedValues } from './unsaved-values.ts';
 
-export interface WriterParts {
+export interface WriterDependencies {
   infra: Infrastructure;
   runs: Runs;
   lifecycle: Lifecycle;
@@ -58,7 +58,7 @@ export class JournalWriter {
   /** The run as of its latest commit. A new run's row is made by its first commit. */
   run: RunRow;
   readonly records: Records;
-  readonly #deps: WriterParts;
+  readonly #deps: WriterDependencies;
   readonly #hooks: WriterHooks;
   #phase: Phase = { name: 'open' };
   #batch: Batch = { entries: [], changes: [], waiters: [] };
@@ -67,7 +67,7 @@ export class JournalWriter {
   #signals: number;
   readonly #unsaved: UnsavedValues;
 
-  constructor(deps: WriterParts, run: RunRow, records: Records, hooks: WriterHooks) {
+  constructor(deps: WriterDependencies, run: RunRow, records: Records, hooks: WriterHooks) {
     this.#deps = deps;
     this.run = run;
     this.records = records;

@@ -37,7 +37,7 @@ interface Wait {
 const MIN_PAUSE_MS = 5_000;
 const NEVER = (): Promise<never> => new Promise(() => {});
 
-export interface LiveRunParts {
+export interface LiveRunDependencies {
   asks: Asks;
   clock: Clock;
   data: RunData;
@@ -47,7 +47,7 @@ export interface LiveRunParts {
 
 export class LiveRun implements Execution {
   readonly #writer: JournalWriter;
-  readonly #deps: LiveRunParts;
+  readonly #deps: LiveRunDependencies;
   readonly #waits = new Set<Wait>();
   readonly #heldResources = new Set<() => void>();
   /** The memory that its tasks have reserved, and how many tasks wait for some. */
@@ -61,7 +61,7 @@ export class LiveRun implements Execution {
   /** The asks that a new run has raised before its first commit. */
   readonly raised: Ask[] = [];
 
-  constructor(writer: JournalWriter, deps: LiveRunParts) {
+  constructor(writer: JournalWriter, deps: LiveRunDependencies) {
     this.#writer = writer;
     this.#deps = deps;
   }

@@ -13,9 +13,9 @@ import { HELD } from '../store/schema/upkeep.ts';
 import type { Change } from '../store/store.ts';
 import { Admission } from './admission.ts';
 import { crashActionFor, HEAVY_BYTES, setAsideFault } from './crashes.ts';
-import { JournalWriter, type WriterHooks, type WriterParts } from './journal-writer.ts';
+import { JournalWriter, type WriterDependencies, type WriterHooks } from './journal-writer.ts';
 import { type Program, RUN_NUDGED, RUN_SETTLED, type Transition } from './lifecycle.ts';
-import { LiveRun, type LiveRunParts } from './live-run.ts';
+import { LiveRun, type LiveRunDependencies } from './live-run.ts';
 import { type LoadedRun, Waiters } from './waiters.ts';
 
 const OUTAGE_RETRY_MS = 2_000;
@@ -31,15 +31,15 @@ type Taken = { phase: 'loading'; isSignalled: boolean } | { phase: 'live'; live:
 export class Runner {
   readonly admission: Admission;
   readonly waiters: Waiters;
-  readonly #deps: WriterParts;
-  readonly #liveRunDeps: LiveRunParts;
+  readonly #deps: WriterDependencies;
+  readonly #liveRunDeps: LiveRunDependencies;
   /** Held by the one run that is executing alone after a crash. See `crashes.ts`. */
   readonly #isolationSlot = new FairSlots({ total: 1, reserved: 0 });
   readonly #taken = new Map<string, Taken>();
   /** Set once the server is stopping, and called when the last run has left. */
   #onDrained: (() => void) | undefined;
 
-  constructor(deps: WriterParts, asks: Asks) {
+  constructor(deps: WriterDependencies, asks: Asks) {
     const { infra, runs } = deps;
     const { dispatch, store } = infra;
     this.#deps = deps;

@@ -13,7 +13,7 @@ export const MESSAGES_LOST = 'messages-lost';
 // biome-ignore lint/suspicious/noConfusingVoidType: most handlers return nothing.
 type Handler = (id: string) => Promise<TimerOutcome | void>;
 
-export interface DispatchParts {
+export interface DispatchDependencies {
   store: Store;
   clock: Clock;
   log: Log;
@@ -26,12 +26,12 @@ export interface DispatchParts {
 export abstract class Dispatch {
   /** This process, as the `owner` of the runs that it steps. */
   readonly worker = newId('worker');
-  protected readonly deps: DispatchParts;
+  protected readonly deps: DispatchDependencies;
   readonly timers: Timers;
   readonly #handlers = new Map<string, Handler>();
   readonly #subscribers = new EventEmitter().setMaxListeners(0);
 
-  constructor(deps: DispatchParts) {
+  constructor(deps: DispatchDependencies) {
     this.deps = deps;
     this.timers = new Timers({ ...deps, worker: this.worker, fire: (kind, id) => this.deliver(kind, id) });
   }

@@ -42,7 +42,7 @@ export interface CheckRequest {
   fresh?: boolean;
 }
 
-export interface CheckerParts {
+export interface CheckerDependencies {
   apps: Apps;
   appCaller: AppCaller;
   resolver: Resolver;
@@ -58,9 +58,9 @@ export interface CheckerParts {
  * added here cannot break one.
  */
 export class Checker {
-  readonly #deps: CheckerParts;
+  readonly #deps: CheckerDependencies;
 
-  constructor(deps: CheckerParts) {
+  constructor(deps: CheckerDependencies) {
     this.#deps = deps;
   }
 

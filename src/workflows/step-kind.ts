@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { StepIcon } from '../core/step-icons.ts';
-import type { CheckerParts } from './check.ts';
+import type { CheckerDependencies } from './check.ts';
 import type { CheckedUse } from './check-params.ts';
 import type { Step, StepBinding } from './definition.ts';
 import { commonStepKeys, type FailureKey, failureKeys } from './schema.ts';
@@ -52,7 +52,7 @@ export interface StepKind<Keys extends z.ZodRawShape = z.ZodRawShape, Body = unk
 export interface CheckContext {
   readonly step: Step;
   readonly space: string;
-  readonly services: CheckerParts;
+  readonly services: CheckerDependencies;
   /** The action that the step calls, where the connection and the action were found. */
   readonly use?: CheckedUse;
   /** The live version of the workflow that the step calls, where there is one. */

@@ -3,7 +3,7 @@ import { Logger, runMigrations, runTaskList, type WorkerPool } from 'graphile-wo
 import { type RawBuilder, sql } from 'kysely';
 import type pg from 'pg';
 import { messageOf } from '../../core/fault.ts';
-import { Dispatch, type DispatchParts } from '../dispatch.ts';
+import { Dispatch, type DispatchDependencies } from '../dispatch.ts';
 import { LEASE_MS } from '../runs/runs.ts';
 import { runnableRuns } from '../runs/subqueries.ts';
 import { HELD } from '../schema/upkeep.ts';
@@ -42,7 +42,7 @@ export class PostgresDispatch extends Dispatch {
   /** After a jump every lease looks lapsed, so none is judged until all processes have had time to renew theirs. */
   #judgesLeasesAt = 0;
 
-  constructor(url: string, deps: DispatchParts) {
+  constructor(url: string, deps: DispatchDependencies) {
     super(deps);
     this.#pool = quietPool({ ...clientConfig(url), max: JOB_CONCURRENCY + 1 });
     this.#logger = new Logger(() => (level, message) => (level === 'error' ? deps.log.debug({}, message) : undefined));
