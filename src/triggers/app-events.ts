@@ -123,7 +123,7 @@ export class AppEvents {
     const { watches, deliveries, failures } = this.#deps;
     if (!isFault(error)) throw error;
     const { clock } = this.#infra;
-    const { code, message, details } = error;
+    const { code, message, details, next } = error;
     const count = watch.failures + 1;
     const backoffMs = Math.min(
       Math.min(pollIntervalMs(version), DEFAULT_POLL_INTERVAL_MS) * 2 ** (count - 1),
@@ -131,7 +131,7 @@ export class AppEvents {
     );
     const due_at = clock.now() + Math.max(backoffMs, Math.ceil(Number(details?.retry_after_seconds) * 1000) || 0);
     return [
-      ...watches.advance(watch, { due_at, failures: count, error: stringifyJson({ code, message }) }),
+      ...watches.advance(watch, { due_at, failures: count, error: stringifyJson({ code, message, next }) }),
       ...deliveries.add(version, { outcome: 'failed', reason: { code, message } }),
       ...(count === FAILURES_BEFORE_NOTICE ? await failures.ofTrigger(version, watch.mark, { code, message }) : []),
     ];

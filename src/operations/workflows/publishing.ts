@@ -16,6 +16,7 @@ import type { Call } from '../call.ts';
 import { diagnosticsOf, refusal } from '../sources/diagnostics.ts';
 import { diffOf } from '../sources/diff.ts';
 import { requireRevision } from '../sources/editing.ts';
+import { triggersOf } from './triggers.ts';
 
 /** One line for each thing that the version can do outside Countersign, for the person who confirms it. */
 function writesOf({ uses, definition }: Checked): string[] {
@@ -123,7 +124,7 @@ export async function publish(
   const escaped = uses.flatMap((use) => use.escaped.map((field) => `${use.id}.${field}`));
   return {
     version: version.number as number,
-    triggers: await triggers.describe(version, true),
+    triggers: await triggersOf(version, true, call),
     html_escaped: escaped.length > 0 ? escaped.slice(0, 50) : undefined,
     ...diagnosticsOf(source, call.reader),
   };
@@ -133,7 +134,7 @@ export async function rollBack(
   { id, version: number }: { id: string; version: number },
   call: Call,
 ): Promise<RolledBack> {
-  const { workflows, triggers, apps } = call.services;
+  const { workflows, apps } = call.services;
   const workflow = await workflows.find(call.space, id);
   const version = await workflows.version(call.space, workflow.key, number);
   if (version.fault) throw version.fault;
@@ -163,7 +164,7 @@ export async function rollBack(
   );
   return {
     version: number,
-    triggers: await triggers.describe(version, true),
+    triggers: await triggersOf(version, true, call),
     note: workflow.source === version.source ? undefined : note,
   };
 }

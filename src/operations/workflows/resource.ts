@@ -14,6 +14,7 @@ import { type Call, pageSize, personNames } from '../call.ts';
 import { defineResource, type FetchQuery } from '../handler.ts';
 import { SOURCE_VIEWS, sourceViews, versionPage } from '../sources/views.ts';
 import { workflowSource } from './source.ts';
+import { triggersOf } from './triggers.ts';
 
 type Summarised = Omit<WorkflowRow, 'source' | 'last_live_version' | 'last_version' | 'created_at'>;
 
@@ -50,7 +51,8 @@ function outlineOf(steps: readonly Step[], parent?: string, arm?: number): Outli
   });
 }
 
-async function overview({ id, cursor }: FetchQuery, { services, space, principal }: Call): Promise<Workflow> {
+async function overview({ id, cursor }: FetchQuery, call: Call): Promise<Workflow> {
+  const { services, space, principal } = call;
   const workflow = await services.workflows.find(space, id);
   const live =
     workflow.live_version === null
@@ -73,7 +75,7 @@ async function overview({ id, cursor }: FetchQuery, { services, space, principal
     trigger: trigger.type,
     inputs: inputsOf(live?.definition.trigger ?? trigger),
     draft_inputs: live && isChanged ? (inputsOf(trigger) ?? []) : undefined,
-    triggers: live ? await services.triggers.describe(live, principal.scopes.has('run')) : [],
+    triggers: live ? await triggersOf(live, principal.scopes.has('run'), call) : [],
     ...outline,
   };
 }

@@ -1,11 +1,19 @@
 import type { triggerOperations } from '../../catalogue/triggers.ts';
+import { errorFor } from '../../catalogue/wording.ts';
 import { isoTime } from '../../core/clock.ts';
 import type { FaultBody } from '../../core/fault.ts';
 import { objectId } from '../../core/ids.ts';
 import { parseJson } from '../../core/json.ts';
 import { pageOfRows } from '../../core/page.ts';
-import { pageSize } from '../call.ts';
+import type { Version } from '../../workflows/workflows.ts';
+import { type Call, pageSize } from '../call.ts';
 import type { Handlers } from '../handler.ts';
+
+/** A live version's triggers. Their URLs are included only with `withSecrets`. */
+export async function triggersOf(version: Version, withSecrets: boolean, { services, reader }: Call) {
+  const triggers = await services.triggers.describe(version, withSecrets);
+  return triggers.map((trigger) => ({ ...trigger, error: trigger.error && errorFor(trigger.error, reader) }));
+}
 
 export const triggerHandlers: Handlers<typeof triggerOperations> = {
   async list_deliveries({ id, outcome, cursor }, call) {
@@ -16,12 +24,13 @@ export const triggerHandlers: Handlers<typeof triggerOperations> = {
     return pageOfRows(entries, size);
   },
 
-  async rotate_trigger_url({ id }, { services, space, caller }) {
+  async rotate_trigger_url({ id }, call) {
+    const { services, space, caller } = call;
     const { workflows, triggers, audit, store } = services;
     const version = await workflows.live(space, id);
     const entry = audit.entry(caller, 'workflow.url_rotated', objectId(space, 'workflow', version.key));
     await store.commit([...(await triggers.rotateUrl(version)), entry]);
-    return { triggers: await triggers.describe(version, true) };
+    return { triggers: await triggersOf(version, true, call) };
   },
 
   async list_notices({ about, state, cursor }, call) {
