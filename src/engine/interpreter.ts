@@ -249,7 +249,10 @@ function resultOf({ status, output = null, error = null }: StepRecord): StepResu
   };
 }
 
-/** An error as templates see it. A template has no interface whose words a next step could be put in. */
+/**
+ * The error as templates see it. Next steps are left out, because they are worded per interface and a template has
+ * none.
+ */
 function withoutNextSteps({ next: _, ...error }: FaultBody): FaultBody {
   return error;
 }
@@ -264,7 +267,10 @@ function withStepPath(fault: Fault, path: Path): Fault {
   });
 }
 
-/** `on_error` cannot catch a `stop` with an error in its own workflow. For a calling workflow it is an ordinary failure. */
+/**
+ * Whether the fault comes from a `stop` step of this same workflow, which `on_error` may not catch. A calling workflow
+ * sees it as an ordinary failure.
+ */
 function isOwnStop({ code, details }: Fault, { parent }: Frame): boolean {
   if (code !== 'stopped') return false;
   // A step's path is directly under another step's only if that step called its workflow.

@@ -6,14 +6,14 @@
 import type { Infrastructure } from '../store/open.ts';
 import { type CallDependencies, GatewayCalls } from './calls.ts';
 import { Offers } from './offers.ts';
-import { GatewayTools, type ToolDependencies } from './tools.ts';
+import { type GatewayToolDependencies, GatewayTools } from './tools.ts';
 
 export class Gateway {
   readonly offers: Offers;
   readonly tools: GatewayTools;
   readonly calls: GatewayCalls;
 
-  constructor(infra: Infrastructure, deps: CallDependencies & Omit<ToolDependencies, 'offers'>) {
+  constructor(infra: Infrastructure, deps: CallDependencies & Omit<GatewayToolDependencies, 'offers'>) {
     this.offers = new Offers(infra);
     this.tools = new GatewayTools({ ...deps, offers: this.offers });
     this.calls = new GatewayCalls(infra, deps);

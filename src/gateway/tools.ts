@@ -32,7 +32,7 @@ export interface OfferedTool {
 /** A tool with the name that it would like. `id` tells apart tools that would like the same one. */
 type Candidate = OfferedTool & { id: string };
 
-export interface ToolDependencies {
+export interface GatewayToolDependencies {
   offers: Offers;
   apps: Apps;
   workflows: Workflows;
@@ -40,9 +40,9 @@ export interface ToolDependencies {
 
 /** The tools that the offers amount to, as the connections and workflows are now. */
 export class GatewayTools {
-  readonly #deps: ToolDependencies;
+  readonly #deps: GatewayToolDependencies;
 
-  constructor(deps: ToolDependencies) {
+  constructor(deps: GatewayToolDependencies) {
     this.#deps = deps;
   }
 

@@ -51,7 +51,10 @@ export function silenceWarnings(
   return [{ code: 'ask_unannounced', step: ids[0], message, fix }];
 }
 
-/** An email that names nobody goes back to its sender, whose mailbox may be one that nobody reads. */
+/**
+ * Warns of email notices that have no recipient. They are sent to the connection's own `from` address, which may be a
+ * mailbox that nobody reads.
+ */
 export async function recipientWarnings(
   deps: { apps: Apps },
   { space, definition, bindings }: Version,
@@ -86,8 +89,8 @@ export async function approverWarnings(
     const gated = connections.get(own(bindings.steps, step.id)?.target ?? '');
     const isByPolicy = gated && requiredApproval(gated.policy, 'write', 'workflow') !== 'nothing';
     const keys = notify?.map((name) => own(bindings.connections, name) ?? '') ?? defaultNotify;
-    const carriers = keys.flatMap((key) => connections.get(key) ?? []);
-    if (!isByPolicy && carriers.some((connection) => canSendPersonalLinks(connection, roster))) return [];
+    const noticeConnections = keys.flatMap((key) => connections.get(key) ?? []);
+    if (!isByPolicy && noticeConnections.some((connection) => canSendPersonalLinks(connection, roster))) return [];
     return {
       code: 'approver_unreachable',
       step: step.id,

@@ -13,7 +13,7 @@ import type { Call } from '../call.ts';
 
 const STEPS_SHOWN = 500;
 
-/** No reader takes more than a page, so a view loads no more than that of a run's large values. */
+/** A result is cut to `LIMITS.pageCharacters` anyway, so a view loads at most that much of a run's large values. */
 export function pageAllowance(): Allowance {
   return { bytes: LIMITS.pageCharacters };
 }

@@ -65,7 +65,7 @@ export class Runs {
   readonly #dispatch: Dispatch;
   readonly #insert: (run: RunRow) => Statement;
   readonly #advance: (run: RunRow) => Statement;
-  readonly #goOn: (run: RunRow) => Statement;
+  readonly #countCommit: (run: RunRow) => Statement;
   readonly #pause: (run: RunRow) => Statement;
   readonly #signal: (run: { id: string }) => Statement;
   readonly #get: (run: { id: string }) => Query<RunRow>;
@@ -81,7 +81,7 @@ export class Runs {
     this.#insert = store.prepare((run: RunRow) =>
       db.insertInto('runs').values(Object.fromEntries(COLUMNS.map((name) => [name, run[name]])) as unknown as RunRow),
     );
-    const goOn = ({ id, commits, stored_bytes, replay_bytes, snapshot_bytes, crashes }: RunRow) =>
+    const countCommit = ({ id, commits, stored_bytes, replay_bytes, snapshot_bytes, crashes }: RunRow) =>
       db
         .updateTable('runs')
         .set({ commits, stored_bytes, replay_bytes, snapshot_bytes, crashes })
@@ -89,8 +89,8 @@ export class Runs {
         .where(sql`commits + 1`, '=', commits)
         .where('state', '<>', 'cancelled');
     const advance = (run: RunRow) =>
-      goOn(run).set({ owner: run.owner, error: run.error, finished_at: run.finished_at });
-    this.#goOn = store.prepare(goOn);
+      countCommit(run).set({ owner: run.owner, error: run.error, finished_at: run.finished_at });
+    this.#countCommit = store.prepare(countCommit);
     this.#advance = store.prepare((run: RunRow) => advance(run).set({ state: run.state }));
     this.#pause = store.prepare((run: RunRow) =>
       advance(run).set({ state: sql`case when signals = ${run.signals} then ${run.state} else 'queued' end` }),
@@ -129,8 +129,8 @@ export class Runs {
       return guard(unfinished.set({ state, owner, finished_at }));
     }
     if (state === 'waiting' || state === 'approval_required') return guard(this.#pause(next));
-    // While only the count of commits changes, no index is touched.
-    return guard(state === 'processing' && owner === run.owner ? this.#goOn(next) : this.#advance(next));
+    // If the state and the owner stay the same, use the cheaper statement, which writes no indexed column.
+    return guard(state === 'processing' && owner === run.owner ? this.#countCommit(next) : this.#advance(next));
   }
 
   /** Signals the run: something that it waits for may have happened. A paused run is queued. */

@@ -32,10 +32,16 @@ export function compilePattern(pattern: string): RE2JS {
   }
 }
 
-/** Ignoring case over a wide range of characters takes milliseconds to compile, so only a short pattern is sure to be quick. */
+/**
+ * A case-insensitive pattern can take milliseconds to compile for each wide character range in it. So only a pattern up
+ * to this length is assumed to compile quickly.
+ */
 const SHORT_PATTERN_CHARACTERS = 40;
 
-/** The compiled pattern, if getting it is quick. One that is written in a condition was compiled with that condition. */
+/**
+ * Returns the compiled pattern if it is short or already cached. A literal pattern in a condition was cached when the
+ * condition was compiled.
+ */
 export function quickPattern(pattern: string): RE2JS | undefined {
   return pattern.length <= SHORT_PATTERN_CHARACTERS ? compilePattern(pattern) : compiled.get(pattern);
 }

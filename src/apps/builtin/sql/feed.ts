@@ -40,8 +40,8 @@ export abstract class Feed<Progress> {
   abstract start(): Promise<Progress>;
 
   /**
-   * A short text that stays the same for as long as `page` would find nothing to report or to remember. Undefined for a
-   * feed whose `page` is cheap anyway.
+   * A cheap fingerprint of the table. While it is unchanged, a poll can skip `page`, which would find no new rows and
+   * make no progress. It is undefined for a feed whose `page` is cheap anyway.
    */
   async checksum(): Promise<string | undefined> {
     return undefined;
