@@ -37,7 +37,7 @@ export interface Cancellation {
   readonly signal: AbortSignal;
 }
 
-const SLICE_MS = 2;
+const SLICE_MS = 1;
 /** How much of one pass of the event loop all inline evaluations may take together. */
 const INLINE_MS = 5;
 const UNWATCHED_OPERATIONS = 100;
