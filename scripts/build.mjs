@@ -22,7 +22,6 @@ const BUNDLED = new Set([
   'ipaddr.js',
   'kysely',
   'liquidjs',
-  'lossless-json',
   'lru-cache',
   'ms',
   'p-limit',

@@ -17,7 +17,7 @@ const MAY_HOLD_LARGE_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
 
 /** Spreadsheets and decimal columns write a whole number with a fraction of zeros, so `7.0` counts as one. */
 const WHOLE_NUMBER = /^(-?\d+)(?:\.0*)?$/;
-const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
+export const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 
 /** The long numbers of a text are replaced by 1e200, 2e200 and so on. No number that is left can be that large. */
 const PLACEHOLDER_EXPONENT = 200;

@@ -1,7 +1,6 @@
 // Writes the body of a request: first it picks the media type, and then it encodes the value in that type.
-import { isNumber } from 'lossless-json';
 import { Fault } from '../../core/fault.ts';
-import { asText, isObject, type Json, stringifyJson } from '../../core/json.ts';
+import { asText, isObject, JSON_NUMBER, type Json, stringifyJson } from '../../core/json.ts';
 import { parseMediaType } from '../../core/media-types.ts';
 import { readNumber } from '../../core/numbers.ts';
 import { type FileContent, readFile } from '../added/data-url.ts';
@@ -88,7 +87,7 @@ function jsonOf(members: InputValue[]): string {
 /** Numeric text becomes a JSON number with the same digits, where JSON can spell it that way. */
 function jsonValueOf({ input: { field }, value }: InputValue): string {
   if (field.type !== 'number' || typeof value !== 'string') return stringifyJson(value);
-  return field.precision !== 'integer' && isNumber(value) ? value : stringifyJson(readNumber(value));
+  return field.precision !== 'integer' && JSON_NUMBER.test(value) ? value : stringifyJson(readNumber(value));
 }
 
 function wholeFileOf(whole: InputValue, { mediaType }: RequestBody): FileContent | undefined {
