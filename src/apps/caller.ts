@@ -5,9 +5,9 @@ import { type OAuthClient, secretsOf, type Tokens } from '../connections/oauth.t
 import { type Credentials, type OutboundRequest, type Reach, send } from '../connections/outbound.ts';
 import { Fault } from '../core/fault.ts';
 import { asText, type Json, type JsonObject } from '../core/json.ts';
-import { LIMITS } from '../core/limits.ts';
+import { LARGE_RESULT_BYTES, LIMITS } from '../core/limits.ts';
 import { mask, maskFault, secretSpellings } from '../core/mask.ts';
-import { LARGE_RESULT_BYTES, type ResultMemory } from '../core/result-memory.ts';
+import type { ResultMemory } from '../core/result-memory.ts';
 import { TimeBudget } from '../core/time-budget.ts';
 import type { Infrastructure } from '../store/open.ts';
 import type { App, AppContext } from './app.ts';

@@ -8,8 +8,7 @@
 import type { LookupFunction } from 'node:net';
 import type { Agent, Dispatcher } from 'undici';
 import { Fault, messageOf } from '../core/fault.ts';
-import { LIMITS, megabytes } from '../core/limits.ts';
-import { LARGE_RESULT_BYTES } from '../core/result-memory.ts';
+import { LARGE_RESULT_BYTES, LIMITS, megabytes } from '../core/limits.ts';
 import { TimeBudget } from '../core/time-budget.ts';
 
 export interface HttpRequest {

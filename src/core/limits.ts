@@ -39,3 +39,6 @@ export const LIMITS = {
 export function megabytes(bytes: number): string {
   return `${bytes / MB} MB`;
 }
+
+/** A result of this size waits for memory: see result-memory.ts. The limits on counts of calls bound the smaller ones. */
+export const LARGE_RESULT_BYTES = 1 * MB;

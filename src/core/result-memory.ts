@@ -11,8 +11,6 @@ import type { Release } from './fair-slots.ts';
 import { LIMITS } from './limits.ts';
 import { MEMORY } from './memory.ts';
 
-/** The limits on counts of runs and calls bound what smaller results can add up to. */
-export const LARGE_RESULT_BYTES = 1024 * 1024;
 /** What is reserved for a large result that does not announce its size. */
 const ASSUMED_BYTES = LIMITS.outputBytes / 4;
 /** A call that holds room may itself be waiting for a worker that waits for room. This limit ends such a circle. */

@@ -3,8 +3,7 @@
 import { type MessagePort, parentPort, receiveMessageOnPort, Worker, workerData } from 'node:worker_threads';
 import { Fault, messageOf } from '../core/fault.ts';
 import { jsonSize } from '../core/json-size.ts';
-import { LIMITS } from '../core/limits.ts';
-import { LARGE_RESULT_BYTES } from '../core/result-memory.ts';
+import { LARGE_RESULT_BYTES, LIMITS } from '../core/limits.ts';
 import type { FromWorker, ThreadData, ToWorker } from './protocol.ts';
 
 export interface JobContext {

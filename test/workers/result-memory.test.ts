@@ -2,8 +2,9 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { HttpClient } from '../../src/connections/http-client.ts';
+import { LARGE_RESULT_BYTES } from '../../src/core/limits.ts';
 import { MEMORY } from '../../src/core/memory.ts';
-import { LARGE_RESULT_BYTES, ResultMemory } from '../../src/core/result-memory.ts';
+import { ResultMemory } from '../../src/core/result-memory.ts';
 import { runCode } from '../../src/engine/sandbox/sandbox.ts';
 
 const FRAMINGS = {

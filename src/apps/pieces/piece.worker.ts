@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import { createRequire, syncBuiltinESMExports } from 'node:module';
 import { type Json, stringifyJson } from '../../core/json.ts';
-import { LARGE_RESULT_BYTES } from '../../core/result-memory.ts';
+import { LARGE_RESULT_BYTES } from '../../core/limits.ts';
 import { killProcessGroup } from './end-group.ts';
 import { createMethodHandlers, type Piece } from './host.ts';
 import { NetworkGuard } from './network.ts';

@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import type { Connection } from '../../../connections/connections.ts';
 import { FairSlots, type Queue } from '../../../core/fair-slots.ts';
-import { LARGE_RESULT_BYTES } from '../../../core/result-memory.ts';
+import { LARGE_RESULT_BYTES } from '../../../core/limits.ts';
 import type { AppContext } from '../../app.ts';
 
 /** The most sessions that one process opens to one database. It is small, because others share that server's limit. */
