@@ -24,6 +24,8 @@ export interface SlotLimits {
   reserved: number;
   /** The most that one key may hold. */
   perKey?: number;
+  /** A key that holds none gets up to this many even when none are free. Default: 0. */
+  alwaysGranted?: number;
 }
 
 /** Gives a slot back. Calling it again does nothing. */
@@ -43,8 +45,8 @@ export class FairSlots {
   #slowKeys: LRUCache<string, true> | undefined;
   #free: number;
 
-  constructor({ total, reserved, perKey = total }: SlotLimits) {
-    this.#limits = { total, reserved, perKey };
+  constructor({ total, reserved, perKey = total, alwaysGranted = 0 }: SlotLimits) {
+    this.#limits = { total, reserved, perKey, alwaysGranted };
     this.#free = total;
   }
 
@@ -94,10 +96,10 @@ export class FairSlots {
   }
 
   #mayTake(key: string, slots: number): boolean {
-    const { reserved, perKey } = this.#limits;
+    const { reserved, perKey, alwaysGranted } = this.#limits;
     const held = this.#held.get(key) ?? 0;
     if (held > 0) return held + slots <= perKey && this.#free - slots >= Math.min(2 * held, reserved);
-    return this.#free > (reserved > 0 && this.#slowKeys?.has(key) ? 1 : 0);
+    return slots <= alwaysGranted || this.#free > (reserved > 0 && this.#slowKeys?.has(key) ? 1 : 0);
   }
 
   #count(key: string, change: number): void {
@@ -142,7 +144,7 @@ export class FairSlots {
   }
 
   #nextKey(): string | undefined {
-    if (this.#free <= 0) return undefined;
+    if (this.isFull && this.#limits.alwaysGranted === 0) return undefined;
     let next: string | undefined;
     let fewest = Number.POSITIVE_INFINITY;
     for (const [key, queue] of this.#waiting) {

@@ -169,6 +169,7 @@ export class Effects {
 
   async #waitOutPause(execution: Execution, effect: Effect, until: number): Promise<Effect> {
     const state = execution.records.note(effect.path, PAUSE_STATE) ?? null;
+    execution.releaseMemory(effect.path);
     await execution.sleep(until, async () => (await effect.action.isCalledBack?.(state)) ?? false);
     execution.append(noteEntry(effect.path, PAUSED_UNTIL, undefined));
     return this.#reloadConnection(effect);

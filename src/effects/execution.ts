@@ -35,7 +35,7 @@ export interface Execution {
   save(): Promise<void>;
   /**
    * Await this before each new piece of work. It lets other runs use the event loop when this one has had it for
-   * long, and lets the disk catch up. It never resolves when the server is stopping, and throws when the run is too large.
+   * long, and lets the disk catch up. It never resolves when the server is stopping or the run is too large.
    */
   yieldIfNeeded(): Promise<void> | undefined;
 
@@ -47,6 +47,8 @@ export interface Execution {
    * Waits until there is memory for the data that the step at `path` will load. Returns a function that releases it.
    */
   reserve(path: Path, bytes: number): Promise<() => void>;
+  /** Gives back what the step at `path` has reserved. Call it before a long sleep, during which others need the memory. */
+  releaseMemory(path: Path): void;
   /**
    * Registers a resource that is held across an await which may never settle. `release` is called by the returned
    * function, or when the run leaves memory.
@@ -55,6 +57,8 @@ export interface Execution {
 
   /** Raises the ask unless an earlier replay did, and resolves with its answer. */
   ask(key: AskKey, draft: () => AskDraft): Promise<Answer>;
+  /** Where the run has other tasks, waits until the step's open asks have answers. It records nothing. */
+  untilAnswered(path: Path): Promise<void>;
   /** Closes, with the next commit, the asks that these records still wait for. */
   withdrawAsks(records: readonly PathRecord[]): void;
   /** Sleeps until `until`, or until `isOver` returns true. `isOver` is checked whenever the run is signalled. */
@@ -70,3 +74,9 @@ export interface Execution {
 export function noteEntry<Value>(path: Path, { name }: Note<Value>, value: Value | undefined): JournalEntry {
   return value === undefined ? { kind: 'note_dropped', path, name } : { kind: 'note', path, name, kept: value as Json };
 }
+
+/**
+ * Thrown by `ask`, in place of waiting, through a step that has large data loaded while other tasks keep its run in memory.
+ * That frees the data. The interpreter waits for the answer and then runs the step again, as it would after a pause.
+ */
+export class Suspended {}

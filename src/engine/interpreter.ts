@@ -3,11 +3,11 @@ import { type Clock, isoTime } from '../core/clock.ts';
 import { Fault, type FaultBody, isFault } from '../core/fault.ts';
 import { asText, type Json } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
-import { type Execution, noteEntry } from '../effects/execution.ts';
+import { type Execution, noteEntry, Suspended } from '../effects/execution.ts';
 import { fill } from '../parameters/given.ts';
 import { Path } from '../store/journal/path.ts';
 import type { PathRecord, StepRecord } from '../store/journal/records.ts';
-import type { Recordable, Recorded } from '../store/values/packed.ts';
+import { Packed, type Recordable, type Recorded } from '../store/values/packed.ts';
 import { isCall, requireCallDepth } from '../workflows/call-depth.ts';
 import type { Step } from '../workflows/definition.ts';
 import { CANCELLATION } from '../workflows/expressions/evaluation.ts';
@@ -172,11 +172,19 @@ export class Interpreter {
     const { timeoutMs } = step;
     const inner = timeoutMs === undefined || runner.enforcesTimeout ? frame : this.#withTimeout(frame, path, timeoutMs);
     const context = new StepContext(this, this.#services, step, inner, path);
+    // A step with large arguments would otherwise load them on every wake, only to wait again.
+    if (context.storedInput instanceof Packed) await execution.untilAnswered(path);
     try {
       return await (mock && runner.mock ? runner.mock(step.body, context) : runner.run(step.body, context));
+    } catch (error) {
+      if (!(error instanceof Suspended)) throw error;
+      // Its arguments stay in memory until they are stored.
+      await execution.save();
     } finally {
       context.releaseMemory();
     }
+    await execution.untilAnswered(path);
+    return this.#attempt(step, frame, path);
   }
 
   #runnerOf({ kind }: Step): StepRunner {

@@ -22,6 +22,7 @@ import { isFinished, isRunnable } from '../store/runs/states.ts';
 import { RUN_STATES, type RunRow, type RunState } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
 import type { Recordable, Recorded } from '../store/values/packed.ts';
+import { storedError } from './stored-error.ts';
 
 /** A kind of run: a workflow, one effect, or a session's turn. */
 export interface Program {
@@ -82,7 +83,7 @@ export class Lifecycle {
       state: to.state,
       commits: run.commits + 1,
       owner: to.state === 'processing' ? dispatch.worker : null,
-      error: to.state === 'failed' ? stringifyJson(to.error) : null,
+      error: to.state === 'failed' ? stringifyJson(storedError(to.error)) : null,
       crashes: to.state === 'processing' ? run.crashes : 0,
       finished_at: isFinished(to.state) ? clock.now() : null,
     };

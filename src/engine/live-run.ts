@@ -11,21 +11,24 @@ import { Fault } from '../core/fault.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import { MEMORY, UNCOUNTED_BYTES } from '../core/memory.ts';
 import { isTimeSliceOver } from '../core/time-slice.ts';
-import type { Execution } from '../effects/execution.ts';
+import { type Execution, Suspended } from '../effects/execution.ts';
 import type { AskKey, JournalEntry, StepChange } from '../store/journal/entries.ts';
 import type { Path } from '../store/journal/path.ts';
 import { type PathRecord, type Records, type StepRecord, unansweredAsks } from '../store/journal/records.ts';
 import { laneOf } from '../store/runs/lane.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
-import { type KeyPath, Packed, type Recorded } from '../store/values/packed.ts';
+import { bytesOf, type KeyPath, type LargeValue, Packed, type Recorded } from '../store/values/packed.ts';
 import type { RunData } from '../store/values/run-data.ts';
 import { HEAVY_BYTES } from './crashes.ts';
 import type { JournalWriter } from './journal-writer.ts';
 
 /** What a task waits for. */
 type WaitTarget =
-  { kind: 'answer'; ask: string } | { kind: 'time'; until: number; isOver?(): Promise<boolean> } | { kind: 'restart' };
+  | { kind: 'answer'; ask: string }
+  | { kind: 'time'; until: number; isOver?(): Promise<boolean> }
+  | { kind: 'restart' }
+  | { kind: 'higher_limit' };
 
 interface Wait {
   awaited: WaitTarget;
@@ -50,9 +53,10 @@ export class LiveRun implements Execution {
   readonly #deps: LiveRunDependencies;
   readonly #waits = new Set<Wait>();
   readonly #heldResources = new Set<() => void>();
-  /** The memory that its tasks have reserved, and how many tasks wait for some. */
+  /** The memory that its steps have reserved, with the path of each. */
   readonly #reservations = new Map<() => void, Path>();
-  #tasksReserving = 0;
+  /** The loops' outputs whose entries are known to be on disk. */
+  #storedLoops: WeakSet<LargeValue> | undefined;
   #runningTasks = 1;
   #isDraining = false;
   #abort: AbortController | undefined;
@@ -107,7 +111,9 @@ export class LiveRun implements Execution {
   yieldIfNeeded(): Promise<void> | undefined {
     if (!this.#writer.isOpen) return NEVER();
     if (this.#isDraining) return this.#wait({ kind: 'restart' }).then(() => {});
-    this.#checkSize();
+    // This comes before a step begins, so the result of a write is always stored, even if it passes the limit.
+    if ((this.run.stored_bytes ?? 0) > this.#deps.maxRunMegabytes * 2 ** 20)
+      return this.#wait({ kind: 'higher_limit' }).then(() => {});
     if (this.#writer.isBehind) return this.save().then(() => this.yieldIfNeeded());
     if (!isTimeSliceOver()) return undefined;
     return new Promise(setImmediate).then(() => this.yieldIfNeeded());
@@ -124,22 +130,32 @@ export class LiveRun implements Execution {
 
   async reserve(path: Path, bytes: number): Promise<() => void> {
     if (bytes < UNCOUNTED_BYTES) return () => {};
-    // Release the reservations of the enclosing steps. They cannot end before this step does, so waiting for their
-    // memory would deadlock.
-    for (const [free, holder] of this.#reservations) if (path.isInside(holder)) free();
-    this.#tasksReserving++;
-    this.#avoidDeadlock();
-    const release = await MEMORY.steps.take(laneOf(this.run), this.signal, bytes).catch(NEVER);
-    this.#tasksReserving--;
+    this.#releaseAround(path);
+    const lane = laneOf(this.run);
+    const release = await MEMORY.steps.take(lane, this.signal, bytes).catch(NEVER);
     const free = (): void => {
       this.#reservations.delete(free);
       release();
     };
     this.#reservations.set(free, path);
+    // What earlier steps have made from their data is in memory until it is stored, so this step waits for that too.
+    while (this.#writer.isOpen && this.#writer.isBehind) await this.save();
+    if (this.#writer.isOpen && !MEMORY.results.hasRoom(lane))
+      (await MEMORY.results.take(lane, this.signal).catch(NEVER))();
     if (this.#writer.isOpen && !this.#isDraining) return free;
     free();
     await this.yieldIfNeeded();
     return free;
+  }
+
+  releaseMemory(path: Path): void {
+    for (const [free, holder] of this.#reservations) if (holder.text === path.text) free();
+  }
+
+  async untilAnswered(path: Path): Promise<void> {
+    if (!this.#hasOtherTasks) return;
+    for (const ask of unansweredAsks(this.records.within(path).filter((record) => record.path.text === path.text)))
+      if (!(await this.#answerTo(ask))) await this.#wait({ kind: 'answer', ask });
   }
 
   async ask(key: AskKey, draft: () => AskDraft): Promise<Answer> {
@@ -155,6 +171,11 @@ export class LiveRun implements Execution {
       this.append({ kind: 'ask_raised', path, purpose, round, id, value: raised.ask.content.packed_arguments });
       this.#writer.carry([{ deferred: raised.changes }]);
       void this.save();
+    }
+    if (!answer) {
+      this.#releaseAround(path);
+      const holdsData = [...this.#reservations.values()].some(({ text }) => text === path.text);
+      if (holdsData && this.#hasOtherTasks) throw new Suspended();
     }
     answer ??= (await this.#wait({ kind: 'answer', ask: id })) as RecordedAnswer;
     this.append({ kind: 'ask_answered', path, purpose, round, value: answer });
@@ -200,15 +221,24 @@ export class LiveRun implements Execution {
     for (const release of [...this.#heldResources, ...this.#reservations.keys()]) release();
   }
 
-  /** Checked before a step begins, so that the result of a write is always stored, even if it exceeds the limit. */
-  #checkSize(): void {
-    const { maxRunMegabytes } = this.#deps;
-    if ((this.run.stored_bytes ?? 0) <= maxRunMegabytes * 2 ** 20) return;
-    throw new Fault(
+  /** If so, the run may stay in memory while one task waits. */
+  get #hasOtherTasks(): boolean {
+    return this.#runningTasks + this.#waits.size > 1;
+  }
+
+  /** The steps around `path` cannot end before it does, so what they have reserved must not be waited for. */
+  #releaseAround(path: Path): void {
+    for (const [free, holder] of this.#reservations) if (path.isInside(holder)) free();
+  }
+
+  /** It is no step's failure, so that no `on_error` can pass over it and `retry_run` goes on exactly where the run is. */
+  #failForSize(): void {
+    const fault = new Fault(
       'too_large',
-      `The run has stored over ${maxRunMegabytes} MB, which is the limit, so its next step was not begun. Raise COUNTERSIGN_MAX_RUN_MEGABYTES, and the run can go on where it is.`,
+      `The run has stored over ${this.#deps.maxRunMegabytes} MB, which is the limit, so its next step was not begun. Raise COUNTERSIGN_MAX_RUN_MEGABYTES, and the run can go on where it is.`,
       { next: [{ to: 'go on', call: 'retry_run', input: { id: this.run.id } }] },
     );
+    this.#writer.close({ state: 'failed', error: fault.toJSON() });
   }
 
   /**
@@ -218,16 +248,11 @@ export class LiveRun implements Execution {
   async #prepareToRead(value: Recorded | undefined): Promise<void> {
     if (!(value instanceof Packed)) return;
     const isUnclaimed = this.run.state !== 'processing' && this.run.commits > 0;
-    if (value.parts.some(({ value: { type, bytes } }) => type === 'items' || (isUnclaimed && bytes >= HEAVY_BYTES)))
-      await this.save();
-  }
-
-  /**
-   * A task that waits for a person keeps its memory until the run pauses, and the run cannot pause while another task
-   * waits for memory. In that case the run's reservations are given up, though the data stays loaded until the pause.
-   */
-  #avoidDeadlock(): void {
-    if (this.#tasksReserving > 0 && this.#waits.size > 0) for (const free of this.#reservations.keys()) free();
+    const loops = value.parts.flatMap((part) =>
+      part.value.type === 'items' && !this.#storedLoops?.has(part.value) ? part.value : [],
+    );
+    if (loops.length > 0 || (isUnclaimed && bytesOf(value.parts) >= HEAVY_BYTES)) await this.save();
+    for (const loop of loops) this.#storedLoops = (this.#storedLoops ?? new WeakSet()).add(loop);
   }
 
   async #answerTo(id: string): Promise<RecordedAnswer | undefined> {
@@ -249,7 +274,6 @@ export class LiveRun implements Execution {
       };
       if (awaited.kind === 'time') wait.cancelTimer = this.#deps.clock.at(awaited.until, wait.resume);
       this.#waits.add(wait);
-      this.#avoidDeadlock();
       this.#stopWorking();
     });
   }
@@ -277,6 +301,7 @@ export class LiveRun implements Execution {
     }
     if (this.#runningTasks > 0 || !this.#writer.isOpen) return;
     const awaited = Array.from(this.#waits, (wait) => wait.awaited);
+    if (awaited.some(({ kind }) => kind === 'higher_limit')) return this.#failForSize();
     const wakeAt = awaited.reduce((time, each) => (each.kind === 'time' ? Math.min(time, each.until) : time), Infinity);
     if (!this.#isDraining && wakeAt - this.#deps.clock.now() < MIN_PAUSE_MS) return;
     // If a signal could not be checked it may have been an answer, so leave the run queued to be woken again.

@@ -1,9 +1,9 @@
-import type { Answer } from '../asks/ask.ts';
 import { errorKind } from '../core/error-codes.ts';
 import type { Fault } from '../core/fault.ts';
 import { noteEntry } from '../effects/execution.ts';
 import type { JournalEntry } from '../store/journal/entries.ts';
-import type { PathRecord } from '../store/journal/records.ts';
+import type { AskRecord, PathRecord } from '../store/journal/records.ts';
+import { memberOf } from '../store/values/packed.ts';
 import type { Retry } from '../workflows/definition.ts';
 import { DEADLINE } from './time-limit.ts';
 
@@ -34,11 +34,12 @@ export function hasFinalFault(records: readonly PathRecord[]): boolean {
  */
 export function entriesForRetry(records: readonly PathRecord[]): JournalEntry[] {
   return records.flatMap(({ path, step, asks = [], notes }): JournalEntry[] => {
-    if (step?.status !== 'failed' || step.handled) return [];
-    const refused = asks.filter(({ answer }) => (answer as Answer | undefined)?.decision !== 'accepted');
+    const drop = ({ purpose, round }: AskRecord): JournalEntry => ({ kind: 'ask_dropped', path, purpose, round });
+    // A run that failed as a whole has withdrawn the asks of steps that did not fail. They are put again too.
+    if (step?.status !== 'failed' || step.handled) return asks.filter(({ answer }) => answer === undefined).map(drop);
     return [
       { kind: 'step', path, status: 'retrying', error: null, handled: null, attempt: 1, until: 0 },
-      ...refused.map(({ purpose, round }): JournalEntry => ({ kind: 'ask_dropped', path, purpose, round })),
+      ...asks.filter(({ answer }) => memberOf(answer, 'decision') !== 'accepted').map(drop),
       ...(notes?.has(DEADLINE.name) ? [noteEntry(path, DEADLINE, undefined)] : []),
     ];
   });

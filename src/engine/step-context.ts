@@ -89,7 +89,7 @@ export class StepContext<Services = unknown> {
     return this.#loader.load(frame.variables, reads, storedInput instanceof Packed ? sizeOf(storedInput) : 0);
   }
 
-  /** Called by the interpreter when the step ends, and from here before nested steps begin. */
+  /** Says that the step no longer needs what it has loaded. Call it before a sleep. The end of the step calls it too. */
   releaseMemory(): void {
     this.#loader.release();
   }
@@ -196,6 +196,7 @@ export class Rounds {
   /** Records that the latest round has finished. A replay skips it, and its steps' records are dropped from memory. */
   finish(output: Recorded): void {
     const { execution, parent } = this.#round;
-    execution.append({ kind: 'item', path: parent, value: output });
+    const since = execution.records.loop(this.#path) ? undefined : execution.run.commits;
+    execution.append({ kind: 'item', path: parent, value: output, since });
   }
 }

@@ -101,6 +101,14 @@ export class TimeLimited implements Execution {
     return this.#inner.reserve(path, bytes);
   }
 
+  releaseMemory(path: Path): void {
+    this.#inner.releaseMemory(path);
+  }
+
+  untilAnswered(path: Path): Promise<void> {
+    return this.#inner.untilAnswered(path);
+  }
+
   hold(release: () => void): () => void {
     return this.#inner.hold(release);
   }

@@ -11,6 +11,7 @@ import type { Change } from '../store/store.ts';
 import { COMMIT_BYTES } from '../store/values/large-values.ts';
 import { type LargeValue, Packed, type Recordable } from '../store/values/packed.ts';
 import { pack } from '../store/values/packing.ts';
+import { storedError } from './stored-error.ts';
 
 /** The large values that a run has recorded and that are not on disk yet. Its entries can be stored only after them. */
 export class UnsavedValues {
@@ -43,6 +44,7 @@ export class UnsavedValues {
       data[field] = packed;
       if (packed instanceof Packed) for (const { value } of packed.parts) if (value.unsaved) this.#parts.add(value);
     }
+    if ('error' in entry && entry.error) entry.error = storedError(entry.error);
     return Object.assign(entry, { at }) as TimedEntry;
   }
 

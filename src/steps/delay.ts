@@ -58,6 +58,7 @@ export const delay = defineStep({
       execution.record({ path, status: 'waiting', input: until, until, mocked });
     }
     if (form === 'for') until = endOfRecordedWait(execution, path, 'waiting', services.clock.now()) ?? until;
+    context.releaseMemory();
     if (!frame.mock) await execution.sleep(until);
     return { until: isoTime(until) };
   },

@@ -118,9 +118,15 @@ test("a run's limit counts across wakes, is met between steps, and can be raised
   await first.stop();
   const environment = { ...first.environment, COUNTERSIGN_MAX_RUN_MEGABYTES: '1' };
   const limited = await probeServer({ environment, behave: (value) => value.repeat(700_000) });
-  const paused = await limited.start([write('a', 'a'), ASK, write('b', 'b'), { ...ASK, id: 'again' }, write('c', 'c')]);
-  let run = await limited.decide(paused);
-  if (run.state === 'approval_required') run = await limited.decide(run);
+  const rest = {
+    id: 'rest',
+    parallel: [
+      { steps: [{ ...ASK, id: 'again' }] },
+      { steps: [write('b', 'b'), { id: 'nap', delay: '200ms' }, write('c', 'c')] },
+    ],
+    on_error: 'continue',
+  };
+  let run = await limited.decide(await limited.start([write('a', 'a'), ASK, rest]));
   expect(run.error).toMatchObject({
     code: 'too_large',
     message: expect.stringContaining('COUNTERSIGN_MAX_RUN_MEGABYTES'),
@@ -131,7 +137,7 @@ test("a run's limit counts across wakes, is met between steps, and can be raised
   await limited.stop();
   const raised = await probeServer({ environment: first.environment });
   run = await raised.call('retry_run', { id: run.id, confirm: true });
-  if (run.state === 'approval_required') run = await raised.decide(run);
+  run = await raised.decide(run);
   expect([run.state, raised.writes]).toEqual(['completed', ['c']]);
 });
 
@@ -141,4 +147,14 @@ test('an object is not mistaken for the list of its members', async () => {
   const input = { object, list: Object.entries(object) };
   await server.decide(await server.start([ASK, write('both', '{{ trigger.input }}')], input));
   expect(server.writes).toEqual([input]);
+});
+
+test('an error that quotes a large value is cut', async () => {
+  const server = await probeServer();
+  const run = await server.start([{ id: 'halt', stop: { error: 'Bad: {{ trigger.input.text }}' } }], {
+    text: 'x'.repeat(1_000_000),
+  });
+  expect(run.error.message).toMatch(/^Step halt: Bad: x+… \[\d+ more characters\]$/);
+  expect((await storedBytes(server)).journal).toBeLessThan(20_000);
+  expect((await server.services.runs.get(run.id)).error.length).toBeLessThan(11_000);
 });

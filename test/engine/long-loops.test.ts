@@ -102,3 +102,19 @@ test('nested loops and a loop over the output of another keep their results acro
   const run = await (await first.restart()).decide(paused);
   expect(run.output).toEqual(range(60).map((index) => [index, 59]));
 });
+
+test("reading an inner loop's output does not go through the items before it", async () => {
+  const server = await probeServer();
+  const inner = {
+    id: 'inner',
+    for_each: { items: range(20), as: 'cell', steps: [{ id: 'text', set: '{{ trigger.input.text }}' }] },
+  };
+  const commits = vi.spyOn(server.services.runs.journals, 'commits');
+  await server.start([each([inner, write('count', '{{ steps.inner.output.size }}')])], {
+    items: range(10),
+    text: 'x'.repeat(1_000),
+  });
+  expect(server.writes).toEqual(Array(10).fill(20));
+  const starts = commits.mock.calls.slice(0, 10).map(([, position]) => position);
+  expect(new Set(starts).size).toBe(10);
+});

@@ -42,15 +42,32 @@ test('webhooks that together are twice the heap are all accepted and all end', a
   expect(server.child.exitCode).toBeNull();
 });
 
-test('items that wait for a person do not keep memory from the others for ever', async () => {
-  const environment = await freshEnvironment({ NODE_OPTIONS: '--max-old-space-size=128' });
-  const server = await serverProcess({ environment });
-  const ask = { id: 'ask', checkpoint: '{{ trigger.input.text | size }} characters?' };
-  const { id } = await server.publish(
-    source([{ id: 'each', for_each: { items: [1, 2, 3, 4, 5, 6], concurrency: 6, steps: [ask] } }]),
+test('items that wait for a person hold no memory, though their arguments together are more than the heap', async () => {
+  const ledger = await startLedger();
+  const server = await serverProcess({
+    environment: await freshEnvironment({ NODE_OPTIONS: '--max-old-space-size=128' }),
+  });
+  await server.call('create_connection', { app: 'http', name: 'ledger', settings: { baseUrl: ledger.url } });
+  const params = { method: 'POST', url: '/{{ item }}', body: { text: '{{ item }}: {{ trigger.input.text }}' } };
+  const for_each = { items: '{{ (1..30) }}', concurrency: 30, steps: [post('send', '', { params, approval: true })] };
+  const { id } = await server.publish(source([{ id: 'each', for_each }]));
+  const run = await server.run(id, { text: '€'.repeat(2_500_000) }, { wait_seconds: 50 });
+  expect([run.state, run.pending_approvals.length]).toEqual(['approval_required', 30]);
+  const { session } = await server.answer(run.id, run.pending_approvals[0].action_request_id);
+  expect([session.pending_approvals.length, ledger.counts.size]).toEqual([29, 1]);
+});
+
+test('a run whose journal is larger than the heap can be looked at', async () => {
+  const server = await serverProcess({
+    environment: await freshEnvironment({ NODE_OPTIONS: '--max-old-space-size=128' }),
+  });
+  const for_each = { items: '{{ (1..5000) }}', steps: [{ id: 'one', set: '{{ trigger.input.text }}' }] };
+  const run = await server.run(
+    (await server.publish(source([{ id: 'each', for_each }]))).id,
+    { text: 'x'.repeat(15_000) },
+    { wait_seconds: 50 },
   );
-  const run = await server.run(id, { text: 'x'.repeat(8_000_000) });
-  expect([run.state, run.pending_approvals.length]).toEqual(['approval_required', 6]);
+  expect([run.state, run.steps.at(-1).id]).toEqual(['completed', 'each[4999]/one']);
 });
 
 if (!inject('postgres')) {

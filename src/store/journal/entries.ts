@@ -71,7 +71,7 @@ export type JournalEntry<Data = Recordable> =
   | { kind: 'note'; path: Path; name: string; kept: Json }
   | { kind: 'note_dropped'; path: Path; name: string }
   // A loop's item has finished with this output, and the records inside it are no longer needed.
-  | { kind: 'item'; path: Path; value: Data }
+  | { kind: 'item'; path: Path; value: Data; since?: number }
   // Only in a snapshot, in place of a loop's `item` entries.
   | { kind: 'loop'; path: Path; progress: LoopProgress };
 

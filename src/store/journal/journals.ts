@@ -7,6 +7,7 @@
  */
 
 import { setImmediate as nextTick } from 'node:timers/promises';
+import { sql } from 'kysely';
 import { isTimeSliceOver } from '../../core/time-slice.ts';
 import type { Statement } from '../database.ts';
 import type { RunRow, RunTables } from '../schema/runs.ts';
@@ -16,8 +17,10 @@ import type { TimedEntry } from './entries.ts';
 import { Records, type RecordsView, type StepRecord } from './records.ts';
 
 type JournalRow = RunTables['journal'];
+type Range = { id: string; from: number; to?: number };
 
-const ROWS_AT_ONCE = 100;
+const ROWS_AT_ONCE = 200;
+const BYTES_AT_ONCE = 512 * 1024;
 /** A run with less to replay than this has no snapshot. */
 const SNAPSHOT_AFTER_BYTES = 8 * 1024;
 
@@ -25,7 +28,8 @@ export class Journals {
   readonly #store: Store;
   readonly #append: (row: JournalRow) => Statement;
   readonly #saveSnapshot: (row: JournalRow) => Statement;
-  readonly #rowsAfter: (from: { id: string; position: number }) => Query<Omit<JournalRow, 'run_id'>>;
+  readonly #rowsBetween: (range: Required<Range>) => Query<{ entries: string }>;
+  readonly #sizesFrom: (range: Range) => Query<{ position: number; size: number }>;
   readonly #snapshot: (run: { id: string }) => Query<Omit<JournalRow, 'run_id'>>;
 
   constructor(store: Store) {
@@ -45,13 +49,14 @@ export class Journals {
           })),
         ),
     );
-    this.#rowsAfter = store.prepare(({ id, position }: { id: string; position: number }) =>
-      db
-        .selectFrom('journal')
-        .select(['position', 'entries'])
-        .where('run_id', '=', id)
-        .where('position', '>', position)
-        .orderBy('position')
+    const rowsFrom = ({ id, from }: Range) =>
+      db.selectFrom('journal').where('run_id', '=', id).where('position', '>=', from).orderBy('position');
+    this.#rowsBetween = store.prepare((range: Required<Range>) =>
+      rowsFrom(range).where('position', '<=', range.to).select('entries'),
+    );
+    this.#sizesFrom = store.prepare((range: Range) =>
+      rowsFrom(range)
+        .select(['position', sql<number>`octet_length(entries)`.as('size')])
         .limit(ROWS_AT_ONCE),
     );
     this.#snapshot = store.prepare(({ id }: { id: string }) =>
@@ -82,11 +87,19 @@ export class Journals {
    * What the run needs to go on, which leaves out the steps of finished loop items. The records are at least as new as
    * `run`, and a commit that is based on a stale row is refused.
    */
-  async read({ id, snapshot_bytes }: Pick<RunRow, 'id' | 'snapshot_bytes'>): Promise<Records> {
+  async read({ id, snapshot_bytes, replay_bytes }: RunRow): Promise<Records> {
     const records = new Records();
     const [snapshot] = snapshot_bytes === null ? [] : await this.#store.rows(this.#snapshot({ id }));
     if (snapshot) for (const entry of decodeEntries(id, snapshot.entries)) records.apply(entry);
-    await this.visitEntries(id, (entry) => records.apply(entry), snapshot?.position);
+    let from = snapshot ? snapshot.position + 1 : 0;
+    // Most runs have little to replay, and are read with one query.
+    if (replay_bytes !== null && replay_bytes < BYTES_AT_ONCE) {
+      const rows = await this.#store.rows(this.#rowsBetween({ id, from, to: from + ROWS_AT_ONCE - 1 }));
+      for (const row of rows) for (const entry of decodeEntries(id, row.entries)) records.apply(entry);
+      if (rows.length < ROWS_AT_ONCE) return records;
+      from += ROWS_AT_ONCE;
+    }
+    for await (const entries of this.commits(id, from)) for (const entry of entries) records.apply(entry);
     return records;
   }
 
@@ -105,24 +118,31 @@ export class Journals {
       return count;
     }
     const records = new Records();
-    await this.visitEntries(id, (entry) => {
-      const begins = entry.kind === 'step' && !records.step(entry.path);
-      records.apply(entry);
-      if (begins) visit(records.step(entry.path) as StepRecord, count++);
-    });
+    for await (const entries of this.commits(id)) {
+      for (const entry of entries) {
+        const begins = entry.kind === 'step' && !records.step(entry.path);
+        records.apply(entry);
+        if (begins) visit(records.step(entry.path) as StepRecord, count++);
+      }
+    }
     return count;
   }
 
-  /** Reads a few rows at a time, and lets other work run between them. */
-  async visitEntries(id: string, visit: (entry: TimedEntry) => void, after = -1): Promise<void> {
-    for (let position = after; ; ) {
-      const rows = await this.#store.rows(this.#rowsAfter({ id, position }));
-      for (const row of rows) {
-        if (isTimeSliceOver()) await nextTick();
-        for (const entry of decodeEntries(id, row.entries)) visit(entry);
-        position = row.position;
+  /** The entries of each commit from `position` on. It holds few rows at a time, and lets other work run between them. */
+  async *commits(id: string, position = 0): AsyncGenerator<TimedEntry[]> {
+    for (let from = position; ; ) {
+      const sizes = await this.#store.rows(this.#sizesFrom({ id, from }));
+      let bytes = 0;
+      for (const [index, { position: to, size }] of sizes.entries()) {
+        bytes += size;
+        if (bytes < BYTES_AT_ONCE && index < sizes.length - 1) continue;
+        for (const row of await this.#store.rows(this.#rowsBetween({ id, from, to }))) {
+          if (isTimeSliceOver()) await nextTick();
+          yield decodeEntries(id, row.entries);
+        }
+        [from, bytes] = [to + 1, 0];
       }
-      if (rows.length < ROWS_AT_ONCE) return;
+      if (sizes.length < ROWS_AT_ONCE) return;
     }
   }
 }

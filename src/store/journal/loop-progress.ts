@@ -15,10 +15,12 @@ export interface LoopProgress {
   bytes: number;
   /** Those outputs by index, for as long as they are small. After that they are only in the journal. */
   outputs?: Json[];
+  /** No entry of an item is at an earlier position in the journal. The first one to finish says so. */
+  since: number;
 }
 
-export function newProgress(): LoopProgress {
-  return { next: 0, open: [], bytes: 1, outputs: [] };
+export function newProgress(since = 0): LoopProgress {
+  return { next: 0, open: [], bytes: 1, outputs: [], since };
 }
 
 export function finishItem(progress: LoopProgress, index: number, output: Recorded): void {
@@ -36,9 +38,22 @@ export function* unfinishedItems({ next, open }: LoopProgress = newProgress()): 
 }
 
 /** The outputs of a loop whose items have all finished. A long list is gathered only if something reads it. */
-export function loopOutput(run: string, path: Path, { next, bytes, outputs }: LoopProgress = newProgress()): Recorded {
+export function loopOutput(
+  run: string,
+  path: Path,
+  { next, bytes, outputs, since }: LoopProgress = newProgress(),
+): Recorded {
   if (outputs) return outputs;
   const preview = [`… [${next} more items]`];
-  const value: LargeValue = { run, type: 'items', id: path.text, length: next, chunkLength: next, bytes, preview };
+  const value: LargeValue = {
+    run,
+    type: 'items',
+    id: path.text,
+    length: next,
+    chunkLength: next,
+    bytes,
+    preview,
+    since,
+  };
   return new Packed(null, [{ at: [], value }]);
 }

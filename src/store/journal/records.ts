@@ -113,7 +113,7 @@ export class Records {
         break;
       case 'item': {
         const record = this.#at(entry.path.parent as Path);
-        record.loop ??= newProgress();
+        record.loop ??= newProgress(entry.since);
         finishItem(record.loop, entry.path.segment as number, entry.value);
         for (const inside of [...(this.#byItem.get(entry.path.text) ?? [])]) this.#drop(inside);
         this.hasFinishedItems = true;

@@ -22,6 +22,7 @@ import { type Chunkable, chunkCount, chunksOf, joinChunks } from './chunks.ts';
 import type { LargeValue } from './packed.ts';
 import { rememberAs } from './packing.ts';
 
+type CacheEntry = { run: string; value: Json };
 type ChunkRow = RunTables['large_values'];
 
 /** The most that one commit carries of large values. Every other write in the same commit waits for them. */
@@ -34,7 +35,7 @@ export class LargeValues {
   readonly #sweepLater: (run: string) => Change[];
   readonly #insert: (row: ChunkRow) => Statement;
   readonly #select: (key: Omit<ChunkRow, 'data'>) => Query<Pick<ChunkRow, 'data'>>;
-  readonly #cache = new LRUCache<string, { run: string; value: Json }>({
+  readonly #cache = new LRUCache<string, CacheEntry>({
     maxSize: CACHE_BYTES,
     ttl: CACHE_MS,
     ttlAutopurge: true,
@@ -45,6 +46,11 @@ export class LargeValues {
       if (keys?.delete(key) && keys.size === 0) this.#keysByRun.delete(run);
     },
   });
+  /**
+   * Values that are too large for the cache. They are found again until the garbage collector takes them, which spares a
+   * loop that reads one from loading it for each item.
+   */
+  readonly #oversized = new LRUCache<string, WeakRef<CacheEntry>>({ max: 16 });
   readonly #keysByRun = new Map<string, Set<string>>();
   /** Loads that are under way, which all who want the same part share. */
   readonly #loading = new Map<string, Promise<Json>>();
@@ -149,12 +155,13 @@ export class LargeValues {
   }
 
   async #cached(run: string, key: string, size: number, read: () => Promise<Json>): Promise<Json> {
-    const cached = this.#cache.get(key);
+    const cached = this.#cache.get(key) ?? this.#oversized.get(key)?.deref();
     if (cached) return cached.value;
     const loading = this.#loading.get(key) ?? read().finally(() => this.#loading.delete(key));
     this.#loading.set(key, loading);
     const value = await loading;
-    this.#cache.set(key, { run, value }, { size });
+    if (size <= CACHE_BYTES) this.#cache.set(key, { run, value }, { size });
+    else this.#oversized.set(key, new WeakRef({ run, value }));
     return value;
   }
 

@@ -33,6 +33,8 @@ export interface ValueReference {
   bytes: number;
   /** Its beginning, so that a view of a run need not load it. */
   preview: Json;
+  /** For `items`: the position in the journal from which to look for them. */
+  since?: number;
 }
 
 export interface LargeValue extends ValueReference {

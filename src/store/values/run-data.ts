@@ -75,11 +75,17 @@ export class RunData {
   }
 
   /** The entries of the loop's items must be on disk. */
-  async #gatherItems({ run, id, length }: LargeValue): Promise<Json> {
+  async #gatherItems({ run, id, length, since = 0 }: LargeValue): Promise<Json> {
     const outputs = new Array<Recorded>(length).fill(null);
-    await this.#journals.visitEntries(run, (entry) => {
-      if (entry.kind === 'item' && entry.path.parent?.text === id) outputs[entry.path.segment as number] = entry.value;
-    });
+    let missing = length;
+    for await (const entries of this.#journals.commits(run, since)) {
+      for (const entry of entries) {
+        if (entry.kind !== 'item' || entry.path.parent?.text !== id) continue;
+        outputs[entry.path.segment as number] = entry.value;
+        missing--;
+      }
+      if (missing === 0) break;
+    }
     for (const [index, output] of outputs.entries())
       if (output instanceof Packed) outputs[index] = await this.load(output);
     return outputs as Json[];
