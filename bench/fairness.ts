@@ -113,6 +113,15 @@ const TROUBLES: Trouble[] = [
     isFlood: true,
     prepare: async () => oneStep(SET),
   },
+  {
+    key: 'large',
+    name: 'Clients that flood a webhook with 1 MB',
+    size: 5,
+    small: SET,
+    isFlood: true,
+    body: { rows: Array.from({ length: 24_000 }, (_, id) => ({ id, name: `Customer number ${id}` })) },
+    prepare: async () => oneStep(SET),
+  },
 ];
 
 /** Measures a small workflow's latency while another workflow causes trouble. Each case gets a new server. */
@@ -123,7 +132,7 @@ export async function fairness({ seconds, only }: Options): Promise<void> {
     for (const trouble of TROUBLES.filter(({ key }) => only?.split(',').includes(key) ?? true)) {
       for (const size of [trouble.size, trouble.size * 10]) {
         const server = await serve(await newEnvironment());
-        // Half of `--seconds` for each of the 24 cases keeps the whole benchmark to a few minutes.
+        // Half of `--seconds` for each case keeps the whole benchmark to a few minutes.
         rows.push([trouble.name, size, store, ...(await measureCase(server, trouble, size, endpoint, seconds / 2))]);
         server.child.kill('SIGKILL');
       }
@@ -156,7 +165,7 @@ async function measureCase(
 
   let flood: Promise<unknown> | undefined;
   if (isFlood) {
-    const request = () => ({ path: troublePath, body: '{}' });
+    const request = () => ({ path: troublePath, body: JSON.stringify(body) });
     const isRight = (status: number): boolean => status === 202 || status === 429;
     flood = measure({ url: server.url, exchanges: [{ isFixed: true, request, isRight }] }, size, seconds + 1);
     await delay(1_000);

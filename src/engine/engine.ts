@@ -118,10 +118,14 @@ export class Engine {
   async #defer(newRun: NewRun): Promise<LoadedRun> {
     await this.#runner.admission.joinBacklog(newRun);
     const { unsaved, queue } = this.#prepare(this.#rowOf(newRun), [{ kind: 'input', value: newRun.input }]);
-    await unsaved.saveLargest();
-    const { run, changes } = queue(newRun.changes);
-    await this.#infra.store.commit(changes);
-    return { run };
+    const permit = await unsaved.prepareCommit();
+    try {
+      const { run, changes } = queue(newRun.changes);
+      await this.#infra.store.commit(changes);
+      return { run };
+    } finally {
+      permit.release();
+    }
   }
 
   #rowOf({ space, program, subject, version, cause, started_by, session_id, idempotency_key }: NewRun): RunRow {

@@ -20,7 +20,7 @@ import { LEASE_MS, type Runs } from '../store/runs/runs.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 import type { Change } from '../store/store.ts';
 import type { Lifecycle, Transition } from './lifecycle.ts';
-import { UnsavedValues } from './unsaved-values.ts';
+import { NO_VALUES, UnsavedValues } from './unsaved-values.ts';
 
 export interface WriterDependencies {
   infra: Infrastructure;
@@ -133,12 +133,13 @@ export class JournalWriter {
     let taken: Batch | undefined;
     let next = this.run;
     let began = 0;
+    let permit = NO_VALUES;
     try {
-      if (this.#unsaved.needOwnCommits) await this.#unsaved.saveLargest();
+      if (this.#unsaved.bytes > 0) permit = await this.#unsaved.prepareCommit();
       began = performance.now();
       await infra.store.commitLatest(() => {
-        // Another large value has come meanwhile, and must be stored first.
-        if (this.#unsaved.needOwnCommits) return [];
+        // More values have come meanwhile. The next round of `#commitAll` prepares for them.
+        if (this.#unsaved.bytes > permit.bytes) return [];
         taken = this.#batch;
         this.#batch = { entries: [], changes: [], waiters: [] };
         const appended = this.#appended(taken.entries, this.records);
@@ -151,6 +152,8 @@ export class JournalWriter {
     } catch (error) {
       if (taken) this.#requeue(taken);
       return this.#afterFailure(error);
+    } finally {
+      permit.release();
     }
     if (!taken) return;
     this.run = next;
@@ -202,8 +205,8 @@ export class JournalWriter {
     const results = this.#batch.entries.splice(0).filter(isResult);
     try {
       if (results.length === 0 || (await runs.get(run.id))?.state !== 'cancelled') return;
-      await this.#unsaved.saveLargest();
-      await infra.store.commit(this.#appended(results).changes);
+      const permit = await this.#unsaved.prepareCommit();
+      await infra.store.commit(this.#appended(results).changes).finally(permit.release);
       run.commits++;
     } catch (error) {
       infra.log.warn({ err: error, run: run.id }, "A cancelled run's last result could not be stored");

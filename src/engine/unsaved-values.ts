@@ -1,3 +1,4 @@
+import type { Release } from '../core/fair-slots.ts';
 import { Fault } from '../core/fault.ts';
 import { LIMITS, megabytes } from '../core/limits.ts';
 import { MEMORY } from '../core/memory.ts';
@@ -13,6 +14,14 @@ import { type LargeValue, Packed, type Recordable } from '../store/values/packed
 import { pack } from '../store/values/packing.ts';
 import { storedError } from './stored-error.ts';
 
+/** How many bytes of values a commit may carry. Release it when that commit has ended. */
+export interface WritePermit {
+  bytes: number;
+  release: Release;
+}
+
+export const NO_VALUES: WritePermit = { bytes: 0, release() {} };
+
 /** The large values that a run has recorded and that are not on disk yet. Its entries can be stored only after them. */
 export class UnsavedValues {
   readonly #runs: Runs;
@@ -26,12 +35,15 @@ export class UnsavedValues {
     this.#run = run;
   }
 
-  /** True if the values are too large to share a commit with the entries. */
-  get needOwnCommits(): boolean {
-    if (this.#parts.size === 0) return false;
+  get bytes(): number {
     let bytes = 0;
     for (const part of this.#parts) bytes += part.bytes;
-    return bytes > COMMIT_BYTES;
+    return bytes;
+  }
+
+  /** True if the values are too large to share a commit with the entries. */
+  get needOwnCommits(): boolean {
+    return this.bytes > COMMIT_BYTES;
   }
 
   /** Packs the entry's data in place, and gives it its time. */
@@ -49,17 +61,20 @@ export class UnsavedValues {
   }
 
   /**
-   * Stores the largest values in separate commits, until the rest are small enough to share a commit with the entries.
+   * Call this before `append`. It stores the largest values in separate commits, until the rest are small enough to share
+   * a commit with the entries, and waits for a turn to write those.
    */
-  async saveLargest(): Promise<void> {
+  async prepareCommit(): Promise<WritePermit> {
+    const lane = laneOf(this.#run);
     while (this.needOwnCommits) {
       const largest = [...this.#parts].reduce((one, other) => (other.bytes > one.bytes ? other : one));
-      const lane = laneOf(this.#run);
       const release = MEMORY.results.charge(lane, largest.bytes);
       const bytes = await this.#runs.values.save(largest, lane).finally(release);
       this.#savedBytes += bytes;
       this.#parts.delete(largest);
     }
+    const { bytes } = this;
+    return bytes === 0 ? NO_VALUES : { bytes, release: await this.#runs.values.waitToWrite(lane, bytes) };
   }
 
   /** As `Journals.append`, together with all the values that are left. */

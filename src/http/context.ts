@@ -7,7 +7,7 @@ import { LIMITS, megabytes } from '../core/limits.ts';
 import type { Log } from '../core/log.ts';
 import { parseMediaType, requireText } from '../core/media-types.ts';
 import { MEMORY, UNCOUNTED_BYTES } from '../core/memory.ts';
-import { waitForLongSlice } from '../core/time-slice.ts';
+import { isTimeSliceOver, waitForLongSlice } from '../core/time-slice.ts';
 import type { Caller } from '../identity/caller.ts';
 
 /** `caller` is set for routes under `/api/v1` and `/mcp`, which all require a credential. */
@@ -61,6 +61,7 @@ export async function readBody(c: HttpContext, limit: number = LIMITS.requestByt
   });
   // The caller is about to parse it.
   if (body.length > LONG_PARSE_BYTES) await waitForLongSlice();
+  else while (body.length >= UNCOUNTED_BYTES && isTimeSliceOver()) await new Promise(setImmediate);
   return body;
 }
 

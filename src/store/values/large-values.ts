@@ -11,7 +11,7 @@
 import { createHash, type Hash } from 'node:crypto';
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import { FairSlots } from '../../core/fair-slots.ts';
+import { FairSlots, type Release } from '../../core/fair-slots.ts';
 import { Fault } from '../../core/fault.ts';
 import { type Json, parseJson } from '../../core/json.ts';
 import { CACHE_BYTES } from '../../core/memory.ts';
@@ -54,8 +54,8 @@ export class LargeValues {
   readonly #keysByRun = new Map<string, Set<string>>();
   /** Loads that are under way, which all who want the same part share. */
   readonly #loading = new Map<string, Promise<Json>>();
-  /** A few parts are written at a time, so that commits stay small however many runs have data to store. */
-  readonly #writers = new FairSlots({ total: 4, reserved: 1 });
+  /** The bytes that are on their way to the disk. Bounding them keeps commits short however many runs have data to store. */
+  readonly #writing = new FairSlots({ total: 4 * COMMIT_BYTES, reserved: COMMIT_BYTES });
 
   constructor(store: Store, sweepLater: (run: string) => Change[]) {
     const { db } = store;
@@ -75,6 +75,11 @@ export class LargeValues {
     );
   }
 
+  /** Waits for a turn to add this many bytes to a commit. Release it once that is on disk. */
+  waitToWrite(key: string, bytes: number): Promise<Release> {
+    return this.#writing.take(key, undefined, bytes);
+  }
+
   /** The changes that store an unsaved part within the caller's commit, and the bytes that this adds. */
   insert(large: LargeValue): { changes: Change[]; bytes: number } {
     const chunks = [...chunksOf(large.unsaved as Chunkable, large)];
@@ -85,7 +90,7 @@ export class LargeValues {
 
   /** Stores an unsaved part in commits of its own, and gives the bytes that this added. Writers take turns by `key`. */
   async save(large: LargeValue, key: string): Promise<number> {
-    const release = await this.#writers.take(key);
+    const release = await this.waitToWrite(key, COMMIT_BYTES);
     try {
       const hash = newHash(large);
       const chunks: Buffer[] = [];
