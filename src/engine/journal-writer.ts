@@ -110,14 +110,18 @@ export class JournalWriter {
     void this.#commitAll();
   }
 
-  /** Reads the run's current signal count from the store. Returns false if the run has been cancelled. */
-  async refresh(): Promise<boolean> {
+  /** Reads how often the run has been signalled. Returns nothing if it has been cancelled. */
+  async readSignals(): Promise<number | undefined> {
     const stored = await this.#deps.runs.get(this.run.id);
+    if (stored?.state !== 'cancelled') return stored?.signals ?? this.#signals;
     // This commit will conflict, which closes the writer.
-    if (stored?.state === 'cancelled') void this.save();
-    // Once a pause has been decided, keep the old count. A newer one would hide a signal that the run has not acted on.
-    else if (stored && this.isOpen) this.#signals = stored.signals;
-    return stored?.state !== 'cancelled';
+    void this.save();
+    return undefined;
+  }
+
+  /** A pause is stored only if the run has had no more signals than it has handled. */
+  markHandled(signals: number): void {
+    this.#signals = Math.max(this.#signals, signals);
   }
 
   async #commitAll(): Promise<void> {

@@ -60,8 +60,9 @@ export class LiveRun implements Execution {
   #runningTasks = 1;
   #isDraining = false;
   #abort: AbortController | undefined;
-  /** True if a signal has arrived since the run last checked what its tasks are waiting for. */
-  isSignalled = false;
+  /** How often it has been told of a signal, and how many of those times it has checked all of its waits after. */
+  #nudges = 0;
+  #nudgesChecked = 0;
   /** The asks that a new run has raised before its first commit. */
   readonly raised: Ask[] = [];
 
@@ -76,6 +77,11 @@ export class LiveRun implements Execution {
 
   get records(): Records {
     return this.#writer.records;
+  }
+
+  /** True if something may have happened that the run has not acted on. */
+  get isSignalled(): boolean {
+    return this.#nudges > this.#nudgesChecked;
   }
 
   get signal(): AbortSignal {
@@ -203,8 +209,13 @@ export class LiveRun implements Execution {
 
   /** Called when something that the run waits for may have happened. */
   async nudge(): Promise<void> {
-    this.isSignalled = true;
+    this.markSignalled();
     await this.#checkWaits();
+  }
+
+  /** Has the run check its waits before it pauses. */
+  markSignalled(): void {
+    this.#nudges++;
   }
 
   /** For shutdown: lets work in flight finish, starts nothing new, and leaves the run queued. */
@@ -282,22 +293,31 @@ export class LiveRun implements Execution {
     if (--this.#runningTasks === 0) void this.#pause();
   }
 
-  /** Resumes each task whose wait is over. */
-  async #checkWaits(): Promise<void> {
-    if (!(await this.#writer.refresh())) return;
+  /** Resumes each task whose wait is over. Returns false if the run has been cancelled. */
+  async #checkWaits(): Promise<boolean> {
+    const nudges = this.#nudges;
+    const signals = await this.#writer.readSignals();
+    if (signals === undefined) return false;
     for (const { awaited, resume } of this.#waits) {
       const answer = awaited.kind === 'answer' ? await this.#answerTo(awaited.ask) : undefined;
       if (answer || (awaited.kind === 'time' && (await awaited.isOver?.()))) resume(answer);
     }
+    // The signals count as handled only now, and only if no task can still begin a wait that this check has not seen.
+    // Otherwise the run could be stored as paused on an ask that already has its answer, and nothing would wake it.
+    if (this.#runningTasks === 0 && this.#writer.isOpen) {
+      this.#nudgesChecked = Math.max(this.#nudgesChecked, nudges);
+      this.#writer.markHandled(signals);
+    }
+    return true;
   }
 
   async #pause(): Promise<void> {
     let readFailed = false;
-    while (this.isSignalled && this.#runningTasks === 0 && this.#writer.isOpen) {
-      this.isSignalled = false;
-      await this.#checkWaits().catch(() => {
-        readFailed = true;
-      });
+    try {
+      while (this.isSignalled && this.#runningTasks === 0 && this.#writer.isOpen)
+        if (!(await this.#checkWaits())) return;
+    } catch {
+      readFailed = true;
     }
     if (this.#runningTasks > 0 || !this.#writer.isOpen) return;
     const awaited = Array.from(this.#waits, (wait) => wait.awaited);

@@ -151,7 +151,7 @@ export class Runner {
         closed: endIsolation,
       };
       const [live, writer]: [LiveRun, JournalWriter] = this.#take(run, slot, await runs.journals.read(run), hooks);
-      live.isSignalled = loading.isSignalled;
+      if (loading.isSignalled) live.markSignalled();
       if (this.isStopping) live.drain();
       void this.#execute(live, writer);
     } catch (error) {

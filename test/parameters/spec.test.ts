@@ -181,7 +181,7 @@ describe('defaults', () => {
     expect((await resolve()).missing).toEqual(['object', 'reference', 'fields.computed']);
     expect(
       errorsOf(await create({}, { dry_run: true }))
-        .map(({ fix }) => fix.split('write ')[1])
+        .map(({ fix }) => fix.split('write ')[1].split(' To see')[0])
         .toSorted(),
     ).toEqual(['fields.computed: "auto".', 'object: {"a":1}.', 'reference: "ref".']);
     expect(await create({ object: { a: 1 }, reference: 'ref', 'fields.computed': 'auto' })).toMatchObject({
