@@ -63,6 +63,7 @@ export class JournalWriter {
   #phase: Phase = { name: 'open' };
   #batch: Batch = { entries: [], changes: [], waiters: [] };
   #isCommitting = false;
+  #isCleared = false;
   /** The value of `run.signals` that the run has already acted on. */
   #signals: number;
   readonly #unsaved: UnsavedValues;
@@ -119,6 +120,13 @@ export class JournalWriter {
     return undefined;
   }
 
+  /** Resets the run's count of crashes, although it has finished no step. */
+  clearCrashes(): void {
+    if (!this.run.crashes) return;
+    this.#isCleared = true;
+    void this.save();
+  }
+
   /** A pause is stored only if the run has had no more signals than it has handled. */
   markHandled(signals: number): void {
     this.#signals = Math.max(this.#signals, signals);
@@ -173,7 +181,7 @@ export class JournalWriter {
 
   /** Returns the changes that store `entries` and their large values, and the run's updated row. */
   #appended(entries: readonly TimedEntry[], records?: Records): { run: RunRow; changes: Change[] } {
-    const crashes = this.run.crashes && entries.some(isResult) ? 0 : this.run.crashes;
+    const crashes = this.run.crashes && (this.#isCleared || entries.some(isResult)) ? 0 : this.run.crashes;
     const run = { ...this.run, signals: this.#signals, crashes };
     return entries.length > 0 ? this.#unsaved.append(run, entries, records) : { run, changes: [] };
   }

@@ -323,7 +323,7 @@ export class LiveRun implements Execution {
     const awaited = Array.from(this.#waits, (wait) => wait.awaited);
     if (awaited.some(({ kind }) => kind === 'higher_limit')) return this.#failForSize();
     const wakeAt = awaited.reduce((time, each) => (each.kind === 'time' ? Math.min(time, each.until) : time), Infinity);
-    if (!this.#isDraining && wakeAt - this.#deps.clock.now() < MIN_PAUSE_MS) return;
+    if (!this.#isDraining && wakeAt - this.#deps.clock.now() < MIN_PAUSE_MS) return this.#writer.clearCrashes();
     // If a signal could not be checked it may have been an answer, so leave the run queued to be woken again.
     if (readFailed || awaited.some(({ kind }) => kind === 'restart')) return this.#writer.close({ state: 'queued' });
     this.#writer.close({

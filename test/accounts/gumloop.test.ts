@@ -108,7 +108,7 @@ describe('files', () => {
     const bytes = Buffer.from([80, 75, 0, 255]);
     const replies = [
       [404, {}],
-      [200, Buffer.alloc(10 * MB + 1)],
+      [200, Buffer.alloc(64 * MB + 1)],
       [200, bytes],
     ];
     const gumloop = await withGumloop(() => replies.shift());

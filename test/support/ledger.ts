@@ -8,7 +8,7 @@ export async function startLedger(answer = async (_path, _body) => ({})) {
   const server = createServer(async (request, response) => {
     let body = '';
     try {
-      for await (const chunk of request) body += chunk;
+      for await (const chunk of request.setEncoding('utf8')) body += chunk;
     } catch {
       return;
     }
