@@ -12,6 +12,8 @@ const postgres = {
     'test/agents/{approvals,privacy,sessions,source,workflows}.test.ts',
     'test/identity/{approvers,keys,oauth,people,permissions,schema}.test.ts',
   ],
+  // These are about SQLite's disk and the process's heap.
+  exclude: ['test/upkeep/full-disk.test.ts', 'test/engine/memory.test.ts'],
   globalSetup: 'test/support/postgres-setup.ts',
 };
 
@@ -21,7 +23,8 @@ export default defineConfig({
     testTimeout: 60_000,
     hookTimeout: 90_000,
     expect: { poll: { timeout: 20_000 } },
-    maxWorkers: 2,
+    // Tests spend much of their time waiting for other processes, so three keep two cores busy.
+    maxWorkers: 3,
     projects: [{ name: 'sqlite', include: ['test/**/*.test.ts'] }, ...(hasPostgres ? [postgres] : [])].map((test) => ({
       extends: true,
       test,

@@ -41,5 +41,5 @@ export async function withMemory<T>(space: string, bytes: number, work: () => Pr
 /** One workflow may take two thirds. The rest is kept for those that hold nothing, and their small requests never wait. */
 function budgetOf(share: number): FairSlots {
   const total = Math.floor(HEAP_BYTES * share);
-  return new FairSlots({ total, reserved: Math.floor(total / 3), alwaysGranted: Math.floor(total / 50) });
+  return new FairSlots({ total, reserved: Math.floor(total / 3), alwaysGranted: 8 * UNCOUNTED_BYTES });
 }

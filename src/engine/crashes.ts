@@ -4,7 +4,8 @@
  * We cannot tell why a process died, so every run that it had in memory could be the cause. A run's crash count goes up
  * when it is taken over from a dead process, and is reset when it finishes a step, sleeps or pauses. As the count rises:
  * - `run`: it runs normally, since most such runs are not the cause.
- * - `run_alone`: only one such run executes at a time, so that another crash identifies it.
+ * - `run_alone`: only one such run executes at a time, so that another crash identifies it. If there were others, it first
+ *   waits for the process to prove stable without it, so that it is not blamed for a process that dies at every start.
  * - `set_aside`: the process died while it ran alone, so it is failed. `retry_run` can resume it.
  */
 import { Fault } from '../core/fault.ts';
@@ -14,6 +15,9 @@ import type { RunRow } from '../store/schema/runs.ts';
 export const HEAVY_BYTES = 1024 * 1024;
 /** A small run that was one of many is almost never the cause, and must not be blamed for a few kills in quick succession. */
 const CRASHES_BEFORE_SUSPECTING_ANY = 4;
+
+/** How long a process must have been up before a crash says anything about the run that it was trying alone. */
+export const STABLE_AFTER_MS = 3_000;
 
 export type CrashAction = 'run' | 'run_alone' | 'set_aside';
 

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import type { Asks } from '../asks/asks.ts';
 import { FairSlots, type Release } from '../core/fair-slots.ts';
@@ -13,7 +14,7 @@ import type { RunRow } from '../store/schema/runs.ts';
 import { HELD } from '../store/schema/upkeep.ts';
 import type { Change } from '../store/store.ts';
 import { Admission } from './admission.ts';
-import { crashActionFor, HEAVY_BYTES, setAsideFault } from './crashes.ts';
+import { crashActionFor, HEAVY_BYTES, STABLE_AFTER_MS, setAsideFault } from './crashes.ts';
 import { JournalWriter, type WriterDependencies, type WriterHooks } from './journal-writer.ts';
 import { type Program, RUN_NUDGED, RUN_SETTLED, type Transition } from './lifecycle.ts';
 import { LiveRun, type LiveRunDependencies } from './live-run.ts';
@@ -137,12 +138,14 @@ export class Runner {
       await infra.store.commit(moved.changes);
       run = moved.run;
     };
-    const action = crashActionFor(run, wasInDeadProcess && !(await this.#hadSeveralRuns.memo(found.owner as string)));
+    const wasOnlyRun = wasInDeadProcess && !(await this.#hadSeveralRuns.memo(found.owner as string));
+    const action = crashActionFor(run, wasOnlyRun);
     if (action === 'set_aside') {
       infra.log.error({ run: run.id }, 'A run was set aside, since the server keeps dying with it');
       return moveTo({ state: 'failed', error: setAsideFault(run).toJSON() });
     }
     const bytes = run.replay_bytes ?? 0;
+    if (action === 'run_alone' && !wasOnlyRun) await delay(Math.max(STABLE_AFTER_MS - performance.now(), 0));
     const endIsolation = action === 'run_alone' ? await this.#isolationSlot.take(laneOf(run)) : undefined;
     const mustWait = bytes >= UNCOUNTED_BYTES || !MEMORY.journals.hasRoom(laneOf(run));
     const release = mustWait ? await MEMORY.journals.take(laneOf(run), undefined, bytes) : undefined;

@@ -45,7 +45,8 @@ test.each([
   const script = () => (times.push(clock.now()) === 1 ? refusal : 'Fine.');
   const { server, start, read } = await withAgent(script, { provider, clock });
   const session = await start('go', { wait_seconds: 0 });
-  const retryAt = async () => (await server.services.runs.journals.read(session.run_id)).steps()[0]?.until;
+  const retryAt = async () =>
+    (await server.services.runs.journals.read(await server.services.runs.get(session.run_id))).steps()[0]?.until;
   await expect.poll(retryAt).toBe(clock.now() + 34_000);
   clock.move(34_000);
   expect((await read(session, { wait_seconds: 20 })).state).toBe('completed');

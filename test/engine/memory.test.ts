@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { expect, inject, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { FairSlots } from '../../src/core/fair-slots.ts';
 import { post, startLedger } from '../support/ledger.ts';
 import { rowsOfCount } from '../support/rows.ts';
@@ -70,45 +70,41 @@ test('a run whose journal is larger than the heap can be looked at', async () =>
   expect([run.state, run.steps.at(-1).id]).toEqual(['completed', 'each[4999]/one']);
 });
 
-if (!inject('postgres')) {
-  test('a run that kills the server twice is set aside with a notice, others go on, and it can be retried', async () => {
-    let server;
-    let isDeadly = true;
-    const ledger = await startLedger(async (path) => {
-      if (path === '/deadly' && isDeadly) await server.kill();
-    });
-    server = await serverProcess();
-    const { environment } = server;
-    await server.call('create_connection', { app: 'http', name: 'ledger', settings: { baseUrl: ledger.url } });
-    await server.call('create_connection', {
-      app: 'webhook',
-      name: 'alarm',
-      settings: { url: `${ledger.url}/notice`, secret: 'a long enough secret' },
-    });
-    const deadly = post('look', '', { params: { method: 'GET', url: '/deadly' } });
-    const { id } = await server.publish(
-      source([post('first', '/first'), deadly], { on_failure: { notify: ['alarm'] } }),
-    );
-    const nap = await server.publish(source([{ id: 'nap', delay: '3s' }], { name: 'Nap' }));
-    const innocent = await server.run(nap.id, {}, { wait_seconds: 0 });
-    server.run(id, { rows: rowsOfCount(20_000) }, { wait_seconds: 0 }).catch(() => {});
-    await expect.poll(() => server.child.signalCode).toBe('SIGKILL');
-    // Hold the reply until the new process is known, so that it is the one that is killed.
-    const starting = serverProcess({ environment });
-    server = { kill: async () => (await starting).kill() };
-    const second = await starting;
-    await expect.poll(() => second.child.signalCode).toBe('SIGKILL');
-
-    server = await serverProcess({ environment });
-    await expect.poll(() => ledger.count('/notice')).toBe(1);
-    const [failed] = (await server.call('list', { type: 'run', state: 'failed' })).items;
-    expect((await server.call('fetch', { id: failed.id })).error).toMatchObject({
-      code: 'crashed_server',
-      message: expect.stringContaining('died 2 times'),
-    });
-    await expect.poll(async () => (await server.call('fetch', { id: innocent.id })).state).toBe('completed');
-    isDeadly = false;
-    expect((await server.call('retry_run', { id: failed.id, confirm: true })).state).toBe('completed');
-    expect([ledger.count('/first'), ledger.count('/deadly')]).toEqual([1, 3]);
+test('a run that kills the server twice is set aside with a notice, others go on, and it can be retried', async () => {
+  let server;
+  let isDeadly = true;
+  const ledger = await startLedger(async (path) => {
+    if (path === '/deadly' && isDeadly) await server.kill();
   });
-}
+  server = await serverProcess();
+  const { environment } = server;
+  await server.call('create_connection', { app: 'http', name: 'ledger', settings: { baseUrl: ledger.url } });
+  await server.call('create_connection', {
+    app: 'webhook',
+    name: 'alarm',
+    settings: { url: `${ledger.url}/notice`, secret: 'a long enough secret' },
+  });
+  const deadly = post('look', '', { params: { method: 'GET', url: '/deadly' } });
+  const { id } = await server.publish(source([post('first', '/first'), deadly], { on_failure: { notify: ['alarm'] } }));
+  const nap = await server.publish(source([{ id: 'nap', delay: '3s' }], { name: 'Nap' }));
+  const innocent = await server.run(nap.id, {}, { wait_seconds: 0 });
+  server.run(id, { rows: rowsOfCount(20_000) }, { wait_seconds: 0 }).catch(() => {});
+  await expect.poll(() => server.child.signalCode).toBe('SIGKILL');
+  // Hold the reply until the new process is known, so that it is the one that is killed.
+  const starting = serverProcess({ environment });
+  server = { kill: async () => (await starting).kill() };
+  const second = await starting;
+  await expect.poll(() => second.child.signalCode).toBe('SIGKILL');
+
+  server = await serverProcess({ environment });
+  await expect.poll(() => ledger.count('/notice')).toBe(1);
+  const [failed] = (await server.call('list', { type: 'run', state: 'failed' })).items;
+  expect((await server.call('fetch', { id: failed.id })).error).toMatchObject({
+    code: 'crashed_server',
+    message: expect.stringContaining('died 2 times'),
+  });
+  await expect.poll(async () => (await server.call('fetch', { id: innocent.id })).state).toBe('completed');
+  isDeadly = false;
+  expect((await server.call('retry_run', { id: failed.id, confirm: true })).state).toBe('completed');
+  expect([ledger.count('/first'), ledger.count('/deadly')]).toEqual([1, 3]);
+});

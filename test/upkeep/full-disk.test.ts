@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, inject, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { CLI, freshEnvironment, restClient, scratch } from '../support/server.ts';
 
 // A real file system of 8 MB, mounted in a namespace of its own so that nothing else sees it.
@@ -39,7 +39,7 @@ async function smallDisk() {
   };
 }
 
-describe.skipIf(!canMount || inject('postgres'))('on a full disk', () => {
+describe.skipIf(!canMount)('on a full disk', () => {
   test('a server is not ready, restarts, recovers, and keeps all that it acknowledged', async () => {
     const disk = await smallDisk();
     let server = await disk.serve();

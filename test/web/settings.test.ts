@@ -176,7 +176,7 @@ describe.skipIf(!hasBrowser)('settings in Chromium', () => {
     await button(page, 'Manage').click();
     await button(page, 'Remove').click();
     await button(page.getByRole('dialog', { name: 'Remove?' }), 'Remove').click();
-    await page.getByText('ops@example.com').waitFor({ state: 'detached' });
+    await page.getByText('ops@example.com · Approver').waitFor({ state: 'detached' });
     await invited.reload();
     await button(invited, 'Sign in').waitFor();
 
