@@ -1,5 +1,3 @@
-import { setTimeout as delay, setImmediate as nextTick } from 'node:timers/promises';
-
 const TIME_SLICE_MS = 10;
 
 let sliceBegan: number | undefined;
@@ -12,16 +10,4 @@ export function isTimeSliceOver(): boolean {
     sliceBegan = undefined;
   });
   return false;
-}
-
-let lastLongSlice: Promise<void> = Promise.resolve();
-
-/**
- * Await this before work that is long and cannot be split, such as parsing megabytes of JSON. Such jobs then run one at a
- * time with a gap before each, so that a small request waits for one of them at most.
- */
-export function waitForLongSlice(): Promise<void> {
-  // The gap begins at the next tick, by when the job before has done its work.
-  lastLongSlice = lastLongSlice.then(() => nextTick()).then(() => delay(TIME_SLICE_MS / 2));
-  return lastLongSlice;
 }

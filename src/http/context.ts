@@ -7,8 +7,8 @@ import { LIMITS, megabytes } from '../core/limits.ts';
 import type { Log } from '../core/log.ts';
 import { parseMediaType, requireText } from '../core/media-types.ts';
 import { MEMORY, UNCOUNTED_BYTES } from '../core/memory.ts';
-import { isTimeSliceOver, waitForLongSlice } from '../core/time-slice.ts';
 import type { Caller } from '../identity/caller.ts';
+import { paceRequest } from './pacing.ts';
 
 /** `caller` is set for routes under `/api/v1` and `/mcp`, which all require a credential. */
 type HttpEnvironment = { Bindings: HttpBindings & { trustedProxies: number }; Variables: { caller: Caller } };
@@ -17,7 +17,6 @@ export type HttpContext = Context<HttpEnvironment>;
 
 /** A sender that would have to wait longer is told to try again, before its own time limit makes that unclear. */
 const MEMORY_WAIT_MS = 20_000;
-const LONG_PARSE_BYTES = 2 * 1024 * 1024;
 
 /** Sends a JSON response. Unlike `c.json`, it keeps integers beyond 2^53 exact. */
 export function reply(c: HttpContext, value: unknown, status = 200): Response {
@@ -59,20 +58,23 @@ export async function readBody(c: HttpContext, limit: number = LIMITS.requestByt
     incoming.on('end', () => resolve(Buffer.concat(chunks.splice(0))));
     incoming.on('error', () => reject(endedEarly()));
   });
-  // The caller is about to parse it.
-  if (body.length > LONG_PARSE_BYTES) await waitForLongSlice();
-  else while (body.length >= UNCOUNTED_BYTES && isTimeSliceOver()) await new Promise(setImmediate);
+  await paceRequest(senderOf(c), body.length);
   return body;
+}
+
+/** Who takes turns with whom: a person, or an address such as a webhook's. */
+function senderOf(c: HttpContext): string {
+  return (c.get('caller') as Caller | undefined)?.principal.personId ?? c.req.path;
 }
 
 function endedEarly(): Fault {
   return new Fault('invalid_request', 'The request ended before its body did. Send it again.');
 }
 
-/** The memory is held until the request has been answered. People and webhooks take turns at it. */
+/** The memory is held until the request has been answered. */
 async function reserveMemory(c: HttpContext, bytes: number): Promise<void> {
   const { outgoing } = c.env;
-  const key = (c.get('caller') as Caller | undefined)?.principal.personId ?? c.req.path;
+  const key = senderOf(c);
   const release = MEMORY.requests.hasRoom(key, bytes)
     ? MEMORY.requests.charge(key, bytes)
     : await MEMORY.requests.take(key, AbortSignal.timeout(MEMORY_WAIT_MS), bytes).catch(() => {

@@ -26,7 +26,7 @@ type CacheEntry = { run: string; value: Json };
 type ChunkRow = RunTables['large_values'];
 
 /** The most that one commit carries of large values. Every other write in the same commit waits for them. */
-export const COMMIT_BYTES = 1024 * 1024;
+export const COMMIT_BYTES = 512 * 1024;
 /** Long enough for a run to find its data again after a quick answer. */
 const CACHE_MS = 60_000;
 
