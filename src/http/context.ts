@@ -1,3 +1,4 @@
+import { finished } from 'node:stream/promises';
 import type { HttpBindings } from '@hono/node-server';
 import type { Context, Hono } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
@@ -40,7 +41,13 @@ export async function readBody(c: HttpContext, limit: number = LIMITS.requestByt
     new Fault('too_large', `The request is over the limit of ${megabytes(limit)}. Send less at a time.`);
   const declared = Number(incoming.headers['content-length'] ?? Number.NaN);
   if (declared > limit) throw tooLarge();
-  if (declared >= UNCOUNTED_BYTES) await reserveMemory(c, declared);
+  if (declared >= UNCOUNTED_BYTES) {
+    await reserveMemory(c, declared).catch(async (refusal) => {
+      // A sender that is still writing would see a broken connection and not the refusal, so its body is read and dropped.
+      await finished(incoming.resume()).catch(() => {});
+      throw refusal;
+    });
+  }
   const body = await new Promise<Buffer>((resolve, reject) => {
     if (incoming.destroyed) return reject(endedEarly());
     const chunks: Buffer[] = [];
