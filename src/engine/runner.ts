@@ -1,5 +1,4 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { LRUCache } from 'lru-cache';
 import type { Asks } from '../asks/asks.ts';
 import { FairSlots, type Release } from '../core/fair-slots.ts';
 import { Fault, Outage, toFault } from '../core/fault.ts';
@@ -37,8 +36,6 @@ export class Runner {
   readonly #liveRunDeps: LiveRunDependencies;
   /** Held by the one run that is executing alone after a crash. See `crashes.ts`. */
   readonly #isolationSlot = new FairSlots({ total: 1, reserved: 0 });
-  /** By dead process. It is asked once, before its runs are taken over, since the last of them would seem the only one. */
-  readonly #hadSeveralRuns: LRUCache<string, Promise<boolean>>;
   readonly #taken = new Map<string, Taken>();
   /** Set once the server is stopping, and called when the last run has left. */
   #onDrained: (() => void) | undefined;
@@ -53,7 +50,6 @@ export class Runner {
       data: runs.data,
       maxRunMegabytes: infra.settings.get('max_run_megabytes'),
     };
-    this.#hadSeveralRuns = new LRUCache({ max: 100, memoMethod: (owner) => runs.hasSeveral(owner).catch(() => true) });
     this.admission = new Admission(infra, runs);
     this.waiters = new Waiters(runs, (id) => this.#taken.has(id));
     dispatch.handle('run', (id) => this.#wake(id));
@@ -138,14 +134,13 @@ export class Runner {
       await infra.store.commit(moved.changes);
       run = moved.run;
     };
-    const wasOnlyRun = wasInDeadProcess && !(await this.#hadSeveralRuns.memo(found.owner as string));
-    const action = crashActionFor(run, wasOnlyRun);
+    const action = crashActionFor(run);
     if (action === 'set_aside') {
       infra.log.error({ run: run.id }, 'A run was set aside, since the server keeps dying with it');
       return moveTo({ state: 'failed', error: setAsideFault(run).toJSON() });
     }
     const bytes = run.replay_bytes ?? 0;
-    if (action === 'run_alone' && !wasOnlyRun) await delay(Math.max(STABLE_AFTER_MS - performance.now(), 0));
+    if (action === 'run_alone') await delay(Math.max(STABLE_AFTER_MS - performance.now(), 0));
     const endIsolation = action === 'run_alone' ? await this.#isolationSlot.take(laneOf(run)) : undefined;
     const mustWait = bytes >= UNCOUNTED_BYTES || !MEMORY.journals.hasRoom(laneOf(run));
     const release = mustWait ? await MEMORY.journals.take(laneOf(run), undefined, bytes) : undefined;

@@ -178,14 +178,4 @@ export class Runs {
       .executeTakeFirstOrThrow();
     return count;
   }
-
-  /** Whether a process has more than one run. */
-  async hasSeveral(owner: string): Promise<boolean> {
-    const owned = this.#store.db
-      .selectFrom('runs')
-      .select('id')
-      .where(inStates(['processing']))
-      .where('owner', '=', owner);
-    return (await owned.limit(2).execute()).length > 1;
-  }
 }
