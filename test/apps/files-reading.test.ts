@@ -317,3 +317,24 @@ test('serial numbers are dates where the name or the other cells of their column
   expect(second).toMatchObject({ createdAt: null, shipped: '2026-03-26' });
   expect(read(content, { language: 3 })[0]).toMatchObject({ 'Due date': 46106 });
 });
+
+test.each([
+  ['x\n1.1\n1.10\n2', ['1.1', '1.10', '2']],
+  ['x\n250.10\n7.5\n250.1', ['250.10', '7.5', '250.1']],
+  ['x\n3.9\n3.10\n3.11', ['3.9', '3.10', '3.11']],
+  ['Version\n1.10', ['1.10']],
+  ['appVersion\n1.0\n2.0', ['1.0', '2.0']],
+  ['Item no.\n4.20\n4.30', ['4.20', '4.30']],
+  ['x\n12.50\n4\n9.5', [12.5, 4, 9.5]],
+  ['x\n12.50\n12.5\n4.00', [12.5, 12.5, 4]],
+  ['Unit price\n12.50\n12.5', [12.5, 12.5]],
+  ['Price per version\n12.50', [12.5]],
+  ['version\n1\n2', [1, 2]],
+  ['customer_id\n7.0\n8.0', [7, 8]],
+])('decimals stay text where the column shows that they are codes: %j', (content, values) => {
+  expect(read(content).flatMap(Object.values)).toEqual(values);
+});
+
+test('versions that were published before language 4 read such codes as numbers', () => {
+  expect(read('version\n1.1\n1.10', { language: 1 })).toEqual([{ version: 1.1 }, { version: 1.1 }]);
+});

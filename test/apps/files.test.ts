@@ -254,6 +254,15 @@ test('an append to a single column, or under a note, never hides a row', async (
   await expect(app.append({ note: 'y' })).rejects.toThrow('is empty');
 });
 
+test('an appended version keeps its digits, and an appended amount leaves its column numbers', async () => {
+  const app = await open('a.csv', 'version,x\n1,12.50\n');
+  await app.append({ version: '1.10', x: 12.5 });
+  expect((await app.read()).rows).toEqual([
+    { version: 1, x: 12.5 },
+    { version: '1.10', x: 12.5 },
+  ]);
+});
+
 test("text spelled as its column's values is such a value, and a number never settles a doubt about others", async () => {
   const app = await open('a.csv', 'day;amount\n25.03.2024;1.234,5\n');
   expect((await app.append({ day: '01.02.2024', amount: '-12,50' })).row).toEqual({ day: '2024-02-01', amount: -12.5 });

@@ -1,4 +1,5 @@
 import { type CellKind, type Interpretations, isCode, kindOf, parseDate, parseNumber } from './cell-parsing.ts';
+import { beginDecimalStats, countDecimal, type DecimalStats } from './decimal-codes.ts';
 import { type Cell, type DateOrder, type DecimalMark, isFilled, TextCell } from './grid.ts';
 
 /** 555.123.456 or 912 345 678: a telephone or account number, unless its neighbours show that it is an amount. */
@@ -20,6 +21,7 @@ export interface ColumnStats {
   /** A code such as 01234, and one such as 1.2.3. */
   hasPaddedCode: boolean;
   hasDottedCode: boolean;
+  decimals: DecimalStats;
   hasTextCell: boolean;
   /** The conventions of the cells that can be read in one way only. */
   marks: Set<DecimalMark>;
@@ -45,6 +47,7 @@ export function collectStats(cells: (Cell | undefined)[], before?: ColumnStats):
     hasCommaAmount: false,
     ...before,
     counts: { number: 0, date: 0, boolean: 0, text: 0, ...before?.counts },
+    decimals: beginDecimalStats(before?.decimals),
     marks: new Set(before?.marks),
     orders: new Set(before?.orders),
     decimalMarks: new Set(before?.decimalMarks),
@@ -73,6 +76,7 @@ function count(stats: ColumnStats, cell: Cell): void {
     const order = /^\d{4}/.test(cell) ? undefined : onlyConvention(parseDate(cell));
     if (order) stats.orders.add(order);
   } else if (kind === 'number') {
+    countDecimal(stats.decimals, cell);
     if (DIGIT_GROUPS.test(cell)) stats.digitGroups++;
     const mark = /[.,]/.test(cell) ? onlyConvention(parseNumber(cell)) : undefined;
     if (mark) stats.marks.add(mark);
@@ -89,7 +93,11 @@ function onlyConvention<Convention extends string>(
 }
 
 /** Infers a column's type, or undefined while it is empty. `usualMark` is the decimal mark that the step states or the separator suggests. */
-export function kindFrom(stats: ColumnStats, usualMark: DecimalMark | undefined): CellKind | undefined {
+export function kindFrom(
+  stats: ColumnStats,
+  usualMark: DecimalMark | undefined,
+  hasDecimalCodes: boolean,
+): CellKind | undefined {
   const { counts, words, marks, decimalMarks } = stats;
   const filled = counts.number + counts.date + counts.boolean + counts.text;
   if (filled === 0) return stats.hasTextCell ? 'text' : undefined;
@@ -98,6 +106,7 @@ export function kindFrom(stats: ColumnStats, usualMark: DecimalMark | undefined)
   const isMostly = (count: number): boolean => count * 2 >= filled - words && count * 10 >= filled;
   // One code such as 01234 or 1.2.3 shows that its neighbours are codes too. Among decimal commas, 1.2.3 is a typo.
   const holdsCodes =
+    hasDecimalCodes ||
     stats.hasPaddedCode ||
     (stats.hasDottedCode && !decimalMarks.has(',')) ||
     (stats.digitGroups === counts.number && usualMark !== ',') ||

@@ -51,7 +51,7 @@ export interface ReadOptions {
   language?: number;
 }
 
-/** Those versions know fewer units, and leave a date's serial number a number. */
+/** Those versions know fewer units, leave a date's serial number a number, and read a code such as 1.10 as a number. */
 export function isBeforeLanguage4({ language }: ReadOptions): boolean {
   return language !== undefined && language < 4;
 }

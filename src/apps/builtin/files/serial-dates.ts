@@ -1,5 +1,6 @@
 /** A spreadsheet stores a date as a count of days. That number shows wherever the cell has lost its format. */
 import { quote } from '../../../core/json.ts';
+import { wordsOf } from './column-names.ts';
 import { type CellValue, type Line, unreadable } from './grid.ts';
 import type { DataColumn, DataTable } from './table.ts';
 
@@ -61,11 +62,4 @@ export function dateAt(table: DataTable, line: Line, column: DataColumn): CellVa
 function serialIn(cell: CellValue): number | undefined {
   if (typeof cell === 'number') return cell;
   return typeof cell === 'string' && /^\d+([.,]\d+)?$/.test(cell) ? Number(cell.replace(',', '.')) : undefined;
-}
-
-function wordsOf(name: string): string {
-  return name
-    .replace(/([a-z])([A-Z])/g, '$1 $2')
-    .replace(/[\s_-]+/g, ' ')
-    .toLowerCase();
 }

@@ -4,12 +4,14 @@ import { quote } from '../../../core/json.ts';
 import { readNumber } from '../../../core/numbers.ts';
 import { type CellKind, distinct, type Interpretations, kindOf, parseDate, parseNumber } from './cell-parsing.ts';
 import { type ColumnStats, collectStats, kindFrom } from './column-stats.ts';
+import { holdsDecimalCodes, isDecimalCode } from './decimal-codes.ts';
 import {
   ambiguous,
   type CellValue,
   type DateOrder,
   type DecimalMark,
   type Grid,
+  isBeforeLanguage4,
   type Line,
   QuotedCell,
   type ReadOptions,
@@ -57,7 +59,8 @@ export class DataTable {
     this.columns = this.layout.columns.map(({ name, index }, at) => {
       const cells = newLines.map((line) => line.cells[index]);
       const stats = collectStats(cells, from?.table.columns[at]?.stats);
-      return { name, index, stats, kind: kindFrom(stats, usualMark) };
+      const hasDecimalCodes = !isBeforeLanguage4(options) && holdsDecimalCodes(name, stats.decimals);
+      return { name, index, stats, kind: kindFrom(stats, usualMark, hasDecimalCodes) };
     });
     this.#byIndex = new Map(this.columns.map((column) => [column.index, column]));
     const statsOf = (kind: CellKind): ColumnStats[] =>
@@ -96,6 +99,7 @@ export class DataTable {
     if (kindOf(text) !== column.kind || text !== text.trim()) return text;
     if (column.kind === 'boolean') return text.toLowerCase() === 'true';
     if (column.kind === 'number') {
+      if (!isBeforeLanguage4(this.#options) && isDecimalCode(column.name, text)) return text;
       const interpretations = parseNumber(text);
       const mark = interpretations['.'] === text ? '.' : this.markOf(column);
       const plain = mark && /^-?\d[\d.,]*$/.test(text) ? interpretations[mark] : undefined;
