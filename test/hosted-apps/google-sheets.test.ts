@@ -168,6 +168,10 @@ test('updateRow changes only the given cells of exactly one row', async () => {
   const { data } = await act('updateRow', { column: 'Id', value: 8, fields: { Paid: true, Due: null } });
   expect(data.row).toEqual({ Id: 8, Name: 'Bo', Due: null, Paid: true, 'Name (F)': '36:00:00' });
   expect(await find({ column: 'Id', value: 8 })).toEqual([data.row]);
+  await act('updateRow', { column: 'Id', value: 9, fields: { Due: '2027-03-05', 'Name (F)': '=1+1' } });
+  expect(await find({ column: 'Id', value: 9 })).toMatchObject([
+    { Due: expect.stringMatching(/^2027-03-05/), 'Name (F)': '=1+1' },
+  ]);
   const before = structuredClone(google.sheet.rows);
   for (const [value, code] of [
     ['Bo', 'ambiguous'],
@@ -176,6 +180,46 @@ test('updateRow changes only the given cells of exactly one row', async () => {
     expect((await faultOf(act('updateRow', { column: 'Name', value, fields: { Id: 1 } }))).code).toBe(code);
   }
   expect(google.sheet.rows).toEqual(before);
+});
+
+test('updateRow changes the row that it found, or none, when someone edits the sheet between its requests', async () => {
+  const START = [
+    ['Id', 'Note'],
+    [1, 'a'],
+    [2, 'b'],
+    [3, 'c'],
+  ];
+  const { google, act, find } = await setUp(START);
+  const update = (verb, edit, fields = { Note: 'new' }) => {
+    google.sheet.rows = rowsOf(START);
+    google.hooks.before = (sent) => {
+      if (!verb.test(sent)) return;
+      google.hooks.before = undefined;
+      edit(google.sheet.rows);
+    };
+    return act('updateRow', { column: 'Id', value: 2, fields });
+  };
+  const notes = async () => (await find({})).map(({ Id, Note }) => `${Id}${Note}`).join();
+  for (const verb of [/^batchUpdate$/, /^batchUpdateBy/]) {
+    await update(verb, (rows) => rows.splice(1, 0, ...rowsOf([[0, 'z']])));
+    expect(await notes()).toBe('0z,1a,2new,3c');
+    expect((await faultOf(update(verb, (rows) => rows.splice(2, 1)))).code).toBe('not_found');
+    expect(await notes()).toBe('1a,3c');
+  }
+  await update(/^batchUpdate$/, (rows) => rows.map((row, at) => row.splice(1, 0, ...rowsOf([[at ? 'x' : 'New']])[0])));
+  expect(await find({ column: 'Id', value: 2 })).toEqual([{ Id: 2, New: 'x', Note: 'new' }]);
+
+  // Sorting a range moves cells and not rows.
+  const sort = (rows) => rows[2].splice(0, 2, ...rows[3].splice(0, 2, ...rows[2]));
+  await update(/^batchUpdate$/, sort);
+  expect(await notes()).toBe('1a,3c,2new');
+  for (const fields of [{ Note: 'new' }, { Id: 9 }]) {
+    const [ask] = (await update(/^batchUpdateBy/, sort, fields)).pending_approvals;
+    expect(ask).toMatchObject({
+      reason: 'outcome_unknown',
+      description: expect.stringContaining('{"Id":3,"Note":"c"}'),
+    });
+  }
 });
 
 test('a file that is withdrawn while a write waits for approval is not written', async () => {

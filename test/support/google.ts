@@ -23,9 +23,19 @@ const rowCountOf = ({ rows }) => Math.max(rows.length, 1000);
 /** Sets each property that the mask lists, and clears it if the request has no value for it. */
 function enter(cell = {}, { userEnteredValue, userEnteredFormat }, mask) {
   return {
-    value: userEnteredValue,
+    ...(mask.includes('userEnteredValue') ? { value: userEnteredValue } : cell),
     format: mask.includes('numberFormat') ? userEnteredFormat?.numberFormat : cell.format,
   };
+}
+
+function dataOf({ rows }, start, end) {
+  const shown = ({ value, format, formula } = {}) => ({
+    effectiveValue: value,
+    effectiveFormat: format && { numberFormat: format },
+    userEnteredValue: formula && { formulaValue: formula },
+  });
+  const rowData = rows.slice(start, end).map((row) => (row.length > 0 ? { values: Array.from(row, shown) } : {}));
+  return rowData.length > 0 ? { rowData } : {};
 }
 
 /**
@@ -43,36 +53,72 @@ export async function googleStandIn(rows) {
   ];
   const sheetOf = (id) => sheets.find(({ properties }) => properties.sheetId === id);
   const granted = new Set();
+  /** Developer metadata. Each belongs to a row, wherever that moves. */
+  const tags = [];
+  let lastTag = 0;
+  /** `before` is called with the verb of each POST, for what someone else does just then. */
+  const hooks = {};
 
   const api = await service((request) => {
     if (!provider.accepts(request))
       return refuse(401, 'UNAUTHENTICATED', 'Request had invalid authentication credentials.');
     if (request.path === '/drive/v3/about') return { body: { user: { me: true } } };
-    const [spreadsheetId, verb] = request.path.replace('/v4/spreadsheets/', '').split(':');
+    const [spreadsheetId, verb] = request.path.replace(/^\/v4\/spreadsheets\/|\/values/g, '').split(':');
     if (!granted.has(spreadsheetId)) return refuse(404, 'NOT_FOUND', 'Requested entity was not found.');
     const properties = { title: 'Shop', timeZone: 'Europe/Berlin' };
     if (!verb)
       return { body: { spreadsheetId, properties, sheets: sheets.map((each) => ({ properties: each.properties })) } };
 
     const body = JSON.parse(request.text);
+    hooks.before?.(verb);
+    const view = (read, ranges) => ({
+      properties,
+      sheets: [
+        {
+          properties: { title: read.properties.title, gridProperties: { rowCount: rowCountOf(read) } },
+          data: ranges.map(([start, end]) => dataOf(read, start, end)),
+        },
+      ],
+    });
+    const tagged = ({ developerMetadataLookup: { metadataId } }) =>
+      sheet.rows.indexOf(tags.find((tag) => tag.metadataId === metadataId)?.row);
     if (verb === 'getByDataFilter') {
-      const { sheetId, startRowIndex, endRowIndex } = body.dataFilters[0].gridRange;
+      const [filter] = body.dataFilters;
+      if (!filter.gridRange) {
+        const at = tagged(filter);
+        return { body: at < 0 ? { properties } : view(sheet, [[at, at + 1]]) };
+      }
+      const { sheetId, startRowIndex, endRowIndex } = filter.gridRange;
       const read = sheetOf(sheetId);
       if (startRowIndex >= rowCountOf(read)) return refuse(400, 'INVALID_ARGUMENT', 'Range exceeds grid limits.');
-      const shown = ({ value, format, formula } = {}) => ({
-        effectiveValue: value,
-        effectiveFormat: format && { numberFormat: format },
-        userEnteredValue: formula && { formulaValue: formula },
-      });
-      const rowData = read.rows
-        .slice(startRowIndex, endRowIndex)
-        .map((row) => (row.length > 0 ? { values: Array.from(row, shown) } : {}));
-      const data = [rowData.length > 0 ? { rowData } : {}];
-      return {
-        body: { properties, sheets: [{ properties: { gridProperties: { rowCount: rowCountOf(read) } }, data }] },
-      };
+      return { body: view(read, [[startRowIndex, endRowIndex]]) };
     }
-    for (const { appendCells, updateCells, insertDimension } of body.requests) {
+    if (verb === 'batchUpdateByDataFilter') {
+      const [{ dataFilter, values }] = body.data;
+      const row = sheet.rows[tagged(dataFilter)];
+      if (!row) return { body: { spreadsheetId } };
+      if (body.valueInputOption !== 'RAW') return refuse(400, 'INVALID_ARGUMENT', 'This stand-in parses no input.');
+      for (const [at, value] of values[0].entries()) {
+        if (value !== null) row[at] = { ...(value !== '' && cellOf(value)), format: row[at]?.format };
+      }
+      return { body: { spreadsheetId, totalUpdatedRows: 1 } };
+    }
+    const replies = body.requests.map(() => ({}));
+    for (const [number, each] of body.requests.entries()) {
+      const { appendCells, updateCells, insertDimension, createDeveloperMetadata, deleteDeveloperMetadata } = each;
+      if (deleteDeveloperMetadata) {
+        const { metadataKey, metadataValue } = deleteDeveloperMetadata.dataFilter.developerMetadataLookup;
+        const at = tags.findIndex((tag) => tag.metadataKey === metadataKey && tag.metadataValue === metadataValue);
+        if (at >= 0) tags.splice(at, 1);
+        continue;
+      }
+      if (createDeveloperMetadata) {
+        const developerMetadata = { ...createDeveloperMetadata.developerMetadata, metadataId: ++lastTag };
+        const { sheetId, startIndex } = developerMetadata.location.dimensionRange;
+        tags.push({ ...developerMetadata, row: sheetOf(sheetId).rows[startIndex] });
+        replies[number] = { createDeveloperMetadata: { developerMetadata } };
+        continue;
+      }
       if (insertDimension) {
         const { range, inheritFromBefore } = insertDimension;
         const target = sheetOf(range.sheetId);
@@ -99,7 +145,12 @@ export async function googleStandIn(rows) {
         }
       }
     }
-    return { body: { spreadsheetId, replies: body.requests.map(() => ({})) } };
+    const ranges = body.responseRanges?.map((range) => /^'((?:[^']|'')+)'!(\d+):(\d+)$/.exec(range));
+    if (ranges?.some((range) => range?.[1].replaceAll("''", "'") !== sheet.properties.title))
+      return refuse(400, 'INVALID_ARGUMENT', 'Unable to parse range.');
+    const bounds = ranges?.map(([, , first, last]) => [first - 1, Number(last)]);
+    const updatedSpreadsheet = body.includeSpreadsheetInResponse ? view(sheet, bounds) : undefined;
+    return { body: { spreadsheetId, replies, updatedSpreadsheet } };
   });
   const { authorizationUrl: authorization, tokenUrl: token } = provider.urls;
   const app = {
@@ -107,5 +158,5 @@ export async function googleStandIn(rows) {
     key: 'sheets',
     name: 'Sheets',
   };
-  return { provider, api, app, sheet, granted };
+  return { provider, api, app, sheet, granted, hooks };
 }

@@ -1,16 +1,13 @@
-import { readBoolean } from '../../../core/booleans.ts';
-import { readIsoDate } from '../../../core/dates.ts';
-import { Fault } from '../../../core/fault.ts';
-import { asText, type Json, type JsonObject, quote } from '../../../core/json.ts';
-import { readNumber } from '../../../core/numbers.ts';
+import type { Json, JsonObject } from '../../../core/json.ts';
 import type { App, Field, FieldGroup } from '../../app.ts';
-import { requireAsShown } from '../../shown-row.ts';
 import { rethrowAsNotWritten } from '../hosted-api.ts';
 import { countOf, exampleRow, LIMIT_FIELD, RowList, rowsFields } from '../rows.ts';
 import { appendRows } from './append-rows.ts';
+import { enteredCells, matchingRows } from './matching.ts';
 import { createNewRowHandlers } from './new-row.ts';
-import { positionOf, rowOf, type SheetGrid, type SheetRow, type Sheets, TYPE_SAMPLE_ROWS } from './sheets.ts';
-import { appendRequests, cellWritesOf, FIRST_ROWS, findAppendPosition, updateRequest } from './writing.ts';
+import { rowOf, type Sheets, TYPE_SAMPLE_ROWS } from './sheets.ts';
+import { updateRow } from './update-row.ts';
+import { appendRequests, cellWritesOf, FIRST_ROWS, findAppendPosition } from './writing.ts';
 
 const IN_SHEET = ['spreadsheet', 'sheet', 'headerRow'];
 const VALUE: Field = { key: 'value', label: 'Value to find', type: 'reference', filter: true };
@@ -103,19 +100,10 @@ export function capabilitiesOf(sheets: Sheets): Pick<App, 'actions' | 'triggers'
           return {
             found: matchingRows(grid, values)
               .slice(0, 2)
-              .map((row) => enteredCells(grid, row)),
+              .map(({ index }) => enteredCells(grid, grid.lines[index])),
           };
         },
-        async run(context, values, { shownRow }) {
-          const grid = await sheets.grid(context, values).catch(rethrowAsNotWritten);
-          const row = requireSingleRow(matchingRows(grid, values), values);
-          requireAsShown(shownRow, [enteredCells(grid, row)]);
-          const requests = cellWritesOf(grid, values.fields).map((entry) =>
-            updateRequest(values.sheet, row.index, entry),
-          );
-          await sheets.change(context, values, requests);
-          return { row: { ...rowOf(grid, row), ...(values.fields as JsonObject) } };
-        },
+        run: (context, values, { shownRow }) => updateRow(sheets, context, values, shownRow),
       },
     },
     triggers: {
@@ -138,36 +126,4 @@ export function capabilitiesOf(sheets: Sheets): Pick<App, 'actions' | 'triggers'
       },
     },
   };
-}
-
-function matchingRows(grid: SheetGrid, { column, value }: JsonObject): SheetRow[] {
-  if (column === undefined && value === undefined) return grid.rows;
-  if (column === undefined || value === undefined) {
-    throw new Fault('invalid_parameters', 'column and value go together. Give both, or neither for all rows.');
-  }
-  const position = positionOf(grid, column);
-  const text = asText(value);
-  const number = readNumber(value);
-  const boolean = readBoolean(value);
-  const date = readIsoDate(value);
-  // Compare by the cell's type: "7" matches the number 7, but 7 does not match the text "007".
-  return grid.rows.filter(({ cells: { [position]: cell } }) => {
-    if (typeof cell === 'number') return cell === number;
-    if (typeof cell === 'boolean') return cell === boolean;
-    return cell === text || (date?.hasZone === false && readIsoDate(cell)?.time === date.time);
-  });
-}
-
-/** A formula stands in place of its result, which may change by itself, as that of NOW() does. */
-function enteredCells(grid: SheetGrid, { index, cells }: SheetRow): JsonObject {
-  const formulas = grid.columns.map((column) => grid.lines[index]?.[column.index]?.userEnteredValue?.formulaValue);
-  return rowOf(grid, { index, cells: cells.map((cell, at) => formulas[at] ?? cell) });
-}
-
-function requireSingleRow(rows: readonly SheetRow[], { column, value }: JsonObject): SheetRow {
-  if (rows[0] && rows.length === 1) return rows[0];
-  throw new Fault(
-    rows.length === 0 ? 'not_found' : 'ambiguous',
-    `${rows.length} rows have ${quote(value)} in ${quote(column)}, so nothing was changed. Give a value that exactly one has.`,
-  );
 }

@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import { Fault } from '../../../core/fault.ts';
 import { type Json, type JsonObject, quote } from '../../../core/json.ts';
 import type { AppContext, FieldType, Option } from '../../app.ts';
@@ -20,13 +21,15 @@ export const TYPE_SAMPLE_ROWS = 20;
 /** How many rows a title and the space around it may take. */
 const TITLE_ROWS = 5;
 const GRID_FIELDS =
-  'properties.timeZone,sheets(properties.gridProperties.rowCount,data.rowData.values(effectiveValue,effectiveFormat.numberFormat,userEnteredValue.formulaValue))';
+  'properties.timeZone,sheets(properties(title,gridProperties.rowCount),data.rowData.values(effectiveValue,effectiveFormat.numberFormat,userEnteredValue.formulaValue))';
+/** A sheet has little room for developer metadata, and removing a tag would take a request. So a new tag replaces an old one. */
+const TAG_SLOTS = 100;
 
 export type SheetColumn = { name: string; index: number; type: FieldType; format?: NumberFormat };
 /** `index` counts from 0, as the API does. */
 export type SheetRow = { index: number; cells: Json[] };
 /** A range of a sheet's raw rows. `rowCount` is the size of the whole sheet, including empty rows. */
-export type SheetRange = { timeZone: string; rowCount: number; lines: SheetCell[][] };
+export type SheetRange = { title: string; timeZone: string; rowCount: number; lines: SheetCell[][] };
 /** `lines` begin at the sheet's top, and `headerRow` counts from 1. */
 export type SheetGrid = SheetRange & { headerRow: number; columns: SheetColumn[]; rows: SheetRow[] };
 
@@ -39,9 +42,15 @@ interface Spreadsheet {
   }[];
 }
 
-/** The Sheets API. Sheets are addressed by id, so no title needs quoting and renaming one breaks nothing. */
+interface TagReply {
+  replies: { createDeveloperMetadata?: { developerMetadata: { metadataId: number } } }[];
+  updatedSpreadsheet: Spreadsheet;
+}
+
+/** The Sheets API. Sheets are addressed by id, so renaming one breaks nothing. */
 export class Sheets {
   readonly #root: string;
+  #tagCount = randomInt(TAG_SLOTS);
 
   constructor(root: string) {
     this.#root = root;
@@ -75,7 +84,7 @@ export class Sheets {
       throw new Fault('invalid_parameters', `Row ${headerRow} names no column. Set headerRow to the row that does.`);
     }
     const rows = lines
-      .map((line, offset) => ({ index: headerRow + offset, cells: columns.map(({ index }) => readCell(line[index])) }))
+      .map((line, offset) => readRow({ columns }, headerRow + offset, line))
       // A row with only unticked checkboxes counts as empty. People often add those far below their data.
       .filter(({ cells }) => cells.some((cell) => cell !== null && cell !== false));
     return { ...top, headerRow, columns, rows };
@@ -83,23 +92,63 @@ export class Sheets {
 
   /** The rows from `start` up to before `end`, counted from 0. Google leaves out empty rows at the end. */
   async lines(context: AppContext, values: JsonObject, start: number, end?: number): Promise<SheetRange> {
-    const gridRange = { sheetId: values.sheet, startRowIndex: start, endRowIndex: end };
-    const { properties, sheets: [sheet] = [] } = await this.#request(
+    return this.#read(context, values, {
+      gridRange: { sheetId: values.sheet, startRowIndex: start, endRowIndex: end },
+    });
+  }
+
+  /** Puts developer metadata on a row, and gives its id with the header and that row as they were at that moment. */
+  async tag(
+    context: AppContext,
+    values: JsonObject,
+    { title, headerRow }: SheetGrid,
+    index: number,
+    requests: JsonObject[],
+  ): Promise<{ tag: number; header: SheetCell[]; line: SheetCell[] }> {
+    const slot = {
+      metadataKey: 'countersign',
+      metadataValue: String(this.#tagCount++ % TAG_SLOTS),
+      visibility: 'PROJECT',
+    };
+    const dimensionRange = { sheetId: values.sheet, dimension: 'ROWS', startIndex: index, endIndex: index + 1 };
+    const body = {
+      requests: [
+        { deleteDeveloperMetadata: { dataFilter: { developerMetadataLookup: slot } } },
+        { createDeveloperMetadata: { developerMetadata: { ...slot, location: { dimensionRange } } } },
+        ...requests,
+      ],
+      includeSpreadsheetInResponse: true,
+      responseIncludeGridData: true,
+      responseRanges: [headerRow, index + 1].map((row) => `'${title.replaceAll("'", "''")}'!${row}:${row}`),
+    };
+    const { replies, updatedSpreadsheet } = await this.#request<TagReply>(
       context,
       requirePickedFile(context, values),
-      `:getByDataFilter?prettyPrint=false&fields=${GRID_FIELDS}`,
-      {
-        method: 'POST',
-        body: { dataFilters: [{ gridRange }], includeGridData: true },
-        maxBytes: MAX_SHEET_BYTES,
-        isRead: true,
-      },
+      `:batchUpdate?fields=replies,updatedSpreadsheet(${GRID_FIELDS})`,
+      // It changes no value, so it puts no write in doubt.
+      { method: 'POST', body, isRead: true },
     );
-    return {
-      timeZone: properties.timeZone,
-      rowCount: sheet?.properties.gridProperties?.rowCount ?? 0,
-      lines: (sheet?.data?.[0]?.rowData ?? []).map((row) => row.values ?? []),
-    };
+    const [header = [], line = []] = (updatedSpreadsheet.sheets?.[0]?.data ?? []).map(
+      ({ rowData }) => rowData?.[0]?.values ?? [],
+    );
+    return { tag: Number(replies[1]?.createDeveloperMetadata?.developerMetadata.metadataId), header, line };
+  }
+
+  /** Returns false if the tag has gone, as it does with its row. RAW keeps text from being read as a formula or a number. */
+  async writeTagged(context: AppContext, values: JsonObject, metadataId: number, cells: Json[]): Promise<boolean> {
+    const data = [{ dataFilter: { developerMetadataLookup: { metadataId } }, majorDimension: 'ROWS', values: [cells] }];
+    const { totalUpdatedRows } = await this.#request<{ totalUpdatedRows?: number }>(
+      context,
+      requirePickedFile(context, values),
+      '/values:batchUpdateByDataFilter',
+      { method: 'POST', body: { valueInputOption: 'RAW', data } },
+    );
+    return Boolean(totalUpdatedRows);
+  }
+
+  async readTagged(context: AppContext, values: JsonObject, metadataId: number): Promise<SheetCell[] | undefined> {
+    const { lines } = await this.#read(context, values, { developerMetadataLookup: { metadataId } });
+    return lines.length === 1 ? lines[0] : undefined;
   }
 
   /** Google applies the requests atomically. */
@@ -110,10 +159,35 @@ export class Sheets {
     });
   }
 
-  async #request(context: AppContext, id: Json, rest: string, request?: Omit<ApiRequest, 'url'>): Promise<Spreadsheet> {
+  async #read(context: AppContext, values: JsonObject, filter: JsonObject): Promise<SheetRange> {
+    const { properties, sheets: [sheet] = [] } = await this.#request(
+      context,
+      requirePickedFile(context, values),
+      `:getByDataFilter?prettyPrint=false&fields=${GRID_FIELDS}`,
+      {
+        method: 'POST',
+        body: { dataFilters: [filter], includeGridData: true },
+        maxBytes: MAX_SHEET_BYTES,
+        isRead: true,
+      },
+    );
+    return {
+      title: sheet?.properties.title ?? '',
+      timeZone: properties.timeZone,
+      rowCount: sheet?.properties.gridProperties?.rowCount ?? 0,
+      lines: (sheet?.data?.[0]?.rowData ?? []).map((row) => row.values ?? []),
+    };
+  }
+
+  async #request<Reply = Spreadsheet>(
+    context: AppContext,
+    id: Json,
+    rest: string,
+    request?: Omit<ApiRequest, 'url'>,
+  ): Promise<Reply> {
     if (!/^[\w-]+$/.test(String(id))) throw new Fault('not_found', `${quote(id)} is not a spreadsheet's id. Pick one.`);
     const url = `${this.#root}/v4/spreadsheets/${id}${rest}`;
-    return (await callApi<Spreadsheet>(GOOGLE, context, { ...request, url })).body;
+    return (await callApi<Reply>(GOOGLE, context, { ...request, url })).body;
   }
 }
 
@@ -156,6 +230,10 @@ function columnsOf(header: readonly SheetCell[], lines: readonly SheetCell[][]):
     if (others.length > 0) return { name, index, type: 'reference' };
     return { name, index, type, format: filled.at(-1)?.effectiveFormat?.numberFormat };
   });
+}
+
+export function readRow({ columns }: Pick<SheetGrid, 'columns'>, index: number, line: readonly SheetCell[]): SheetRow {
+  return { index, cells: columns.map((column) => readCell(line[column.index])) };
 }
 
 export function rowOf({ columns }: SheetGrid, { cells }: SheetRow): JsonObject {

@@ -10,7 +10,8 @@ import { positionOf, type SheetColumn, type SheetGrid, type Sheets } from './she
  */
 export const FIRST_ROWS = 1_000;
 const VALUE_ONLY = 'userEnteredValue';
-const WITH_FORMAT = 'userEnteredValue,userEnteredFormat.numberFormat';
+const FORMAT_ONLY = 'userEnteredFormat.numberFormat';
+const WITH_FORMAT = `${VALUE_ONLY},${FORMAT_ONLY}`;
 
 /** A value to write to one column. `format` is the number format that it needs to display correctly. */
 export type CellWrite = { column: SheetColumn; value?: JsonObject; format?: NumberFormat };
@@ -39,15 +40,20 @@ export function cellWritesOf(grid: SheetGrid, fields: Json | undefined): CellWri
  * Writes `values` down one column. Google clears every property that `fields` lists and the cell lacks, so we list the
  * format only if there is one.
  */
-export function updateRequest(
+function updateRequest(
   sheetId: Json | undefined,
   rowIndex: number,
-  { column, value, format }: CellWrite,
-  values = [value],
+  { column, format }: CellWrite,
+  values: readonly (JsonObject | undefined)[],
 ): JsonObject {
   const start = { sheetId, rowIndex, columnIndex: column.index };
   const rows = values.map((each) => ({ values: [cellOf(each, format)] }));
   return { updateCells: { start, rows, fields: format ? WITH_FORMAT : VALUE_ONLY } };
+}
+
+export function formatRequest(sheetId: Json | undefined, rowIndex: number, { column, format }: CellWrite): JsonObject {
+  const start = { sheetId, rowIndex, columnIndex: column.index };
+  return { updateCells: { start, rows: [{ values: [cellOf(undefined, format)] }], fields: FORMAT_ONLY } };
 }
 
 function cellOf(userEnteredValue: JsonObject | undefined, numberFormat: NumberFormat | undefined): JsonObject {
