@@ -46,6 +46,16 @@ describe.skipIf(!hasMariaDb)('the MySQL piece, on MariaDB', () => {
     await expect(act(server, 'mysql-piece', 'insert_row', { table: 'refunds', values: { id: 1 } })).rejects.toThrow(
       'Duplicate',
     );
+
+    await query(`create table shop.big (id bigint primary key, price decimal(30, 18), zip bigint(5) zerofill);
+      insert into shop.big values (7, 12.5, 1234), (9007199254740992, null, null), (9007199254740993, 1.000000000000000001, null)`);
+    const find = async (condition, args = []) =>
+      (await act(server, 'mysql-piece', 'find_rows', { table: 'big', condition, args })).data.results;
+    const big = { id: 9007199254740993n, price: '1.000000000000000001', zip: null };
+    expect(await find('price > 0')).toEqual([{ id: 7, price: 12.5, zip: '01234' }, big]);
+    expect(await find('id = ?', [big.id])).toEqual([big]);
+    await act(server, 'mysql-piece', 'insert_row', { table: 'big', values: { id: 9007199254740995n } });
+    expect(await find('id > 9007199254740993')).toMatchObject([{ id: 9007199254740995n }]);
   });
 });
 

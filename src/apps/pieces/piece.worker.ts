@@ -5,6 +5,7 @@ import { type Json, stringifyJson } from '../../core/json.ts';
 import { LARGE_RESULT_BYTES } from '../../core/limits.ts';
 import { killProcessGroup } from './end-group.ts';
 import { createMethodHandlers, type Piece } from './host.ts';
+import { keepMysqlNumbersExact } from './mysql-numbers.ts';
 import { NetworkGuard } from './network.ts';
 import type { FromPiece, PieceJob, StartMessage, StoreRequest, ToPiece } from './protocol.ts';
 
@@ -41,6 +42,7 @@ function load(folder: string): Piece {
   const exported: Partial<Piece>[] = Object.values(createRequire(import.meta.url)(folder));
   const piece = exported.find((each) => typeof each?.metadata === 'function');
   if (!piece) throw new Error('The package exports no piece.');
+  if (piece.metadata?.().displayName === 'MySQL') keepMysqlNumbersExact();
   return piece as Piece;
 }
 
