@@ -5,6 +5,8 @@
 import { addUsage, type Usage } from '../apps/builtin/models/request.ts';
 import { digest, newId } from '../core/ids.ts';
 import { type Json, parseJson, stringifyJson } from '../core/json.ts';
+import { noteEntry } from '../effects/execution.ts';
+import { defineNote } from '../store/journal/entries.ts';
 import type { Path } from '../store/journal/path.ts';
 import { retryOnConflict, type Store } from '../store/store.ts';
 import type { Files } from '../store/values/files.ts';
@@ -20,6 +22,9 @@ import type { AgentContext } from './tool.ts';
 export type StepSession = { id: string; name: string; position: number };
 
 const NAME_CHARACTERS = 200;
+
+/** The tokens of a turn's summaries and called agents. They wait in the journal until the turn is added to its session. */
+const CHARGED = defineNote<Usage>('charged');
 
 export class StepSessions {
   readonly #store: Store;
@@ -40,12 +45,19 @@ export class StepSessions {
   }
 
   async converse(
-    context: AgentContext,
+    running: AgentContext,
     parent: Path,
     session: StepSession,
     { message, files }: ReturnType<typeof openingMessage>,
   ): Promise<ConversationResult> {
-    const { execution, agent } = context;
+    const { execution, agent } = running;
+    const context: AgentContext = {
+      ...running,
+      charge(usage) {
+        execution.append(noteEntry(parent, CHARGED, addUsage(execution.records.note(parent, CHARGED), usage)));
+        return [];
+      },
+    };
     const held = this.#files.of({ id: session.id, space: agent.space });
     const turn = { session: session.id, input: { position: session.position, messages: 0 }, parent };
     const ended = await this.#agents.summaries.within(context, turn, async (earlier) => {
@@ -87,6 +99,8 @@ export class StepSessions {
       const length = await transcripts.length(id);
       let usage = session.usage === null ? undefined : parseJson<Usage>(session.usage);
       for (const entry of entries) if (entry.kind === 'reply') usage = addUsage(usage, entry.usage);
+      const charged = execution.records.note(path, CHARGED);
+      if (charged) usage = addUsage(usage, charged);
       await this.#store.commit([
         // A summary that was stored just as an earlier session with this id was deleted must not pass to this one.
         ...(created ? [created.change, this.#agents.summaries.delete(id)] : []),

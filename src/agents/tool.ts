@@ -40,7 +40,7 @@ export interface AgentContext extends Pick<Frame, 'depth' | 'deadline'> {
   agent: AgentVersion;
   /** The fields of the result, if the agent runs as a step with a typed result. */
   result?: readonly ResultField[];
-  /** Returns the changes that add to the usage of the session, if there is one. */
+  /** Adds to the usage of the session, if there is one. The changes that it returns are committed with the reply. */
   charge?(usage: Usage): Change[];
 }
 

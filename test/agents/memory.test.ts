@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { failing, gate, withAgent } from './setup.ts';
+import { agentSource, failing, gate, withAgent } from './setup.ts';
 
 const isSummary = ({ last }) => last.includes('Write the notes');
 const usersOf = ({ items }) => items.flatMap((item) => item.user ?? []);
@@ -106,6 +106,26 @@ test("a step's session is summarised too, and keeps its files for later runs", a
   expect(model.requests.some(isSummary)).toBe(true);
   await say('here', [{ filename: 'note.txt', base64: Buffer.from('Hello').toString('base64') }]);
   expect((await say('read it')).output.text).toContain('Hello');
+});
+
+test("a step's session counts the tokens of its summaries and of the agents that it calls, once across a pause", async () => {
+  const script = (seen) => {
+    if (seen.last === 'go') return seen.results[0] ?? [['agent_clerk', { task: 'write' }]];
+    if (seen.last === 'write') return seen.results[0] ?? [['probe_write', { value: 1 }]];
+    return noting(seen);
+  };
+  const { server, model, read } = await withAgent(script, {
+    source: 'limits: { history: 2000 }\ntools: [{ agent: clerk }]',
+    before: (server) => server.call('create', { type: 'agent', source: agentSource().replace('Support', 'Clerk') }),
+  });
+  const { id } = await server.publish(talking('One'));
+  const say = (text) => server.run(id, { customer: 1, text });
+  const { session_id } = (await say('fact1')).output;
+  await say('fact2');
+  const paused = await say('go');
+  await server.answer(paused.id, paused.pending_approvals[0].action_request_id);
+  expect(model.requests.some(isSummary)).toBe(true);
+  expect((await read({ id: session_id })).usage.output_tokens).toBe(10 * model.requests.length);
 });
 
 test("a step's session that is deleted while it is being summarised leaves no summary behind", async () => {
