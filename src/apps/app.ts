@@ -183,7 +183,11 @@ export interface Action extends Capability {
    * For an action that updates or deletes a row: reads that row for an ask to show. `run` must then read it in the same
    * way, and pass it to `requireAsShown` before it writes.
    */
-  preview?(context: AppContext, values: JsonObject, call: Pick<ActionCall, 'language'>): Promise<RowPreview>;
+  preview?(
+    context: AppContext,
+    values: JsonObject,
+    call: Pick<ActionCall, 'language'>,
+  ): Promise<RowPreview | undefined>;
   /** `values` have been checked and coerced: every dropdown holds an id, and every required field has a value. */
   run(context: AppContext, values: JsonObject, call: ActionCall): Promise<Json>;
   /**

@@ -13,6 +13,8 @@ export interface RowPreview {
   deletes?: boolean;
   /** For a call that adds a row when it finds none: the values that this row gets besides `fields`. */
   inserts?: JsonObject;
+  /** For a bulk write, whose `found` has all that it matches: those rows in the order in which to show them. */
+  overwrites?: readonly JsonObject[];
 }
 
 export function digestOfRows(found: readonly JsonObject[]): string {

@@ -2,9 +2,12 @@
 import { isObject, type Json, type JsonObject, own, stringifyJson } from '../core/json.ts';
 
 export type RowChange = {
-  kind: 'update' | 'delete' | 'insert' | 'no_row' | 'several_rows';
+  kind: 'update' | 'delete' | 'insert' | 'no_row' | 'several_rows' | 'overwrite';
   before: JsonObject | null;
   after: JsonObject | null;
+  /** For `overwrite`: how many stored rows a bulk write overwrites, and the first of them as they are now. */
+  count?: number;
+  rows?: Json[];
 };
 
 export interface CellChange {
@@ -18,13 +21,23 @@ export interface CellChange {
 /** The `reason` of an ask that replaces one whose row has changed. */
 export const ROW_CHANGED = 'The row is no longer as it was shown, so nothing was written. This is how it is now.';
 
-export const CHANGE_TITLES: Record<RowChange['kind'], string> = {
+const CHANGE_TITLES: Record<Exclude<RowChange['kind'], 'overwrite'>, string> = {
   update: 'This row will be changed.',
   delete: 'This row will be deleted.',
   insert: 'No row matches, so this one will be added.',
   no_row: 'No row matches now. Unless that changes, the call will fail.',
   several_rows: 'Several rows match now. Unless that changes, the call will fail.',
 };
+
+export function titleOfChange({ kind, count = 0, rows = [] }: RowChange): string {
+  if (kind !== 'overwrite') return CHANGE_TITLES[kind];
+  if (count === 0) return 'No stored row will be overwritten.';
+  const shown =
+    rows.length < count
+      ? `These are ${rows.length} of them now, beginning with those that get other values`
+      : 'These values are there now';
+  return `${countOfRows(count)} will be overwritten. ${shown}.`;
+}
 
 export function cellChanges({ kind, before, after }: RowChange): CellChange[] {
   return columnsIn([before, after]).map((column) => {
@@ -40,7 +53,7 @@ export function changeLines(change: RowChange): string[] {
       ? `* ${stringifyJson(column)}: ${stringifyJson(before ?? null)} → ${stringifyJson(after)}`
       : `  ${stringifyJson(column)}: ${stringifyJson(before === undefined ? after : before)}`,
   );
-  return [CHANGE_TITLES[change.kind], ...lines];
+  return [titleOfChange(change), ...lines, ...(change.rows ?? []).map((row) => `  ${stringifyJson(row)}`)];
 }
 
 /** Every name that any of the rows has, in the order in which they first appear. */

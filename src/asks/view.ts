@@ -12,6 +12,8 @@ import { rowChangeOf } from './shown-row.ts';
 import { titleOf } from './title.ts';
 import type { Workplace } from './verdict.ts';
 
+/** How many overwritten rows an entry of `pending_approvals` has. The ask itself has more. */
+const PENDING_ROWS = 10;
 const MAX_DISPLAY_FIELDS = 8;
 const MAX_DISPLAY_CHARACTERS = 200;
 
@@ -61,9 +63,11 @@ export function argumentsPreview(ask: Ask, characters: number): { arguments?: Js
 }
 
 /** The row that the ask would change. `isDirect` says that the reader is a person, who may see a private one. */
-export function changeOf({ content }: Ask, isDirect: boolean): RowChange | undefined {
+export function changeOf({ content }: Ask, isDirect: boolean, mostRows?: number): RowChange | undefined {
   if (!content.row || (content.row.isPrivate && !isDirect)) return undefined;
-  return shortenable(rowChangeOf(content.row, content.arguments), ['before', 'after']);
+  const change = rowChangeOf(content.row, content.arguments);
+  change.rows &&= change.rows.slice(0, mostRows);
+  return shortenable(change, change.rows ? ['rows'] : ['before', 'after']);
 }
 
 function rowsView(ask: Ask): { count: number; argument: string; id: string } | undefined {
@@ -101,7 +105,7 @@ export function pendingView(infra: Pick<Infrastructure, 'link'>, ask: Ask) {
     files: content.files?.flatMap((file) => factsOfFile(file) ?? []),
     preview: hasFiles ? `Fetch the id "${ask.id}#files" to preview its files.` : undefined,
     rows: rowsView(ask),
-    change: changeOf(ask, false),
+    change: changeOf(ask, false, PENDING_ROWS),
     rules: content.rule_ids,
     workplace: workplaceOf(ask),
     questions: content.questions ?? [],

@@ -292,17 +292,18 @@ export class Effects {
     const { preview } = action;
     if (!preview) return undefined;
     // What the call returns has its secrets masked. The digest must be that of the real row, so it goes round that.
-    let shown!: ShownRow;
+    let shown: ShownRow | undefined;
     const read = async (context: AppContext, sent: JsonObject): Promise<JsonObject> => {
-      shown = shownRowOf(await preview(context, sent, { language }), connected.connection.policy);
-      return shown.values;
+      const found = await preview(context, sent, { language });
+      shown = found && shownRowOf(found, connected.connection.policy);
+      return shown?.values ?? {};
     };
     const release = await this.#slots.take(execution, effect, values);
     try {
       const masked = await this.#waitUrls.send(execution, values, (sent) =>
         this.#caller.call(connected, timeoutMs, (context) => read(context, sent), undefined, execution.files, 'lookup'),
       );
-      return { ...shown, values: masked };
+      return shown && { ...shown, values: masked };
     } finally {
       release();
     }

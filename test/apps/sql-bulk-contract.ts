@@ -87,6 +87,29 @@ export function bulkContract({ open, app: key, autoKey }) {
     expect((await faultOf(upsert(6))).code).toBe('several_rows');
   });
 
+  test('a bulk ask shows the rows that it overwrites, and is raised again if they change meanwhile', async () => {
+    const app = await open(PEOPLE);
+    await app.act('insertRows', { table: 'people', rows: people(600) });
+    const rows = [...people(602), { email: 'ada@x.test', score: 7 }, { email: 'p1@x.test', score: 0 }];
+    const params = { table: 'people', on_conflict: 'update', rows };
+    const step = { id: 'save', app: key, action: 'insertRows', approval: true, params };
+    let run = await app.run((await app.publish(source([step]))).id);
+    const acceptAfter = async (sql) => {
+      await app.exec(sql);
+      await app.answer(run.id, run.pending_approvals[0].action_request_id);
+      run = await app.call('fetch', { id: run.id });
+      return run.pending_approvals?.[0]?.change;
+    };
+    const { change, action_request_id: id } = run.pending_approvals[0];
+    expect([change.kind, change.count, change.rows[0]]).toEqual(['overwrite', 601, { email: 'ada@x.test', score: 1 }]);
+    expect([change.rows.length, (await app.call('fetch', { id })).change.rows.length]).toEqual([10, 100]);
+    expect((await acceptAfter('update people set score = 2 where id = 1')).rows[0].score).toBe(2);
+    expect((await acceptAfter(`insert into people (email) values ('p602@x.test')`)).count).toBe(602);
+    expect(await stored(app)).toHaveLength(602);
+    await acceptAfter(`update people set full_name = 'Ada L' where id = 1`);
+    expect([run.state, (await stored(app))[0]]).toEqual(['completed', ['ada@x.test', 'Ada L', 7]]);
+  });
+
   test('an ask shows the row before and after, and is raised again if the row changes meanwhile', async () => {
     const app = await open(PEOPLE);
     const step = (action, value, fields) => ({

@@ -14,7 +14,8 @@ const step = (action, params, approval = {}) => ({
   ...{ id: action, app: 'sqlite', action, approval },
   params: { table: 'people', ...params },
 });
-const insertAll = (approval) => step('insertRows', { rows: '{{ trigger.input.rows }}' }, approval);
+const insertAll = (approval) =>
+  step('insertRows', { rows: '{{ trigger.input.rows }}', on_conflict: 'update' }, approval);
 const rename = (approval) => step('updateRow', { column: 'id', value: 1, fields: { name: 'Al' } }, approval);
 
 async function connectPeople(server, rest = {}) {
@@ -28,6 +29,7 @@ async function connectPeople(server, rest = {}) {
 test('a bulk write is one ask, whose rows an MCP client, a personal link and a terminal page through', async () => {
   const server = await announcingServer();
   const db = await connectPeople(server);
+  db.exec("insert into people values (2, '<i>Bo', null)");
   const run = await server.start([insertAll({ approvers: ['cy@example.com'], notify: ['mail'] })], {}, { rows: ROWS });
   const { rows } = run.pending_approvals[0];
   expect([run.pending_approvals.length, rows.count]).toEqual([1, 2_050]);
@@ -45,7 +47,8 @@ test('a bulk write is one ask, whose rows an MCP client, a personal link and a t
     ['Your decision', '\r'],
     ['21 to 40', '\x03'],
   ];
-  expect((await runCliOnTerminal(server.environment, ['inbox'], answers)).screen).toContain('40: {"id":41,');
+  const { screen } = await runCliOnTerminal(server.environment, ['inbox'], answers);
+  expect(screen).toMatch(/1 row will be overwritten.*"<i>Bo".*40: {"id":41,/s);
 
   expect(server.mailTo('cy@example.com')[0].text).toContain('2,050 rows');
   const link = server.linkOf('cy@example.com');
@@ -53,9 +56,18 @@ test('a bulk write is one ask, whose rows an MCP client, a personal link and a t
   expect(last.match(/&lt;b&gt;Customer \d+/g)).toEqual(
     ROWS.slice(2_000).map(({ name }) => name.replace('<b>', '&lt;b&gt;')),
   );
+  expect(last).toMatch(/1 row will be overwritten.*&lt;i&gt;Bo/s);
   await submit(link, { action: 'accept' });
   await server.settle();
   expect(db.prepare('select count(*) from people').pluck().get()).toBe(2_051);
+});
+
+test('a bulk ask finds the rows that it overwrites as their unique index compares them', async () => {
+  const server = await serverInProcess();
+  (await connectPeople(server)).exec('create unique index place on people (name collate nocase, city)');
+  const rows = [{ name: 'ADA', city: 'Oslo' }];
+  const run = await server.run((await server.publish(source([insertAll()]))).id, { rows });
+  expect(run.pending_approvals[0].change.rows).toEqual([{ name: 'Ada', city: 'Oslo' }]);
 });
 
 test('a changed row goes back to the same approver with their edit, and a rejection then stands', async () => {
@@ -108,10 +120,11 @@ test.skipIf(!hasBrowser)(
   async ({ skip }) => {
     const server = await serverInProcess();
     if (server.environment.COUNTERSIGN_DATABASE_URL) skip();
-    await connectPeople(server);
+    (await connectPeople(server)).exec("insert into people values (2, 'Bo', null)");
     const run = await server.run((await server.publish(source([insertAll(), rename()]))).id, { rows: ROWS });
     const page = await ownerPage(server, `/runs/${run.id}`);
     await sees(page, '2,050 rows');
+    await page.getByRole('region', { name: 'Overwritten' }).getByRole('row', { name: '2 Bo' }).waitFor();
     await button(page, 'Next rows').click();
     await page.getByRole('cell', { name: '<b>Customer 200', exact: true }).waitFor();
     await page.getByLabel('Go to row').fill('2050');

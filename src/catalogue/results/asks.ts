@@ -27,9 +27,11 @@ const FileFacts = z.strictObject({ filename: z.string(), content_type: z.string(
 
 const RowChange = z
   .strictObject({
-    kind: z.enum(['update', 'delete', 'insert', 'no_row', 'several_rows']),
+    kind: z.enum(['update', 'delete', 'insert', 'no_row', 'several_rows', 'overwrite']),
     before: jsonObject.nullable(),
     after: jsonObject.nullable(),
+    count: z.int().optional().describe('For overwrite: how many stored rows a bulk write overwrites.'),
+    rows: z.array(json).optional().describe('The first of those, as they are now.'),
   })
   .describe('For an update or a delete: the row as it is, and as it will be.');
 

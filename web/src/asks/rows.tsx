@@ -1,6 +1,6 @@
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
-import { CHANGE_TITLES, cellChanges, columnsIn, countOfRows, type RowChange } from '../../../src/asks/row-change.ts';
+import { cellChanges, columnsIn, countOfRows, type RowChange, titleOfChange } from '../../../src/asks/row-change.ts';
 import { fetchId } from '../../../src/catalogue/fetch-id.ts';
 import type { Ask } from '../../../src/catalogue/results/index.ts';
 import { type Json, type JsonObject, own } from '../../../src/core/json.ts';
@@ -8,18 +8,22 @@ import { call } from '../api/call.ts';
 import { Failure } from '../ui/feedback.tsx';
 import { Exact, Value } from '../ui/value.tsx';
 
-/** The row that an ask would change, or the rows of a bulk write. */
+/** The row that an ask would change, and the rows of a bulk write. */
 export function AskRows({ ask }: { ask: Ask }): ReactNode {
-  if (ask.change) return <Change of={ask.change} />;
-  return ask.rows && <BulkRows key={ask.revision} ask={ask} total={ask.rows.count} />;
+  return (
+    <>
+      {ask.change && <Change of={ask.change} />}
+      {ask.rows && <BulkRows key={ask.revision} ask={ask} total={ask.rows.count} />}
+    </>
+  );
 }
 
 function Change({ of }: { of: RowChange }): ReactNode {
   const cells = cellChanges(of);
   const heads = ['Column', ...(of.before ? ['Now'] : []), ...(of.after ? ['Will be'] : [])];
   return (
-    <section className="stack tight" aria-label="The row">
-      <h3>{CHANGE_TITLES[of.kind]}</h3>
+    <section className="stack tight" aria-label={of.rows ? 'Overwritten' : 'The row'}>
+      <h3>{titleOfChange(of)}</h3>
       {cells.length > 0 && (
         <Table heads={heads}>
           {cells.map(({ column, before, after, isChanged }) => (
@@ -33,6 +37,7 @@ function Change({ of }: { of: RowChange }): ReactNode {
           ))}
         </Table>
       )}
+      {of.rows && <RowsTable rows={of.rows as JsonObject[]} />}
     </section>
   );
 }
@@ -48,7 +53,6 @@ function BulkRows({ ask, total }: { ask: Ask; total: number }): ReactNode {
   });
   const rows = (data?.items ?? []) as JsonObject[];
   const first = data?.first_row ?? 1;
-  const columns = columnsIn(rows);
   const goTo = (number: number): void => {
     if (Number.isInteger(number) && number >= 1 && number <= total) setStarts([...starts, number - 1]);
   };
@@ -56,18 +60,7 @@ function BulkRows({ ask, total }: { ask: Ask; total: number }): ReactNode {
     <section className="stack tight" aria-label="Rows">
       <h3>{countOfRows(total)}</h3>
       <Failure error={error} />
-      {rows.length > 0 && (
-        <Table key={first} heads={['Row', ...columns]}>
-          {rows.map((row, at) => (
-            <tr key={at}>
-              <th scope="row">{first + at}</th>
-              {columns.map((name) => (
-                <Cell key={name} of={own(row, name)} />
-              ))}
-            </tr>
-          ))}
-        </Table>
-      )}
+      <RowsTable key={first} rows={rows} first={first} />
       {data && rows.length < total && (
         <div className="row pager">
           <button
@@ -102,6 +95,24 @@ function BulkRows({ ask, total }: { ask: Ask; total: number }): ReactNode {
         </div>
       )}
     </section>
+  );
+}
+
+/** The rows are numbered if `first` is given. */
+function RowsTable({ rows, first }: { rows: JsonObject[]; first?: number }): ReactNode {
+  const columns = columnsIn(rows);
+  if (rows.length === 0) return null;
+  return (
+    <Table heads={first ? ['Row', ...columns] : columns}>
+      {rows.map((row, at) => (
+        <tr key={at}>
+          {first && <th scope="row">{first + at}</th>}
+          {columns.map((name) => (
+            <Cell key={name} of={own(row, name)} />
+          ))}
+        </tr>
+      ))}
+    </Table>
   );
 }
 

@@ -3,6 +3,7 @@ import type { AppContext } from '../../app.ts';
 import { type BatchSession, insertInBatches } from '../sql/batches.ts';
 import { columnsGiven, encodeRows } from '../sql/bulk.ts';
 import { type BulkInsert, bindingsOf, type Driver } from '../sql/driver.ts';
+import { checkOverwritten } from '../sql/overwritten.ts';
 import { quote } from './catalog.ts';
 import { faultOf, type MysqlDatabase } from './database.ts';
 import { encode, type MysqlParameter } from './values.ts';
@@ -29,6 +30,7 @@ export async function insertRows(
         `${table.id} is a ${found.engine} table, which could not undo a failed insert. Convert it to InnoDB, or use insertRow in a loop.`,
       );
     }
+    await checkOverwritten(insert, ({ sql, values }) => session.run({ sql: `${sql} FOR UPDATE`, values }));
     await session.command('SET @skipped = 0');
     const batches: BatchSession = {
       command: (sql) => session.command(sql),

@@ -19,6 +19,7 @@ import {
   type QueryResult,
   type SqlQuery,
 } from '../sql/driver.ts';
+import { checkOverwritten } from '../sql/overwritten.ts';
 import { MAX_SESSIONS, pauseLargeResult, SessionSlots } from '../sql/session-slots.ts';
 import { changeStatement } from '../sql/statements.ts';
 import { PgTypeCache } from './types.ts';
@@ -96,6 +97,9 @@ export class PostgresDatabase {
             ? { fault: this.#faultOf(error, context.signal, false), column: refusedColumn(error, sent) }
             : undefined,
       };
+      await checkOverwritten(insert, ({ sql, values }) =>
+        this.#run(client, { sql: `${sql} FOR NO KEY UPDATE`, values }),
+      );
       const written = await insertInBatches(driver, session, insert, encoded);
       // A trigger that sends rows to another table makes the server report none.
       return insert.onConflict === 'skip' ? written : insert.rows.length;

@@ -5,7 +5,8 @@ import { type Json, type JsonObject, own, quote } from '../../../core/json.ts';
 import { isTimeSliceOver } from '../../../core/time-slice.ts';
 import type { Action, AppContext, Field } from '../../app.ts';
 import { inRow, rowsFields } from '../rows.ts';
-import type { BulkInsert, Column, ColumnBinding, Driver, Table } from './driver.ts';
+import type { BulkInsert, Column, ColumnBinding, Driver, SqlQuery, Table } from './driver.ts';
+import { findOverwritten, inOrderOfInterest, overwrittenQueries } from './overwritten.ts';
 import { columnOf, type SqlTables } from './tables.ts';
 import { invalidValue, requireLossless, requireUnicode } from './values.ts';
 
@@ -37,23 +38,40 @@ export function insertRowsAction(tables: SqlTables): Action {
     filter: true,
     description: 'For update: the columns of the unique index that identifies a row, if the rows hold several.',
   };
+  const insertOf = async (context: AppContext, values: JsonObject): Promise<BulkInsert | undefined> => {
+    const rows = values.rows as JsonObject[];
+    const onConflict = (values.on_conflict ?? 'fail') as BulkInsert['onConflict'];
+    const chosen = (values.key ?? []) as string[];
+    if (chosen.length > 0 && onConflict !== 'update') {
+      throw new Fault('invalid_parameters', 'key goes only with on_conflict: update. Set that, or remove key.');
+    }
+    if (rows.length === 0) return undefined;
+    const table = await tables.describeCached(context, values);
+    const key = onConflict === 'update' ? await keyToUpdateBy(driver, context, table, rows, chosen) : [];
+    return { table, rows, onConflict, key };
+  };
+  const findsOf = async (context: AppContext, insert: BulkInsert): Promise<SqlQuery[]> => {
+    const comparands = (await driver.keyComparands?.(context, insert)) ?? insert.key.map(driver.quote);
+    return overwrittenQueries(driver, insert, columnsGiven(insert), comparands);
+  };
   return {
     title: 'Insert rows',
     description: 'Adds many rows in one transaction: all of them, or none if one is refused. Gives {written, skipped}.',
     parameters: [tables.table, ON_CONFLICT, key, ...rowsFields(tables.newValues)],
     output: { written: 1, skipped: 0 },
-    async run(context, values) {
-      const rows = values.rows as JsonObject[];
-      const onConflict = (values.on_conflict ?? 'fail') as BulkInsert['onConflict'];
-      const chosen = (values.key ?? []) as string[];
-      if (chosen.length > 0 && onConflict !== 'update') {
-        throw new Fault('invalid_parameters', 'key goes only with on_conflict: update. Set that, or remove key.');
-      }
-      if (rows.length === 0) return { written: 0, skipped: 0 };
-      const table = await tables.describeCached(context, values);
-      const key = onConflict === 'update' ? await keyToUpdateBy(driver, context, table, rows, chosen) : [];
-      const written = await driver.insertRows(context, { table, rows, onConflict, key });
-      return { written, skipped: rows.length - written };
+    async preview(context, values) {
+      const insert = values.on_conflict === 'update' && (await insertOf(context, values));
+      if (!insert) return undefined;
+      const found = await findOverwritten(await findsOf(context, insert), (query) => driver.query(context, query));
+      return { found, overwrites: inOrderOfInterest(insert, found) };
+    },
+    async run(context, values, { shownRow }) {
+      const insert = await insertOf(context, values);
+      if (!insert) return { written: 0, skipped: 0 };
+      if (shownRow !== undefined && insert.onConflict === 'update')
+        insert.check = { finds: await findsOf(context, insert), shownRow };
+      const written = await driver.insertRows(context, insert);
+      return { written, skipped: insert.rows.length - written };
     },
   };
 }

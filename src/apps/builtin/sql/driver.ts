@@ -75,6 +75,8 @@ export interface BulkInsert {
   onConflict: 'fail' | 'skip' | 'update';
   /** The columns of a unique index. If empty, a conflict on any of them counts. */
   key: readonly string[];
+  /** If an approver was shown the rows that it overwrites: the queries that give them, and `ActionCall.shownRow`. */
+  check?: { finds: SqlQuery[]; shownRow: string };
 }
 
 /** A read of the row that a statement changes. It comes first, in the same transaction. */
@@ -132,6 +134,8 @@ export interface Driver {
   changeRow?(context: AppContext, change: RowChange): Promise<QueryResult>;
   /** The columns of each unique index that covers the whole table. */
   uniqueKeys(context: AppContext, table: Table): Promise<string[][]>;
+  /** The key's columns as SQL that compares as its index does, where their plain names may not. */
+  keyComparands?(context: AppContext, insert: BulkInsert): Promise<string[]>;
   /** Returns how many rows were not skipped. */
   insertRows(context: AppContext, insert: BulkInsert): Promise<number>;
   /** Ids of the open transactions that could still commit a value of `column` lower than one that is already visible. */

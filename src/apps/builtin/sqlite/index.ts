@@ -25,8 +25,8 @@ const COLUMNS = `
   WHERE c.hidden <> 1 ORDER BY c.cid`;
 
 const UNIQUE_KEYS = `
-  SELECT i.name AS id, c.name FROM pragma_index_list(?) AS i, pragma_index_info(i.name) AS c
-  WHERE i."unique" AND NOT i.partial ORDER BY i.seq DESC, c.seqno`;
+  SELECT i.name AS id, c.name, c.coll FROM pragma_index_list(?) AS i, pragma_index_xinfo(i.name) AS c
+  WHERE c.key AND i."unique" AND NOT i.partial ORDER BY i.seq DESC, c.seqno`;
 
 const QUOTED_OR_COMMENT = /'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|--[^\n]*|\/\*.*?\*\//gs;
 const DIGEST_ARGUMENTS = 100;
@@ -52,11 +52,24 @@ const driver: Driver = {
     const { rows } = await driver.query(context, { sql: UNIQUE_KEYS, values: bindingsOf([id]) });
     return [...columns.filter(({ autoIncrement }) => autoIncrement).map(({ name }) => [name]), ...keysFrom(rows)];
   },
+  // An index may ignore case although its column does not.
+  async keyComparands(context, { table, key }) {
+    const { rows } = await driver.query(context, { sql: UNIQUE_KEYS, values: bindingsOf([table.id]) });
+    const isKey = ({ id }: JsonObject): boolean => {
+      const parts = rows.filter((row) => row.id === id);
+      return parts.length === key.length && parts.every(({ name }) => key.includes(String(name)));
+    };
+    return key.map((name) => {
+      const collation = rows.find((row) => row.name === name && isKey(row))?.coll;
+      return collation ? `${quoteName(name)} COLLATE ${quoteName(String(collation))}` : quoteName(name);
+    });
+  },
   async insertRows(context, insert) {
-    const { table, onConflict, key } = insert;
+    const { table, onConflict, key, check } = insert;
     const { columns, cells } = await encodeRows(insert, columnsGiven(insert), encode);
     const bulk = { table: table.sql, names: columns.map(({ name }) => name), cells, onConflict, key };
-    return (await runQuery({ sql: '', values: [], writes: true, bulk }, context)).changes;
+    const overwritten = check && { finds: check.finds.map(bound), shownRow: check.shownRow };
+    return (await runQuery({ sql: '', values: [], writes: true, bulk, overwritten }, context)).changes;
   },
   tables: async (context) =>
     (await driver.query(context, { sql: TABLES, values: [] })).rows.map(({ name }) => `${name}`),

@@ -3,6 +3,7 @@ import Database from 'better-sqlite3';
 import { LRUCache } from 'lru-cache';
 import { Fault, messageOf } from '../../../core/fault.ts';
 import { serveJobs } from '../../../workers/serve.ts';
+import { requireAsShown } from '../../shown-row.ts';
 import { resolveLocalFile } from '../local-file.ts';
 import { inRow, RowList } from '../rows.ts';
 import {
@@ -24,6 +25,8 @@ export interface SqliteJob extends BoundStatement, Omit<SqlQuery, 'values' | 'ch
   check?: RowCheck<BoundStatement>;
   /** If set, these rows are inserted in place of running `sql`. */
   bulk?: BulkJob;
+  /** `BulkInsert.check`. */
+  overwritten?: { finds: BoundStatement[]; shownRow: string };
   path: string;
   home: string;
   /** How long a write that has begun may wait for readers, so that it can commit. Nothing else waits for a lock here. */
@@ -85,7 +88,12 @@ function write(handle: Handle, job: SqliteJob): QueryResult {
   const begun = (): QueryResult => {
     // Giving up at the commit would let new readers in, and a busy file could then keep a write out for ever.
     db.pragma(`busy_timeout = ${job.lockWaitMs}`);
-    const { bulk, check } = job;
+    const { bulk, check, overwritten } = job;
+    if (overwritten)
+      requireAsShown(
+        overwritten.shownRow,
+        overwritten.finds.flatMap((find) => run(handle, find).rows),
+      );
     if (bulk) {
       const refused = (error: unknown, row: number): Fault => inRow(faultOf(error, job), row, refusedColumn(error));
       return { rows: [], changes: insertRows(db, bulk, refused) };

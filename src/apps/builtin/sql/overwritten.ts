@@ -1,0 +1,67 @@
+/** The stored rows that `insertRows` would overwrite. Its ask shows them, and its transaction reads them again to compare. */
+import { asText, type JsonObject, own, stringifyJson } from '../../../core/json.ts';
+import { requireAsShown } from '../../shown-row.ts';
+import type { BulkInsert, Column, Driver, QueryResult, SqlQuery } from './driver.ts';
+import { columnOf } from './tables.ts';
+
+/** SQLite takes expressions up to 1,000 deep, and each OR is one level. */
+const KEYS_PER_QUERY = 500;
+
+/**
+ * The queries give only `columns`, which the insert writes, so a change to another one does not call for a new approval.
+ * `comparands` are the key's columns as SQL.
+ */
+export function overwrittenQueries(
+  driver: Driver,
+  { table, rows, key }: BulkInsert,
+  columns: readonly Column[],
+  comparands: readonly string[],
+): SqlQuery[] {
+  const keyColumns = key.map((name) => columnOf(table, name));
+  const selected = columns.map(({ name }) => driver.quote(name)).join(', ');
+  const keyed = rows.filter((row) => key.every((name) => (own(row, name) ?? null) !== null));
+  const queries: SqlQuery[] = [];
+  for (let start = 0; start < keyed.length; start += KEYS_PER_QUERY) {
+    const values: SqlQuery['values'] = [];
+    const tests = keyed.slice(start, start + KEYS_PER_QUERY).map((row) => {
+      const parts = keyColumns.map((column, at) => {
+        const position = values.push({ column, name: `The key ${column.name}`, value: own(row, column.name) ?? null });
+        return `${comparands[at]} = ${driver.placeholder(position, column)}`;
+      });
+      return `(${parts.join(' AND ')})`;
+    });
+    const sql = `SELECT ${selected} FROM ${table.sql} WHERE ${tests.join(' OR ')} ORDER BY ${comparands.join(', ')}`;
+    queries.push({ sql, values });
+  }
+  return queries;
+}
+
+export async function findOverwritten(
+  queries: readonly SqlQuery[],
+  run: (query: SqlQuery) => Promise<QueryResult>,
+): Promise<JsonObject[]> {
+  const pages: JsonObject[][] = [];
+  for (const query of queries) pages.push((await run(query)).rows);
+  return pages.flat();
+}
+
+/** For a driver to call in the insert's transaction. `run` should lock the rows that it gives. */
+export async function checkOverwritten(
+  { check }: BulkInsert,
+  run: (query: SqlQuery) => Promise<QueryResult>,
+): Promise<void> {
+  if (check) requireAsShown(check.shownRow, await findOverwritten(check.finds, run));
+}
+
+/** Each row once, and first those that would get other values, since a sync rewrites most rows as they are. */
+export function inOrderOfInterest({ rows, key }: BulkInsert, found: readonly JsonObject[]): JsonObject[] {
+  const idOf = (row: JsonObject): string => stringifyJson(key.map((name) => asText(own(row, name) ?? null)));
+  const given = new Map(rows.map((row) => [idOf(row), row]));
+  const [changed, same]: [JsonObject[], JsonObject[]] = [[], []];
+  for (const [id, stored] of new Map(found.map((row) => [idOf(row), row]))) {
+    const row = given.get(id);
+    const isSame = row && Object.keys(row).every((name) => asText(row[name] ?? null) === asText(stored[name] ?? null));
+    (isSame ? same : changed).push(stored);
+  }
+  return changed.concat(same);
+}
