@@ -7,6 +7,7 @@
  */
 
 import { type RawBuilder, sql } from 'kysely';
+import { asksOutsideSessionsOr, sessionOf } from '../asks/privacy.ts';
 import type { Principal } from '../identity/caller.ts';
 import type { RunRow } from '../store/schema/runs.ts';
 
@@ -21,14 +22,6 @@ export function readableSessions({ personId, scopes }: Principal): RawBuilder<bo
   return sql`(sessions.created_by = ${personId} or sessions.shared_at is not null)`;
 }
 
-/**
- * The session that a run or an ask came from. Runs and asks outlive a deleted session, whose id anyone may then choose
- * for a new one, so a session that is younger than the row is not its session.
- */
-function sessionOf(id: unknown, createdAt: unknown): RawBuilder<unknown> {
-  return sql`select 1 from sessions where sessions.id = ${id} and sessions.created_at <= ${createdAt}`;
-}
-
 /** Whether the run of a turn is readable. Once its session is deleted, it is left to the person who started it. */
 export function readableTurn(
   principal: Principal,
@@ -40,9 +33,8 @@ export function readableTurn(
   return started_by === principal.personId ? sql`(${isShared} or not exists (${session}))` : isShared;
 }
 
-/** A condition on the table `asks`. The ask of a run without a session has the run's id in both columns. */
+/** A condition on the table `asks`. */
 export function readableAsks(principal: Principal): RawBuilder<boolean> {
   if (principal.scopes.has('admin') || principal.scopes.has('approve')) return sql`true`;
-  const session = sessionOf(sql.ref('asks.session_id'), sql.ref('asks.created_at'));
-  return sql`(asks.session_id = asks.run_id or exists (${session} and ${readableSessions(principal)}))`;
+  return asksOutsideSessionsOr(readableSessions(principal));
 }

@@ -58,6 +58,29 @@ export function askMessage(infra: Pick<Infrastructure, 'link'>, ask: Ask, event:
   };
 }
 
+/** For a destination whose readers may not see the ask. Even its title may come from the session. */
+export function privateAskMessage(
+  infra: Pick<Infrastructure, 'link'>,
+  ask: Ask,
+  event: NoticeRow['event'],
+): NoticeMessage {
+  const prefix = event === 'ask.stalled' ? 'Nobody can complete: ' : (SUBJECT_PREFIXES[event] ?? '');
+  const url = askUrl(infra, ask);
+  return {
+    subject: `${prefix}An ask in a private session`,
+    text: 'It waits for an answer. Those who may give one can read it on its page.',
+    url,
+    data: {
+      action_request_id: ask.id,
+      type: ask.type,
+      run_id: ask.run_id,
+      session_id: ask.session_id,
+      url,
+      private: true,
+    },
+  };
+}
+
 function describeChange(ask: Ask): string {
   const last = ask.decisions.at(-1);
   const names = [...new Set(voidedAcceptancesOf(ask).map(({ by }) => actorLabel(by)))].join(', ');

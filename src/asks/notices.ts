@@ -20,7 +20,8 @@ import type { AskCopies } from './copies.ts';
 import type { Decider } from './decide.ts';
 import { Delivery } from './delivery.ts';
 import { AskLinks } from './links.ts';
-import { askMessage, type NoticeMessage, remarkOn, withCount } from './notice-text.ts';
+import { askMessage, type NoticeMessage, privateAskMessage, remarkOn, withCount } from './notice-text.ts';
+import { isOpenToSpace } from './privacy.ts';
 import { Repeats } from './repeats.ts';
 import { backoffMs } from './retrying.ts';
 import { Roster } from './roster.ts';
@@ -232,8 +233,7 @@ export class Notices {
       await this.#runWorkflow(row.connection.slice(WORKFLOW_PREFIX.length), row);
       return [];
     }
-    const rendered: RenderedNotice | undefined =
-      row.message === null ? await this.#renderAskNotice(row) : { message: parseJson<NoticeMessage>(row.message) };
+    const rendered = await this.#render(row);
     if (!rendered) return undefined;
     const { message, ask, token } = rendered;
     const count = row.count ?? 1;
@@ -248,6 +248,18 @@ export class Notices {
       // A mail server that refuses a message may quote the link in it.
       throw token && isFault(error) ? maskFault(error, [token]) : error;
     }
+  }
+
+  async #render(row: NoticeRow): Promise<RenderedNotice | undefined> {
+    const rendered: RenderedNotice | undefined =
+      row.message === null ? await this.#renderAskNotice(row) : { message: parseJson<NoticeMessage>(row.message) };
+    // A person is told only of what they may read, and a place is the session's own thread. Anyone may read the rest.
+    if (!rendered || !row.event.startsWith('ask.') || row.recipient !== null || row.place !== null) return rendered;
+    const ask = rendered.ask ?? (await this.#deps.asks.get(row.about));
+    if (!ask) return undefined;
+    if (ask.content.rules.notify?.includes(row.connection) || (await isOpenToSpace(this.#infra, ask.id)))
+      return rendered;
+    return { message: privateAskMessage(this.#infra, ask, row.event) };
   }
 
   /**

@@ -43,9 +43,10 @@ export function mountSignIn(http: Http, services: Services): void {
   });
   http.post('/auth/sign-in', async (c) => {
     const posted = await readPosted(c, passwordSchema);
-    const personId = await badPasswords.countFailure(clientAddressOf(c), () =>
-      signIns.verify(posted.email, posted.password),
-    );
+    const isKnown = await signIns.browsers.knows(posted.email, headerOf(c, 'cookie'));
+    const verify = (): Promise<string> => signIns.verify(posted.email, posted.password, isKnown);
+    // A stranger may share a known browser's address, as everyone does behind a proxy that is not trusted.
+    const personId = await (isKnown ? verify() : badPasswords.countFailure(clientAddressOf(c), verify));
     return replyWithCookies(c, await signIns.begin(personId));
   });
   http.post('/auth/invitation', async (c) => {
@@ -55,7 +56,7 @@ export function mountSignIn(http: Http, services: Services): void {
   http.post('/auth/accept', async (c) => {
     const posted = await readPosted(c, acceptanceSchema);
     const { personId, space } = await badLinks.countFailure(clientAddressOf(c), () =>
-      links.accept(posted.token, posted),
+      links.accept(posted.token, { ...posted, cookie: headerOf(c, 'cookie') }),
     );
     return replyWithCookies(c, await signIns.begin(personId), { space });
   });
@@ -63,9 +64,19 @@ export function mountSignIn(http: Http, services: Services): void {
     requireCsrfHeader(c);
     return replyWithCookies(c, await signIns.end(headerOf(c, 'cookie') ?? ''));
   });
+  // A new password voids the cookie of every known browser, so the one that has set it needs another.
+  http.use('/api/v1/operations/update_profile', async (c, next) => {
+    await next();
+    const principal = c.res.ok ? c.get('caller').principal : undefined;
+    if (principal?.signIn) setCookies(c, await signIns.browsers.remember(principal.personId));
+  });
+}
+
+function setCookies(c: HttpContext, cookies: Cookies): void {
+  for (const cookie of cookies) c.header('set-cookie', cookie, { append: true });
 }
 
 function replyWithCookies(c: HttpContext, cookies: Cookies, body: object = {}): Response {
-  for (const cookie of cookies) c.header('set-cookie', cookie, { append: true });
+  setCookies(c, cookies);
   return reply(c, body);
 }

@@ -5,6 +5,7 @@ import type { Auth } from './auth.ts';
 import { OWNER, type Principal } from './caller.ts';
 import { Confirmations } from './confirmations.ts';
 import { Keys } from './keys.ts';
+import { KnownBrowsers } from './known-browsers.ts';
 import { SignInLinks } from './links.ts';
 import { type Member, Members } from './members.ts';
 import { Oauth } from './oauth.ts';
@@ -45,7 +46,7 @@ export class Identity {
     this.principals = principals;
     this.keys = new Keys(infra, { audit, principals });
     this.members = new Members(infra, { audit, principals, keys: this.keys });
-    this.signIns = new SignIns(infra, auth);
+    this.signIns = new SignIns(infra, auth, new KnownBrowsers(infra, secrets.derive('known-browser')));
     this.links = new SignInLinks(infra, { audit, principals, members: this.members, signIns: this.signIns });
     this.oauth = new Oauth(infra, { auth, principals, keys: this.keys });
     this.confirmations = new Confirmations(infra, secrets);

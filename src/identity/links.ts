@@ -16,6 +16,9 @@ type Link = IdentityTables['sign_in_links'];
 type Person = Pick<Member, 'id' | 'name' | 'email'>;
 export type NewLink = { id: string; url: string; expires_at: string };
 
+/** What a browser sends to accept a link. */
+type Acceptance = { name?: string; password: string; cookie?: string };
+
 const HOUR_MS = 3_600_000;
 const LINK_KINDS = {
   owner: { page: '/sign-in', lifetimeMs: HOUR_MS / 6, event: 'sign_in_link.created' },
@@ -137,7 +140,7 @@ export class SignInLinks {
   }
 
   /** Consumes an invitation or a reset link. */
-  accept(token: string, given: { name?: string; password: string }): Promise<{ personId: string; space: string }> {
+  accept(token: string, given: Acceptance): Promise<{ personId: string; space: string }> {
     const { audit, members, signIns } = this.#deps;
     return retryOnConflict(async () => {
       const link = await this.#find(token, ['invitation', 'reset']);
@@ -162,7 +165,7 @@ export class SignInLinks {
 
   async #join(
     { space, target: email, roles }: Link,
-    given: { name?: string; password: string },
+    given: Acceptance,
     known: Person | undefined,
     hasAccount: boolean,
   ): Promise<{ person: Person; changes: Change[] }> {
@@ -171,7 +174,7 @@ export class SignInLinks {
     const person = known && hasAccount ? known : { id: known?.id ?? newId('per'), name: given.name ?? email, email };
     // Require the existing password. The admin who created the invitation has seen the link, so the link alone must not
     // open an existing account.
-    if (hasAccount) await signIns.verify(email, given.password);
+    if (hasAccount) await signIns.verify(email, given.password, await signIns.browsers.knows(email, given.cookie));
     const changes = [
       ...(hasAccount ? [] : [members.upsertPerson(person), ...(await signIns.setPassword(person, given.password))]),
       db.insertInto('members').values({ space, person_id: person.id, roles }),

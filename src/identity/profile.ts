@@ -27,7 +27,7 @@ export async function updateProfile(deps: Dependencies, caller: Caller, change: 
     if (!email) throw new Fault('invalid_request', 'You sign in with an email and a password. Give the email too.');
     // The owner's token does not need the current password, so the owner can use it to replace a forgotten one.
     if (principal.signIn && principal.email && (await identity.signIns.hasPassword(principal.personId))) {
-      await identity.signIns.verify(principal.email, change.current_password ?? '').catch((error) => {
+      await identity.signIns.verify(principal.email, change.current_password ?? '', true).catch((error) => {
         if (!isFault(error, 'wrong_password')) throw error;
         throw error.with({ details: { reasons: { current_password: 'is not your present password.' } } });
       });

@@ -4,23 +4,30 @@ import { newId } from '../core/ids.ts';
 import type { Infrastructure } from '../store/open.ts';
 import type { Change } from '../store/store.ts';
 import type { Auth } from './auth.ts';
+import type { KnownBrowsers } from './known-browsers.ts';
 import { RateLimit } from './rate-limit.ts';
 
 const PASSWORD_LENGTH = { min: 10, max: 128 } as const;
+const GUESSES = { attempts: 10, seconds: 15 * 60 };
 
 /** Values of `Set-Cookie`. */
 export type Cookies = string[];
 
 /** Passwords, and the sign-ins that browsers hold as cookies. */
 export class SignIns {
+  readonly browsers: KnownBrowsers;
   readonly #infra: Infrastructure;
   readonly #auth: () => Promise<Auth>;
   readonly #guesses: RateLimit;
+  /** All of a person's known browsers share one count, so that collecting cookies buys no further guesses. */
+  readonly #knownGuesses: RateLimit;
 
-  constructor(infra: Infrastructure, auth: () => Promise<Auth>) {
+  constructor(infra: Infrastructure, auth: () => Promise<Auth>, browsers: KnownBrowsers) {
+    this.browsers = browsers;
     this.#infra = infra;
     this.#auth = auth;
-    this.#guesses = new RateLimit(infra, 'password', { attempts: 10, seconds: 15 * 60 });
+    this.#guesses = new RateLimit(infra, 'password', GUESSES);
+    this.#knownGuesses = new RateLimit(infra, 'known-password', GUESSES);
   }
 
   async find(cookie: string): Promise<{ id: string; personId: string } | undefined> {
@@ -38,7 +45,7 @@ export class SignIns {
     await store.commit([store.db.deleteFrom('sign_ins').where('expires_at', '<', isoTime(Date.now()))]);
     const auth = await this.#auth();
     const { headers } = await auth.api.signInAs({ body: { id: personId }, returnHeaders: true });
-    return headers.getSetCookie();
+    return [...headers.getSetCookie(), ...(await this.browsers.remember(personId))];
   }
 
   async end(cookie: string): Promise<Cookies> {
@@ -53,10 +60,11 @@ export class SignIns {
 
   /**
    * Returns the id of the person with this email and password. An unknown email fails with the same message and takes
-   * as long as a wrong password, so accounts cannot be discovered.
+   * as long as a wrong password, so accounts cannot be discovered. `isKnown` is for a browser in which they are
+   * signed in, or have been.
    */
-  verify(email: string, password: string): Promise<string> {
-    return this.#guesses.countFailure(email, async () => {
+  verify(email: string, password: string, isKnown: boolean): Promise<string> {
+    return (isKnown ? this.#knownGuesses : this.#guesses).countFailure(email, async () => {
       const stored = await this.#infra.store.db
         .selectFrom('passwords')
         .innerJoin('people', 'people.id', 'passwords.user_id')
@@ -106,7 +114,7 @@ export class SignIns {
       }),
       db.deleteFrom('sign_ins').where('user_id', '=', personId).where('id', '!=', keep),
       db.deleteFrom('sign_in_links').where('kind', '=', 'reset').where('target', '=', personId),
-      ...(email ? [this.#guesses.reset(email)] : []),
+      ...(email ? [this.#guesses.reset(email), this.#knownGuesses.reset(email)] : []),
     ];
   }
 }

@@ -8,6 +8,7 @@ import { endOfRecordedWait } from '../engine/recorded-wait.ts';
 import type { ParameterInput } from '../parameters/given.ts';
 import type { CallbackKey } from '../store/runs/callbacks.ts';
 import { allSteps } from '../workflows/definition.ts';
+import { queryWithoutSecrets } from '../workflows/query-reads.ts';
 import { identifier, outcome, shorthand } from '../workflows/schema.ts';
 import { defineStep, type RunContext } from './define.ts';
 import { fillExpiry, readExpiry } from './expiry.ts';
@@ -93,7 +94,10 @@ export const wait = defineStep({
       await execution.save();
     }
     const request = await callbacks.payload(key);
-    if (request) return { ...request, expired: false };
+    if (request) {
+      const query = queryWithoutSecrets((request.query ?? {}) as JsonObject, context.frame.version.definition.query);
+      return { ...request, query, expired: false };
+    }
     if (timeout) throw timeout;
     return afterExpiry(body);
   },

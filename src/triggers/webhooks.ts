@@ -10,6 +10,7 @@ import type { Runs } from '../store/runs/runs.ts';
 import type { FileScope } from '../store/values/file-scope.ts';
 import type { Intake } from '../store/values/files.ts';
 import { variablesOutsideRun } from '../workflows/outside-run.ts';
+import { queryWithoutSecrets } from '../workflows/query-reads.ts';
 import { fillReply } from '../workflows/reply.ts';
 import type { SignatureRule, TriggerOf } from '../workflows/trigger.ts';
 import { methodsOf, withMethod } from '../workflows/trigger-data.ts';
@@ -74,7 +75,7 @@ export class Webhooks {
     const data = withMethod(trigger, request.method, {
       body,
       headers: headersWithoutSecrets(request, signature?.header),
-      query: parseUrlEncoded(request.query),
+      query: queryWithoutSecrets(parseUrlEncoded(request.query), live.definition.query, request.secret),
     });
     const newRun = await triggeredRun(live, data, this.#infra.clock.now());
     if (!files.isEmpty) newRun.files = files;

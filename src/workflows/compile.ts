@@ -1,6 +1,7 @@
 import { isObject } from '../core/json.ts';
 import { readConcurrency } from './concurrency.ts';
 import type { Definition } from './definition.ts';
+import { queryUseOf } from './query-reads.ts';
 import { Reader } from './reader.ts';
 import { workflowSchema } from './schema.ts';
 import type { Source } from './source.ts';
@@ -41,6 +42,7 @@ export function compile(source: Source, kinds: StepKinds, language?: number): Co
       failureNotify: top?.on_failure?.notify ?? [],
       failureHandler: handler === undefined ? undefined : { workflow: handler, each },
       vars: varUseOf(reader, steps),
+      query: queryUseOf(reader),
       writtenSettings: [written.trigger, written.concurrency, written.timezone, written.output],
       readsClock: reader.readsClock,
     },

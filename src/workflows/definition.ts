@@ -4,6 +4,7 @@ import type { ParameterInput, ParameterInputs } from '../parameters/given.ts';
 import type { Concurrency } from './concurrency.ts';
 import type { Condition } from './conditions/condition.ts';
 import type { FailureHandler } from './failure-handler.ts';
+import type { QueryUse } from './query-reads.ts';
 import type { SourcePath } from './source.ts';
 import type { StepKind } from './step-kind.ts';
 import type { Template } from './template.ts';
@@ -24,6 +25,7 @@ export interface Definition {
   /** The workflow that handles a failed run, by the name that the source gives. */
   failureHandler?: FailureHandler;
   vars: VarUse;
+  query: QueryUse;
   /** The `trigger`, `concurrency`, `timezone` and `output` as they are written, for comparing versions. */
   writtenSettings: (Json | undefined)[];
   /** Some template may read `now`. If none does, a run need not update it before each step. */

@@ -4,6 +4,7 @@ import { hasTemplate, type ParameterInput } from '../parameters/given.ts';
 import { Condition } from './conditions/condition.ts';
 import type { Step, StepList } from './definition.ts';
 import type { Expression } from './expressions/expression.ts';
+import type { Reads } from './expressions/reads.ts';
 import { n8nVariableIn, PORTING } from './n8n.ts';
 import { LANGUAGE } from './schema.ts';
 import type { Source, SourcePath } from './source.ts';
@@ -62,6 +63,8 @@ let readerCount = 0;
 export class Reader {
   readonly source: Source;
   readonly references: VariableReference[] = [];
+  /** What all of its templates and conditions may read. */
+  readonly reads: Reads[number][] = [];
   readonly expressions: PlacedExpression[] = [];
   /** Only the checker refuses these, since versions that were published with one must still run. */
   readonly filteredComparisons: Pick<VariableReference, 'at' | 'step'>[] = [];
@@ -131,6 +134,7 @@ export class Reader {
       const template = new Kind(text, this.language, this.#owner);
       for (const segments of template.references())
         this.references.push({ stepsEnded: this.stepsEnded, lists, segments, at, step, isLenient, locals });
+      for (const path of template.reads) this.reads.push(path);
       if (template instanceof Template && template.hasFilteredComparison) this.filteredComparisons.push({ at, step });
       this.readsClock ||= /\b(now|today)\b/.test(template.text);
       return template;

@@ -6,7 +6,7 @@ import { labelled } from '../core/form-hints.ts';
 import { isObject, type Json, type JsonObject } from '../core/json.ts';
 
 /** The version of the language that this program publishes. A stored version runs in the one that it was published in. */
-export const LANGUAGE = 4;
+export const LANGUAGE = 5;
 
 export const identifier = z
   .string()

@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { Fault } from '../../src/core/fault.ts';
+import { agentSource, sessionsOf } from '../agents/setup.ts';
 import { joined, keyOf, refusal } from '../identity/support.ts';
+import { scriptedModel } from '../support/model.ts';
 import { probeApp } from '../support/probe-app.ts';
 import { source, write } from '../support/workflows.ts';
 import { announcingServer, answer, askOf, HOUR } from './support.ts';
@@ -61,6 +63,38 @@ test.each([
   await answer(server, run, { response });
   const again = answer(server.relayed(), await server.fetch(run.id), { response: { values: { resolution: 'retry' } } });
   expect([await refusal(again), server.probe.writes.length]).toEqual(['direct_decision_required', 1]);
+});
+
+test("a default notice tells nothing of a private session's ask, except to a person who may answer it", async () => {
+  const server = await announcingServer();
+  const model = await scriptedModel(({ last }) => [['checkpoint', { title: `Is ${last} right?`, description: last }]]);
+  await model.connect(server);
+  await server.call('create', { type: 'agent', source: agentSource('') });
+  await server.call('update_space', { notify: ['hook', 'mail'] });
+  const ann = await joined(server, ANN, ['approver']);
+  await ann.call('choose_channel', { connection: 'mail', chosen: true });
+  const sessions = sessionsOf(server);
+  const session = await sessions.start('my salary');
+  await server.settle();
+  const toAll = () => [...server.posted(), ...server.mail.messages.filter((each) => !each.recipients.includes(ANN))];
+  expect(toAll()).toHaveLength(2);
+  expect(JSON.stringify(toAll())).not.toContain('salary');
+  expect(server.posted()[0]).toMatchObject({ url: session.pending_approvals[0].url, data: { private: true } });
+  expect(server.mailTo(ANN)[0].text).toContain('my salary');
+
+  await server.call('share_session', { session_id: session.id });
+  await sessions.send(session, 'the menu');
+  await server.settle();
+  expect(server.posted().at(-1).subject).toBe('Is the menu right?');
+
+  await server.call('create', {
+    type: 'agent',
+    source: agentSource('asks: { quorum: 5 }').replace('Support', 'Stalled'),
+  });
+  await sessions.start('my salary', { agent_id: 'stalled' });
+  await server.settle();
+  expect(server.posted().map(({ type }) => type)).toContain('ask.stalled');
+  expect(JSON.stringify(server.posted())).not.toContain('salary');
 });
 
 test('deleting the connection of the default notices says so, and takes it out of the default', async () => {

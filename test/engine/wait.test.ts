@@ -29,11 +29,12 @@ test('only the first POST counts, also after a restart, and a GET or a wrong sec
   expect((await server.fetch(run.id)).state).toBe('waiting');
 
   const headers = { 'x-event': 'signed', authorization: 'Bearer theirs', 'x-original-url': url };
-  const replies = await Promise.all([0, 1, 2, 3].map((n) => post(`${url}?n=${n}`, { n }, headers)));
+  const replies = await Promise.all([0, 1, 2, 3].map((n) => post(`${url}?n=${n}&access_token=theirs`, { n }, headers)));
   const first = replies.findIndex(({ status }) => status === 202);
   expect(replies.map(({ status }) => status).sort()).toEqual([200, 200, 200, 202]);
   const { output } = await settled(server, run, 'completed');
   expect(output).toMatchObject({ body: { n: first }, query: { n: String(first) }, expired: false });
+  expect(Object.keys(output.query)).toEqual(['n']);
   expect(Object.keys(output.headers).filter((name) => name in headers)).toEqual(['x-event']);
   expect(await (await post(url)).json()).toEqual({ run_id: run.id, accepted: false });
 });

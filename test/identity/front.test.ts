@@ -121,7 +121,7 @@ test('pages get a strict policy, and the cookie is closed to scripts, to other p
     headers: { 'countersign-via': 'web' },
     body,
   });
-  expect(response.headers.get('set-cookie').split('; ')).toEqual(
+  expect(response.headers.getSetCookie()[0].split('; ')).toEqual(
     expect.arrayContaining(['Path=/flows/', 'HttpOnly', 'Secure', 'SameSite=Lax']),
   );
 });

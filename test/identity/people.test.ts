@@ -204,6 +204,30 @@ test('guesses at a password are limited, also when they come at once', async () 
   expect(await refusal(signIn(server, 'a@example.com'))).toBe('let through');
 });
 
+test("a stranger's guesses do not shut out a browser that has been signed in, whose own guesses are limited", async () => {
+  const server = await serverInProcess({ clock: fakeClock() });
+  const [email, password] = ['a@example.com', 'another long password'];
+  const [laptop, stranger] = [
+    await joined(server, email, ['viewer']),
+    await joined(server, 'b@example.com', ['viewer']),
+  ];
+  const attempt = (web, given) => refusal(web.post('auth/sign-in', { email, password: given }));
+  const guess = (web, length) => Promise.all(Array.from({ length }, () => attempt(web, 'a guess')));
+  const earlier = Object.assign(webClient(server.url), { cookie: laptop.cookie });
+  await guess(stranger, 10);
+  await laptop.call('update_profile', { password, current_password: PASSWORD });
+  await laptop.post('auth/sign-out');
+
+  // These use up the attempts of the email, and of the address that all of these browsers share.
+  await guess(stranger, 10);
+  expect([await attempt(stranger, password), await attempt(earlier, password)]).toEqual([
+    'rate_limited',
+    'rate_limited',
+  ]);
+  expect(await attempt(laptop, password)).toBe('let through');
+  expect((await guess(laptop, 12)).filter((code) => code === 'wrong_password')).toHaveLength(10);
+});
+
 test('guesses at links are limited by address, whatever X-Forwarded-For claims', async () => {
   const server = await serverInProcess({ clock: fakeClock() });
   const guess = (n) =>

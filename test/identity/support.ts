@@ -17,8 +17,11 @@ export function webClient(url, headers = {}) {
         headers: { cookie: client.cookie, 'countersign-via': 'web', 'content-type': 'application/json', ...headers },
         body: JSON.stringify(body),
       });
-      const [cookie] = response.headers.getSetCookie();
-      if (cookie) client.cookie = cookie.split(';')[0];
+      const pairs = [
+        ...client.cookie.split('; '),
+        ...response.headers.getSetCookie().map((line) => line.split(';')[0]),
+      ];
+      client.cookie = [...new Map(pairs.filter(Boolean).map((pair) => [pair.split('=')[0], pair])).values()].join('; ');
       const answer = await response.json();
       if (response.ok) return answer;
       const { status } = response;

@@ -116,6 +116,34 @@ test('credential headers, and any that repeat the URL, are not stored', async ()
   ]);
 });
 
+test('a credential in the query is stored only for a version that reads it by name, or is from an earlier language', async () => {
+  const { server, id, url, writes } = await hook(keeping('webhook', 'trigger.query'));
+  const data = { author_id: '7', issueKey: 'A-1', page_token: 'p2' };
+  const query = { ...data, token: 'hush', apiKey: 'hush', 'hub.verify_token': 'hush', key: 'hush', back: url };
+  async function received(to = server) {
+    const target = `${to.url}${new URL(url).pathname}?${new URLSearchParams(query)}`;
+    const { run_id } = await (await fetch(target, { method: 'POST' })).json();
+    await to.settle();
+    return (await to.call('fetch', { id: `${run_id}#input` })).input.query;
+  }
+  async function inLanguage({ services: { store }, restart }, language) {
+    await store.commit([store.db.updateTable('versions').set({ language })]);
+    return restart();
+  }
+  expect([await received(), writes]).toEqual([data, [data]]);
+  const byHand = await server.call('run_workflow', { id, query: { page: 1, token: 'hush' }, confirm: true });
+  expect(JSON.stringify(byHand)).not.toContain('hush');
+
+  await republish(server, id, keeping('webhook', 'trigger.query.token'));
+  expect([await received(), writes.at(-1)]).toEqual([{ ...data, token: 'hush' }, 'hush']);
+
+  await republish(server, id, keeping('webhook', 'trigger'));
+  const upgraded = await inLanguage(server, 4);
+  expect(await received(upgraded)).toEqual(query);
+  await republish(upgraded, id, keeping('webhook', 'trigger.query.page_token'));
+  expect(await received(await inLanguage(upgraded, 1))).toEqual(data);
+});
+
 test('a GET or HEAD starts nothing unless the workflow takes that method', async () => {
   const { server, id, url, writes } = await hook(keeping('webhook'));
   for (const method of ['GET', 'HEAD']) {

@@ -40,7 +40,7 @@ export async function mockedRun(id: string, start: Start, outputs: JsonObject, c
   const examples = await services.workflows.examples(space, draft.workflow.key);
   const chosen = chosenTrigger(definition, start.trigger);
   const sample = chosen.type === 'app' ? (examples.get(triggerName(chosen)) as JsonObject | undefined) : undefined;
-  const trigger = startData(chosen, { ...start, input: start.input ?? sample }, services.clock.now());
+  const trigger = startData(definition, chosen, { ...start, input: start.input ?? sample }, services.clock.now());
   const newRun = await newMockedRun(draft, trigger, { outputs }, call);
   const { compiledReply: reply } = chosen;
   const waits = chosen.type === 'webhook' && chosen.respond === 'when_finished';

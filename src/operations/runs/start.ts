@@ -1,6 +1,8 @@
 import { Fault } from '../../core/fault.ts';
 import { asText, type Json, type JsonObject } from '../../core/json.ts';
 import { headersWithoutSecrets } from '../../triggers/request.ts';
+import type { Definition } from '../../workflows/definition.ts';
+import { queryWithoutSecrets } from '../../workflows/query-reads.ts';
 import type { TriggerDefinition } from '../../workflows/trigger.ts';
 import { hasBody, methodsOf, triggerData, usualMethod, withMethod } from '../../workflows/trigger-data.ts';
 
@@ -15,7 +17,7 @@ export interface Start {
 }
 
 /** What the run reads as `trigger`. A webhook's parts take the form that a real request gives them. */
-export function startData(trigger: TriggerDefinition, start: Start, now: number): JsonObject {
+export function startData(definition: Definition, trigger: TriggerDefinition, start: Start, now: number): JsonObject {
   const { input, text, query, headers } = start;
   const data = triggerData(trigger, input ?? {}, now);
   if (trigger.type !== 'webhook') {
@@ -35,7 +37,7 @@ export function startData(trigger: TriggerDefinition, start: Start, now: number)
   const named = Object.entries(headers ?? {}).map(([name, value]) => [name.toLowerCase(), asText(value)]);
   data.headers = headersWithoutSecrets({ headers: Object.fromEntries(named) }, trigger.signature?.header);
   data.query = Object.fromEntries(
-    Object.entries(query ?? {}).map(([name, value]) => [
+    Object.entries(queryWithoutSecrets(query ?? {}, definition.query)).map(([name, value]) => [
       name,
       Array.isArray(value) ? value.map(asText) : asText(value),
     ]),
