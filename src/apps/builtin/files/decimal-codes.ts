@@ -10,10 +10,11 @@ const CODE_NAME = /\b(code|sku|id|nr|ref)$|\b(item|part|article|account) (no|num
 
 /** All that a code of two parts looks like. */
 const TWO_PARTS = /^\d{1,6}\.(?!00$)\d{1,3}$/;
+/** Programs write 7 as 7.0 once its column has a gap, and a spreadsheet may write 1234 as 1.234. */
+const MAY_BE_WHOLE = /[.,]0+$|^\d{1,3}\.\d{3}$/;
 
 export interface DecimalStats {
-  hasPoint: boolean;
-  /** Programs write a whole number as 7.0 once its column has a gap, so that alone is not a fraction. */
+  hasMark: boolean;
   hasFraction: boolean;
   /** A number that no code looks like, such as -7, 4.00 or 1,234.5. */
   hasAmount: boolean;
@@ -28,7 +29,7 @@ export interface DecimalStats {
 /** The statistics with which a column begins, or a copy of `before` to add one more row to. */
 export function beginDecimalStats(before?: DecimalStats): DecimalStats {
   if (!before)
-    return { hasPoint: false, hasFraction: false, hasAmount: false, hasCodePair: false, spellings: new Map() };
+    return { hasMark: false, hasFraction: false, hasAmount: false, hasCodePair: false, spellings: new Map() };
   const stats = { ...before };
   settle(stats);
   return stats;
@@ -36,9 +37,9 @@ export function beginDecimalStats(before?: DecimalStats): DecimalStats {
 
 /** `text` spells a number, and is more than plain digits. */
 export function countDecimal(stats: DecimalStats, text: string): void {
-  if (/^\d+\.\d+$/.test(text)) {
-    stats.hasPoint = true;
-    stats.hasFraction ||= !text.endsWith('.0');
+  if (/^\d+(\.\d+|,\d\d?)$/.test(text)) {
+    stats.hasMark = true;
+    stats.hasFraction ||= !MAY_BE_WHOLE.test(text);
   }
   stats.hasAmount ||= !TWO_PARTS.test(text);
   if (stats.hasAmount || stats.hasCodePair) return;
@@ -57,7 +58,7 @@ function settle(stats: DecimalStats): void {
 }
 
 export function holdsDecimalCodes(name: string, stats: DecimalStats): boolean {
-  if (!stats.hasPoint) return false;
+  if (!stats.hasMark) return false;
   const words = wordsOf(name);
   if (AMOUNT_NAME.test(words)) return false;
   return (
