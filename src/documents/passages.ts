@@ -1,6 +1,9 @@
 // Cuts a document into passages for search. A passage never crosses a heading or a page, and within those it ends at the
 // largest border that fits: a paragraph, a line, a sentence or a word.
-import { Fault } from '../core/fault.ts';
+import { CsvFile } from '../apps/builtin/files/csv.ts';
+import { isFilled } from '../apps/builtin/files/grid.ts';
+import { findHeader } from '../apps/builtin/files/header.ts';
+import { Fault, isFault } from '../core/fault.ts';
 import { quote } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import type { NewPassage } from '../store/knowledge/documents.ts';
@@ -12,6 +15,8 @@ type Section = Omit<NewPassage, 'terms'>;
 
 const PASSAGE_CHARACTERS = 1_200;
 const HEADING_CHARACTERS = 300;
+/** Enough of a table to find its columns' names in. */
+const HEADER_ROWS = 50;
 /** As many as every provider embeds in one request, and few enough for a short commit. */
 const BATCH_PASSAGES = 64;
 const PARAGRAPH = /(?<=\n[ \t]*\n)/;
@@ -60,7 +65,15 @@ async function passagesOf(document: Document): Promise<Section[]> {
   }
   const text = (await readDocument(document, { as: 'text' })) as string;
   if (format === 'text') return cutAll(underHeadings(text), PROSE);
-  return cutAll(format === 'csv' || format === 'xlsx' ? tables(text) : [{ heading: null, page: null, text }], ROWS);
+  if (format === 'csv' || format === 'xlsx') return cutAll(tables(text), ROWS);
+  return cutAll([{ heading: null, page: null, text: format === 'xml' ? text : withoutJsonEscapes(text) }], ROWS);
+}
+
+/** Many programs write "café" as "caf\u00e9", which no search would find. A line break would join the next word as an n. */
+function withoutJsonEscapes(text: string): string {
+  const spelled = (written: string, hex?: string): string =>
+    hex ? String.fromCharCode(Number.parseInt(hex, 16)).replace(/\p{Cc}/u, ' ') : written === '\\\\' ? written : ' ';
+  return text.replace(/\\(?:u([\da-fA-F]{4})|[\\bfnrt])/g, spelled).toWellFormed();
 }
 
 /** Splits at Markdown's headings, of both styles. A line in a block of code is never one. */
@@ -95,12 +108,25 @@ function underHeadings(text: string): Section[] {
   return sections;
 }
 
-/** A row means little without its columns' names, so a table's first line is the heading of all its passages. */
+/** A row means little without its columns' names, so they are the heading of all its passages. */
 function tables(text: string): Section[] {
   return text.split(/^(?=\[Sheet .*\]$)/m).map((table) => {
-    const [, sheet, columns] = /^(?:\[Sheet (.*)\]\n)?\s*(.*)/.exec(table) ?? [];
+    const [label = '', sheet] = /^\[Sheet (.*)\]\n/.exec(table) ?? [];
+    const columns = columnNames(table.slice(label.length).trimStart());
     return { heading: shortened([sheet, columns].filter(Boolean).join(' > ')), page: null, text: table };
   });
+}
+
+/** Where a `read` step would ask which row has the names, the first line will do. */
+function columnNames(table: string): string {
+  try {
+    const file = new CsvFile(Buffer.from(table), {}, HEADER_ROWS);
+    if (file.lines.length > 0)
+      return findHeader(file, { checked: 0, language: undefined }).cells.filter(isFilled).join();
+  } catch (error) {
+    if (!isFault(error)) throw error;
+  }
+  return table.split('\n', 1)[0] ?? '';
 }
 
 function shortened(heading: string): string | null {

@@ -108,6 +108,6 @@ function decoded(document: Document, { encoding }: ReadOptions, ownCharset?: str
   if (text !== undefined && !text.includes('\0')) return text;
   throw unreadableFile(
     document,
-    `is not ${charset} text, nor a PDF, DOCX or XLSX file. If it is text, set encoding in a read step, such as windows-1252 or utf-16le.`,
+    `is not ${charset} text, nor a PDF, DOCX or XLSX file. If it is text, save it as UTF-8, or in a read step set encoding, such as windows-1252 or utf-16le.`,
   );
 }

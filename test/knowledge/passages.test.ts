@@ -34,6 +34,21 @@ test('a passage keeps its headings or its page', async () => {
 });
 
 test.each([
+  ['a title', 'Price list,,\n,,\nsku,price,stock\nA-1,20,3\n', 'sku,price,stock'],
+  ["Excel's line for the separator", 'sep=;\n"sku";"price"\nA-1;20\n', 'sku,price'],
+  ['no clear names', '1,2\n3,4\n', '1,2'],
+])("a table with %s has its columns' names as its heading", async (_, content, heading) => {
+  expect(await passagesOf('a.csv', content)).toEqual([[heading, null, content.trim()]]);
+});
+
+test('the words of a JSON file are those that its escapes spell', async () => {
+  const json = String.raw`{"a": "R\u00fcckgabe\nform \ud83d\ude00", "b": "C:\\new \"x\" \u0000\ud83d"}`;
+  expect(await passagesOf('a.json', json)).toEqual([
+    [null, null, String.raw`{"a": "${'Rückgabe form 😀'}", "b": "C:\\new \"x\"  ${'\ufffd'}"}`],
+  ]);
+});
+
+test.each([
   ['sentences', 'This sentence has some words. '.repeat(200), /words\.$/],
   ['Chinese', '这是一个句子。'.repeat(600), /。$/],
   ['one word', '😀'.repeat(3_000), /😀$/],
