@@ -220,8 +220,13 @@ export interface ActionCall {
   readonly shownRow?: string;
   /** For an action that writes its rows in batches: how many of them earlier attempts have written. */
   readonly rowsWritten?: number;
-  /** Await this before each batch. It is stored, so that a retry or a person goes on from the right row. */
-  beginBatch?(batch: Batch): Promise<void>;
+  /** What earlier attempts got for each of those rows. It is null for a row whose result was lost. */
+  rowResults?(): Json[];
+  /**
+   * Await this before each batch. It is stored, so that a retry or a person goes on from the right row. `previous` has a
+   * result for each row of the batch before it.
+   */
+  beginBatch?(batch: Batch, previous?: Json[]): Promise<void>;
 }
 
 /** The rows of a bulk write from `done` up to before `end`, counted from 0. Those before `done` have been written. */

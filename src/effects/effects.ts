@@ -202,7 +202,8 @@ export class Effects {
         },
         shownRow,
         rowsWritten: execution.records.note(path, ROWS_WRITTEN)?.done,
-        beginBatch: (batch) => sending.beginBatch(batch),
+        rowResults: () => sending.rowResults(),
+        beginBatch: (batch, previous) => sending.beginBatch(batch, previous),
       };
       try {
         const output = await this.#waitUrls.send(execution, values, (sent) =>

@@ -10,13 +10,19 @@ import type { OutboundRequest } from '../connections/outbound.ts';
 import type { Rate } from '../connections/rate.ts';
 import type { EndTurn, RateLimiter } from '../connections/rate-limiter.ts';
 import { Fault } from '../core/fault.ts';
-import { defineNote } from '../store/journal/entries.ts';
+import type { Json } from '../core/json.ts';
+import { defineNote, type Note } from '../store/journal/entries.ts';
 import { laneOf } from '../store/runs/lane.ts';
 import type { Effect } from './effect.ts';
 import { type Execution, noteEntry } from './execution.ts';
 
 /** The latest batch that a bulk write has begun. */
 export const ROWS_WRITTEN = defineNote<Batch>('rows_written');
+
+/** The results of the batch that ends before row `end`. Each batch has its own note, so none is stored twice. */
+function resultsBefore(end: number): Note<Json[]> {
+  return defineNote(`row_results:${end}`);
+}
 
 export class Sending implements Pacer {
   readonly #execution: Execution;
@@ -55,13 +61,25 @@ export class Sending implements Pacer {
   }
 
   /** This is also where a long bulk write stops when its run is cancelled or its server shuts down. */
-  async beginBatch(batch: Batch): Promise<void> {
+  async beginBatch(batch: Batch, previous?: Json[]): Promise<void> {
     const { path } = this.#effect;
+    if (previous) this.#execution.append(noteEntry(path, resultsBefore(batch.done), previous));
     this.#execution.append(noteEntry(path, ROWS_WRITTEN, batch));
     this.#execution.record({ path, status: 'begun', inDoubt: false });
     await this.#whileOwned(this.#execution.yieldIfNeeded());
     await this.#saveDoubt(true);
     this.#isClear = true;
+  }
+
+  rowResults(): Json[] {
+    const { records } = this.#execution;
+    const { path } = this.#effect;
+    const results = new Array<Json>(records.note(path, ROWS_WRITTEN)?.done ?? 0).fill(null);
+    for (let end = 1; end <= results.length; end++) {
+      const batch = records.note(path, resultsBefore(end));
+      if (batch) results.splice(end - batch.length, batch.length, ...batch);
+    }
+    return results;
   }
 
   #take(until: number): Promise<EndTurn | number> {

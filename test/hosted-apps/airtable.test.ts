@@ -257,7 +257,11 @@ test('createRecords says exactly what was written, and neither a retry nor a los
   expect(names()).toEqual(rows.map(({ Name }) => Name));
   expect(run.steps[0].output).toEqual({
     written: 35,
-    ids: [...Array(30).fill(null), ...many(5, () => expect.stringMatching(/^rec/))],
+    ids: airtable
+      .tableOf('tblOrders')
+      .records.map(({ id }) => id)
+      .reverse()
+      .fill(null, 20, 30),
   });
   expect(airtable.overruns).toBe(0);
 });

@@ -151,16 +151,14 @@ async function readRecord(context: AppContext, values: JsonObject): Promise<Json
 
 async function createRecords(context: AppContext, values: JsonObject, call: ActionCall): Promise<JsonObject> {
   const rows = values.rows as JsonObject[];
-  // The ids that an earlier attempt received are not kept.
-  const ids: Json[] = rows.map(() => null);
-  await writeInBatches(context, call, {
+  const ids = await writeInBatches(context, call, {
     total: rows.length,
     endOf: (start) => Math.min(start + BATCH_RECORDS, rows.length),
     async write(start, end) {
       const records = rows.slice(start, end).map((fields) => ({ fields }));
       const request = { ...tableAt(values), method: 'POST', body: { records } };
       const { body } = await callAirtable<RecordPage>(context, request);
-      for (const [offset, { id }] of body.records.entries()) ids[start + offset] = id;
+      return body.records.map(({ id }) => id);
     },
   });
   return { written: rows.length, ids };
