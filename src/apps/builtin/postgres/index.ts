@@ -47,6 +47,9 @@ const driver: Driver = {
   query: async (context, query) => (await databases.of(context)).query(context, query),
   uniqueKeys: async (context, { sql }) =>
     keysFrom((await driver.query(context, { sql: UNIQUE_KEYS, values: bindingsOf([sql]) })).rows),
+  // A list of tuples is planned as one OR for each. The first row, of nulls, gives the others their types.
+  keyList: ({ sql }, key, tuples) =>
+    `VALUES (${key.map((name) => `(SELECT ${quoteName(name)} FROM ${sql} LIMIT 0)`)}), ${tuples}`,
   insertRows: async (context, insert) => (await databases.of(context)).insertRows(driver, context, insert),
   tables: (context) => ids(context, TABLES),
   async describe(context, id) {

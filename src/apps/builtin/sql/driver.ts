@@ -136,6 +136,8 @@ export interface Driver {
   uniqueKeys(context: AppContext, table: Table): Promise<string[][]>;
   /** The key's columns as SQL that compares as its index does, where their plain names may not. */
   keyComparands?(context: AppContext, insert: BulkInsert): Promise<string[]>;
+  /** What `IN` compares a key with, where a plain list of `tuples` would be slow. */
+  keyList?(table: Table, key: readonly string[], tuples: readonly string[]): string;
   /** Returns how many rows were not skipped. */
   insertRows(context: AppContext, insert: BulkInsert): Promise<number>;
   /** Ids of the open transactions that could still commit a value of `column` lower than one that is already visible. */

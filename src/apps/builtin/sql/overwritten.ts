@@ -4,8 +4,8 @@ import { requireAsShown } from '../../shown-row.ts';
 import type { BulkInsert, Column, Driver, QueryResult, SqlQuery } from './driver.ts';
 import { columnOf } from './tables.ts';
 
-/** SQLite takes expressions up to 1,000 deep, and each OR is one level. */
-const KEYS_PER_QUERY = 500;
+/** Few enough that MySQL still looks each key up in the index. */
+const VALUES_PER_QUERY = 2_000;
 
 /**
  * The queries give only `columns`, which the insert writes, so a change to another one does not call for a new approval.
@@ -21,16 +21,18 @@ export function overwrittenQueries(
   const selected = columns.map(({ name }) => driver.quote(name)).join(', ');
   const keyed = rows.filter((row) => key.every((name) => (own(row, name) ?? null) !== null));
   const queries: SqlQuery[] = [];
-  for (let start = 0; start < keyed.length; start += KEYS_PER_QUERY) {
+  const size = Math.ceil(VALUES_PER_QUERY / key.length);
+  for (let start = 0; start < keyed.length; start += size) {
     const values: SqlQuery['values'] = [];
-    const tests = keyed.slice(start, start + KEYS_PER_QUERY).map((row) => {
-      const parts = keyColumns.map((column, at) => {
+    const tuples = keyed.slice(start, start + size).map((row) => {
+      const marks = keyColumns.map((column) => {
         const position = values.push({ column, name: `The key ${column.name}`, value: own(row, column.name) ?? null });
-        return `${comparands[at]} = ${driver.placeholder(position, column)}`;
+        return driver.placeholder(position, column);
       });
-      return `(${parts.join(' AND ')})`;
+      return `(${marks})`;
     });
-    const sql = `SELECT ${selected} FROM ${table.sql} WHERE ${tests.join(' OR ')} ORDER BY ${comparands.join(', ')}`;
+    const list = driver.keyList?.(table, key, tuples) ?? tuples.join();
+    const sql = `SELECT ${selected} FROM ${table.sql} WHERE (${comparands}) IN (${list}) ORDER BY ${comparands}`;
     queries.push({ sql, values });
   }
   return queries;

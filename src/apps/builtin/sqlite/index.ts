@@ -60,8 +60,9 @@ const driver: Driver = {
       return parts.length === key.length && parts.every(({ name }) => key.includes(String(name)));
     };
     return key.map((name) => {
-      const collation = rows.find((row) => row.name === name && isKey(row))?.coll;
-      return collation ? `${quoteName(name)} COLLATE ${quoteName(String(collation))}` : quoteName(name);
+      const collation = rows.find((row) => row.name === name && isKey(row))?.coll ?? 'BINARY';
+      // COLLATE keeps SQLite from using an index of several columns, so the default is left unsaid.
+      return collation === 'BINARY' ? quoteName(name) : `${quoteName(name)} COLLATE ${quoteName(String(collation))}`;
     });
   },
   async insertRows(context, insert) {
