@@ -14,6 +14,7 @@ import { overruledCondition } from '../workflows/check-approval.ts';
 import { unanswerableAsk } from '../workflows/check-approvers.ts';
 import type { Reader } from '../workflows/reader.ts';
 import { findingOf, Source, type SourcePath } from '../workflows/source.ts';
+import { checkSecrets } from '../workflows/source-secrets.ts';
 import { calledTrigger, inputsOf } from '../workflows/trigger.ts';
 import type { Workflows } from '../workflows/workflows.ts';
 import { bindChat, type ChatLookup } from './chat.ts';
@@ -51,6 +52,7 @@ type Author = { space: string; personId: string };
 export async function checkAgent(deps: Dependencies, by: Author, text: string, key?: string): Promise<CheckedAgent> {
   const source = await Source.parse(text, { isNew: true });
   const { reader, definition } = readAgent(source);
+  checkSecrets(source);
   const { model } = definition;
   const bindings: AgentBindings = {
     model:

@@ -2,6 +2,7 @@
 import type { EffectClass } from '../apps/app.ts';
 import type { Connection } from '../connections/connections.ts';
 import type { JsonObject } from '../core/json.ts';
+import type { MaskedSecrets } from '../core/secret-masks.ts';
 import type { Change } from '../store/store.ts';
 import type { AskRules } from './ask.ts';
 import type { Origin } from './policy.ts';
@@ -28,6 +29,8 @@ export interface RuledCall {
   connection: Connection;
   facts: CallFacts;
   values: JsonObject;
+  /** For the rules alone: what the masks in a coding agent's call stand for. */
+  secrets?: MaskedSecrets;
   run: string;
   step: string;
 }

@@ -6,6 +6,7 @@ import type { Workplace } from '../asks/verdict.ts';
 import type { Awaitable } from '../core/awaitable.ts';
 import { Fault } from '../core/fault.ts';
 import type { JsonObject } from '../core/json.ts';
+import type { MaskedSecrets } from '../core/secret-masks.ts';
 import type { ParameterInputs } from '../parameters/given.ts';
 import type { Path } from '../store/journal/path.ts';
 import type { AskRecord, RecordsView } from '../store/journal/records.ts';
@@ -28,7 +29,7 @@ export interface Effect {
   workflow?: string;
   agent?: string;
   /** For an agent that runs its own tools. `input` is then taken as it is. */
-  request?: { workplace: Workplace; session?: string; askRules: AskRules };
+  request?: { workplace: Workplace; session?: string; askRules: AskRules; secrets?: MaskedSecrets };
   /** For a workflow's step: the language of its version. */
   language?: number;
   /** The approval that the step or agent wants for these values, beyond what the connection's policy demands. */

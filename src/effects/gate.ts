@@ -39,7 +39,14 @@ export async function examine(
 ): Promise<Gate> {
   const { connection } = effect.connected;
   const facts = factsOf(run, effect, values);
-  const call: RuledCall = { connection, facts, values, run: run.id, step: effect.path.text };
+  const call: RuledCall = {
+    connection,
+    facts,
+    values,
+    secrets: effect.request?.secrets,
+    run: run.id,
+    step: effect.path.text,
+  };
   const verdict = connection.rules || effect.request ? await judge.judge(call) : NO_VERDICT;
   const demand = requiredApproval(connection.policy, facts.class, effect.origin);
   const approval = await effect.approval?.(values);

@@ -1,6 +1,7 @@
 import type { Action, App } from '../apps/app.ts';
 import { type Apps, requireAction, requireTrigger } from '../apps/apps.ts';
 import type { Origin } from '../asks/policy.ts';
+import type { Secrets } from '../connections/secrets.ts';
 import { Fault, isFault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
 import type { Json, JsonObject } from '../core/json.ts';
@@ -104,6 +105,7 @@ interface Dependencies {
   engine: Engine;
   apps: Apps;
   effects: Effects;
+  secrets: Secrets;
   waitUrls: WaitUrls;
   workflows: Workflows;
 }
@@ -137,7 +139,7 @@ export function definePrograms({ clock, dispatch }: Infrastructure, deps: Depend
       const call = (await execution.load(input)) as EffectInput | ApprovalRequest;
       const connected = await apps.bound(space, subject);
       if (call.kind === 'request')
-        return effects.perform(execution, { path: EFFECT_PATH, ...effectOfRequest(call, connected) });
+        return effects.perform(execution, { path: EFFECT_PATH, ...effectOfRequest(call, connected, deps.secrets) });
       const action = actionFor(connected.app, call);
       return effects.perform(execution, {
         path: EFFECT_PATH,

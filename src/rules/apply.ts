@@ -6,13 +6,17 @@ import { isFault } from '../core/fault.ts';
 import { digest } from '../core/ids.ts';
 import { isObject, type JsonObject, sortedKeys, stringifyJson } from '../core/json.ts';
 import { readNumber } from '../core/numbers.ts';
+import type { MaskedSecrets } from '../core/secret-masks.ts';
 import { isTimeSliceOver } from '../core/time-slice.ts';
+import { unmask } from './masking.ts';
 import { type Reading, type Readings, readingsOf } from './readings.ts';
 import { appliesTo, type Rule, UNIT } from './rule-set.ts';
 
 export interface Subject {
   facts: CallFacts;
   values: JsonObject;
+  /** What the masks in `values` and `real_paths` stand for. A recorded call no longer has them. */
+  secrets?: MaskedSecrets;
   now: number;
   /** The email address of the person with this id, or else the id. */
   nameOf(person: string): Promise<string>;
@@ -27,7 +31,9 @@ const MAX_QUICK_READINGS = 50;
 export async function applyRules(all: readonly Rule[], subject: Subject): Promise<Verdict> {
   // A trial reads thousands of calls, to which no rule may apply.
   if (isTimeSliceOver()) await nextTick();
-  const { facts, values, now } = subject;
+  const { secrets, now } = subject;
+  const values = secrets ? unmask(subject.values, secrets) : subject.values;
+  const facts = secrets ? { ...subject.facts, real_paths: unmask(subject.facts.real_paths, secrets) } : subject.facts;
   const rules = all.filter((rule) => appliesTo(rule, facts.action, now));
   const isRead = (name: string): boolean => rules.some(({ reads }) => reads.has(name));
   const isCodingAgent = facts.origin === 'coding_agent';
@@ -37,12 +43,13 @@ export async function applyRules(all: readonly Rule[], subject: Subject): Promis
     caller: isRead('caller') ? await subject.nameOf(facts.caller) : null,
     now: isoTime(now),
     keys: isRead('keys') ? keysOf(values).join(' ') : null,
-    fingerprint: isRead('fingerprint') ? fingerprintOf(facts, values) : null,
+    // A rule for one exact call is made from its ask, which has only the masks.
+    fingerprint: isRead('fingerprint') ? fingerprintOf(facts, subject.values) : null,
   };
   const call = new ReadCall(readings, common);
 
   const possible = rules.filter((rule) => !call.plainlyMisses(rule));
-  const restriction = await restrictionOf(possible, call);
+  const restriction = await restrictionOf(possible, call, secrets !== undefined);
   if (restriction) return restriction;
   const { unreadable } = readings;
   if (unreadable && isCodingAgent)
@@ -115,14 +122,22 @@ class ReadCall {
   }
 }
 
-async function restrictionOf(rules: readonly Rule[], call: ReadCall): Promise<Verdict | undefined> {
+async function restrictionOf(
+  rules: readonly Rule[],
+  call: ReadCall,
+  hasSecrets: boolean,
+): Promise<Verdict | undefined> {
   const asking: { rule: Rule; reason: string }[] = [];
   for (const rule of rules.filter(({ outcome }) => outcome !== 'allow')) {
     const result = await call.meets(rule);
     if (result === true && rule.outcome === 'deny')
       return { outcome: 'deny', rules: [rule.id], reason: rule.reason ?? 'Do not try another way to the same end.' };
     if (result === true) asking.push({ rule, reason: rule.reason ?? `The rule "${rule.id}" asks about this call.` });
-    else if (result) asking.push({ rule, reason: `The rule "${rule.id}" cannot be applied. ${result}` });
+    else if (result) {
+      // The error of a condition may quote what it has read.
+      const cause = hasSecrets && result !== call.unreadable?.reason ? 'Its condition fails on this call.' : result;
+      asking.push({ rule, reason: `The rule "${rule.id}" cannot be applied. ${cause}` });
+    }
   }
   if (asking.length === 0) return undefined;
   const reasons = asking.slice(0, 3).map(({ reason }) => reason);

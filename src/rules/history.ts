@@ -6,6 +6,7 @@ import type { CallFacts } from '../asks/verdict.ts';
 import type { Connection } from '../connections/connections.ts';
 import { parseObjectId } from '../core/ids.ts';
 import { isObject, type JsonObject } from '../core/json.ts';
+import { hasMask } from '../core/secret-masks.ts';
 import { fitsIn, shorten } from '../core/shorten.ts';
 import type { Audit, AuditEntry } from '../identity/audit.ts';
 
@@ -77,7 +78,12 @@ function callsOf(
     facts: (details.facts as CallFacts | undefined) ?? factsOfEarlierEntry(details),
     values: isShort ? details.arguments : shorten(details.arguments, CALL_CHARACTERS),
     hasOwnApproval: details.own_approval === true,
-    isPrecedent: outcome === 'accepted' && details.allowable === true && actor.route !== 'relayed' && isShort,
+    isPrecedent:
+      outcome === 'accepted' &&
+      details.allowable === true &&
+      actor.route !== 'relayed' &&
+      isShort &&
+      !hasMask(details.arguments),
     by: isDecided ? (actor.email ?? actor.name) : undefined,
     reason: details.reason as string | undefined,
   };

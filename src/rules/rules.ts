@@ -60,8 +60,13 @@ export class Rules implements Judge {
   }
 
   async judge(call: RuledCall): Promise<Verdict> {
-    const { connection, facts, values } = call;
-    const verdict = await applyRules(await this.of(connection), { facts, values, ...this.context(connection.space) });
+    const { connection, facts, values, secrets } = call;
+    const verdict = await applyRules(await this.of(connection), {
+      facts,
+      values,
+      secrets,
+      ...this.context(connection.space),
+    });
     for (const charge of verdict.outcome === 'allow' ? verdict.charges : [])
       if (!(await this.budgets.hasRoom(payerOf(call), charge))) return askForBudget(charge.rule);
     return verdict;

@@ -11,6 +11,8 @@ export interface ShellCommand {
   /** What it may run or touch besides, such as the command after `sudo`. Only rules that restrict are tried on these. */
   suspected: string[][];
   unreadable?: string;
+  /** It is too large to be read in full, so some of its commands are missing. */
+  isPartial?: true;
 }
 
 const MAX_CHARACTERS = 50_000;
@@ -68,9 +70,10 @@ export function splitCommand(text: string, depth = 0): ShellCommand {
   const mark = (cause: string): void => {
     result.unreadable ??= cause;
   };
-  if (text.length > MAX_CHARACTERS) return { ...result, unreadable: `more than ${MAX_CHARACTERS} characters` };
+  if (text.length > MAX_CHARACTERS)
+    return { ...result, unreadable: `more than ${MAX_CHARACTERS} characters`, isPartial: true };
   if ((text.match(/[$<>][({[]/g)?.length ?? 0) > MAX_SUBSTITUTIONS)
-    return { ...result, unreadable: 'too many substitutions' };
+    return { ...result, unreadable: 'too many substitutions', isPartial: true };
   // Bash and its parsers differ on these, and a person cannot see them.
   if (/[^\P{C}\n\t]|[^\S \n\t]/u.test(text)) mark('an invisible character');
 
@@ -94,7 +97,7 @@ export function splitCommand(text: string, depth = 0): ShellCommand {
   if (result.commands.length === 0) mark('no command');
   if (result.commands.length + result.suspected.length <= MAX_COMMANDS) return result;
   const [commands, suspected] = [result.commands.slice(0, MAX_COMMANDS), result.suspected.slice(0, MAX_COMMANDS)];
-  return { commands, suspected, unreadable: `more than ${MAX_COMMANDS} commands` };
+  return { commands, suspected, unreadable: `more than ${MAX_COMMANDS} commands`, isPartial: true };
 }
 
 function isLauncher([name = '', ...args]: string[]): boolean {

@@ -29,6 +29,7 @@ import { inferShapes } from './infer-shapes.ts';
 import type { Reader } from './reader.ts';
 import { checkReferences, type Shapes } from './references.ts';
 import { type Finding, findingOf, Source, type SourcePath } from './source.ts';
+import { checkSecrets } from './source-secrets.ts';
 import { triggerName } from './trigger.ts';
 import { triggerShape } from './trigger-data.ts';
 import { checkVars } from './var-reads.ts';
@@ -106,6 +107,7 @@ export class Checker {
       if (use && trigger.type === 'app')
         await checkAppTrigger({ ...check, isPublishing: fresh === true }, trigger, use);
     }
+    checkSecrets(source);
     checkTriggerIds(source, definition.triggers, steps);
     await this.#checkAsks({ source, definition, uses }, by, fresh === true);
     for (const step of steps) {

@@ -129,6 +129,10 @@ export class Source {
     this.#add(this.locate(path).range, { ...finding, path: [...path] });
   }
 
+  reportAt(range: TextRange, finding: Finding): void {
+    this.#add(range, finding);
+  }
+
   /** The node at `path`, and its range with its key. If there is no such node, the range is its nearest ancestor's. */
   locate(path: SourcePath): { node?: Node; range: TextRange } {
     let node: unknown = this.document.contents;

@@ -28,6 +28,27 @@ test('a delta gives back the very text, whatever has changed', () => {
   expect(roundTrip(lines('one'), lines('other'))).toBe(lines('other'));
 });
 
+test('a secret in a source is warned of, and once it is taken out no earlier text gives it', async () => {
+  const server = await serverInProcess();
+  const key = 'q7Lm2Xv9Tz4Kp8Rw3Nb6Yc1D';
+  const holding = (value) => `name: Gate\nsteps:\n  - id: one\n    set: { Authorization: "Bearer ${value}" }\n`;
+  const { diagnostics } = await server.publish(holding(key));
+  expect(diagnostics).toMatchObject([{ severity: 'warning', code: 'secret_in_source', line: 4 }]);
+  const edited = await server.call('replace_source', { id, expected: 1, source: holding('{{ trigger.input.key }}') });
+  expect(edited.diagnostics).toEqual([]);
+  // It still runs, and an export must be exact.
+  expect(await sourceAt(server, 'live')).toBe(holding(key));
+
+  await server.call('publish', { id, expected: 2, confirm: true });
+  expect([await sourceAt(server, 'r1'), await sourceAt(server, '1')]).toEqual([
+    holding('‹secret›'),
+    holding('‹secret›'),
+  ]);
+  const restored = await server.call('restore_revision', { id, expected: 2, revision: 1 });
+  expect(JSON.stringify([diagnostics, edited, restored, await view(server, 'diff:1..2')])).not.toContain(key);
+  await expect(server.call('publish', { id, expected: 3, confirm: true })).rejects.toThrow('masked');
+});
+
 test('every save can be read, compared and restored through each interface, and is in a backup', async () => {
   const server = await serverInProcess();
   const mcp = await httpMcp(server);

@@ -125,6 +125,10 @@ export const AskPage = page(Ask);
 
 export const AskArguments = z.union([z.strictObject({ arguments: jsonObject.nullable() }), JsonPiece]);
 
+export const AskSecrets = z.strictObject({
+  secrets: z.record(z.string(), z.string()).describe("What each mask in a coding agent's call stands for."),
+});
+
 export const AskFile = FileFacts.extend({
   sha256: z.string().optional(),
   url: z.string().optional().describe('Gives the content to whoever may see the ask. Absent if it is not stored.'),

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Agent, AgentPage, AgentVersionPage } from './agents.ts';
 import { App, AppPage, CapabilitySchema } from './apps.ts';
-import { Ask, AskArguments, AskFilePage, AskPage, AskRows } from './asks.ts';
+import { Ask, AskArguments, AskFilePage, AskPage, AskRows, AskSecrets } from './asks.ts';
 import { Connection, ConnectionPage } from './connections.ts';
 import { FileDetails, FileText } from './files.ts';
 import { AccountPage, OperationPage } from './help.ts';
@@ -60,7 +60,7 @@ export const FETCH_RESULTS = {
   session: { item: Session, views: { message: SessionMessage } },
   skill: { item: Skill, views: { file: SkillText, versions: SkillVersionPage } },
   file: { item: FileDetails, views: { text: FileText, base64: FileText } },
-  ask: { item: Ask, views: { arguments: AskArguments, files: AskFilePage, rows: AskRows } },
+  ask: { item: Ask, views: { arguments: AskArguments, files: AskFilePage, rows: AskRows, secrets: AskSecrets } },
 };
 
 export type ListType = keyof typeof LIST_RESULTS;

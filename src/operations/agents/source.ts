@@ -7,7 +7,7 @@ import { objectId } from '../../core/ids.ts';
 import { stringifyJson } from '../../core/json.ts';
 import { routeOf } from '../../identity/caller.ts';
 import { sourceJsonSchema } from '../../workflows/json-schema.ts';
-import { diffOf } from '../sources/diff.ts';
+import { diffOfSources } from '../sources/diff.ts';
 import type { CurrentSource, SourceKind } from '../sources/kind.ts';
 
 /** A saved agent is live at once. So any error refuses an edit, and one that loosens a guard needs a confirmation. */
@@ -48,7 +48,7 @@ export const agentSource: SourceKind<CurrentSource & { live: AgentVersion }, Che
     const isOpened = opensToGuests(live.bindings, checked.bindings);
     const loosened = isOpened ? [...guards, 'chat'] : guards;
     if (loosened.length > 0) {
-      const diff = diffOf(live.source, checked.source.text);
+      const diff = diffOfSources(live.source, checked.source.text);
       const effects = [
         guards.length > 0 && `This drops or loosens the guarded ask of ${guards.join(', ')}.`,
         isOpened && 'Anyone who can write to its bot may talk to it, and so use its tools.',

@@ -12,6 +12,7 @@ import type { ApprovalRequest } from '../../engine/approval-request.ts';
 import { errorOf } from '../../engine/engine.ts';
 import { EFFECT_PATH } from '../../engine/programs.ts';
 import type { LoadedRun } from '../../engine/waiters.ts';
+import { maskCall } from '../../rules/masking.ts';
 import { readingsOf } from '../../rules/readings.ts';
 import { isFinished } from '../../store/runs/states.ts';
 import { retryOnConflict } from '../../store/store.ts';
@@ -32,8 +33,14 @@ export const requestApproval: RuleHandlers['request_approval'] = async (input, c
   const { action, session, client, folder, project, real_paths, idempotency_key = newSecret() } = input;
   const { connection } = await services.apps.connect(principal, CODING_AGENT, input.connection);
   const workplace = { client, folder: folder && resolve(folder), project: project && resolve(project), real_paths };
-  const asked = { kind: 'request', name: action, input: input.arguments, workplace, session } as const;
-  const request: ApprovalRequest = { ...asked, expires_in_ms: (input.expires_in_seconds ?? DAY_SECONDS) * 1000 };
+  const masked = maskCall(input.arguments, real_paths, services.secrets.derive('secret masks'));
+  const shownPlace = { ...workplace, real_paths: masked.real_paths };
+  const asked = { kind: 'request', name: action, input: masked.values, workplace: shownPlace, session } as const;
+  const request: ApprovalRequest = {
+    ...asked,
+    sealed: masked.secrets && services.secrets.seal(JSON.stringify(masked.secrets)),
+    expires_in_ms: (input.expires_in_seconds ?? DAY_SECONDS) * 1000,
+  };
   let loaded: LoadedRun = await engine.start(
     {
       ...{

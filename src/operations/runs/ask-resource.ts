@@ -13,7 +13,8 @@ import { Fault } from '../../core/fault.ts';
 import { withMemory } from '../../core/memory.ts';
 import { inFull, offsetOf, pageAt, pageOfRows } from '../../core/page.ts';
 import { documentPreview } from '../../documents/preview.ts';
-import { reachableRouteOf } from '../../identity/caller.ts';
+import { openSecrets } from '../../engine/approval-request.ts';
+import { reachableRouteOf, routeOf } from '../../identity/caller.ts';
 import { ASK_STATES } from '../../store/schema/runs.ts';
 import { findFirst, findInWindows, WINDOW_ROWS } from '../../store/search.ts';
 import { type Call, pageSize, personNames, stateOf } from '../call.ts';
@@ -136,6 +137,22 @@ export const askResource = defineResource<'ask'>({
       const start = offsetOf(cursor);
       const rows = await readRows(call.services.runs.data, ask, start);
       return merge({ first_row: start + 1, total, revision: ask.content.revision }, pageAt(rows, start, total));
+    },
+
+    async secrets({ id }, call) {
+      const { services, principal, caller } = call;
+      const ask = await findAsk(id, call);
+      const isInPerson = principal.keyId === undefined && routeOf(caller) === 'direct';
+      if (!isInPerson || ask.state !== 'pending' || findDenial(principal, 'direct', { ask: ask.content }))
+        throw new Fault(
+          'forbidden',
+          'What an ask masks is shown only on its page, while it waits, to a person who may answer it.',
+        );
+      const run = await services.runs.get(ask.run_id);
+      if (run?.cause !== 'request') return { secrets: {} };
+      const { journals, data } = services.runs;
+      const sealed = await data.load(await data.member((await journals.read(run)).input, 'sealed'));
+      return { secrets: openSecrets(typeof sealed === 'string' ? sealed : undefined, services.secrets) ?? {} };
     },
   },
   usage: ['arguments', 'files', 'rows'],

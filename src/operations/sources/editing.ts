@@ -7,7 +7,7 @@ import { retryOnConflict } from '../../store/store.ts';
 import { Edit } from '../../workflows/edit.ts';
 import type { Call } from '../call.ts';
 import { diagnosticsOf, refusal } from './diagnostics.ts';
-import { diffOf } from './diff.ts';
+import { diffOfSources } from './diff.ts';
 import type { CheckedSource, CurrentSource, SourceKind } from './kind.ts';
 import { sourceNamed } from './views.ts';
 
@@ -48,7 +48,7 @@ export function editSource(
     const checked = await checkEdit(kind, await change(current), current.key, dry_run, call);
     const isSaved = !dry_run && (checked.source.text !== current.source || !!kind.isRebound?.(current, checked));
     if (isSaved) await call.services.store.commit(kind.update(current, checked, call));
-    const diff = diffOf(current.source, checked.source.text);
+    const diff = diffOfSources(current.source, checked.source.text);
     const revision = current.revision + Number(isSaved);
     return shortenable({ revision, diff, ...diagnosticsOf(checked.source, call.reader) }, ['diff']);
   });

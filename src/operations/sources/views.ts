@@ -5,6 +5,7 @@ import { isoTime } from '../../core/clock.ts';
 import { divisible, reshape } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { offsetOf, type Page, textFrom } from '../../core/page.ts';
+import { withoutFormerSecrets } from '../../workflows/source-secrets.ts';
 import type { VersionSummary } from '../../workflows/version-store.ts';
 import { type Call, pageSize, personNames } from '../call.ts';
 import type { FetchQuery } from '../handler.ts';
@@ -82,8 +83,10 @@ export async function sourceNamed(
   const isRevision = /^r\d{1,9}$/.test(name);
   const number = versionNumber(isRevision ? name.slice(1) : name, current.live_version);
   if (number === 0) return '';
-  if (isRevision) return kind.revisions(services).source(space, current.key, number);
-  return (await kind.store(services).version(space, current.key, number)).source;
+  const sourceOf = async (version: number | null): Promise<string> =>
+    version === null ? '' : (await kind.store(services).version(space, current.key, version)).source;
+  const text = await (isRevision ? kind.revisions(services).source(space, current.key, number) : sourceOf(number));
+  return withoutFormerSecrets(text, current.source, await sourceOf(current.live_version));
 }
 
 function inPieces<Field extends string>(field: Field, whole: string, { revision }: CurrentSource, cursor?: string) {

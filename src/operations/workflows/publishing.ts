@@ -15,7 +15,7 @@ import { triggerName } from '../../workflows/trigger.ts';
 import type { Version } from '../../workflows/workflows.ts';
 import type { Call } from '../call.ts';
 import { diagnosticsOf, refusal } from '../sources/diagnostics.ts';
-import { diffOf } from '../sources/diff.ts';
+import { diffOfSources } from '../sources/diff.ts';
 import { requireRevision } from '../sources/editing.ts';
 import { describeTests } from '../testing/effect.ts';
 import { DEFAULT_RUNS, type TestResults, Trial } from '../testing/trial.ts';
@@ -97,7 +97,7 @@ async function makeLive(
     `Make version ${version.number} of "${version.definition.name}" live. ${triggerSummaryOf(version)}`,
     ...(loosened.length > 0 ? [`It drops or may loosen the guarded ask of: ${loosened.join(', ')}.`] : []),
     ...(writes?.length ? ['It can write:', ...writes.map((line) => `  ${line}`)] : []),
-    ...(before && loosened.length > 0 && !showsDiff ? [diffOf(before.source, version.source)] : []),
+    ...(before && loosened.length > 0 && !showsDiff ? [diffOfSources(before.source, version.source)] : []),
   ];
   call.confirm({
     summary: summary.join('\n'),

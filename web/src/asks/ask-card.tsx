@@ -1,5 +1,5 @@
 import { type UseQueryResult, useQuery } from '@tanstack/react-query';
-import type { ReactNode } from 'react';
+import { Fragment, type ReactNode } from 'react';
 import { Link } from 'react-router';
 import { labelOfQuestion } from '../../../src/asks/ask-forms.ts';
 import { MAX_ROWS_IN_FORM } from '../../../src/asks/row-change.ts';
@@ -17,6 +17,7 @@ import { AnswerForm, argumentsTitle } from './answer-form.tsx';
 import { isOpenToMe, isOutcomeUnknown, kindOf } from './ask.ts';
 import { Decisions } from './decisions.tsx';
 import { AskFiles } from './files.tsx';
+import { MaskedSecrets } from './masked-secrets.tsx';
 import { AskRows } from './rows.tsx';
 import { otherArguments, sourceOf, ToolCall } from './tool-call.tsx';
 
@@ -52,7 +53,10 @@ export function AskCard({ id, inline, after }: AskCardProps): ReactNode {
           <Heading ask={ask} inline={inline} />
           <AskFacts ask={ask} inline={inline} />
           {mayApprove && isOpenToMe(ask) ? (
-            <AnswerForm key={ask.id} ask={ask} />
+            <Fragment key={ask.id}>
+              <MaskedSecrets ask={ask} />
+              <AnswerForm ask={ask} />
+            </Fragment>
           ) : (
             <>
               <Contents ask={ask} />
