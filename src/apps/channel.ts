@@ -49,6 +49,8 @@ export interface Button {
 
 /** What the bot says. No part of it may be read as markup or as a mention. */
 export interface Post {
+  /** Not shown. `Chat.findPost` knows the message by it. */
+  key?: string;
   title?: string;
   text?: string;
   /** Shown in a box, in a font of fixed width. */
@@ -146,6 +148,9 @@ export interface ChatListener {
   onForm(press: Press, answers: Record<string, FormAnswer>): Promise<Record<string, string> | undefined>;
 }
 
+/** Makes a request to the service, and waits out its rate limits. */
+export type ChatCall = <T>(work: (context: AppContext) => Promise<T>) => Promise<T>;
+
 export interface Chat {
   /** Without forms, questions are asked one message at a time. */
   hasForms: boolean;
@@ -155,7 +160,11 @@ export interface Chat {
   botOf(settings: JsonObject): string | undefined;
   /** Receives events until the signal aborts or the service disconnects. It is then called again. */
   listen(listener: ChatListener): Promise<void>;
+  /** For a service that drops the events of a bot that is away: what others have said since then, in order for each chat. */
+  since?(call: ChatCall, time: number): AsyncIterable<ChatMessage>;
   post(context: AppContext, place: Place, post: Post): Promise<MessageId>;
+  /** For a service that lets a bot read its own messages: the post with this key, if it has arrived since that time. */
+  findPost?(context: AppContext, place: Place, key: string, since: number): Promise<MessageId | undefined>;
   /** Replaces all of a message, its buttons included. */
   update(context: AppContext, message: MessageId, post: Post): Promise<void>;
   upload(context: AppContext, place: Place, file: OpenFile): Promise<unknown>;

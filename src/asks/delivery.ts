@@ -23,6 +23,8 @@ export interface Outgoing {
   /** An email address or a person's id. With neither this nor `place`, it goes to the connection's default. */
   recipient?: string;
   place?: Place;
+  /** Set if an earlier attempt may have arrived: a time before the first. */
+  triedSince?: number;
   /** Set if the notice asks for an answer. `remark` says what the ask itself does not, such as that this is a reminder. */
   request?: { ask: Ask; remark?: string };
 }
@@ -45,15 +47,18 @@ export class Delivery {
     if (!channel) throw new Fault('wrong_connection', `${app.name} sends no notices. Name another connection.`);
     const changes: Change[] = [];
     const sending = this.#deps.appCaller.call(connected, SEND_MS, async (context) => {
-      const { notice, place, request } = outgoing;
+      const { notice, place, request, triedSince } = outgoing;
       const addresses = place ? [place.chat] : await this.#addressesOf(connected, channel, context, outgoing.recipient);
       if (!channel.chat) {
         const sent = addresses.map((to) => channel.send(context, { ...notice, to }));
         return this.#settle(connected, addresses, sent);
       }
-      const post = await this.#postOf(outgoing, connected);
-      const message = await channel.chat.post(context, place ?? { chat: addresses[0] as string }, post);
-      if (request) changes.push(...this.#deps.copies.add(request.ask, connected, message, true));
+      const { chat } = channel;
+      const to = place ?? { chat: addresses[0] as string };
+      const found = triedSince === undefined ? undefined : await chat.findPost?.(context, to, notice.id, triedSince);
+      const message =
+        found ?? (await chat.post(context, to, { ...(await this.#postOf(outgoing, connected)), key: notice.id }));
+      if (request) changes.push(...this.#deps.copies.add(request.ask, connected, message, !found));
     });
     return sending.then(() => changes);
   }

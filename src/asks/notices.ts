@@ -68,6 +68,8 @@ const NOTICE_TIMER = 'notice';
 /** A notice to a workflow has this and the workflow's key as its `connection`. No connection's key has a colon. */
 const WORKFLOW_PREFIX = 'workflow:';
 const MAX_ATTEMPTS = 30;
+/** How far a chat service's clock may be behind ours. */
+const CLOCK_SKEW_MS = 600_000;
 const PERMANENT_FAULTS = ['connection_deleted', 'link_not_allowed', 'contact_gone'];
 const LINK_ADVICE = 'The link is yours alone: whoever has it can answer in your name. Opening it decides nothing.';
 
@@ -228,6 +230,7 @@ export class Notices {
 
   /** Returns the changes to commit once the notice is sent, or `undefined` if it is no longer worth sending. */
   async #send(row: NoticeRow): Promise<Change[] | undefined> {
+    const { store } = this.#infra;
     const { id, space, event, recipient, place } = row;
     if (row.connection.startsWith(WORKFLOW_PREFIX)) {
       await this.#runWorkflow(row.connection.slice(WORKFLOW_PREFIX.length), row);
@@ -238,7 +241,12 @@ export class Notices {
     const { message, ask, token } = rendered;
     const count = row.count ?? 1;
     try {
-      return await this.#delivery.send(await this.#deps.apps.bound(space, row.connection), {
+      const connected = await this.#deps.apps.bound(space, row.connection);
+      // The first attempt is counted beforehand, so that the one after a crash knows to look for its message.
+      if (row.attempts === 0 && connected.app.channel?.chat?.findPost)
+        await store.commit([store.db.updateTable('notices').set({ attempts: 1 }).where('id', '=', id)]);
+      return await this.#delivery.send(connected, {
+        triedSince: row.attempts > 0 ? row.created_at - CLOCK_SKEW_MS : undefined,
         notice: { id, event, ...withCount(message, count) },
         recipient: recipient ?? undefined,
         place: place === null ? undefined : parseJson<Place>(place),

@@ -19,6 +19,7 @@ import { Dialogues, isDialoguePress } from './dialogues.ts';
 import { Inbox } from './inbox.ts';
 import { Listeners, type Receiver } from './listeners.ts';
 import { ChatMembers } from './members.ts';
+import { Outages } from './outages.ts';
 import { Presses, problemsIn } from './presses.ts';
 import { Replies } from './replies.ts';
 import { Threads } from './threads.ts';
@@ -60,7 +61,11 @@ export class Chats {
     this.#dialogues = new Dialogues(infra, { ...shared, presses: this.#presses });
     this.#inbox = new Inbox(infra, { ...shared, dialogues: this.#dialogues, threads: new Threads(infra, deps) });
     new Replies(infra, shared);
-    this.listeners = new Listeners(infra, { ...deps, receiverFor: (key) => this.#receiverFor(key) });
+    this.listeners = new Listeners(infra, {
+      ...deps,
+      outages: new Outages(infra, deps),
+      receiverFor: (key) => this.#receiverFor(key),
+    });
   }
 
   /** The connection is read again for each event, since its owner or its policy may have changed. */

@@ -15,9 +15,10 @@ import type { Infrastructure } from '../store/open.ts';
 import type { Change } from '../store/store.ts';
 import type { TimerOutcome } from '../store/timers/timers.ts';
 import { type Bot, type BotKey, findBot } from './bot.ts';
+import type { Outages } from './outages.ts';
 
 export type Receiver = Pick<ChatListener, 'onMessage' | 'onPress' | 'onForm'>;
-type Dependencies = { apps: Apps; appCaller: AppCaller; receiverFor(key: BotKey): Receiver };
+type Dependencies = { apps: Apps; appCaller: AppCaller; outages: Outages; receiverFor(key: BotKey): Receiver };
 type Listening = { key: BotKey; terms: string; stopping: AbortController; ended: Promise<void>; cancelLapse?(): void };
 
 const TIMER = 'chat-listener';
@@ -106,11 +107,13 @@ export class Listeners {
     return listening.ended;
   }
 
-  async #listen({ app, connection, chat }: Bot, signal: AbortSignal): Promise<void> {
+  async #listen(bot: Bot, signal: AbortSignal): Promise<void> {
+    const { app, connection, chat } = bot;
     // A connection's rate is for what it sends. Waiting for events must not use it up.
     const connected = { app, connection: { ...connection, rate: undefined } };
     const { reach, secrets } = accessOf(connected);
     let failures = 0;
+    let attempt: { ended: AbortController; following?: Promise<void> };
     const warn = (error: unknown, message: string): Fault => {
       const fault = maskFault(error, secrets);
       this.#infra.log.warn({ connection: connection.id, code: fault.code, cause: fault.message }, message);
@@ -122,19 +125,24 @@ export class Listeners {
       network: reach.network,
       signal,
       call: (timeoutMs, work) => this.#deps.appCaller.call(connected, timeoutMs, work),
-      onOpen() {
+      onOpen: () => {
         failures = 0;
+        attempt.following ??= this.#deps.outages.follow(bot, listener, attempt.ended.signal);
       },
       onError: (error) => void warn(error, 'An event of a chat could not be answered'),
     };
     while (!signal.aborted) {
       let askedMs = 0;
+      attempt = { ended: new AbortController() };
       try {
         await chat.listen(listener);
       } catch (error) {
         if (signal.aborted) return;
         const { details } = warn(error, 'A bot is not receiving, and will connect again');
         askedMs = Number(details?.retry_after_seconds) * 1000 || 0;
+      } finally {
+        attempt.ended.abort();
+        await attempt.following;
       }
       const waitMs = Math.max(Math.min(FIRST_RETRY_MS * 2 ** failures++, MAX_RETRY_MS), askedMs);
       await delay(waitMs, undefined, { signal }).catch(() => {});

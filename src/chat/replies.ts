@@ -1,7 +1,8 @@
 // Posts what an agent says and asks in the thread of its session.
 //
 // Each change of a turn's state sets the session's timer. The thread's row says how far the transcript has been posted,
-// and is stored after each message. So a crash repeats at most the one message that was on its way.
+// and is stored after each message. The one that was on its way in a crash is looked for in the thread, where the service
+// allows that, and is otherwise repeated.
 import type { Agents } from '../agents/agents.ts';
 import { chatRefusalOf } from '../agents/chat.ts';
 import { textOf } from '../agents/messages.ts';
@@ -14,6 +15,7 @@ import type { Asks } from '../asks/asks.ts';
 import type { Notices } from '../asks/notices.ts';
 import { retryTime } from '../asks/retrying.ts';
 import { type FaultBody, isFault } from '../core/fault.ts';
+import { digest } from '../core/ids.ts';
 import { parseJson } from '../core/json.ts';
 import { shorten } from '../core/shorten.ts';
 import type { Infrastructure } from '../store/open.ts';
@@ -76,7 +78,7 @@ export class Replies {
     for await (const { entry, position } of this.#deps.agents.transcripts.walk(session.id, 'after', thread.position)) {
       const parts = entry.kind === 'reply' && !entry.isStopped ? await this.#partsOf(session, textOf(entry)) : [];
       for (const part of parts.slice(sent)) {
-        await this.#post(conversation, part);
+        await this.#post(conversation, part, `${position} ${sent}`);
         const isLast = ++sent === parts.length;
         await this.#save(session, isLast ? { position, parts_sent: 0 } : { position: position - 1, parts_sent: sent });
       }
@@ -97,10 +99,11 @@ export class Replies {
   }
 
   /** What the service refuses for good is left out, so that it does not hold back the rest. */
-  async #post({ bot, place, session }: Conversation, part: string | OpenFile): Promise<void> {
+  async #post(conversation: Conversation, part: string | OpenFile, name: string): Promise<void> {
+    const { bot, place, session } = conversation;
     const { speaker, appCaller } = this.#deps;
     try {
-      if (typeof part === 'string') await speaker.post(bot, place, { text: part });
+      if (typeof part === 'string') await this.#postOnce(conversation, part, digest(`${session.id} ${name}`));
       else await appCaller.call(bot, UPLOAD_MS, (context) => bot.chat.upload(context, place, part));
     } catch (fault) {
       if (!isFault(fault) || retryTime(fault, session.updated_at, this.#infra.clock.now())) throw fault;
@@ -108,6 +111,14 @@ export class Replies {
       if (typeof part !== 'string')
         await speaker.remark(bot, place, `${part.filename} could not be sent. ${fault.message}`);
     }
+  }
+
+  async #postOnce({ bot, place, session, thread }: Conversation, text: string, key: string): Promise<void> {
+    const { speaker } = this.#deps;
+    const { findPost } = bot.chat;
+    if (findPost && thread.posting !== key) await this.#save(session, { posting: key });
+    else if (findPost && (await speaker.call(bot, (context) => findPost(context, place, key, 0)))) return;
+    await speaker.post(bot, place, { key, text });
   }
 
   /** A guest is shown neither the arguments of an ask nor the cause of a failure. */
@@ -127,7 +138,7 @@ export class Replies {
     const text = state === 'failed' ? `I could not finish that.${cause}` : waiting;
     const told = `${run_id} ${state}`;
     if (!text || told === thread.told) return;
-    await this.#post(conversation, text);
+    await this.#post(conversation, text, told);
     await this.#save(session, { told });
   }
 

@@ -10,8 +10,9 @@ export interface StoreTable {
 }
 
 // Tables that are left out of backups. Most describe the database and its processes, not the user's data. Confirmations
-// are left out because each link must work only once, and a restored copy could be used again.
-const EXCLUDED_TABLES = ['formats', 'workers', 'app_locks', 'rate_turns', 'news', 'confirmations'];
+// are left out because each link must work only once, and a restored copy could be used again. A bot's position would
+// have it answer again what the old server has answered since.
+const EXCLUDED_TABLES = ['formats', 'workers', 'app_locks', 'rate_turns', 'news', 'confirmations', 'chat_positions'];
 // The full-text index, with the tables that SQLite keeps for it. Restoring the passages builds it again.
 const DERIVED_TABLES = /^knowledge_index/;
 

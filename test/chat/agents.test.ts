@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { joined, refusal } from '../identity/support.ts';
+import { fakeClock } from '../support/clock.ts';
 import { scriptedModel } from '../support/model.ts';
+import { serverInProcess } from '../support/server.ts';
 import { keeping } from '../triggers/support.ts';
 import { chatServer, chatUser, eventually, postWith, SERVICES } from './support.ts';
 
@@ -227,4 +229,38 @@ test('an agent that is open to anyone takes only so many messages an hour from o
   expect(chat.posts.filter(({ text }) => text.includes('new conversation'))).toHaveLength(60);
   await chatUser(chat, 'sales').say('one');
   await postWith(chat, 'Heard one.');
+});
+
+test('in Slack, what was said during an outage is answered once, and so is a reply whose sending was not recorded', async () => {
+  const clock = fakeClock(new Date().toISOString());
+  const { server, chat, probe, member } = await chatServer('slack', { clock });
+  await (await scriptedModel(script)).connect(server);
+  await server.call('create', { type: 'agent', source: agent() });
+  const builder = await member('builder', ['builder']);
+  const { thread } = await builder.say('one');
+  await postWith(chat, 'Heard one.');
+  await server.stop();
+
+  await builder.say('two', { thread, isUnheard: true });
+  await builder.say('not for the bot', { chat: chat.group, isUnheard: true });
+  await builder.say('three', { chat: chat.group, toBot: true, isUnheard: true });
+  clock.move(3_600_000);
+  let [limits, losses] = [1, 1];
+  chat.interfere = ({ method, isPost }) =>
+    isPost ? losses-- > 0 && 'lose' : method === 'conversations.replies' && limits-- > 0 && 'limit';
+  const { services } = await serverInProcess({ apps: [probe.app], clock, environment: server.environment });
+  const answers = () => chat.posts.map(({ text }) => text).filter((text) => text.startsWith('Heard'));
+  await eventually(async () => {
+    clock.move(200);
+    const threads = await services.store.db.selectFrom('chat_threads').select('position').execute();
+    return answers().length >= 3 && threads.every(({ position }) => position > 0) && losses < 0;
+  });
+  await builder.say('four', { thread });
+  await eventually(() => clock.move(200) ?? answers().includes('Heard one | two | four.'));
+  expect(answers().sort()).toEqual([
+    'Heard builder: three.',
+    'Heard one | two | four.',
+    'Heard one | two.',
+    'Heard one.',
+  ]);
 });

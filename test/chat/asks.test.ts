@@ -131,21 +131,24 @@ describe.each(Object.keys(SERVICES))('in %s', (app) => {
     await closed(expiring.post, 'Expired');
   });
 
-  test('a message whose sending was not recorded is closed once it is pressed', async () => {
+  test('a message whose sending was not recorded is found again, or else closed once it is pressed', async () => {
     const clock = fakeClock(new Date().toISOString());
-    const { chat, start, member } = await chatServer(app, { clock });
+    const { server, chat, start, member } = await chatServer(app, { clock });
     const finance = await member('finance');
     await finance.web.call('choose_channel', { connection: 'chat', chosen: false });
     let losses = 1;
     chat.interfere = ({ isPost }) => isPost && losses-- > 0 && 'lose';
     await start(writing('{title: Pay it?, notify: [chat]}'), { value: 1 });
     const first = await postWith(chat, 'Pay it?');
-    const second = await eventually(() => {
+    await eventually(async () => {
       clock.move(1_000);
-      return chat.posts.find((post) => post !== first && post.text.includes('Pay it?'));
+      return (await server.call('list_notices')).items[0].state === 'sent';
     });
+    const copies = chat.posts.filter(({ text }) => text.includes('Pay it?'));
+    // A Telegram bot cannot read what it has sent.
+    expect(copies).toHaveLength(app === 'slack' ? 1 : 2);
     expect(await finance.click(first, 'Accept')).toBe('Accepted.');
-    for (const post of [first, second]) await closed(post, 'Accepted by');
+    for (const post of copies) await closed(post, 'Accepted by');
   });
 
   test('a code links once, for ten minutes, in private, and is stored nowhere', async () => {

@@ -49,6 +49,8 @@ export interface ChatThreadRow extends OfConnection {
   parts_sent: number;
   /** The turn and the state that the thread was last told of. */
   told: string | null;
+  /** The key of the latest post that was begun. Unless its part counts as sent, it may or may not have arrived. */
+  posting?: string | null;
 }
 
 export interface ChatTables {
@@ -62,6 +64,8 @@ export interface ChatTables {
   chat_threads: ChatThreadRow;
   /** The form that a chat user is filling in message by message. `dialogue` is JSON. */
   chat_dialogues: OfConnection & { address: string; dialogue: string };
+  /** The time up to which a bot has been handed all that was said to it. */
+  chat_positions: OfConnection & { heard_until: number };
 }
 
 /** The tables whose rows end with their connection. */
@@ -73,4 +77,5 @@ export const CHAT_TABLES = [
   'chat_messages',
   'chat_threads',
   'chat_dialogues',
+  'chat_positions',
 ] as const satisfies (keyof ChatTables)[];

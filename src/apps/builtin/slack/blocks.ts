@@ -32,7 +32,10 @@ function paragraph(
 }
 
 /** The arguments of `chat.postMessage` and `chat.update`. `text` is what a notification shows. */
-export function messageOf({ title, text, code, footer, url, buttons = [] }: Post, mentions: readonly string[] = []) {
+export function messageOf(
+  { key, title, text, code, footer, url, buttons = [] }: Post,
+  mentions: readonly string[] = [],
+) {
   const mentioned = mentions.flatMap((user_id): RichTextElement[] => [
     { type: 'user', user_id },
     { type: 'text', text: ' ' },
@@ -56,6 +59,7 @@ export function messageOf({ title, text, code, footer, url, buttons = [] }: Post
         style,
       })),
     });
+  if (key && blocks[0]) blocks[0].block_id = key;
   // The cut may fall inside a character or an escape.
   const summary = Buffer.from(escaped([title, text, footer].filter(Boolean).join('\n')))
     .toString('utf8', 0, SUMMARY_BYTES)

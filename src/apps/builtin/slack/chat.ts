@@ -10,6 +10,7 @@ import { rethrowAsNotWritten } from '../hosted-api.ts';
 import { callSlack, originsOf, rootOf } from './api.ts';
 import { messageOf } from './blocks.ts';
 import { channelIdOf, findUser, findUserByEmail, nameOf, selfOf, verifiedEmailOf } from './directory.ts';
+import { findPost, messagesSince } from './recovery.ts';
 import { listen } from './socket.ts';
 
 export async function post(
@@ -59,7 +60,9 @@ export const slackChat: Chat = {
       ? `${rootOf(settings)} ${/^xapp-\d-(\w+)-/.exec(String(settings.appToken))?.[1] ?? digest(String(settings.appToken))}`
       : undefined,
   listen,
+  since: messagesSince,
   post,
+  findPost,
   upload,
 
   async update(context, { chat, id }, content) {

@@ -12,7 +12,7 @@ import { messageOutput, type SkippedFile } from '../../chat-output.ts';
 import { callSlack } from './api.ts';
 import { slackChat } from './chat.ts';
 import { findUser, nameOf, selfOf, verifiedEmailOf } from './directory.ts';
-import { chatMessageOf, isFromOthers, type SlackMessage } from './messages.ts';
+import { chatMessageOf, isFromOthers, oldestFirst, type SlackMessage, sortKeyOf } from './messages.ts';
 
 /**
  * `after` is the last message that has been given. Slack pages from the newest message back, so a backlog is first walked
@@ -23,15 +23,6 @@ type Cursor = { after: string; ends?: string[] };
 const PAGE_SIZE = 200;
 /** Each can take a lookup and some downloads, and a poll has a time limit. */
 const EVENTS_PER_POLL = 50;
-
-/** Timestamps are ids, and have more digits than a number keeps. */
-function sortKeyOf({ ts = '' }: SlackMessage): string {
-  return ts.padStart(20, '0');
-}
-
-function oldestFirst(messages: readonly SlackMessage[] = []): SlackMessage[] {
-  return messages.toSorted((one, other) => (sortKeyOf(one) < sortKeyOf(other) ? -1 : 1));
-}
 
 async function outputsOf(
   context: AppContext,

@@ -9,12 +9,24 @@ export interface SlackMessage {
   user?: string;
   bot_id?: string;
   text?: string;
+  blocks?: { block_id?: string }[];
+  reply_count?: number;
+  latest_reply?: string;
   files?: { name?: string; mimetype?: string; size?: number; url_private?: string; url_private_download?: string }[];
 }
 
 /** The others are such things as joins, edits and changes of the topic. */
 const WRITTEN = [undefined, 'file_share', 'thread_broadcast', 'me_message', 'bot_message'];
 const ENTITIES: Record<string, string> = { '&amp;': '&', '&lt;': '<', '&gt;': '>' };
+
+/** Timestamps are ids, and have more digits than a number keeps. */
+export function sortKeyOf({ ts = '' }: SlackMessage): string {
+  return ts.padStart(20, '0');
+}
+
+export function oldestFirst(messages: readonly SlackMessage[] = []): SlackMessage[] {
+  return messages.toSorted((one, other) => (sortKeyOf(one) < sortKeyOf(other) ? -1 : 1));
+}
 
 /** Whether someone other than the bot wrote it. The bot's own messages must start nothing, or it would answer itself. */
 export function isFromOthers({ subtype, user, bot_id }: SlackMessage, self: Self): boolean {
