@@ -1,5 +1,6 @@
 // The title of an ask whose source gives it none. It is worked out from the present arguments, so it follows an edit.
 // The stored title has no arguments, and is the one to use where they may not be shown.
+import { wordsOfName } from '../core/credential-names.ts';
 import { isObject, type Json, type JsonObject } from '../core/json.ts';
 import type { Ask } from './ask.ts';
 import { rowCountOf } from './bulk-rows.ts';
@@ -36,20 +37,13 @@ export function titleOf(ask: Ask): string {
 
 /** Plain values come before those in groups, so that a table's name comes before its columns. */
 function* partsOf(values: JsonObject, depth: number): Generator<string> {
-  const entries = Object.entries(values).filter(([name]) => !SECRET_NAME.test(wordsOf(name)));
+  const entries = Object.entries(values).filter(([name]) => !SECRET_NAME.test(wordsOfName(name)));
   for (const [name, value = null] of entries) {
     const text = textOf(value);
     if (text) yield `${clip(name, NAME_CHARACTERS)} ${text}`;
   }
   if (depth === MAX_DEPTH) return;
   for (const [, value] of entries) if (isObject(value) && !factsOfFile(value)) yield* partsOf(value, depth + 1);
-}
-
-function wordsOf(name: string): string {
-  return name
-    .replace(/([a-z\d])([A-Z])/g, '$1 $2')
-    .replaceAll('_', ' ')
-    .toLowerCase();
 }
 
 function textOf(value: Json): string | undefined {
@@ -61,7 +55,7 @@ function textOf(value: Json): string | undefined {
   if (!plain) return undefined;
   const text = plain.slice(0, 10 * VALUE_CHARACTERS).replace(URL_SECRETS, '');
   // Text that speaks of a secret, such as a JSON body or a statement, may well hold it.
-  return OPAQUE.test(text) || SECRET_NAME.test(wordsOf(text)) ? undefined : clip(text, VALUE_CHARACTERS);
+  return OPAQUE.test(text) || SECRET_NAME.test(wordsOfName(text)) ? undefined : clip(text, VALUE_CHARACTERS);
 }
 
 /** One line, without the characters that could hide or reorder a part of it. */

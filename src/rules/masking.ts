@@ -25,6 +25,11 @@ const PATH_KEY = /(path|paths|file|filename|dir|directory|folder|cwd)$/i;
 /** With one of these, any text of the command may come back as a program or an operand. */
 const FEEDS_BACK =
   /\$\(|`|<\(|\$\{!|\b(eval|xargs|parallel|source|printenv|read)\b|\|\s*(sudo\s+)?(\S{0,50}\/)?(\w{0,4}sh|python[\d.]*|node|perl|ruby)\b(?! -m json\.tool)/;
+/** With this as well, even a random value may be a program. */
+const DECODES = /\b(base(32|64|nc) +(-\w*[dD]|--decode)|xxd +-r)/;
+/** What stands before and after a value that the command prints into a pipe. */
+const ECHOES = /\b(echo|printf) [^;&|\n]*$/;
+const PIPES = /^[^;&|\n]*\|(?!\|)/;
 /** To these, `--password` takes no value, and the next word is the database. */
 const PROMPTING_PROGRAMS = /^(psql|pg_\w+|createdb|dropdb|mysql\w*|mariadb.*)$/;
 /** A command with more is read no further, and keeps the rest in view. */
@@ -89,12 +94,16 @@ function secretsInCommand(text: string): WrittenSecret[] {
     ...commands,
     ...suspected.filter((words) => !whole.some((each) => each.endsWith(`\0${words.join('\0')}`))),
   ];
-  const isInert = !isPartial && !FEEDS_BACK.test(text);
+  const feedsBack = FEEDS_BACK.test(text);
+  if (feedsBack && DECODES.test(text)) return [];
+  const isInert = !isPartial && !feedsBack;
   return found.filter((secret, index) => {
     const { start, end, kind, name } = secret;
     if (kind === 'issued') return true;
     const lines = text.slice(start, end).split(/\r?\n/);
     if (index >= MAX_IN_COMMAND || ((kind === 'plain' || lines.length > 1) && !isInert)) return false;
+    if (feedsBack && ECHOES.test(text.slice(Math.max(start - 200, 0), start)) && PIPES.test(text.slice(end, end + 200)))
+      return false;
     if (name && !isPartial && isUsedOtherwise(name, text)) return false;
     if (commands.some(([program = '']) => lines.some((line) => program.includes(line)))) return false;
     return !all.some((words) => isOperand(lines[0] as string, secret, words));

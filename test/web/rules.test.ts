@@ -88,7 +88,7 @@ describe.skipIf(!hasBrowser)('rules in Chromium', () => {
   test("a coding agent's ask names its source, and shows every part of the call once", async () => {
     const server = await probeServer();
     const request = await connectCoding(server);
-    const command = `echo one${'\n'.repeat(60)}rm last`;
+    const command = `API_TOKEN=hunter2 echo one${'\n'.repeat(60)}rm last`;
     const bash = await request('Bash', { command, run_in_background: true }, { client: 'Codex' });
     const page = await ownerPage(server, `/asks/${bash.action_request_id}`);
     const ask = page.getByRole('article');
@@ -96,6 +96,9 @@ describe.skipIf(!hasBrowser)('rules in Chromium', () => {
     await page.getByText('Approval · Codex in shop').waitFor();
     expect(await ask.locator('.arguments dt').allTextContents()).toEqual(['run_in_background']);
     expect(await ask.locator('pre').evaluate((box) => box.scrollHeight - box.clientHeight)).toBe(0);
+    expect(await ask.textContent()).not.toContain('hunter2');
+    await button(page, 'Show what is masked').click();
+    await ask.getByText('hunter2').waitFor();
 
     const patch = await request('apply_patch', { patch: '--- a/key.pem\n+++ b/key.pem\n-old\n+new' });
     await page.goto(patch.url);
