@@ -121,14 +121,18 @@ test('whatever is allowed makes Bash run only commands that would be allowed by 
     for (const command of new Set(texts.map(([first, rest]) => first + rest.join(''))))
       if (allowed.length < 400 && /[^\w ]/.test(command) && (await judge('Bash', { command })) === 'allow')
         allowed.push(command);
-    for (const command of allowed) {
-      const { output } = spawnSync('/bin/bash', ['-c', command], {
-        cwd: project,
-        env: { PATH: home, HOME: home },
-        stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
-        encoding: 'utf8',
-      });
-      for (const [folder, ...words] of output[3]
+    // A shell starts each one, which is far cheaper than starting it from here. The pipe lets background jobs end first.
+    const each = `for command; do /bin/bash -c "$command" 3>&1 >/dev/null | /bin/cat; printf '\\003'; done`;
+    const { stdout } = spawnSync('/bin/bash', ['-c', each, 'bash', ...allowed], {
+      cwd: project,
+      env: { PATH: home, HOME: home },
+      stdio: ['ignore', 'pipe', 'ignore'],
+      encoding: 'utf8',
+    });
+    const reports = stdout.split('\u0003');
+    expect(reports).toHaveLength(allowed.length + 1);
+    for (const [index, command] of allowed.entries()) {
+      for (const [folder, ...words] of reports[index]
         .split('\u0002')
         .slice(0, -1)
         .map((line) => line.split('\u0001'))) {

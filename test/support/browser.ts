@@ -15,9 +15,11 @@ export const PHONE = { viewport: { width: 390, height: 844 }, isMobile: true, ha
 
 /**
  * Chromium draws the popups of its address bar in two processes for each window, even headless, which adds half to the cost of a
- * page. This switch replaces Playwright's own, so the features after those two are the ones that it would have turned off.
+ * page. It also starts a spare process for a second page, which few tests open. This switch replaces Playwright's own, so the
+ * features after the first line are the ones that it would have turned off.
  */
-const DISABLED_FEATURES = `WebUIOmniboxPopup WebUIOmniboxAimPopup AimEnabled AvoidCorsURLLoaderRestartOnRedirect
+const DISABLED_FEATURES = `WebUIOmniboxPopup WebUIOmniboxAimPopup SpareRendererForSitePerProcess
+  AimEnabled AvoidCorsURLLoaderRestartOnRedirect
   AvoidUnnecessaryBeforeUnloadCheckSync DestroyProfileOnBrowserClose HttpsFirstBalancedModeAutoEnable HttpsUpgrades LensOverlay
   MediaRouter NetworkTimeServiceQuerying OptimizationHints PaintHolding PreconnectToSearch ThirdPartyStoragePartitioning
   Translate`.split(/\s+/);
@@ -88,7 +90,8 @@ export async function signIn(page, email, password = PASSWORD) {
 export async function accessibilityFaults(page) {
   // Unlike a script element, `evaluate` is not subject to the page's content security policy.
   if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(readFileSync(AXE, 'utf8'));
-  const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ['violations'], preload: false }));
+  const options = { resultTypes: ['violations'], preload: false, selectors: false };
+  const violations = await page.evaluate(async (given) => (await window.axe.run(given)).violations, options);
   return violations
     .filter(({ impact }) => impact === 'serious' || impact === 'critical')
     .map(({ id, nodes }) => `${id}: ${nodes.map(({ html }) => html.slice(0, 120)).join(' ')}`);

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync, statfsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -10,14 +10,22 @@ import { startServer } from '../../src/server/server.ts';
 import { packageFile } from '../../src/settings/package.ts';
 import { readServerFile } from '../../src/settings/server-file.ts';
 import { Settings } from '../../src/settings/settings.ts';
+import { postJson } from './post.ts';
 import { checkResult } from './results.ts';
 import { storeEnvironment } from './store.ts';
 
 export const CLI = packageFile('dist', 'cli.js');
 
+/**
+ * Data folders are kept in memory where there is room. A flush then costs nothing, and no test can tell, since tests
+ * kill processes and cannot cut the power.
+ */
+const memory = existsSync('/dev/shm') ? statfsSync('/dev/shm') : undefined;
+const HOMES = memory && memory.bavail * memory.bsize > 4 * 2 ** 30 ? '/dev/shm' : tmpdir();
+
 /** A folder that is removed when the test ends. */
-export function scratch() {
-  const folder = mkdtempSync(join(tmpdir(), 'countersign-'));
+export function scratch(parent = tmpdir()) {
+  const folder = mkdtempSync(join(parent, 'countersign-'));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }
@@ -26,7 +34,7 @@ export function scratch() {
 export async function freshEnvironment(extra = {}) {
   return {
     PATH: process.env.PATH,
-    COUNTERSIGN_HOME: join(scratch(), 'home'),
+    COUNTERSIGN_HOME: join(scratch(HOMES), 'home'),
     COUNTERSIGN_PORT: '0',
     ...(await storeEnvironment()),
     ...extra,
@@ -36,13 +44,10 @@ export async function freshEnvironment(extra = {}) {
 /** Calls operations over REST. A fault is thrown with its code, status and details. */
 export function restClient(url, token, headers = {}) {
   const call = async (name, input = {}) => {
-    const response = await fetch(`${url}/api/v1/operations/${name}`, {
-      method: 'POST',
-      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json', ...headers },
-      body: stringifyJson(input),
-    });
-    const body = parseJson(await response.text());
-    if (!response.ok) throw Object.assign(new Error(body.error.message), body.error, { status: response.status });
+    const sent = { authorization: `Bearer ${token}`, ...headers };
+    const { status, text } = await postJson(`${url}/api/v1/operations/${name}`, sent, stringifyJson(input));
+    const body = parseJson(text);
+    if (status >= 300) throw Object.assign(new Error(body.error.message), body.error, { status });
     checkResult(name, input, body);
     return body;
   };

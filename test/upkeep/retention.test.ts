@@ -7,6 +7,7 @@ import { reclaimDiskSpace } from '../../src/upkeep/free-space.ts';
 import { deleteRuns } from '../../src/upkeep/removals.ts';
 import { agentSource, calling, sessionsOf } from '../agents/setup.ts';
 import { scriptedModel } from '../support/model.ts';
+import { postJson } from '../support/post.ts';
 import { freshEnvironment, scratch } from '../support/server.ts';
 import { feedApp, keeping, republish, timedServer } from '../triggers/support.ts';
 import { accept, DAY, gated, PASS, rowsOf } from './support.ts';
@@ -20,7 +21,9 @@ test('storage/growth: the data shrinks to what is kept, without a restart', { ti
   server.probe.app.actions.read.run = async (_, { value }) => ({
     value: value ?? randomBytes(75_000).toString('base64'),
   });
-  const { id } = await server.publish('name: Noisy\nsteps:\n  - {id: noise, app: probe, action: read}');
+  const { triggers } = await server.publish(
+    'name: Noisy\ntrigger: {webhook: {respond: when_finished}}\nsteps:\n  - {id: noise, app: probe, action: read}',
+  );
   const waiting = await server.run((await server.publish(gated())).id);
   const home = server.environment.COUNTERSIGN_HOME;
   const megabytes = () => readdirSync(home).reduce((sum, name) => sum + statSync(join(home, name)).size, 0) / 1e6;
@@ -31,7 +34,7 @@ test('storage/growth: the data shrinks to what is kept, without a restart', { ti
   })();
 
   for (let count = 0; count < (isSqlite ? 2_000 : 300); count += 50)
-    await Promise.all(Array.from({ length: 50 }, () => server.run(id)));
+    await Promise.all(Array.from({ length: 50 }, () => postJson(triggers[0].url, {}, '{}')));
   if (isSqlite) expect(megabytes()).toBeGreaterThan(200);
   await server.move(PASS);
   isListing = false;
