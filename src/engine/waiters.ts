@@ -5,6 +5,7 @@ import type { Records } from '../store/journal/records.ts';
 import type { Runs } from '../store/runs/runs.ts';
 import { isFinished, isRunnable } from '../store/runs/states.ts';
 import type { RunRow } from '../store/schema/runs.ts';
+import { HELD } from '../store/schema/upkeep.ts';
 
 /** A run's stored row, with its records if they are still in memory. */
 export interface LoadedRun {
@@ -30,7 +31,7 @@ export class Waiters {
   wait(id: string, waitMs: number, pausedMs = 0): Promise<LoadedRun> {
     return this.#watchers.watch(id, {
       read: () => this.#read(id),
-      waitMs: ({ run }) => (isRunnable(run.state) ? waitMs : isFinished(run.state) ? 0 : pausedMs),
+      waitMs: ({ run }) => (isExecuting(run) ? waitMs : isFinished(run.state) ? 0 : pausedMs),
       firstReadAfterMs: this.#isHere(id) ? waitMs : 0,
     });
   }
@@ -52,4 +53,9 @@ export class Waiters {
       next: [{ to: 'see the runs', call: 'list', input: { type: 'run' } }],
     });
   }
+}
+
+/** A run that is held after a restore is queued, but like a paused one it goes on only when a person says so. */
+function isExecuting({ state, owner }: RunRow): boolean {
+  return isRunnable(state) && owner !== HELD;
 }
