@@ -20,7 +20,8 @@ import type { AskCopies } from './copies.ts';
 import type { Decider } from './decide.ts';
 import { Delivery } from './delivery.ts';
 import { AskLinks } from './links.ts';
-import { askMessage, type NoticeMessage, remarkOn, withCount } from './notice-text.ts';
+import { askMessage, type NoticeMessage, privateAskMessage, remarkOn, withCount } from './notice-text.ts';
+import { isOpenToSpace } from './privacy.ts';
 import { Repeats } from './repeats.ts';
 import { backoffMs } from './retrying.ts';
 import { Roster } from './roster.ts';
@@ -67,6 +68,8 @@ const NOTICE_TIMER = 'notice';
 /** A notice to a workflow has this and the workflow's key as its `connection`. No connection's key has a colon. */
 const WORKFLOW_PREFIX = 'workflow:';
 const MAX_ATTEMPTS = 30;
+/** How far a chat service's clock may be behind ours. */
+const CLOCK_SKEW_MS = 600_000;
 const PERMANENT_FAULTS = ['connection_deleted', 'link_not_allowed', 'contact_gone'];
 const LINK_ADVICE = 'The link is yours alone: whoever has it can answer in your name. Opening it decides nothing.';
 
@@ -227,18 +230,23 @@ export class Notices {
 
   /** Returns the changes to commit once the notice is sent, or `undefined` if it is no longer worth sending. */
   async #send(row: NoticeRow): Promise<Change[] | undefined> {
+    const { store } = this.#infra;
     const { id, space, event, recipient, place } = row;
     if (row.connection.startsWith(WORKFLOW_PREFIX)) {
       await this.#runWorkflow(row.connection.slice(WORKFLOW_PREFIX.length), row);
       return [];
     }
-    const rendered: RenderedNotice | undefined =
-      row.message === null ? await this.#renderAskNotice(row) : { message: parseJson<NoticeMessage>(row.message) };
+    const rendered = await this.#render(row);
     if (!rendered) return undefined;
     const { message, ask, token } = rendered;
     const count = row.count ?? 1;
     try {
-      return await this.#delivery.send(await this.#deps.apps.bound(space, row.connection), {
+      const connected = await this.#deps.apps.bound(space, row.connection);
+      // The first attempt is counted beforehand, so that the one after a crash knows to look for its message.
+      if (row.attempts === 0 && connected.app.channel?.chat?.findPost)
+        await store.commit([store.db.updateTable('notices').set({ attempts: 1 }).where('id', '=', id)]);
+      return await this.#delivery.send(connected, {
+        triedSince: row.attempts > 0 ? row.created_at - CLOCK_SKEW_MS : undefined,
         notice: { id, event, ...withCount(message, count) },
         recipient: recipient ?? undefined,
         place: place === null ? undefined : parseJson<Place>(place),
@@ -248,6 +256,18 @@ export class Notices {
       // A mail server that refuses a message may quote the link in it.
       throw token && isFault(error) ? maskFault(error, [token]) : error;
     }
+  }
+
+  async #render(row: NoticeRow): Promise<RenderedNotice | undefined> {
+    const rendered: RenderedNotice | undefined =
+      row.message === null ? await this.#renderAskNotice(row) : { message: parseJson<NoticeMessage>(row.message) };
+    // A person is told only of what they may read, and a place is the session's own thread. Anyone may read the rest.
+    if (!rendered || !row.event.startsWith('ask.') || row.recipient !== null || row.place !== null) return rendered;
+    const ask = rendered.ask ?? (await this.#deps.asks.get(row.about));
+    if (!ask) return undefined;
+    if (ask.content.rules.notify?.includes(row.connection) || (await isOpenToSpace(this.#infra, ask.id)))
+      return rendered;
+    return { message: privateAskMessage(this.#infra, ask, row.event) };
   }
 
   /**

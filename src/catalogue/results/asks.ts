@@ -27,9 +27,11 @@ const FileFacts = z.strictObject({ filename: z.string(), content_type: z.string(
 
 const RowChange = z
   .strictObject({
-    kind: z.enum(['update', 'delete', 'insert', 'no_row', 'several_rows']),
+    kind: z.enum(['update', 'delete', 'insert', 'no_row', 'several_rows', 'overwrite']),
     before: jsonObject.nullable(),
     after: jsonObject.nullable(),
+    count: z.int().optional().describe('For overwrite: how many stored rows a bulk write overwrites.'),
+    rows: z.array(json).optional().describe('The first of those, as they are now.'),
   })
   .describe('For an update or a delete: the row as it is, and as it will be.');
 
@@ -124,6 +126,10 @@ export type Ask = z.output<typeof Ask>;
 export const AskPage = page(Ask);
 
 export const AskArguments = z.union([z.strictObject({ arguments: jsonObject.nullable() }), JsonPiece]);
+
+export const AskSecrets = z.strictObject({
+  secrets: z.record(z.string(), z.string()).describe("What each mask in a coding agent's call stands for."),
+});
 
 export const AskFile = FileFacts.extend({
   sha256: z.string().optional(),
