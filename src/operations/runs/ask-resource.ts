@@ -142,14 +142,14 @@ export const askResource = defineResource<'ask'>({
     async secrets({ id }, call) {
       const { services, principal, caller } = call;
       const ask = await findAsk(id, call);
+      const run = await services.runs.get(ask.run_id);
+      if (run?.cause !== 'request') return { secrets: {} };
       const isInPerson = principal.keyId === undefined && routeOf(caller) === 'direct';
       if (!isInPerson || ask.state !== 'pending' || findDenial(principal, 'direct', { ask: ask.content }))
         throw new Fault(
           'forbidden',
           'What an ask masks is shown only on its page, while it waits, to a person who may answer it.',
         );
-      const run = await services.runs.get(ask.run_id);
-      if (run?.cause !== 'request') return { secrets: {} };
       const { journals, data } = services.runs;
       const sealed = await data.load(await data.member((await journals.read(run)).input, 'sealed'));
       return { secrets: openSecrets(typeof sealed === 'string' ? sealed : undefined, services.secrets) ?? {} };
