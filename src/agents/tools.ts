@@ -237,8 +237,8 @@ function lookupTool(
         cursor,
         ...(name === 'list_parameter_options' && { parameter: key }),
       });
-      // `params` are for writing a workflow's source, and repeat `input`.
-      const shown = parseJson<JsonObject>(stringifyJson({ ...found, params: undefined }));
+      // `params` are for writing a workflow's source, and repeat `input`. The tool has the description already.
+      const shown = parseJson<JsonObject>(stringifyJson({ ...found, params: undefined, description: undefined }));
       if (name === 'list_parameter_options' || !binding.params) return shown;
       const open = (items: Json | undefined): Json =>
         (items as { key: string }[]).filter(({ key }) => !isPinned(pins, key));

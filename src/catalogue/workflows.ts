@@ -32,7 +32,7 @@ export const workflowOperations = [
   defineOperation({
     name: 'create',
     title: 'Create a workflow or agent',
-    description: `Create a workflow draft or an agent from YAML, checked against the live accounts. Gives {id, revision, diagnostics}; any error but no_steps saves nothing. A draft does not run until you publish it; change it with edit_source. Take each step's params from resolve_parameters. get_help topic "workflows" has the whole language. Example:
+    description: `Create a workflow draft or an agent from YAML, checked against the live accounts. Gives {id, revision, diagnostics}; any error but no_steps saves nothing. A draft does not run until you publish it; change it with edit_source. get_help topic "workflows" has the language and common actions; resolve_parameters gives any action's params. Example:
 name: Refund
 trigger: {webhook: {}}
 steps:

@@ -8,8 +8,8 @@ import type { Identity } from '../identity/identity.ts';
 import { hasTemplate } from '../parameters/given.ts';
 import type { Infrastructure } from '../store/open.ts';
 import { isCall } from '../workflows/call-depth.ts';
-import { allSteps } from '../workflows/definition.ts';
-import type { Finding } from '../workflows/source.ts';
+import { allSteps, type Definition } from '../workflows/definition.ts';
+import type { Finding, Source } from '../workflows/source.ts';
 import { startsByItself } from '../workflows/trigger.ts';
 import type { Version, Workflows } from '../workflows/workflows.ts';
 
@@ -17,6 +17,14 @@ import type { Version, Workflows } from '../workflows/workflows.ts';
 export type BoundSource = Pick<Version, 'space' | 'key' | 'definition' | 'bindings'>;
 
 const LOOPBACK = /^(127(\.\d+){3}|\[::1\]|(.+\.)?localhost)$/;
+
+/** Reports each warning at the line of its step, or else at that of the trigger. */
+export function reportWarnings(source: Source, { steps }: Definition, warnings: readonly Finding[]): void {
+  for (const warning of warnings) {
+    const step = allSteps(steps).find(({ id }) => id === warning.step);
+    source.report(step?.at ?? ['trigger'], { severity: 'warning', ...warning });
+  }
+}
 
 /** Warns if this server's links reach only this machine, or if its triggers would stop at a reboot. */
 export function reachWarnings(infra: Infrastructure, { definition }: BoundSource, hasUrl: boolean): Finding[] {
@@ -27,8 +35,8 @@ export function reachWarnings(infra: Infrastructure, { definition }: BoundSource
   if (LOOPBACK.test(hostname) && (hasUrl || notifies)) {
     warnings.push({
       code: 'local_links',
-      message: `${hasUrl ? "The trigger's address and the links" : 'The links'} in notices begin with ${origin}, which reaches only this machine.`,
-      fix: 'For use from elsewhere, put the server behind a public address and set COUNTERSIGN_PUBLIC_URL to it.',
+      message: `${hasUrl ? 'Its URL and links' : 'Links in notices'} work only on this machine, at ${origin}.`,
+      fix: "Set COUNTERSIGN_PUBLIC_URL to the server's public address.",
     });
   }
   if (infra.isBackground && startsByItself(definition)) {
@@ -62,19 +70,21 @@ export async function recipientWarnings(
   deps: { apps: Apps },
   { space, definition, bindings }: BoundSource,
 ): Promise<Finding[]> {
-  const asks = allSteps(definition.steps).flatMap((step) => step.ask ?? []);
-  const names = [
-    ...definition.failureNotify,
-    ...asks.flatMap(({ approvers, rules }) => (approvers === undefined && rules.notify) || []),
+  const unaddressed: { step?: string; names?: readonly string[] }[] = [
+    ...allSteps(definition.steps).flatMap(({ id, ask }) =>
+      ask && ask.approvers === undefined ? { step: id, names: ask.rules.notify } : [],
+    ),
+    { names: definition.failureNotify },
   ];
-  const keys = names.map((name) => own(bindings.connections, name));
   return (await deps.apps.channels(space)).flatMap(({ app, connection: { key, name, settings } }) => {
     const preset = app.channel?.defaultAddress?.(settings);
-    if (!preset?.isGuess || !keys.includes(key)) return [];
+    const first = unaddressed.find(({ names }) => names?.some((each) => own(bindings.connections, each) === key));
+    if (!preset?.isGuess || !first) return [];
     return {
       code: 'notices_to_sender',
+      step: first.step,
       message: `Notices through "${name}" that name nobody go to its own address, ${preset.address}.`,
-      fix: "If nobody reads that mailbox, have the connection's owner set its noticesTo in the web app.",
+      fix: 'If nobody reads that, have its owner set noticesTo in the web app.',
     };
   });
 }

@@ -41,6 +41,7 @@ export interface Checked {
   bindings: Bindings;
   uses: CheckedUse[];
   shapes: Shapes;
+  reads: Reader['reads'];
 }
 
 export interface CheckRequest {
@@ -152,7 +153,7 @@ export class Checker {
         fix: 'Put the value and its filter in brackets, as in a == (b | downcase).',
         step,
       });
-    return { source, definition, bindings, uses, shapes };
+    return { source, definition, bindings, uses, shapes, reads: reader.reads };
   }
 
   /** Checks the approvers that a source names, and the connections in places such as `notify`. Gives those connections' keys. */
@@ -193,7 +194,7 @@ export class Checker {
   }
 
   async #checkAsks(
-    { source, definition, uses }: Omit<Checked, 'bindings' | 'shapes'>,
+    { source, definition, uses }: Omit<Checked, 'bindings' | 'shapes' | 'reads'>,
     by: CheckRequest['by'],
     isPublishing: boolean,
   ): Promise<void> {

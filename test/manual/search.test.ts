@@ -66,5 +66,10 @@ test('a model gets the opening of a page first, and that on workflows names ever
     topic: 'workflows',
     text: expect.stringContaining('## Versions'),
   });
+  for (const [topic, start] of [
+    ['asks.md', '# Asks'],
+    ['workflows.md#failures-retries-and-time-outs', '## Failures, retries'],
+  ])
+    expect((await mcp.call('get_help', { topic })).text.slice(0, start.length)).toBe(start);
   for (const { key } of Object.values(kinds)) expect(text).toMatch(new RegExp(`^\\| \`?${key}\`? \\|`, 'm'));
 });

@@ -141,7 +141,9 @@ test('publishing says when a notice would go back to its sender', async () => {
   const warnings = async (source) =>
     (await server.publish(source)).diagnostics.filter(({ code }) => code === 'notices_to_sender');
   const toSender = [{ message: expect.stringContaining(settings.from) }];
-  expect(await warnings(gated('notify: plain'))).toMatchObject(toSender);
+  const [warning] = await warnings(gated('notify: plain'));
+  expect([warning]).toMatchObject(toSender);
+  expect(gated('notify: plain').split('\n')[warning.line - 1]).toContain(`id: ${warning.step}`);
   expect(await warnings(`${gated('notify: directed')}\non_failure: {notify: plain}`)).toMatchObject(toSender);
   expect(await warnings(gated('notify: directed'))).toEqual([]);
   expect(await warnings(gated('notify: plain, approvers: desk@example.com'))).toEqual([]);

@@ -60,6 +60,7 @@ export type Field = z.output<typeof Field>;
 
 export const ResolvedParameters = z.strictObject({
   status: z.literal('success'),
+  description: z.string().optional().describe('What the action or trigger does and gives. On the first page only.'),
   data: z.array(Field),
   complete: z.boolean(),
   missing: strings,

@@ -98,10 +98,16 @@ function openingOf(topic: string, sections: readonly Section[]): number {
   return beyond < 0 ? sections.length : beyond;
 }
 
-export async function getHelp(
-  { topic, section, query }: { topic?: string; section?: string; query?: string },
-  call: Call,
-): Promise<Result.Help> {
+type HelpRequest = { topic?: string; section?: string; query?: string };
+
+/** The pages link to each other as `asks.md#unknown-outcomes`, and such a link serves as a topic. */
+function followLink(request: HelpRequest): HelpRequest {
+  const [, topic, anchor] = /^([\w-]+)(?:\.md)?(?:#([\w-]+))?$/.exec(request.topic ?? '') ?? [];
+  return topic ? { topic, section: request.section ?? anchor?.replaceAll('-', ' ') } : request;
+}
+
+export async function getHelp(request: HelpRequest, call: Call): Promise<Result.Help> {
+  const { topic, section, query } = followLink(request);
   if (topic === undefined) {
     return query
       ? search(query, call)

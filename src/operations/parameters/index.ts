@@ -6,6 +6,7 @@ import { divisible, merge, reshape } from '../../core/cuts.ts';
 import { Fault } from '../../core/fault.ts';
 import { asText, type JsonObject, stringifyJson } from '../../core/json.ts';
 import { matches, pageOf } from '../../core/page.ts';
+import { shorten } from '../../core/shorten.ts';
 import { didYouMean } from '../../core/suggest.ts';
 import type { ResolvedField } from '../../parameters/field.ts';
 import { type ParameterForms, toParameterForms } from '../../parameters/forms.ts';
@@ -33,7 +34,7 @@ export const parameterHandlers: Handlers<typeof parameterOperations> = {
       }));
     const { missing, invalid } = resolution;
     return merge(
-      { status: 'success' as const },
+      { status: 'success' as const, description: (!cursor && shorten(capability.description, 300)) || undefined },
       reshape(pageOf(views, cursor, views.length), ({ items, next_cursor }) => ({
         data: items,
         next_cursor: next_cursor ?? undefined,

@@ -48,7 +48,7 @@ async function sessionOf(
 export const runHandlers: Handlers<typeof runOperations> = {
   async run_workflow({ id, mock, idempotency_key: key, wait_seconds, ...start }, call) {
     const { engine, runs } = call.services;
-    const { newRun, title, language, replyTo } = await (mock
+    const { newRun, title, language, replyTo, abridge, note } = await (mock
       ? mockedRun(id, start, mock, call)
       : liveRun(id, start, call));
     // The prefix keeps the keys of real runs, mocked runs and webhooks from colliding.
@@ -68,8 +68,10 @@ export const runHandlers: Handlers<typeof runOperations> = {
         );
       }
     }
-    const view = Object.assign(await runView(started, call), { title });
-    return mock ? { ...view, note: mockNote(view, mock), ...(await replyTo?.(started)) } : view;
+    // After a failure any output may hold its cause.
+    const isAbridged = call.reader === 'mcp' && started.run.state === 'completed';
+    const view = Object.assign(await runView(started, call, isAbridged ? abridge : undefined), { title });
+    return mock ? { ...view, note: mockNote(view, mock) ?? note, ...(await replyTo?.(started)) } : view;
   },
 
   async retrieve_session({ session_id, wait_seconds = 0, cursor }, call) {

@@ -1,7 +1,7 @@
 import type * as Result from '../../catalogue/results/index.ts';
 import { Fault, isFault } from '../../core/fault.ts';
 import type { Json, JsonObject } from '../../core/json.ts';
-import { asText } from '../../core/json.ts';
+import { asText, isObject } from '../../core/json.ts';
 import { shorten } from '../../core/shorten.ts';
 import { didYouMean } from '../../core/suggest.ts';
 import type { NewRun } from '../../engine/engine.ts';
@@ -14,6 +14,7 @@ import { fillReply } from '../../workflows/reply.ts';
 import { chosenTrigger, triggerName } from '../../workflows/trigger.ts';
 import type { Call } from '../call.ts';
 import { type Draft, draftOf, refuseErrors } from '../testing/draft.ts';
+import { type Abridge, abridgerOf } from './abridged.ts';
 import { type Start, startData } from './start.ts';
 
 const REPLY_CHARACTERS = 2_000;
@@ -25,6 +26,8 @@ export interface PlannedRun {
   language?: number;
   /** For a mocked run: gives the fields that show what its webhook would reply. */
   replyTo?(run: LoadedRun): Promise<Partial<Result.Run>>;
+  abridge?: Abridge;
+  note?: string;
 }
 
 /** A run of a workflow's draft in which nothing is written. */
@@ -40,7 +43,10 @@ export async function mockedRun(id: string, start: Start, outputs: JsonObject, c
   const examples = await services.workflows.examples(space, draft.workflow.key);
   const chosen = chosenTrigger(definition, start.trigger);
   const sample = chosen.type === 'app' ? (examples.get(triggerName(chosen)) as JsonObject | undefined) : undefined;
-  const trigger = startData(definition, chosen, { ...start, input: start.input ?? sample }, services.clock.now());
+  const lacksEvent = chosen.type === 'app' && (start.input ?? sample) === undefined;
+  const declared = draft.checked.uses.find((use) => use.id === triggerName(chosen))?.output;
+  const input = start.input ?? sample ?? (isObject(declared) ? declared : undefined);
+  const trigger = startData(definition, chosen, { ...start, input }, services.clock.now());
   const newRun = await newMockedRun(draft, trigger, { outputs }, call);
   const { compiledReply: reply } = chosen;
   const waits = chosen.type === 'webhook' && chosen.respond === 'when_finished';
@@ -58,7 +64,8 @@ export async function mockedRun(id: string, start: Start, outputs: JsonObject, c
       return { note: `The webhook's reply cannot be made, so its sender would get an error. ${error.message}` };
     }
   };
-  return { newRun, title: definition.name, replyTo };
+  const note = lacksEvent ? "The trigger's event is made up. Pass a real one as input." : undefined;
+  return { newRun, title: definition.name, replyTo, abridge: abridgerOf(draft.checked), note };
 }
 
 export async function newMockedRun(

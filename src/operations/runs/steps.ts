@@ -10,6 +10,7 @@ import { isFinished } from '../../store/runs/states.ts';
 import type { RunRow } from '../../store/schema/runs.ts';
 import type { Allowance } from '../../store/values/run-data.ts';
 import type { Call } from '../call.ts';
+import type { Abridge } from './abridged.ts';
 
 const STEPS_SHOWN = 500;
 
@@ -75,30 +76,37 @@ export async function latestSteps(
   run: RunRow,
   records: RecordsView,
   call: Call,
+  abridge?: Abridge,
 ): Promise<Pick<Result.Run, 'steps' | 'omitted'>> {
   const latest: StepRecord[] = [];
   const total = await call.services.runs.journals.visitSteps(run.id, records, (step, index) => {
     latest[index % STEPS_SHOWN] = step;
   });
   const allowance = pageAllowance();
-  const views: Result.StepSummary[] = [];
+  const whole: Result.StepSummary[] = [];
   for (let index = total - 1; index >= total - latest.length; index--) {
     const step = latest[index % STEPS_SHOWN] as StepRecord;
-    views.push(await stepSummary(step.mocked ? step : { ...step, input: undefined }, run, allowance, call));
+    whole.push(await stepSummary(step.mocked ? step : { ...step, input: undefined }, run, allowance, call));
   }
-  views.reverse();
+  whole.reverse();
+  const views = abridge?.(whole) ?? whole;
+  const hasGaps = views.length < whole.length;
+  const isAbridged = views.some((view, index) => view !== whole[index]);
   const shortenedNote = withNextSteps(
     'Some steps are marked shortened.',
     [{ to: 'read one in full', call: 'fetch', input: { id: `${run.id}#step:ID` } }],
     call.reader,
   );
   const allSteps = { to: 'page through all', call: 'fetch', input: { id: `${run.id}#steps` } };
+  const leftOut = (count: number): string =>
+    hasGaps && count + whole.length - views.length === total
+      ? `${total - count} steps are left out: later rounds of loops, with no write or ask.`
+      : `${hasGaps ? '' : 'The first '}${total - count} steps are left out.`;
   const take = (count: number) => {
     const steps = views.slice(views.length - count);
     const notes = [
-      ...(count < total
-        ? [withNextSteps(`The first ${total - count} steps are left out.`, [allSteps], call.reader)]
-        : []),
+      ...(count < total ? [withNextSteps(leftOut(count), [allSteps], call.reader)] : []),
+      ...(isAbridged ? ['Output that no step uses. fetch this id for all.'] : []),
       ...(steps.some(({ shortened }) => shortened) ? [shortenedNote] : []),
     ];
     return { steps, omitted: notes.length > 0 ? notes : undefined };

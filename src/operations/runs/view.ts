@@ -19,6 +19,7 @@ import { HELD } from '../../store/schema/upkeep.ts';
 import type { Call } from '../call.ts';
 import { withFilesShown } from '../files/shown.ts';
 import type { Services } from '../services.ts';
+import type { Abridge } from './abridged.ts';
 import { latestSteps, pageAllowance } from './steps.ts';
 
 const ASKS_SHOWN = 100;
@@ -142,7 +143,11 @@ export function shortenedNotice(field: string, view: string, reader: CallInterfa
   };
 }
 
-export async function runView({ run, records, pending }: LoadedRun, call: Call): Promise<Result.Run> {
+export async function runView(
+  { run, records, pending }: LoadedRun,
+  call: Call,
+  abridge?: Abridge,
+): Promise<Result.Run> {
   records ??= await call.services.runs.journals.read(run);
   // What a run was given is the first thing to look at when it has failed.
   const showsTrigger = run.state === 'failed' && run.program === 'workflow';
@@ -158,7 +163,7 @@ export async function runView({ run, records, pending }: LoadedRun, call: Call):
           `${run.id}#input`,
           call,
         ),
-    await latestSteps(run, records, call),
+    await latestSteps(run, records, call, abridge),
   );
 }
 

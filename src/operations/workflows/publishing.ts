@@ -7,6 +7,7 @@ import { objectId } from '../../core/ids.ts';
 import { stringifyJson } from '../../core/json.ts';
 import type { WorkflowRow } from '../../store/schema/workflows.ts';
 import type { Change } from '../../store/store.ts';
+import { reportWarnings } from '../../triggers/warnings.ts';
 import type { Checked } from '../../workflows/check.ts';
 import { allSteps } from '../../workflows/definition.ts';
 import { loosenedGuards } from '../../workflows/guards.ts';
@@ -171,8 +172,7 @@ export async function publish(
     const stored = workflows.addVersion(workflow, bindings, principal.personId);
     effect = await makeLive(workflow, version, call, tests, { writes: writesOf(checked), stored });
   }
-  for (const warning of await triggers.warnings(version))
-    source.report(['trigger'], { severity: 'warning', ...warning });
+  reportWarnings(source, checked.definition, await triggers.warnings(version));
   const escaped = uses.flatMap((use) => use.escaped.map((field) => `${use.id}.${field}`));
   return {
     effect: effect || undefined,

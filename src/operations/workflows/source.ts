@@ -1,4 +1,5 @@
 import type { WorkflowRow } from '../../store/schema/workflows.ts';
+import { reportWarnings } from '../../triggers/warnings.ts';
 import type { Checked } from '../../workflows/check.ts';
 import { workflowJsonSchema } from '../../workflows/json-schema.ts';
 import type { Author } from '../../workflows/revisions.ts';
@@ -18,8 +19,8 @@ export const workflowSource: SourceKind<WorkflowRow, Checked> = {
     const checked = await services.checker.check({ by: principal, text, key });
     const { source, definition, bindings } = checked;
     if (source.diagnostics.some(({ severity }) => severity === 'error')) return checked;
-    for (const warning of await services.triggers.sourceWarnings({ space, key: key ?? '', definition, bindings }))
-      source.report(['trigger'], { severity: 'warning', ...warning });
+    const warnings = await services.triggers.sourceWarnings({ space, key: key ?? '', definition, bindings });
+    reportWarnings(source, definition, warnings);
     return checked;
   },
   complete: (edit, { source, uses }) => edit.fillDefaults(source, uses),
