@@ -43,7 +43,12 @@ function codesSection([heading, codes]: [string, Record<string, ErrorKind>]): st
 export function errorsPage(): string {
   return `# Errors
 
-Branch on an error's \`code\`, and show its \`message\`. This page is generated from \`src/core/error-codes.ts\`.
+To handle a failure in a script, branch on the error's \`code\`, and show its \`message\`. A command that fails writes the error to
+stderr:
+
+\`\`\`sh
+countersign fetch --id run_1 2> error.json || cat error.json
+\`\`\`
 
 \`\`\`json
 {
@@ -54,12 +59,12 @@ Branch on an error's \`code\`, and show its \`message\`. This page is generated 
 }
 \`\`\`
 
-A code keeps its meaning from one version to the next. A message may change: it names the cause, and then the next step
-in the terms of your interface, which is a tool call over MCP, a request over REST, a command on the command line and a
-link in the web app. Some errors also have \`details\`. A failed step's error has the same form.
+MCP, REST and a failed step give errors in the same form, and some errors also have \`details\`. A code keeps its meaning from
+one version to the next, while a message may change. It names the cause and then the next step, which is a command here, a
+tool call over MCP, a request over REST and a link in the web app.
 
-Status is that of the HTTP reply, from which the [exit code](cli.md) of a command follows. Retry says whether trying
-again can help:
+The tables below are generated from \`src/core/error-codes.ts\`. Status is that of the HTTP reply, from which the
+[exit code](cli.md#flags-and-output) of a command follows. Retry says whether trying again can help:
 
 | Retry | Means | A step with \`retry\` |
 |---|---|---|

@@ -38,10 +38,33 @@ export function operationsPage(): string {
   ]);
   return `# Operations
 
-Each operation is an MCP call, a command (\`countersign run-workflow\`) and a REST route
-(\`POST /api/v1/operations/run_workflow\`). \`countersign schema NAME\`, or \`get_help\` with the name as its topic, gives
-its description and JSON Schema. Required arguments are bold. The class \`read\` changes nothing, \`draft\` changes only
-what is not live, and \`write\` is everything else. Each result is a schema of that name in the
+An operation is one thing that the server can do. To find the one for a job, such as checking that a connection still works,
+search by a word, and then ask for its arguments:
+
+\`\`\`sh
+countersign tools check connection
+countersign schema check_connection --select input_schema.required
+\`\`\`
+
+\`\`\`json
+{ "input_schema": { "required": ["connection"] } }
+\`\`\`
+
+Each argument is a flag of the command:
+
+\`\`\`sh
+countersign check-connection --connection shop
+\`\`\`
+
+\`\`\`json
+{ "ok": true }
+\`\`\`
+
+The same operation is the REST route \`POST /api/v1/operations/check_connection\`. An MCP client calls it through the tool
+\`read_operation\`, and reads its schema from \`get_help\`, with the name as the topic.
+
+In the tables, required arguments are bold. The class \`read\` changes nothing, \`draft\` changes only what is not live, and \`write\`
+is everything else. A key needs the [scope](people.md#roles-and-scopes). Each result is a schema of that name in the
 [OpenAPI document](rest.md#results). \`npx vitest run test/clients/reference -u\` generates this page.
 
 ## Default MCP tools

@@ -20,8 +20,7 @@ import { exampleOf, filesIn, follow, read } from './pages.ts';
 const PAGES = ['README.md', 'CONTRIBUTING.md', 'CHANGELOG.md', ...filesIn('docs', '.md')];
 const TOPICS = filesIn('docs', '.md').map((file) => basename(file, '.md'));
 /** These are for looking things up, or have no task that a command could do. */
-const WITHOUT_EXAMPLE =
-  'architecture builder errors fairness glossary index languages limits operations performance web'.split(' ');
+const WITHOUT_EXAMPLE = ['architecture', 'glossary', 'index', 'performance'];
 const hasTools = hasDovecot && findProgram('sqlite3') && findProgram('curl');
 
 const FEED =
@@ -87,6 +86,15 @@ async function shopServer(names = ['shop', 'mail']) {
   return { server, shop, mail: await world.mail() };
 }
 
+async function serverWithLanguage3(source) {
+  const server = await serverInProcess();
+  await server.publish(source);
+  const { store } = server.services;
+  await store.commit([store.db.updateTable('versions').set({ language: 3 })]);
+  await server.stop();
+  return serverInProcess({ environment: server.environment });
+}
+
 test.skipIf(!hasTools)(
   'the tutorial, and the example that opens each page, do what they say',
   { timeout: 600_000 },
@@ -118,6 +126,11 @@ test.skipIf(!hasTools)(
         // The emulator's addresses are built into an app of another key, on a server of its own.
         client = (await withGoogle('mail')).server;
         [environment, example] = [client.environment, example.replaceAll(': gmail', ': mail')];
+      }
+      if (topic === 'languages') {
+        const [block, source] = /^```yaml\n(.*?)^```/ms.exec(example);
+        client = await serverWithLanguage3(source);
+        [environment, example] = [client.environment, example.replace(block, '')];
       }
       await follow(example, { client, folder, environment }).catch((error) =>
         failures.push(`${topic}: ${error.message}`),

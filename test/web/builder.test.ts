@@ -45,6 +45,7 @@ function byKeyboard({ keyboard }) {
 }
 
 describe.skipIf(!hasBrowser)('the builder in Chromium', () => {
+  // docs/builder.md opens with these steps.
   test.for([
     ['by touch', byTouch, PHONE],
     ['by keyboard', byKeyboard, {}],
