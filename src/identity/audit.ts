@@ -2,9 +2,10 @@ import { setImmediate as nextTick } from 'node:timers/promises';
 import { type Expression, sql } from 'kysely';
 import { isoTime } from '../core/clock.ts';
 import { newId } from '../core/ids.ts';
-import { type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
+import { type Json, type JsonObject, parseJson, stringifyJson } from '../core/json.ts';
 import { LIMITS } from '../core/limits.ts';
 import type { Statement } from '../store/database.ts';
+import { membersOf } from '../store/json-members.ts';
 import type { Infrastructure } from '../store/open.ts';
 import { bytesIn, idsWithin } from '../store/row-sizes.ts';
 import type { IdentityTables } from '../store/schema/identity.ts';
@@ -19,7 +20,19 @@ export interface AuditFilter {
   cursor?: string;
 }
 
-const SCANNED_AT_ONCE = 500;
+export interface ScanFilter {
+  since: number;
+  /** Passes at least the entries whose details, as JSON, hold this text. */
+  containing?: string;
+}
+
+export type ScannedEntry = Pick<AuditEntry, 'subject' | 'actor' | 'details'> & { at: number; characters: number };
+
+// SQLite answers on the event loop, so these bound what one query of a scan reads.
+const FIRST_BATCH_ENTRIES = 50;
+const BATCH_ENTRIES = 1_000;
+const BATCH_BYTES = 4_000_000;
+const MAX_INTEGER = 2 ** 31 - 1;
 
 export class Audit {
   readonly #infra: Infrastructure;
@@ -87,34 +100,71 @@ export class Audit {
     return { entries: rows.map(entryOf), hasMore: wanted.length < found.length };
   }
 
-  /** The entries of one event since a time, newest first. It reads a few at a time, and lets other work run between. */
-  async *scan(
+  /** The entries of one event since a time, newest first. It reads a batch at a time, and lets other work run between. */
+  async *scan(space: string, event: string, filter: ScanFilter): AsyncGenerator<ScannedEntry[]> {
+    const { db } = this.#infra.store;
+    const entries = db.selectFrom('audit').select(['at', 'subject', 'actor', 'details']).where('space', '=', space);
+    for await (const ids of this.#gather<string>(space, event, filter, sql`'"' || audit.id || '"'`)) {
+      const rows = await entries.where('id', 'in', ids).orderBy('id', 'desc').execute();
+      yield rows.map(({ at, subject, actor, details }) => ({
+        at,
+        subject,
+        actor: upgradeStoredActor(parseJson<Actor>(actor)),
+        details: parseJson<JsonObject>(details),
+        characters: details.length,
+      }));
+    }
+  }
+
+  /** As `scan`, but several times faster: it gives only each entry's time and the named details, and a batch has no order. */
+  scanDetails(
     space: string,
     event: string,
-    filter: { since: number; containing?: string },
-  ): AsyncGenerator<{ entry: AuditEntry; bytes: number }> {
-    const { since, containing = '' } = filter;
-    // The key begins with the space. Without it, each batch would read the whole table.
-    const entries = this.#infra.store.db.selectFrom('audit').where('space', '=', space).orderBy('id', 'desc');
-    const ofEvent = entries.select('id').where('event', '=', event).limit(SCANNED_AT_ONCE);
-    const isWanted = sql<boolean>`details like ${`%${containing}%`}`.as('isWanted');
-    for (let before: string | undefined; ; ) {
-      const ids = before === undefined ? ofEvent : ofEvent.where('id', '<', before);
-      const found = await entries
-        .select(['id', 'at', bytesIn('details'), isWanted])
-        .where('id', 'in', ids)
-        .execute();
-      for (const left = found.filter((row) => row.isWanted && row.at >= since); left.length > 0; ) {
-        const wanted = idsWithin(left, LIMITS.pageCharacters);
-        left.splice(0, wanted.length);
-        for (const row of await entries.selectAll().where('id', 'in', wanted).execute())
-          yield { entry: entryOf(row), bytes: row.details.length };
-        await nextTick();
-      }
-      const last = found[SCANNED_AT_ONCE - 1];
-      if (!last || last.at < since) return;
-      before = last.id;
-      await nextTick();
+    filter: ScanFilter,
+    names: readonly string[],
+  ): AsyncGenerator<[at: number, details: Json[]][]> {
+    const members = membersOf(this.#infra.store.database, 'details', names);
+    return this.#gather(space, event, filter, sql`'[' || at || ',' || ${members} || ']'`);
+  }
+
+  /**
+   * Gives the JSON that `item` makes of each entry. A batch comes as one text, which costs far less than a row for each.
+   * A decision holds its arguments whole, so the size of a batch follows its largest entry.
+   */
+  async *#gather<Item>(
+    space: string,
+    event: string,
+    { since, containing }: ScanFilter,
+    item: Expression<string>,
+  ): AsyncGenerator<Item[]> {
+    const { db } = this.#infra.store;
+    const ofEvent = db.selectFrom('audit').select('id').where('space', '=', space).where('event', '=', event);
+    const isWanted = containing ? sql`at >= ${since} and details like ${`%${containing}%`}` : sql`at >= ${since}`;
+    const bytes = bytesIn('details').expression;
+    for (let rest = ofEvent, size = FIRST_BATCH_ENTRIES; ; await nextTick()) {
+      const room = size === 1 ? MAX_INTEGER : Math.floor(BATCH_BYTES / size);
+      const itemIfWanted = sql`case when ${bytes} > ${room} then null when ${isWanted} then ${item} end`;
+      const { count, last, latest, largest, items } = await db
+        .selectFrom(rest.orderBy('id', 'desc').limit(size).as('batch'))
+        // SQLite keeps the order of a cross join. Otherwise it scans the table instead of using the event's index.
+        .crossJoin('audit')
+        .where('space', '=', space)
+        .whereRef('audit.id', '=', 'batch.id')
+        .select(({ fn }) => [
+          fn.countAll<number>().as('count'),
+          fn.min('batch.id').as('last'),
+          fn.max('at').as('latest'),
+          fn.max(bytes).as('largest'),
+          sql<string | null>`string_agg(${itemIfWanted}, ',')`.as('items'),
+        ])
+        .executeTakeFirstOrThrow();
+      if (count === 0 || latest < since) return;
+      const isLast = count < size;
+      size = Math.max(Math.min(Math.floor(BATCH_BYTES / 2 / largest), size * 4, BATCH_ENTRIES), 1);
+      if (largest > room) continue;
+      if (items) yield JSON.parse(`[${items}]`);
+      if (isLast) return;
+      rest = ofEvent.where('id', '<', last);
     }
   }
 }

@@ -8,7 +8,8 @@ import { isObject, type JsonObject, sortedKeys, stringifyJson } from '../core/js
 import { readNumber } from '../core/numbers.ts';
 import { isTimeSliceOver } from '../core/time-slice.ts';
 import { type Reading, type Readings, readingsOf } from './readings.ts';
-import { appliesTo, type Rule, UNIT } from './rule-set.ts';
+import { indexOf, type RuleIndex } from './rule-index.ts';
+import { type Rule, UNIT } from './rule-set.ts';
 
 export interface Subject {
   facts: CallFacts;
@@ -28,20 +29,19 @@ export async function applyRules(all: readonly Rule[], subject: Subject): Promis
   // A trial reads thousands of calls, to which no rule may apply.
   if (isTimeSliceOver()) await nextTick();
   const { facts, values, now } = subject;
-  const rules = all.filter((rule) => appliesTo(rule, facts.action, now));
-  const isRead = (name: string): boolean => rules.some(({ reads }) => reads.has(name));
+  const index = indexOf(all, facts.action);
+  const isRead = (name: string): boolean => index.isRead(name, now);
   const isCodingAgent = facts.origin === 'coding_agent';
   const readings = readingsOf(values, facts, isCodingAgent || ['arguments.command', 'program'].some(isRead));
-  const common = {
-    ...facts,
+  const common = Object.assign({}, facts, {
     caller: isRead('caller') ? await subject.nameOf(facts.caller) : null,
-    now: isoTime(now),
+    now: isRead('now') ? isoTime(now) : null,
     keys: isRead('keys') ? keysOf(values).join(' ') : null,
     fingerprint: isRead('fingerprint') ? fingerprintOf(facts, values) : null,
-  };
+  });
   const call = new ReadCall(readings, common);
 
-  const possible = rules.filter((rule) => !call.plainlyMisses(rule));
+  const possible = call.mayMeet(index, now);
   const restriction = await restrictionOf(possible, call);
   if (restriction) return restriction;
   const { unreadable } = readings;
@@ -58,7 +58,7 @@ export async function applyRules(all: readonly Rule[], subject: Subject): Promis
     if (!used) return askForBudget(rule.id, 'It allows only a part of this call, or another spelling of it.');
     payments.set(rule, await call.timesMet(rule));
   }
-  return used ? allowanceOf(used, payments, { ...common, arguments: values }) : NO_VERDICT;
+  return used ? allowanceOf(used, payments, { arguments: values, ...common }) : NO_VERDICT;
 }
 
 /** The variables of each reading of one call. */
@@ -71,7 +71,7 @@ class ReadCall {
   readonly #all: object[];
 
   constructor({ parts, tidied, suspected, unknown, unreadable }: Readings, common: object) {
-    const variablesOf = (reading: Reading): object => ({ ...common, ...reading });
+    const variablesOf = (reading: Reading): object => Object.assign({}, common, reading);
     this.parts = parts.map(variablesOf);
     this.unreadable = unreadable;
     this.#tidied = tidied.map(variablesOf);
@@ -85,10 +85,12 @@ class ReadCall {
     return keys !== undefined && [...DERIVED, ...keys].some((name) => reads.has(name));
   }
 
-  /** True only where `meets` gives false. Of thousands of rules, most are each about one value that this call lacks. */
-  plainlyMisses(rule: Rule): boolean {
-    if (this.#all.length > MAX_QUICK_READINGS || this.isUncertain(rule)) return false;
-    return this.#all.every((variables) => rule.if?.isPlainlyFalse(variables));
+  /** Leaves out only rules for which `meets` gives false. */
+  mayMeet(index: RuleIndex, now: number): Rule[] {
+    if (this.#all.length > MAX_QUICK_READINGS) return index.inForce(now);
+    return index
+      .inForce(now, this.unreadable ? undefined : this.#all)
+      .filter((rule) => this.isUncertain(rule) || !this.#all.every((variables) => rule.if?.isPlainlyFalse(variables)));
   }
 
   /** Whether the rule holds for any reading, or else why that cannot be told. */

@@ -7,7 +7,7 @@ import type { Connection } from '../connections/connections.ts';
 import { parseObjectId } from '../core/ids.ts';
 import { isObject, type JsonObject } from '../core/json.ts';
 import { fitsIn, shorten } from '../core/shorten.ts';
-import type { Audit, AuditEntry } from '../identity/audit.ts';
+import type { Audit, ScannedEntry } from '../identity/audit.ts';
 
 export type RecordedOutcome = 'accepted' | 'rejected' | 'allowed' | 'denied';
 
@@ -48,31 +48,34 @@ export async function recordedCalls(
   for (const [outcome, event] of Object.entries(EVENTS) as [RecordedOutcome, string][]) {
     const filter = { since: outcome === 'rejected' ? 0 : since, containing: `"connection":"${connection.key}"` };
     let [count, characters] = [0, 0];
-    for await (const { entry, bytes } of audit.scan(connection.space, event, filter)) {
-      const found = callsOf(entry, outcome, connection);
-      calls.push(...found);
-      characters += Math.min(bytes, CALL_CHARACTERS);
-      count += found.length;
-      if (count < MAX_CALLS && characters < MAX_CHARACTERS) continue;
-      isPartial = true;
-      break;
+    const isFull = (): boolean => count >= MAX_CALLS || characters >= MAX_CHARACTERS;
+    for await (const batch of audit.scan(connection.space, event, filter)) {
+      for (const entry of batch) {
+        if (isFull()) break;
+        const found = callsOf(entry, outcome, connection);
+        calls.push(...found);
+        characters += Math.min(entry.characters, CALL_CHARACTERS);
+        count += found.length;
+      }
+      if (isFull()) break;
     }
+    isPartial ||= isFull();
   }
   return { calls: calls.sort((one, other) => one.at - other.at), isPartial };
 }
 
 function callsOf(
-  { subject: id, at, actor, details }: AuditEntry,
+  { subject: id, at, actor, details, characters }: ScannedEntry,
   outcome: RecordedOutcome,
   { key }: Connection,
 ): RecordedCall[] {
   // An ask with answers is about an unknown outcome, and not about whether the call may be made.
   if (details.connection !== key || !isObject(details.arguments) || details.values) return [];
   const isDecided = outcome === 'accepted' || outcome === 'rejected';
-  const isShort = fitsIn(details.arguments, CALL_CHARACTERS);
+  const isShort = characters <= CALL_CHARACTERS || fitsIn(details.arguments, CALL_CHARACTERS);
   const call: RecordedCall = {
     id,
-    at: Date.parse(at),
+    at,
     outcome,
     facts: (details.facts as CallFacts | undefined) ?? factsOfEarlierEntry(details),
     values: isShort ? details.arguments : shorten(details.arguments, CALL_CHARACTERS),

@@ -67,7 +67,8 @@ export function readingsOf(
     arguments: { ...values, ...Object.fromEntries(respelled.map((key) => [key, mapTexts(values[key], change)])) },
   });
   const spelledKeys = [...keys, 'url', 'command'].filter((key) => key in values);
-  const unknown = { ...respell(spelledKeys, () => UNKNOWN), program: UNKNOWN, paths: [], outside_project: false };
+  const { arguments: unnamed } = respell(spelledKeys, () => UNKNOWN);
+  const unknown = { arguments: unnamed, program: UNKNOWN, paths: [], outside_project: false };
   const readings: Readings = { parts: [whole], tidied: [], suspected: [], unknown };
 
   if (named.length < all.length)

@@ -4,7 +4,7 @@ import type { Audit } from '../identity/audit.ts';
 
 const DAY_MS = 86_400_000;
 /** For each kind of entry. It bounds the time of one report. */
-const MAX_ENTRIES = 50_000;
+const MAX_ENTRIES = 200_000;
 
 const EVENTS = {
   accepted: 'ask.accepted',
@@ -36,26 +36,26 @@ export async function gateStatistics(
     seconds: [] as number[],
   }));
   const byRule = new Map<string, number>();
+  const filter = { since, containing: connection && `"connection":"${connection}"` };
   let isPartial = false;
   for (const [kind, event] of Object.entries(EVENTS) as [keyof Counts, string][]) {
     let count = 0;
-    for await (const { entry } of audit.scan(space, event, {
-      since,
-      containing: connection && `"connection":"${connection}"`,
-    })) {
-      const { details } = entry;
-      const at = Date.parse(entry.at);
-      const day = days[Math.floor((at - since) / DAY_MS)];
-      if (!day || (connection !== undefined && details.connection !== connection)) continue;
-      day.counts[kind]++;
-      if (kind !== 'expired' && typeof details.asked_at === 'string')
-        day.seconds.push((at - Date.parse(details.asked_at)) / 1000);
-      for (const id of Array.isArray(details.rules) ? details.rules : []) {
-        const key = `${details.connection} ${id}`;
-        byRule.set(key, (byRule.get(key) ?? 0) + 1);
+    for await (const batch of audit.scanDetails(space, event, filter, ['connection', 'asked_at', 'rules'])) {
+      if (count >= MAX_ENTRIES) {
+        isPartial = true;
+        break;
       }
-      isPartial ||= ++count === MAX_ENTRIES;
-      if (count === MAX_ENTRIES) break;
+      for (const [at, [itsConnection, askedAt, rules]] of batch) {
+        const day = days[Math.floor((at - since) / DAY_MS)];
+        if (!day || (connection !== undefined && itsConnection !== connection)) continue;
+        count++;
+        day.counts[kind]++;
+        if (kind !== 'expired' && typeof askedAt === 'string') day.seconds.push((at - Date.parse(askedAt)) / 1000);
+        for (const id of Array.isArray(rules) ? rules : []) {
+          const key = `${itsConnection} ${id}`;
+          byRule.set(key, (byRule.get(key) ?? 0) + 1);
+        }
+      }
     }
   }
   return {

@@ -47,7 +47,7 @@ export async function suggestRules(
     cases.push(...patternsOf(call, own(app.actions, call.facts.action)).map((patterns) => ({ call, patterns })));
   }
   // A rule that restricts may be removed later, so no suggestion leans on one.
-  const allowing = saved.filter(({ outcome }) => outcome === 'allow');
+  let allowing = saved.filter(({ outcome }) => outcome === 'allow');
   const rejected: RecordedCall[] = [];
   for (const call of calls)
     if (call.outcome === 'rejected' && (await outcomeOf(allowing, call)) !== 'allow') rejected.push(call);
@@ -67,7 +67,7 @@ export async function suggestRules(
       const suggestion = suggestions.length < MAX_SUGGESTIONS ? suggestionFor(group, ids) : undefined;
       if (suggestion && (await isSafe(suggestion.rule))) {
         suggestions.push(suggestion);
-        allowing.push(suggestion.rule);
+        allowing = [...allowing, suggestion.rule];
         ids.add(suggestion.id);
       } else narrower.push(...group.map(({ call, patterns }) => ({ call, patterns: patterns.slice(1) })));
     }

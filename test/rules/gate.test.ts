@@ -381,3 +381,25 @@ test('neither another spelling nor joining commands gets round a budget', async 
     decisions.push((await request('Bash', { command })).decision);
   expect(decisions).toEqual(['allowed', 'allowed', 'pending', 'allowed']);
 });
+
+test('the report and a trial count each call once, whatever its size and characters', async () => {
+  const clock = fakeClock();
+  const { server } = await shopServer(SMALL, { clock });
+  const { store, audit } = server.services;
+  const connection = (await server.call('list', { type: 'connection', search: 'shop' })).items[0].id.split(':')[2];
+  const facts = { action: 'insertRow', class: 'write', origin: 'workflow', caller: 'owner', session: 'one' };
+  const entry = (cause, key = connection) =>
+    audit.serverEntry('1', 'rule.allowed', 'run', {
+      arguments: { table: 'refunds', fields: { amount: 1, cause, connection } },
+      ...{ connection: key, rules: ['small'], facts },
+    });
+  await store.commit([entry('too old')]);
+  clock.move(40 * 24 * HOUR);
+  const odd = ['\0', '\ud800', 'C:\\users\\', '"],[', 'x'.repeat(5_000_000), 'x'.repeat(90_000)];
+  const causes = [...odd, ...Array(1_300).fill('late'), ...odd, 'late'];
+  await store.commit([...causes.map((cause) => entry(cause)), entry('elsewhere', 'other')]);
+  const calls = causes.length;
+  expect(await server.call('get_gate_report')).toMatchObject({ allowed: calls + 1, rules: [{ calls }] });
+  expect(await server.call('get_gate_report', { connection: 'shop' })).toMatchObject({ allowed: calls });
+  expect(await server.call('try_rules', { connection: 'shop' })).toMatchObject({ calls, allowed: calls });
+});

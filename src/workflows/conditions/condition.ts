@@ -15,7 +15,7 @@ import { parseCondition } from './parser.ts';
 const FIRST_LANGUAGE_WITH_BRACKETS = 3;
 
 /** A part that must hold for a condition to, and that compares a path with a plain value, as `a.b == 1` does. */
-type Equality = { keys: string[]; value: unknown };
+export type Equality = { keys: string[]; value: unknown };
 
 /** The text of an `if`, parsed once. The constructor throws a fault for anything that could not be evaluated as it reads. */
 export class Condition implements CompiledText {
@@ -66,13 +66,15 @@ export class Condition implements CompiledText {
    * clause settles an `and`. It compares only values of the same type, which `==` does not convert.
    */
   isPlainlyFalse(variables: object): boolean {
-    if (this.language < FIRST_LANGUAGE_WITH_BRACKETS) return false;
-    for (const { keys, value } of this.#equalities()) {
-      let found: unknown = variables;
-      for (const key of keys) found = isObject(found) ? own(found, key) : undefined;
-      if (typeof found === typeof value && found !== value) return true;
-    }
-    return false;
+    return this.quickTests.some(({ keys, value }) => {
+      const found = valueAt(variables, keys);
+      return typeof found === typeof value && found !== value;
+    });
+  }
+
+  /** What `isPlainlyFalse` compares. */
+  get quickTests(): readonly Equality[] {
+    return this.language < FIRST_LANGUAGE_WITH_BRACKETS ? [] : this.#equalities();
   }
 
   #equalities(): Equality[] {
@@ -99,6 +101,12 @@ export class Condition implements CompiledText {
     );
     return andThen(result, isTruthy);
   }
+}
+
+export function valueAt(variables: object, keys: Equality['keys']): unknown {
+  let found: unknown = variables;
+  for (const key of keys) found = isObject(found) ? own(found, key) : undefined;
+  return found;
 }
 
 function equalitiesIn(whole: Expression): Equality[] {
