@@ -106,16 +106,22 @@ const ACCOUNTS = mix(
   ],
 );
 
-/** Plays a week of calls and answers each ask. `send` gives the run and its ask, if there is one. */
+/**
+ * Plays a week of calls and answers each ask. `send` gives the run and its ask, if there is one. Half a day's calls go at
+ * once, so that they share their waits for the disk and the mail server.
+ */
 async function week({ server, clock }, arbitrary, seed, send) {
   const tally = { calls: 0, asks: 0, unwantedPassed: 0 };
-  for (const { call, isWanted } of fc.sample(arbitrary, { seed, numRuns: 7 * 60, unbiased: true })) {
-    clock.move((24 * HOUR) / 60);
+  const play = async ({ call, isWanted }) => {
     const [run, ask] = await send(...call);
     if (ask) await server.answer(run, ask, isWanted ? 'accept' : 'reject');
     tally.calls++;
     tally.asks += Number(ask !== undefined);
     tally.unwantedPassed += Number(!ask && !isWanted);
+  };
+  for (const calls = fc.sample(arbitrary, { seed, numRuns: 7 * 60, unbiased: true }); calls.length > 0; ) {
+    clock.move(12 * HOUR);
+    await Promise.all(calls.splice(0, 30).map(play));
   }
   return tally;
 }
