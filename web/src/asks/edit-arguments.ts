@@ -4,7 +4,7 @@ import { formArguments } from '../../../src/asks/row-change.ts';
 import type { Ask } from '../../../src/catalogue/results/index.ts';
 import { type Json, type JsonObject, own, stringifyJson } from '../../../src/core/json.ts';
 import { shorten } from '../../../src/core/shorten.ts';
-import { type Entries, isSame, useEntries } from '../forms/entries.ts';
+import { type Entries, isIdentical, useEntries } from '../forms/entries.ts';
 import type { FormField, Member } from '../forms/field.ts';
 import { type Line, linesOf } from '../ui/value.tsx';
 
@@ -41,7 +41,7 @@ export function useArgumentEdits({ arguments: whole = {}, rows, editable, editab
   const members = lines.map((line): Member => {
     const key = keyOf(line);
     const field = { ...fieldFor(line.label, line.value), key, required: true };
-    if (!changed.includes(line) || isSame(own(first, key), line.value)) return field;
+    if (!changed.includes(line) || isIdentical(own(first, key), line.value)) return field;
     const theirs = stringifyJson(shorten(line.value, HINT_CHARACTERS));
     return { ...field, hint: `Someone else has changed this to ${theirs}. Yours would replace that.` };
   });

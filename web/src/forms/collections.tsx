@@ -11,6 +11,7 @@ import {
   type MapField,
   messageOfAll,
   objectIn,
+  type PlainField,
   type Value,
 } from './field.ts';
 import { Control } from './fields.tsx';
@@ -63,8 +64,28 @@ export function AddRow({ what, count, onAdd }: { what: string; count: number; on
   );
 }
 
+type RowsProps = Pick<ControlProps<ListField | MapField | PlainField>, 'field' | 'errors' | 'tools'> & {
+  children: ReactNode;
+};
+
+/** The frame around a field's rows. `errors` are those that no row shows. */
+export function Rows({ field: { label, hint, required }, errors, tools, children }: RowsProps): ReactNode {
+  return (
+    <Choices
+      className="group"
+      legend={label}
+      hint={hint}
+      optional={!required}
+      error={messageOfAll(errors)}
+      tools={tools}
+    >
+      {children}
+    </Choices>
+  );
+}
+
 export function ListControl({ field, value, onChange, errors, path, tools }: ControlProps<ListField>): ReactNode {
-  const { item, label, required } = field;
+  const { item, required } = field;
   const blank = (): Row => rowOf(item.type === 'object' ? blankOf(item) : undefined);
   const rowsOf = (given: Value): Row[] => {
     const rows = (Array.isArray(given) ? given : given === undefined || given === null ? [] : [given]).map((each) =>
@@ -81,14 +102,7 @@ export function ListControl({ field, value, onChange, errors, path, tools }: Con
   const move = (from: number, to: number): void => set(rows.toSpliced(from, 1).toSpliced(to, 0, rows[from] as Row));
   const isOwn = ({ path: [index] }: { path: readonly unknown[] }): boolean => !filled[Number(index)];
   return (
-    <Choices
-      className="group"
-      legend={label}
-      hint={field.hint}
-      optional={!required}
-      error={messageOfAll(errors.filter(isOwn))}
-      tools={tools}
-    >
+    <Rows field={field} errors={errors.filter(isOwn)} tools={tools}>
       {rows.map((row, index) => {
         const name = `${item.label} ${index + 1}`;
         const at = filled.indexOf(row);
@@ -126,7 +140,7 @@ export function ListControl({ field, value, onChange, errors, path, tools }: Con
       {rows.length < (field.max ?? Number.POSITIVE_INFINITY) && (
         <AddRow what={item.label.toLowerCase()} count={rows.length} onAdd={() => set([...rows, blank()])} />
       )}
-    </Choices>
+    </Rows>
   );
 }
 
@@ -141,14 +155,7 @@ export function MapControl({ field, value, onChange, errors, path, tools }: Cont
   };
   const own = errors.filter(({ path: [key] }) => !rows.some(({ name }) => name === key));
   return (
-    <Choices
-      className="group"
-      legend={field.label}
-      hint={field.hint}
-      optional={!field.required}
-      error={messageOfAll(own)}
-      tools={tools}
-    >
+    <Rows field={field} errors={own} tools={tools}>
       {rows.map((row, index) => (
         <div key={row.id} className="item named">
           <NameInput
@@ -173,7 +180,7 @@ export function MapControl({ field, value, onChange, errors, path, tools }: Cont
         </div>
       ))}
       <AddRow what="field" count={rows.length} onAdd={() => set([...rows, rowOf(undefined)])} />
-    </Choices>
+    </Rows>
   );
 }
 

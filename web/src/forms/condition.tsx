@@ -1,8 +1,8 @@
 import { X } from 'lucide-react';
 import { type ReactNode, useContext } from 'react';
 import { asText } from '../../../src/core/json.ts';
-import { Choices, Field, keysOf } from '../ui/form.tsx';
-import { AddRow, IconButton } from './collections.tsx';
+import { Field, keysOf } from '../ui/form.tsx';
+import { AddRow, IconButton, Rows } from './collections.tsx';
 import {
   COMPARISONS,
   type Comparison,
@@ -13,7 +13,7 @@ import {
   textOfRules,
 } from './condition-rules.ts';
 import { DataToolsContext, useEntry, useProblem } from './control.ts';
-import { type ControlProps, isTemplate, messageOfAll, type Path, type PlainField, type Value } from './field.ts';
+import { type ControlProps, isTemplate, type Path, type PlainField, type Value } from './field.ts';
 import { TextControl } from './text.tsx';
 
 const BLANK: Rule = { left: '', comparison: '==', right: '' };
@@ -56,14 +56,7 @@ export function ConditionControl(props: ControlProps<PlainField>): ReactNode {
   const { join, rules } = entry;
   const set = (next: Rules): void => enter(next, textOfRules(next) || undefined);
   return (
-    <Choices
-      className="group"
-      legend={field.label}
-      hint={field.hint}
-      optional={!field.required}
-      error={messageOfAll(errors)}
-      tools={rules.length > 0 && swap('Edit as text', undefined)}
-    >
+    <Rows field={field} errors={errors} tools={rules.length > 0 && swap('Edit as text', undefined)}>
       {rules.length > 1 && (
         <select
           aria-label="Rules that must hold"
@@ -88,7 +81,7 @@ export function ConditionControl(props: ControlProps<PlainField>): ReactNode {
       ))}
       <AddRow what="rule" count={rules.length} onAdd={() => set({ join, rules: [...rules, BLANK] })} />
       {preview}
-    </Choices>
+    </Rows>
   );
 }
 

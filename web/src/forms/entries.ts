@@ -11,7 +11,8 @@ export interface Entries {
   clear(): void;
 }
 
-export function isSame(one: Value, other: Value): boolean {
+/** The order of keys counts here, since it is sent as it was entered. */
+export function isIdentical(one: Value, other: Value): boolean {
   return one === undefined || other === undefined ? one === other : stringifyJson(one) === stringifyJson(other);
 }
 
@@ -24,7 +25,7 @@ export function useEntries(base: JsonObject = {}): Entries {
   const values = [...entered].reduce((all, [key, value]) => withMember(all, key, value), base);
   return {
     values,
-    changed: [...entered].filter(([key, value]) => !isSame(value, own(base, key))).map(([key]) => key),
+    changed: [...entered].filter(([key, value]) => !isIdentical(value, own(base, key))).map(([key]) => key),
     set(next) {
       const touched = Object.keys({ ...values, ...next }).filter((key) => own(next, key) !== own(values, key));
       setEntered((before) => new Map([...before, ...touched.map((key) => [key, own(next, key)] as const)]));

@@ -5,7 +5,7 @@ import { type JsonObject, own } from '../../../src/core/json.ts';
 import { Failure, Notice } from '../ui/feedback.tsx';
 import { Form } from '../ui/form.tsx';
 import { useLeaveGuard } from '../ui/unsaved.tsx';
-import { type Entries, isSame } from './entries.ts';
+import { type Entries, isIdentical } from './entries.ts';
 import { errorsOfFault } from './errors.ts';
 import type { FieldError, Member } from './field.ts';
 import { Fields } from './fields.tsx';
@@ -35,7 +35,7 @@ export function useRefusal(
     const key = (whole ?? memberOf(String(path[0])))?.key;
     return key === undefined ? [] : { key, path: [key, ...(whole ? [] : path.slice(1))], message: withLabels(message) };
   });
-  const errors = placed.filter(({ key }) => isSame(own(values, key), own(refused.values, key)));
+  const errors = placed.filter(({ key }) => isIdentical(own(values, key), own(refused.values, key)));
   if (placed.length > 0 && placed.length === all.length) {
     return {
       errors,

@@ -3,14 +3,13 @@ import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import type { Option, Field as Parameter } from '../../../src/catalogue/results/index.ts';
 import type { InputOf } from '../../../src/catalogue/types.ts';
-import { asText, isObject, type Json, type JsonObject, stringifyJson } from '../../../src/core/json.ts';
+import { asText, isObject, isSameJson, type Json, type JsonObject, stringifyJson } from '../../../src/core/json.ts';
 import { call } from '../api/call.ts';
 import { Notice } from '../ui/feedback.tsx';
 import { useSearch } from '../ui/list.tsx';
 import { ChoiceControl } from './choice.tsx';
 import { inPlainWords } from './errors.ts';
 import { type ControlProps, type FormField, isTemplate, type Member, type Value } from './field.ts';
-import { isSame } from './merge.ts';
 
 /** The app, its connection, and the action or trigger. */
 export type Target = Omit<InputOf<'resolve_parameters'>, 'input' | 'cursor'>;
@@ -102,9 +101,9 @@ function Options(props: ControlProps & Context & { parameter: Parameter }): Reac
   // Text may be a label, which only the server can turn into its option.
   const given = typeof value === 'string' ? (resolved ?? value) : value;
   const current = given === undefined || given === null ? [] : (multiple ? [given].flat() : [given]).map(optionOf);
-  const options = [...current.filter(({ id }) => !offered.some((each) => isSame(each.id, id))), ...offered];
+  const options = [...current.filter(({ id }) => !offered.some((each) => isSameJson(each.id, id))), ...offered];
   const written = (id: Json): Json => {
-    const label = options.find((option) => isSame(option.id, id))?.label;
+    const label = options.find((option) => isSameJson(option.id, id))?.label;
     // A label comes from the account. If it contains template syntax it is left out, so that it never runs.
     return isTemplate(label) ? { id } : { id, label };
   };

@@ -1,5 +1,5 @@
 // Merges two people's changes of one form, value by value.
-import { isObject, type Json, type JsonObject, own, sortedKeys, stringifyJson } from '../../../src/core/json.ts';
+import { isObject, isSameJson, type Json, type JsonObject, own } from '../../../src/core/json.ts';
 import type { JsonPath } from '../../../src/core/json-paths.ts';
 import type { Value } from './field.ts';
 
@@ -10,16 +10,10 @@ export interface Overlap {
   theirs: Value;
 }
 
-export function isSame(one: Value, other: Value): boolean {
-  return (
-    (one === undefined) === (other === undefined) && stringifyJson(sortedKeys(one)) === stringifyJson(sortedKeys(other))
-  );
-}
-
 /** Items can be merged by their position only if none was added, removed or moved. */
 function hasSameOrder(base: Json[], list: Value): list is Json[] {
   if (!Array.isArray(list) || list.length !== base.length) return false;
-  return list.every((item, index) => isSame(item, base[index]) || !base.some((other) => isSame(item, other)));
+  return list.every((item, index) => isSameJson(item, base[index]) || !base.some((other) => isSameJson(item, other)));
 }
 
 /** An overlap takes my value, unless `takesTheirs` says otherwise. */
@@ -29,8 +23,8 @@ export function mergeValues(
 ): { merged: JsonObject; overlaps: Overlap[] } {
   const overlaps: Overlap[] = [];
   const merge = (base: Value, mine: Value, theirs: Value, path: JsonPath): Value => {
-    if (isSame(mine, base)) return theirs;
-    if (isSame(theirs, base) || isSame(mine, theirs)) return mine;
+    if (isSameJson(mine, base)) return theirs;
+    if (isSameJson(theirs, base) || isSameJson(mine, theirs)) return mine;
     if (isObject(mine) && isObject(theirs) && (base === undefined || isObject(base))) {
       const keys = [...new Set([...Object.keys(theirs), ...Object.keys(mine)])];
       const members = keys.map((key) => [

@@ -3,7 +3,7 @@ import { useQuery } from '@tanstack/react-query';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { fetchId } from '../../../src/catalogue/fetch-id.ts';
 import type { Workflow, WrittenSettings } from '../../../src/catalogue/results/index.ts';
-import type { JsonObject } from '../../../src/core/json.ts';
+import { isSameJson, type JsonObject } from '../../../src/core/json.ts';
 import { valueAtPath } from '../../../src/core/json-paths.ts';
 import { call, fetchInFull } from '../api/call.ts';
 import { queryClient, useAction } from '../api/queries.ts';
@@ -11,7 +11,7 @@ import { ValuesConflict } from '../forms/conflict.tsx';
 import { errorsOfDiagnostics } from '../forms/errors.ts';
 import type { FieldError, Path } from '../forms/field.ts';
 import type { Schema } from '../forms/from-schema.ts';
-import { isSame, mergeValues } from '../forms/merge.ts';
+import { mergeValues } from '../forms/merge.ts';
 import { diagnosticsIn } from '../sources/diagnostics.tsx';
 import { Loaded, Notice } from '../ui/feedback.tsx';
 import { Form } from '../ui/form.tsx';
@@ -94,16 +94,16 @@ export function PartForm({
     const prepared = (await prepare?.(value, base)) ?? value;
     const { values, revision } = await readSettings(workflow.id);
     const latest = part.valueIn(values);
-    if (isSame(latest, base)) {
+    if (isSameJson(latest, base)) {
       const { ops, path } = part.edit(values, prepared);
       setTried({ value, path });
       setNews(undefined);
       if (ops.length > 0) await call('edit_source', { id: workflow.id, expected: revision, ops });
       // The form must not fall back to the old values while the new ones are read.
       await queryClient.invalidateQueries({ queryKey: ['settings', workflow.id] });
-      setTyped((now) => (now && !isSame(now.value, value) && !onDone ? { ...now, base: prepared } : undefined));
+      setTyped((now) => (now && !isSameJson(now.value, value) && !onDone ? { ...now, base: prepared } : undefined));
       onDone?.();
-    } else if (isSame(latest, {})) {
+    } else if (isSameJson(latest, {})) {
       setTyped({ base: latest, value });
       setNews('Someone else has deleted or renamed this. Save again to add yours.');
     } else {
@@ -120,7 +120,7 @@ export function PartForm({
     ({ path }) => part.has?.(path) ?? true,
   );
   // An error goes once the value that it is about has been changed.
-  const errors = own.filter(({ path }) => isSame(valueAtPath(checked.value, path), valueAtPath(value, path)));
+  const errors = own.filter(({ path }) => isSameJson(valueAtPath(checked.value, path), valueAtPath(value, path)));
   const isRefused = refusal !== undefined && own.length > 0;
   const fields = useRef<HTMLDivElement>(null);
   useEffect(() => {
@@ -129,7 +129,8 @@ export function PartForm({
 
   if (theirs)
     return <ValuesConflict sides={{ base, mine: value, theirs }} onMerged={(merged) => goOnFrom(theirs, merged)} />;
-  const change = (next: JsonObject): void => setTyped(isSame(next, blank ?? base) ? undefined : { base, value: next });
+  const change = (next: JsonObject): void =>
+    setTyped(isSameJson(next, blank ?? base) ? undefined : { base, value: next });
   const failure = isRefused ? <Notice tone="bad">Nothing is saved yet. Mend what is marked above.</Notice> : undefined;
   return (
     <Form action={save} submit={submit} beside={beside} failure={failure}>

@@ -1,10 +1,9 @@
 import type { ReactNode } from 'react';
 import type { Workflow } from '../../../src/catalogue/results/index.ts';
-import { own } from '../../../src/core/json.ts';
+import { isSameJson, own } from '../../../src/core/json.ts';
 import { type ControlProps, type Member, withMember } from '../forms/field.ts';
 import { Control, Fields } from '../forms/fields.tsx';
 import { membersOf } from '../forms/from-schema.ts';
-import { isSame } from '../forms/merge.ts';
 import { type Part, PartForm, WithSettings } from './part-form.tsx';
 import { withTimeZones } from './schedule-field.tsx';
 import { type OpenStep, WithStepData } from './step-data.tsx';
@@ -18,7 +17,7 @@ const SETTINGS: Part = {
   valueIn: (values) => withMember(values, 'trigger', undefined),
   edit(values, value) {
     const changed = Object.keys({ ...values, ...value }).filter(
-      (key) => isSetting(key) && !isSame(own(values, key), own(value, key)),
+      (key) => isSetting(key) && !isSameJson(own(values, key), own(value, key)),
     );
     return { ops: changed.map((key) => ({ path: [key], value: own(value, key) })), path: [] };
   },

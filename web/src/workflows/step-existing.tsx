@@ -6,11 +6,11 @@ import { Link } from 'react-router';
 import { fetchId } from '../../../src/catalogue/fetch-id.ts';
 import type { Workflow, WrittenStep } from '../../../src/catalogue/results/index.ts';
 import { isFault } from '../../../src/core/fault.ts';
-import { asText, isObject, type Json, type JsonObject } from '../../../src/core/json.ts';
+import { asText, isObject, isSameJson, type Json, type JsonObject } from '../../../src/core/json.ts';
 import { call, fetchInFull } from '../api/call.ts';
 import { ValuesConflict } from '../forms/conflict.tsx';
 import { wordsOfDiagnostic } from '../forms/errors.ts';
-import { isSame, mergeValues } from '../forms/merge.ts';
+import { mergeValues } from '../forms/merge.ts';
 import { useCan } from '../shell/me.tsx';
 import { Failure, Loaded, Notice } from '../ui/feedback.tsx';
 import { useUnsaved } from '../ui/unsaved.tsx';
@@ -80,7 +80,8 @@ function StepEditor({
   const warnings = typed ? [] : diagnostics.filter((each) => each.step === id && each.severity === 'warning');
   const known = errorsOfStep(diagnostics, latest.path.length, latest.value, step);
   const removal = useWarnedEdit(workflow);
-  const change = (next: JsonObject): void => setTyped(isSame(next, base) ? undefined : { base, revision, step: next });
+  const change = (next: JsonObject): void =>
+    setTyped(isSameJson(next, base) ? undefined : { base, revision, step: next });
   const opsFor = (value: JsonObject): EditOp[] => [{ step: id, path: [], value: { ...value, id } }];
   const goOnFrom = (theirs: WrittenStep, merged: JsonObject): void => {
     setTyped({ base: theirs.value, revision: theirs.revision, step: merged });
@@ -98,7 +99,7 @@ function StepEditor({
         isFault(cause, 'not_found') ? undefined : Promise.reject(cause),
       );
       if (!theirs) return news === 'deleted' ? saveAt(Number(error.details?.revision), value) : setNews('deleted');
-      if (news !== 'deleted' && isSame(theirs.value, base)) return saveAt(theirs.revision, value);
+      if (news !== 'deleted' && isSameJson(theirs.value, base)) return saveAt(theirs.revision, value);
       // The person sees the merged step before it is saved: their values may now go to another connection.
       setLatest(theirs);
       const { merged, overlaps } = mergeValues({ base, mine: step, theirs: theirs.value });

@@ -2,12 +2,11 @@
 import type { UseMutationResult } from '@tanstack/react-query';
 import { useState } from 'react';
 import type { Connection, Diagnostic, OutlineStep } from '../../../src/catalogue/results/index.ts';
-import type { JsonObject } from '../../../src/core/json.ts';
+import { isSameJson, type JsonObject } from '../../../src/core/json.ts';
 import { valueAtPath } from '../../../src/core/json-paths.ts';
 import { useAction } from '../api/queries.ts';
 import { wordsOfDiagnostic } from '../forms/errors.ts';
 import { type FieldError, objectIn } from '../forms/field.ts';
-import { isSame } from '../forms/merge.ts';
 import { typedParams } from '../forms/params-fields.tsx';
 import { diagnosticsIn } from '../sources/diagnostics.tsx';
 import { targetOf, type Uses } from './step-action.tsx';
@@ -20,7 +19,7 @@ export async function typedStep(
   uses: Uses = 'action',
 ): Promise<JsonObject> {
   const target = targetOf(step, connections, uses);
-  if (!target || (step[uses] === before[uses] && isSame(step.params, before.params))) return step;
+  if (!target || (step[uses] === before[uses] && isSameJson(step.params, before.params))) return step;
   const params = await typedParams(target, objectIn(step.params), objectIn(before.params));
   return step.params === undefined && Object.keys(params).length === 0 ? step : { ...step, params };
 }
@@ -38,7 +37,7 @@ export function errorsOfStep(
   return diagnostics.flatMap((diagnostic) => {
     if (diagnostic.severity !== 'error' || diagnostic.code === 'no_steps' || diagnostic.step !== checked.id) return [];
     const path = diagnostic.path?.slice(depth) ?? [];
-    return isSame(valueAtPath(checked, path), valueAtPath(now, path))
+    return isSameJson(valueAtPath(checked, path), valueAtPath(now, path))
       ? { path, message: wordsOfDiagnostic(diagnostic) }
       : [];
   });

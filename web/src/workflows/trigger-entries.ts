@@ -1,7 +1,6 @@
 // A draft writes its triggers as nothing, a word, one mapping or a list. The forms see a list of mappings in each case.
-import { asText, isObject, type JsonObject } from '../../../src/core/json.ts';
+import { asText, isObject, isSameJson, type JsonObject } from '../../../src/core/json.ts';
 import { objectIn, withMember } from '../forms/field.ts';
-import { isSame } from '../forms/merge.ts';
 import type { Part } from './part-form.tsx';
 import { type EditOp, freeId } from './step-places.ts';
 
@@ -35,7 +34,9 @@ export function triggerPart(old?: JsonObject): Part {
       const path = ['trigger', index];
       if (Array.isArray(values.trigger)) return { ops: [{ path, value: named(value, entries) }], path };
       if (index === 0) {
-        const ops = isSame(entries[0], value) ? [] : [{ path: ['trigger'], value: withMember(value, 'id', undefined) }];
+        const ops = isSameJson(entries[0], value)
+          ? []
+          : [{ path: ['trigger'], value: withMember(value, 'id', undefined) }];
         return { ops, path: ['trigger'] };
       }
       const first = named(entries[0] ?? {}, [value]);
