@@ -27,12 +27,17 @@ function environmentOn(databaseUrl: string): Record<string, string> {
   return { ...newEnvironment(), COUNTERSIGN_DATABASE_URL: databaseUrl, COUNTERSIGN_PUBLIC_URL: 'http://127.0.0.1' };
 }
 
+/** Starts a PostgreSQL, and gives a function that makes the environment of a new, empty server on it. */
+export async function environmentsOnPostgres(): Promise<() => Promise<Record<string, string>>> {
+  const postgres = await durablePostgres();
+  return async () => environmentOn(await postgres.createDatabase());
+}
+
 /** For each store, its name and a function that makes the environment of a new, empty server. Both flush to disk. */
 export async function environmentsOfBothStores(): Promise<[string, () => Promise<Record<string, string>>][]> {
-  const postgres = await durablePostgres();
   return [
     ['SQLite', async () => newEnvironment()],
-    ['Postgres', async () => environmentOn(await postgres.createDatabase())],
+    ['Postgres', await environmentsOnPostgres()],
   ];
 }
 

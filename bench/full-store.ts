@@ -11,7 +11,7 @@ export async function fullStore({ seconds, passes }: Options): Promise<void> {
   const counter = await startCounter();
   const environment = newEnvironment();
   const full = countersign(environment);
-  await seed(full, environment.COUNTERSIGN_HOME ?? '', counter);
+  await seed(full, environment, counter);
   const figures: Record<'empty' | 'full', number[][]> = { empty: [], full: [] };
   for (let count = 0; count < passes; count++) {
     for (const [name, contender] of [

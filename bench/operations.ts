@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { findOperation, OPERATIONS } from '../src/catalogue/index.ts';
 import { asText } from '../src/core/json.ts';
-import { CLI, type Server } from './countersign.ts';
+import { CLI, environmentsOnPostgres, newEnvironment, type Server } from './countersign.ts';
 import { median } from './load.ts';
 import { callTool, overStdio } from './mcp.ts';
 import { end, scratch } from './processes.ts';
@@ -116,33 +116,35 @@ function report(results: Map<string, Record<string, Timings>>): void {
     ['Store, inputs', 'REST', 'MCP on stdio', 'CLI, a process for each'],
     [...results].map(([setting, byVia]) => [setting, ...INTERFACES.map((via) => summaryOf(byVia[via]))]),
   );
-  const overRest = [...results.values()].flatMap(({ REST }) => REST ?? []);
-  if (overRest.length === 0) return;
-  const rows = [...(overRest[0]?.keys() ?? [])]
-    .map((label) => ({ label, ms: overRest.map((timings) => median(timings.get(label) ?? [])) }))
+  // The other interfaces add to REST's time, so the first that was measured says the most.
+  const via = INTERFACES.find((name) => [...results.values()].some((byVia) => byVia[name])) ?? '';
+  const columns = [...results.values()].flatMap((byVia) => byVia[via] ?? []);
+  const rows = [...(columns[0]?.keys() ?? [])]
+    .map((label) => ({ label, ms: columns.map((timings) => median(timings.get(label) ?? [])) }))
     .sort((one, other) => Math.max(...other.ms) - Math.max(...one.ms))
     .slice(0, process.env.BENCH_ALL_ROWS ? undefined : SLOWEST_SHOWN);
   table(
-    ['Slowest through REST, ms', ...results.keys()],
+    [`Slowest through ${via}, ms`, ...results.keys()],
     rows.map(({ label, ms }) => [label, ...ms]),
   );
 }
 
 /**
  * Every operation through REST, MCP on stdio and the CLI, on an empty store and a full one, with small and large inputs.
- * `only` may name interfaces, stores and parts of the tour, as in `REST,Full,rules`.
+ * `only` may name interfaces, stores and parts of the tour, as in `REST,Full,rules`. With `postgres`, that is the store.
  */
-export async function operations({ passes, only }: Options): Promise<void> {
+export async function operations({ passes, only, postgres }: Options): Promise<void> {
   const chosen = (all: string[]): string[] => {
     const named = all.filter((name) => only?.split(',').includes(name));
     return named.length > 0 ? named : all;
   };
   const parts = chosen(Object.keys(PARTS));
+  const environmentOfNewStore = postgres ? await environmentsOnPostgres() : newEnvironment;
   const standIn = await startServices();
   const results = new Map<string, Record<string, Timings>>();
   let tours = 0;
   for (const store of chosen(['Empty', 'Full'])) {
-    const { server, environment } = await startSeededServer(store === 'Full');
+    const { server, environment } = await startSeededServer(store === 'Full', await environmentOfNewStore());
     const callers = {
       REST: server.call,
       MCP: await overMcp(environment),

@@ -1,6 +1,6 @@
 // A server that has one of each thing, or very many.
 import { stringify } from 'yaml';
-import { copyRows, copyRun, idOf, openStore } from './copy-rows.ts';
+import { copyRows, copyRun, idOf, openStore, padded } from './copy-rows.ts';
 import { startCounter } from './counter.ts';
 import { countersign, newEnvironment, type Server, serve } from './countersign.ts';
 import { end } from './processes.ts';
@@ -96,44 +96,46 @@ async function createOriginals(server: Server, isFull: boolean): Promise<Origina
   };
 }
 
-function copyOriginals(home: string, { accepted, rejected, allowed, session }: Originals): void {
-  const db = openStore(home);
-  copyRun(db, accepted, FULL.acceptedAsks, 'b');
-  copyRun(db, rejected, FULL.rejectedAsks, 'c');
-  copyRun(db, allowed, FULL.allowedCalls, 'd');
-  copyRows(db, 'state', `key = 'total'`, FULL.stateKeys, { key: `'total:' || i` });
+async function copyOriginals(
+  environment: Record<string, string>,
+  { accepted, rejected, allowed, session }: Originals,
+): Promise<void> {
+  const db = await openStore(environment);
+  await copyRun(db, accepted, FULL.acceptedAsks, 'b');
+  await copyRun(db, rejected, FULL.rejectedAsks, 'c');
+  await copyRun(db, allowed, FULL.allowedCalls, 'd');
+  await copyRows(db, 'state', `key = 'total'`, FULL.stateKeys, { key: `'total:' || i` });
 
   const other = `'other-' || i`;
   const source = `replace(source, 'other', ${other})`;
-  copyRows(db, 'workflows', `key = 'other'`, FULL.workflows, { key: other, name: other, source });
-  copyRows(db, 'versions', `workflow = 'other'`, FULL.workflows, { workflow: other, source });
-  copyRows(db, 'agents', `key = 'other'`, FULL.agents, { key: other, name: other });
-  copyRows(db, 'agent_versions', `agent = 'other'`, FULL.agents, { agent: other, source });
+  await copyRows(db, 'workflows', `key = 'other'`, FULL.workflows, { key: other, name: other, source });
+  await copyRows(db, 'versions', `workflow = 'other'`, FULL.workflows, { workflow: other, source });
+  await copyRows(db, 'agents', `key = 'other'`, FULL.agents, { key: other, name: other });
+  await copyRows(db, 'agent_versions', `agent = 'other'`, FULL.agents, { agent: other, source });
 
-  const file = db.prepare('select id from artifacts where session_id = ?').pluck().get(session);
-  const [session_id, fileId] = [idOf('sess', 'i', 'e'), `printf('file_%0${String(file).length - 5}d', i)`];
-  const copy = (table: string, where: string, changed: Record<string, string>): void =>
+  const file = await db.value(`select id from artifacts where session_id = '${session}'`);
+  const [session_id, fileId] = [idOf('sess', 'i', 'e'), `'file_' || ${padded('i', String(file).length - 5)}`];
+  const copy = (table: string, where: string, changed: Record<string, string>): Promise<void> =>
     copyRows(db, table, where, FULL.sessions, changed);
   const ofSession = `session_id = '${session}'`;
-  copy('sessions', `id = '${session}'`, { id: session_id, created_at: `created_at - ${FULL.sessions} + i` });
-  copy('session_entries', ofSession, { session_id, entry: `replace(entry, '${file}', ${fileId})` });
-  copy('evaluations', ofSession, { id: idOf('eval', 'i', 'e'), session_id });
-  copy('artifacts', ofSession, { id: fileId, session_id });
-  copy('files', `id = '${file}'`, { id: fileId });
-  copy('file_holders', `holder = '${session}'`, { holder: session_id, file: fileId });
-  copy('large_values', `run_id = '${file}'`, { run_id: fileId });
-  db.close();
+  await copy('sessions', `id = '${session}'`, { id: session_id, created_at: `created_at - ${FULL.sessions} + i` });
+  await copy('session_entries', ofSession, { session_id, entry: `replace(entry, '${file}', ${fileId})` });
+  await copy('evaluations', ofSession, { id: idOf('eval', 'i', 'e'), session_id });
+  await copy('artifacts', ofSession, { id: fileId, session_id });
+  await copy('files', `id = '${file}'`, { id: fileId });
+  await copy('file_holders', `holder = '${session}'`, { holder: session_id, file: fileId });
+  await copy('large_values', `run_id = '${file}'`, { run_id: fileId });
+  await db.close();
 }
 
 export async function startSeededServer(
   isFull: boolean,
+  environment = newEnvironment(),
 ): Promise<{ server: Server; environment: Record<string, string> }> {
-  const environment = newEnvironment();
-  const home = environment.COUNTERSIGN_HOME ?? '';
   const first = await serve(environment);
   const originals = await createOriginals(first, isFull);
   await end(first.child);
-  await seed(countersign(environment), home, await startCounter(), isFull);
-  if (isFull) copyOriginals(home, originals);
+  await seed(countersign(environment), environment, await startCounter(), isFull);
+  if (isFull) await copyOriginals(environment, originals);
   return { server: await serve(environment), environment };
 }
