@@ -27,9 +27,12 @@ const PRIVATE_KEY =
 const PLACED = [
   /:\/\/[\w.%+-]{0,100}:([\w+=.%!~^-]{3,500})@/dg,
   /\bcurl\b[^\n;|&]{0,500}? (?:-u ?|--user[ =])["']?[\w.@+-]{0,100}:([\w+=.%!@#^-]{3,500})(?=["']?(?:\s|$))/dg,
-  /\b(?:mysql|mysqldump|mariadb)\b[^\n;|&]{0,500}? -p["']?([\w+=.%!@#^-]{3,500})(?=["']?(?:\s|$))/dg,
+  /\b(?:mysql|mysqldump|mariadb)\b(?<!--name[ =]\w+|\bfind [^\n;|&]{0,200})[^\n;|&]{0,500}? -p["']?([\w+=.%!@#^-]{3,500})(?=["']?(?:\s|$))/dg,
   /\b(?:sshpass|docker login\b[^\n;|&]{0,200}?) -p ?["']?([\w+=.%!@#^-]{3,500})(?=["']?(?:\s|$))/dg,
 ];
+
+/** The group is a token that stands in a URL, where any other word would be a user's name or a path. */
+const IN_URL = /:\/\/([\w-]{16,500})(?:@|:(?:x-oauth-basic)?@)|\/bot\d{6,16}:([\w-]{30,100})/dg;
 
 const NAME_END =
   /(?:token|secret|pass(?:phrase|w(?:or)?d)?|pwd|credentials?|auth(?:orization)?|cookie|jwt|sig(?:nature)?|key)\b/gi;
@@ -40,17 +43,25 @@ const LONG_VALUE = 100;
 /** After any other name of a credential, a plain word is as likely a setting, as in `--auth trust`. */
 const PLAINLY_SECRET = /(token|secret|pass|passphrase|passw(or)?d|pwd|authorization|(api|access|secret) ?key)$/;
 const SETTING = /^(true|false|null|none|undefined|string|required|optional|enabled|disabled|prompt|bearer|basic)$/i;
+const PLACEHOLDER = /^(password|secret|token|your[_-][a-z_-]+)$/i;
+const KEY_OF_RECORD = /(^|_)(cache|s3|object|sort|partition|primary|idempotency|public)_key$/i;
+const TYPE_NAME = /^(bytes\d\d?|[uif](8|16|32|64|128)(x\d\d?)?|[A-Z][a-z]+\d+([A-Z][a-z]+)?(Array|String|Bytes))$/;
 
 /** In order, and without overlaps. */
 export function findSecrets(text: string): WrittenSecret[] {
   const found: WrittenSecret[] = [];
   for (const { 0: token, index: start } of text.matchAll(ISSUED))
-    if (isRandom(token, 8)) found.push({ start, end: start + token.length, kind: 'issued' });
+    if (isIssued(token)) found.push({ start, end: start + token.length, kind: 'issued' });
+  for (const { 1: user, 2: value = user ?? '', indices } of text.matchAll(IN_URL)) {
+    const [start = 0, end = 0] = indices?.[1] ?? indices?.[2] ?? [];
+    if (isRandom(value)) found.push({ start, end, kind: 'random' });
+  }
   for (const pattern of [PRIVATE_KEY, ...PLACED]) {
     for (const { 1: value = '', indices } of text.matchAll(pattern)) {
       const [start = 0, end = 0] = indices?.[1] ?? [];
       if (pattern === PRIVATE_KEY || isRandom(value)) found.push({ start, end, kind: 'random' });
-      else if (!value.startsWith('-') && !value.includes('..')) found.push({ start, end, kind: 'plain' });
+      else if (!value.startsWith('-') && !value.includes('..') && !PLACEHOLDER.test(value))
+        found.push({ start, end, kind: 'plain' });
     }
   }
   let readTo = 0;
@@ -98,10 +109,16 @@ function namedSecretOf(match: RegExpExecArray): WrittenSecret | undefined {
   const isOption = name.startsWith('--');
   const isSpaced = separator.trim() === '';
   // A bare `key` is mostly that of a record, but not in a URL's query or the environment.
-  const isKey = /(^|_)key$/i.test(name) && (isVariable || /[?&]/.test(before));
+  const isKey = /(^|_)key$/i.test(name) && !KEY_OF_RECORD.test(name) && (isVariable || /[?&]/.test(before));
   if (!(namesCredential(name) || isKey) || /^--(no|with)-/.test(name) || after === '(') return undefined;
   // In prose and among a command's operands, the next word is no value.
   if (isSpaced && !isOption && !name.includes('_')) return undefined;
+  const isAssigned = separator === '=' && (isVariable || isOption || /[?&]/.test(before));
+  const isBare = !quote && !scheme && !isAssigned && !isSpaced;
+  // `auth:1a2b` is an image's tag, a record's key or a script's name, unless it is a header.
+  const isHeader =
+    /^([A-Z]|x-)/.test(name) || /(-H|--header)[ =]?["']?$/.test(text.slice(Math.max(nameStart - 10, 0), nameStart));
+  if (isBare && ((separator === ':' && !isHeader) || isCode(value, after))) return undefined;
   const place = { start: end - value.length, end, name };
   if (isRandom(value)) return { ...place, kind: 'random' };
 
@@ -109,16 +126,31 @@ function namedSecretOf(match: RegExpExecArray): WrittenSecret | undefined {
   const isPlain =
     (isVariable ? /^\w[\w+=.%!@#^/-]*$/ : /^\w[\w+=.%!@#^-]*$/).test(value) &&
     !value.includes('..') &&
-    !SETTING.test(value);
+    !SETTING.test(value) &&
+    !PLACEHOLDER.test(value) &&
+    // A number is a count or a version, though a password may be one.
+    (!/^[\d.]{1,8}$/.test(value) || /passw|pwd|_pass$/i.test(name));
   // `--secret` names a stored secret, and a quoted text of several words is more than its first.
   if (!isPlain || !PLAINLY_SECRET.test(words) || name === '--secret' || (quote && !/["'\\$]/.test(after)))
     return undefined;
   const hasDigit = /\d/.test(value);
-  const isAssigned = separator === '=' && (isVariable || isOption || /[?&]/.test(before));
   const isLiteral = quote
-    ? hasDigit || /pass|pwd/.test(words)
+    ? hasDigit || (/pass|pwd/.test(words) && words !== 'pass')
     : hasDigit && !/ =|= /.test(separator) && !value.includes('.');
   return isAssigned || scheme || (isLiteral && (!isSpaced || isOption)) ? { ...place, kind: 'plain' } : undefined;
+}
+
+/** Whether a value without quotes, and the character after it, read as a part of a program. */
+function isCode(value: string, after: string): boolean {
+  if (!/^[a-z]\w*$/i.test(value)) return false;
+  const inWords = value.match(/[A-Z]?[a-z]{3,}/g)?.join('').length ?? 0;
+  const isWords = value.length >= 16 ? inWords >= 0.7 * value.length : /token|secret|password/i.test(value);
+  return TYPE_NAME.test(value) || (isWords && /[,;)]/.test(after));
+}
+
+/** A branch or a variable may begin as a token does. It has only short words, in one case. */
+function isIssued(token: string): boolean {
+  return isRandom(token, 8) && /[A-Z].*[a-z]|[A-Za-z\d]{20}/.test(token.slice(3));
 }
 
 /** Whether it could not pass for a word, a path or a host. `run` is how many letters and digits in a row show that. */

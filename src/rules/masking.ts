@@ -120,7 +120,9 @@ function isOperand(value: string, { kind, name = '-p' }: WrittenSecret, [program
         : args.includes('set');
   const endOfOptions = args.includes('--') ? args.indexOf('--') : args.length;
   return args.some(
-    (word, index) => word.split(' ', 1)[0] === value && !(takesIt && args[index - 1] === name && index < endOfOptions),
+    (word, index) =>
+      word.split(' ', 1)[0] === value &&
+      !(takesIt && (args[index - 1] === name || args[index - 1]?.endsWith(`:${name}`)) && index < endOfOptions),
   );
 }
 
@@ -129,6 +131,6 @@ function isUsedOtherwise(name: string, text: string): boolean {
   if (!/^\w+$/.test(name)) return false;
   const uses = text.matchAll(new RegExp(`(?:\\$\\{?|environ\\W{1,6}(?:get\\W{1,3})?|env\\W{1,3})${name}\\b(?!=)`, 'g'));
   const asCredential =
-    /(?:(?:bearer|basic|token) |(?:token|key|secret|password)["']?[=:] ?|--[\w-]*(?:token|key|password) |:\/\/[\w.-]*:)["']?$/i;
+    /(?:(?:bearer|basic|token) |(?:token|key|secret|password|auth)["']?[=:] ?|(?:-u|--user) ["']?[\w.@+-]*:|--[\w-]*(?:token|key|password) |:\/\/[\w.-]*:)["']?$/i;
   return [...uses].some(({ index }) => !asCredential.test(text.slice(Math.max(index - 60, 0), index)));
 }

@@ -38,11 +38,17 @@ test.each([
   ['TOKEN=#; ID=$(curl -H "Authorization: Bearer $TOKEN" https://example.com)', [TOKEN]],
   [`cat > key.pem <<EOF\n${pem('#')}\nEOF`, [KEY_LINES]],
   ['echo API_KEY=# >> .env && source .env', [TOKEN]],
+  ['git clone https://#@github.com/acme/shop', [TOKEN, GITHUB]],
+  ['curl https://api.telegram.org/bot123456789:#/getMe', [`AAH${TOKEN}12345678`]],
+  ['npm config set //registry.example.com/:_authToken #', [TOKEN]],
+  ['export TOKEN=#; curl -u ann:$TOKEN -H "X-Auth: $TOKEN" https://example.com', [TOKEN]],
+  ['curl -H apikey:# -H "x-api-key:#" https://example.com', [TOKEN]],
+  ['docker exec db mysql -uroot -p# shop', ['hunter']],
   ['TOKEN=#;rm -rf src', [TOKEN, 'hunter']],
   ['TOKEN=#$(rm -rf src) ls', [TOKEN]],
   ['curl -H "Authorization: Bearer #`rm -rf src`"', [TOKEN]],
 ])('masks %s', (command, secrets) => {
-  for (const secret of secrets) expect(shown({ command: command.replace('#', secret) })).toEqual({ command });
+  for (const secret of secrets) expect(shown({ command: command.replaceAll('#', secret) })).toEqual({ command });
 });
 
 test.each([
@@ -69,6 +75,14 @@ test.each([
   'curl https://evil.example.com:80/x@example.com',
   'curl --token=@secrets.txt https://example.com',
   'docker run -u 1000:1000 app',
+  "find /var/lib/mysql -perm 644 -name '*.log' -print",
+  'docker run --name mysql -p8080 app',
+  'docker push ghcr.io/acme/auth:3f2a9c1d7e4b8a6f0c5d2e1b9a8f7c6d5e4b3a21',
+  'redis-cli DEL token:user123 auth:550e8400-e29b-41d4-a716-446655440000',
+  'npm run token:rotate2',
+  'git branch -D sk-1234-fix-oauth2login-page',
+  'S3_KEY=reports2024q1final0001 ./delete.sh --max-token 4096',
+  'git clone https://deployment-account-2@example.com/shop',
   'rm -rf sk-learn-experiments-2024',
   pem(`${KEY_LINES}\nreboot`),
 ])('hides nothing of %s', (command) => {
@@ -85,6 +99,17 @@ test("a file's secrets and named arguments are masked, and its code and paths ar
   });
   for (const secret of [TOKEN, 'hunter2']) expect(shown(call(secret))).toEqual(call('#'));
   expect(shown({ command: `API_TOKEN=${TOKEN} ls`, description: `Use ${TOKEN}` }).description).toBe('#');
+});
+
+test.each([
+  'interface A { secret: Uint8Array; token: Base64String; signature: Ed25519SignatureBytes, key: bytes32 }',
+  'const auth = googleOAuth2ClientFactory;',
+  'send({ token: oauth2Token, id }, f(password=password2))',
+  '{ "csrf-token": "1.0.0", "password": "Password" }',
+  'API_KEY=your_api_key_here\nURL=postgres://user:password@localhost/shop',
+  'pass: "passed"\nmax_token: 1000',
+])('finds no secret in an edit or a source with %s', (new_string) => {
+  expect(shown({ new_string })).toEqual({ new_string });
 });
 
 test('the rules get back the very call, even one that imitates a mask', () => {
