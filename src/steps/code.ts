@@ -37,7 +37,10 @@ export const code = defineStep({
     ),
   },
 
-  read: ({ code }, reader) => ({ source: code.source, input: reader.optional(code.input, ['code', 'input']) }),
+  read: ({ code }, reader) => ({
+    source: reader.script(code.source),
+    input: reader.optional(code.input, ['code', 'input']),
+  }),
 
   check({ source }, { step, report }) {
     if ((step.timeoutMs ?? 0) > MAX_TIMEOUT_MS) {

@@ -95,7 +95,11 @@ export const wait = defineStep({
     }
     const request = await callbacks.payload(key);
     if (request) {
-      const query = queryWithoutSecrets((request.query ?? {}) as JsonObject, context.frame.version.definition.query);
+      // Only the step knows which version reads the request, so the stored one has had its whole query until now.
+      const sent = (request.query ?? {}) as JsonObject;
+      const query = await queryWithoutSecrets(sent, context.frame.version, services.workflows);
+      if (query !== sent)
+        execution.record({ path, status: 'waiting' }, [callbacks.replace(key, { ...request, query })]);
       return { ...request, query, expired: false };
     }
     if (timeout) throw timeout;

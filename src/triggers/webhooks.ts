@@ -14,6 +14,7 @@ import { queryWithoutSecrets } from '../workflows/query-reads.ts';
 import { fillReply } from '../workflows/reply.ts';
 import type { SignatureRule, TriggerOf } from '../workflows/trigger.ts';
 import { methodsOf, withMethod } from '../workflows/trigger-data.ts';
+import type { Workflows } from '../workflows/workflows.ts';
 import { parseUrlEncoded } from './body.ts';
 import type { Deliveries } from './deliveries.ts';
 import { type LiveTrigger, triggeredRun } from './live-trigger.ts';
@@ -31,7 +32,7 @@ import { receiveBody, receiveInline } from './uploads.ts';
 
 type Webhook = TriggerOf<'webhook'>;
 type IdSource = NonNullable<Webhook['deduplicate']>;
-type Dependencies = { engine: Engine; runs: Runs; apps: Apps; deliveries: Deliveries };
+type Dependencies = { engine: Engine; runs: Runs; apps: Apps; deliveries: Deliveries; workflows: Workflows };
 
 const WAIT_MS = 30_000;
 
@@ -62,7 +63,7 @@ export class Webhooks {
 
   async #start(live: LiveTrigger<'webhook'>, scope: string, request: HookRequest, files: Intake): Promise<HookReply> {
     const { trigger } = live;
-    const { engine, deliveries } = this.#deps;
+    const { engine, deliveries, workflows } = this.#deps;
     const { signature } = trigger;
     const beginCheck = signature && (await this.#signatureCheckOf(live, signature, request));
     const body = await (givesInlineFiles(live.language)
@@ -75,7 +76,7 @@ export class Webhooks {
     const data = withMethod(trigger, request.method, {
       body,
       headers: headersWithoutSecrets(request, signature?.header),
-      query: queryWithoutSecrets(parseUrlEncoded(request.query), live.definition.query, request.secret),
+      query: await queryWithoutSecrets(parseUrlEncoded(request.query), live, workflows, request.secret),
     });
     const newRun = await triggeredRun(live, data, this.#infra.clock.now());
     if (!files.isEmpty) newRun.files = files;

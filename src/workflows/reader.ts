@@ -65,6 +65,10 @@ export class Reader {
   readonly references: VariableReference[] = [];
   /** What all of its templates and conditions may read. */
   readonly reads: Reads[number][] = [];
+  /** The text of each template and condition. */
+  readonly texts: string[] = [];
+  /** JavaScript, which can read a run's variables without any template. */
+  readonly scripts: string[] = [];
   readonly expressions: PlacedExpression[] = [];
   /** Only the checker refuses these, since versions that were published with one must still run. */
   readonly filteredComparisons: Pick<VariableReference, 'at' | 'step'>[] = [];
@@ -135,6 +139,7 @@ export class Reader {
       for (const segments of template.references())
         this.references.push({ stepsEnded: this.stepsEnded, lists, segments, at, step, isLenient, locals });
       for (const path of template.reads) this.reads.push(path);
+      this.texts.push(text);
       if (template instanceof Template && template.hasFilteredComparison) this.filteredComparisons.push({ at, step });
       this.readsClock ||= /\b(now|today)\b/.test(template.text);
       return template;

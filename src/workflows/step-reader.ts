@@ -65,6 +65,12 @@ export class StepReader {
     return value === undefined ? undefined : this.value(value, path, visibility);
   }
 
+  /** JavaScript that is given the run's variables. */
+  script(source: string): string {
+    this.#reader.scripts.push(source);
+    return source;
+  }
+
   /** Undefined where there is none, or where it has an error. */
   condition(text: string | boolean | undefined, path: SourcePath, visibility?: Visibility): Condition | undefined {
     return this.#reader.condition(text, [...this.#at, ...path], this.#scope(visibility));

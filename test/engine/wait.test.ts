@@ -35,6 +35,8 @@ test('only the first POST counts, also after a restart, and a GET or a wrong sec
   const { output } = await settled(server, run, 'completed');
   expect(output).toMatchObject({ body: { n: first }, query: { n: String(first) }, expired: false });
   expect(Object.keys(output.query)).toEqual(['n']);
+  const stored = await server.services.store.db.selectFrom('callbacks').selectAll().execute();
+  expect(JSON.stringify(stored)).toMatch(/^(?!.*theirs).*signed/);
   expect(Object.keys(output.headers).filter((name) => name in headers)).toEqual(['x-event']);
   expect(await (await post(url)).json()).toEqual({ run_id: run.id, accepted: false });
 });

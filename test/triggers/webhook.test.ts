@@ -144,6 +144,38 @@ test('a credential in the query is stored only for a version that reads it by na
   expect(await received(await inLanguage(upgraded, 1))).toEqual(data);
 });
 
+test('a credential in the query reaches code, variables and called workflows that name it', async () => {
+  const { server, id, url } = await hook(keeping('webhook'));
+  await server.publish(`name: Called
+steps: [{ id: read, set: "{{ trigger.input.request.token }}" }]
+output: "{{ steps.read.output }}"`);
+  async function outcomeOf(steps, to = server) {
+    if (steps)
+      await republish(to, id, `name: Hook\ntrigger: webhook\nsteps: [${steps}]\noutput: "{{ steps.last.output }}"`);
+    const target = `${to.url}${new URL(url).pathname}?token=needed&sig=hush`;
+    const { run_id } = await (await fetch(target, { method: 'POST' })).json();
+    await expect
+      .poll(async () => (await to.call('fetch', { id: run_id })).state, { timeout: 10_000 })
+      .toBe('completed');
+    const { output } = await to.call('fetch', { id: run_id });
+    return [output, (await to.call('fetch', { id: `${run_id}#input` })).input.query];
+  }
+  for (const steps of [
+    '{ id: last, code: "return trigger.query.token" }',
+    '{ id: last, code: "const { token } = trigger.query; return token" }',
+    `{ id: last, code: { source: "return input['token']", input: "{{ trigger.query }}" } }`,
+    '{ id: last, set: "{% assign q = trigger.query %}{{ q.token }}" }',
+    '{ id: all, set: "{{ trigger.query }}" }, { id: last, set: "{{ steps.all.output.token }}" }',
+    '{ id: last, call: { workflow: called, input: { request: "{{ trigger.query }}" } } }',
+  ])
+    expect(await outcomeOf(steps), steps).toEqual(['needed', { token: 'needed' }]);
+
+  expect(await outcomeOf('{ id: last, code: "return Object.keys(trigger.query).length" }')).toEqual([0, {}]);
+  const { store } = server.services;
+  await store.commit([store.db.updateTable('versions').set({ language: 1 })]);
+  expect((await outcomeOf(undefined, await server.restart()))[0]).toBe(2);
+});
+
 test('a GET or HEAD starts nothing unless the workflow takes that method', async () => {
   const { server, id, url, writes } = await hook(keeping('webhook'));
   for (const method of ['GET', 'HEAD']) {

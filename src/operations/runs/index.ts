@@ -22,8 +22,7 @@ import { findRun, isPrivate, runSessionView, runView } from './view.ts';
 async function liveRun(id: string, start: Start, call: Call): Promise<PlannedRun> {
   const { services, space, principal } = call;
   const version = await services.workflows.live(space, id);
-  const { definition } = version;
-  const trigger = startData(definition, chosenTrigger(definition, start.trigger), start, services.clock.now());
+  const trigger = await startData(version, chosenTrigger(version.definition, start.trigger), start, call);
   call.confirm({ summary: `Run version ${version.number} of "${version.definition.name}", with real effects.` });
   return {
     newRun: await workflowRun(version, 'manual', trigger, services.clock.now(), principal.personId),

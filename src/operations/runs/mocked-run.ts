@@ -46,7 +46,7 @@ export async function mockedRun(id: string, start: Start, outputs: JsonObject, c
   const lacksEvent = chosen.type === 'app' && (start.input ?? sample) === undefined;
   const declared = draft.checked.uses.find((use) => use.id === triggerName(chosen))?.output;
   const input = start.input ?? sample ?? (isObject(declared) ? declared : undefined);
-  const trigger = startData(definition, chosen, { ...start, input }, services.clock.now());
+  const trigger = await startData(draft.version, chosen, { ...start, input }, call);
   const newRun = await newMockedRun(draft, trigger, { outputs }, call);
   const { compiledReply: reply } = chosen;
   const waits = chosen.type === 'webhook' && chosen.respond === 'when_finished';

@@ -1,10 +1,11 @@
 import { Fault } from '../../core/fault.ts';
 import { asText, type Json, type JsonObject } from '../../core/json.ts';
 import { headersWithoutSecrets } from '../../triggers/request.ts';
-import type { Definition } from '../../workflows/definition.ts';
 import { queryWithoutSecrets } from '../../workflows/query-reads.ts';
 import type { TriggerDefinition } from '../../workflows/trigger.ts';
 import { hasBody, methodsOf, triggerData, usualMethod, withMethod } from '../../workflows/trigger-data.ts';
+import type { Version } from '../../workflows/workflows.ts';
+import type { Call } from '../call.ts';
 
 /** What a caller of `run_workflow` gives in place of a trigger's event. */
 export interface Start {
@@ -17,9 +18,14 @@ export interface Start {
 }
 
 /** What the run reads as `trigger`. A webhook's parts take the form that a real request gives them. */
-export function startData(definition: Definition, trigger: TriggerDefinition, start: Start, now: number): JsonObject {
+export async function startData(
+  version: Version,
+  trigger: TriggerDefinition,
+  start: Start,
+  { services }: Call,
+): Promise<JsonObject> {
   const { input, text, query, headers } = start;
-  const data = triggerData(trigger, input ?? {}, now);
+  const data = triggerData(trigger, input ?? {}, services.clock.now());
   if (trigger.type !== 'webhook') {
     if (!start.method && !query && !headers && text === undefined) return data;
     const message = `Only a webhook takes text, method, query and headers, and this trigger is ${trigger.type}.`;
@@ -37,7 +43,7 @@ export function startData(definition: Definition, trigger: TriggerDefinition, st
   const named = Object.entries(headers ?? {}).map(([name, value]) => [name.toLowerCase(), asText(value)]);
   data.headers = headersWithoutSecrets({ headers: Object.fromEntries(named) }, trigger.signature?.header);
   data.query = Object.fromEntries(
-    Object.entries(queryWithoutSecrets(query ?? {}, definition.query)).map(([name, value]) => [
+    Object.entries(await queryWithoutSecrets(query ?? {}, version, services.workflows)).map(([name, value]) => [
       name,
       Array.isArray(value) ? value.map(asText) : asText(value),
     ]),

@@ -33,6 +33,12 @@ export class Callbacks {
     return this.#store.db.insertInto('callbacks').values({ run_id, slot, payload: stringifyJson(payload) });
   }
 
+  /** For a slot that is filled. */
+  replace({ run_id, slot }: CallbackKey, payload: JsonObject): Change {
+    const update = this.#store.db.updateTable('callbacks').set({ payload: stringifyJson(payload) });
+    return update.where((where) => where.and({ run_id, slot }));
+  }
+
   /** Does nothing unless the slot is open. */
   close({ run_id, slot }: CallbackKey): Change {
     return this.#store.db
