@@ -27,6 +27,11 @@ const reply = z.union([
     .transform(({ embeddings }) => embeddings.map(({ values }) => values)),
 ]);
 
+/** What stands for a passage of this document to the model. */
+export function embeddedText(document: string, { heading, text }: { heading: string | null; text: string }): string {
+  return `${heading ?? document}\n${text}`;
+}
+
 /** The model that a knowledge connection names, if any. Its owner's right to use it is checked each time. */
 export async function embedderOf(
   { apps, appCaller }: { apps: Apps; appCaller: AppCaller },

@@ -13,7 +13,8 @@ import type { Infrastructure } from '../store/open.ts';
 import { findFirstMatches } from '../store/search.ts';
 import type { Store } from '../store/store.ts';
 import type { OpenFile } from '../store/values/open-file.ts';
-import { type Embedder, embedderOf } from './embeddings.ts';
+import { Backfill } from './backfill.ts';
+import { type Embedder, embeddedText, embedderOf } from './embeddings.ts';
 import { fuse, rankByMeaning, rankByWords } from './ranking.ts';
 import type { DocumentFacts, Hit } from './views.ts';
 import { documentFacts, hitOf } from './views.ts';
@@ -25,11 +26,13 @@ const PAGE_SIZE = 100;
 /** The documents of knowledge connections, and the search over them. Its callers have checked who may use which. */
 export class Knowledge {
   readonly documents: Documents;
+  readonly backfill: Backfill;
   readonly #store: Store;
   readonly #deps: Dependencies;
 
   constructor(infra: Infrastructure, deps: Dependencies) {
     this.documents = new Documents(infra);
+    this.backfill = new Backfill(infra, { ...deps, documents: this.documents });
     this.#store = infra.store;
     this.#deps = deps;
   }
@@ -53,7 +56,7 @@ export class Knowledge {
       let position = 0;
       for (const batch of batches) {
         const passages: NewPassage[] = JSON.parse(new TextDecoder().decode(batch));
-        const texts = passages.map(({ heading, text }) => `${heading ?? name}\n${text}`);
+        const texts = passages.map((passage) => embeddedText(name, passage));
         // The limit on passages bounds this work, and each request has a time limit of its own.
         const vectors = embedder && (await budget.excluding(embedder.embed(texts)));
         await budget.excluding(this.#store.commit(this.documents.append(version, position, passages, vectors)));
@@ -106,6 +109,9 @@ export class Knowledge {
     const byWords = () => rankByWords(this.#store, connection, query, { total, wanted: limit });
     if (!embedder) return (await byWords()).slice(0, limit).map(hitOf);
     const [question] = await embedder.embed([query]);
+    // Saving the connection starts this too, but it may have been given up, or a document may have been on its way.
+    if (await this.documents.firstWithout(connection, embedder.model))
+      await this.#store.commit(this.backfill.start(connection));
     const byMeaning = await rankByMeaning(this.#store, connection, embedder.model, question as Buffer);
     const ranked = fuse(await byWords(), byMeaning);
     // One statement reads them all, so a result never mixes two versions of a document.

@@ -130,6 +130,22 @@ test.each(['openai-compatible', 'google'])('embeddings of %s find a passage that
   model.interfere = undefined;
   expect((await search('lunch'))[0].heading).toBe('Food');
   expect(await rowsOf(server, 'knowledge_documents')).toHaveLength(1);
+
+  const embedWith = (embeddingConnection, embeddingModel) =>
+    server.call('update_connection', { connection: 'docs', settings: { embeddingConnection, embeddingModel } });
+  const models = async () =>
+    (await server.call('list_documents', { connection: 'docs' })).items.map((each) => each.embedding_model);
+  await embedWith(null, null);
+  await add('long', `${Array.from({ length: 70 }, (_, n) => `# Part ${n}\nFiller\n`).join('')}# Fleet\nA car`);
+  expect(await search('vehicle')).toEqual([]);
+  await embedWith('llm', 'large');
+  await expect.poll(models, { timeout: 10_000 }).toEqual(['large', 'large']);
+  expect((await search('vehicle')).slice(0, 2).map(({ heading }) => heading)).toEqual(['Travel', 'Fleet']);
+
+  const { store } = server.services;
+  await store.commit([store.db.updateTable('knowledge_documents').set({ embedding_model: null })]);
+  await search('vehicle');
+  await expect.poll(models, { timeout: 10_000 }).toEqual(['large', 'large']);
 });
 
 // The source is always SQLite, so in the Postgres project this is the move from one to the other.

@@ -6,6 +6,7 @@ import { authorizationUrl, clientTokens, type OAuthClient, redeem, type Tokens }
 import { formatRate } from '../../connections/rate.ts';
 import { Fault, isFault } from '../../core/fault.ts';
 import { stringifyJson } from '../../core/json.ts';
+import { KNOWLEDGE } from '../../knowledge/app.ts';
 import { changesDestination } from '../../parameters/settings.ts';
 import { retryOnConflict } from '../../store/store.ts';
 import type { Call } from '../call.ts';
@@ -53,7 +54,7 @@ export async function save(
   { stored, tokens, notTested }: { stored?: Connection; tokens?: Tokens; notTested?: string },
   call: Call,
 ): Promise<Result.SavedConnection> {
-  const { store, connections, audit } = call.services;
+  const { store, connections, audit, knowledge } = call.services;
   const { app } = connected;
   const moves = stored && changesDestination(app, stored.settings, connected.connection.settings, 'keepsPicks');
   const connection = moves ? { ...connected.connection, picked: [] } : connected.connection;
@@ -64,6 +65,7 @@ export async function save(
     ...listening,
     ...(await staleLinks({ app, connection }, stored, call)),
     ...(stored ? connections.update(stored, connection) : connections.insert(connection)),
+    ...(stored && app.key === KNOWLEDGE ? knowledge.backfill.start(connection) : []),
     ...(tokens ? [connections.grants.keep(connection, tokens)] : []),
     ...(oauthOf(connected) ? [] : [connections.grants.drop(connection)]),
     audit.entry(call.caller, stored ? 'connection.updated' : 'connection.created', id, {

@@ -53,6 +53,32 @@ export class Documents {
     return (await totals.where('space', '=', space).where('connection', '=', key).executeTakeFirst())?.passages ?? 0;
   }
 
+  /** The first document that has no embeddings of this model. */
+  firstWithout(owner: Owner, model: string): Promise<Version | undefined> {
+    const without = this.live(owner).where(sql<boolean>`coalesce(embedding_model, '') <> ${model}`);
+    return without.orderBy('name').limit(1).executeTakeFirst();
+  }
+
+  passages({ number, passages }: Version, position: number, count: number): Promise<PassageRow[]> {
+    return this.#store.db
+      .selectFrom('knowledge_passages')
+      .selectAll()
+      .where('id', '>=', number * PASSAGE_IDS + position)
+      .where('id', '<', number * PASSAGE_IDS + Math.min(position + count, passages))
+      .orderBy('id')
+      .execute();
+  }
+
+  /** Stores a live version's vectors from `position` on. `embedding_model` is null until all of them are one model's. */
+  replaceVectors(version: Version, position: number, vectors: Buffer[], embedding_model: string | null): Change[] {
+    const rows = vectors.map((vector, index) => ({ id: version.number * PASSAGE_IDS + position + index, vector }));
+    const upsert = this.#store.db
+      .insertInto('knowledge_vectors')
+      .values(rows)
+      .onConflict((conflict) => conflict.column('id').doUpdateSet(({ ref }) => ({ vector: ref('excluded.vector') })));
+    return [guard(this.#update(version, 'live').set({ embedding_model })), ...(rows.length > 0 ? [upsert] : [])];
+  }
+
   async begin(
     { space, key }: Owner,
     facts: Pick<DocumentRow, 'name' | 'size' | 'passages' | 'embedding_model'>,
