@@ -47,8 +47,8 @@ export class Agents extends VersionStore<'agent', AgentVersion> {
     this.queue = new MessageQueue(infra, this.sessions);
     const working = { ...deps, clock: infra.clock, agents: this };
     this.summaries = new Summaries(infra.store, { ...working, transcripts: this.transcripts });
-    this.stepSessions = new StepSessions(infra.store, this, deps.runs.files);
-    deps.engine.define('turn', turnProgram(this));
+    this.stepSessions = new StepSessions(infra, this, deps.runs);
+    deps.engine.define('turn', turnProgram(this, infra));
     this.#conversationDeps = working;
   }
 

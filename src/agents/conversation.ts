@@ -6,7 +6,6 @@ import type { Json } from '../core/json.ts';
 import { didYouMean } from '../core/suggest.ts';
 import { notAcceptedFault } from '../effects/effects.ts';
 import { noteEntry } from '../effects/execution.ts';
-import { defineNote } from '../store/journal/entries.ts';
 import { Path } from '../store/journal/path.ts';
 import type { Change } from '../store/store.ts';
 import { addAbilities } from './abilities.ts';
@@ -25,7 +24,7 @@ import {
 } from './messages.ts';
 import { filesNamedIn } from './opening.ts';
 import { cutOffFault, Replies } from './replies.ts';
-import { resultOf } from './results.ts';
+import { RESULT, resultOf } from './results.ts';
 import type { AgentContext, Tool, ToolDependencies } from './tool.ts';
 import { withParsedObjects } from './tool-schemas.ts';
 import { askPerson, createTools } from './tools.ts';
@@ -34,8 +33,7 @@ export interface ConversationDependencies extends ToolDependencies {
   appCaller: AppCaller;
 }
 
-/** `entries` are the replies and results of the turn. */
-export type ConversationResult = { text: string; result: Json; entries: TranscriptEntry[] };
+export type ConversationResult = { text: string; result: Json };
 
 export interface ConversationOptions {
   /** The path under which the conversation's entries are written in the journal. */
@@ -56,9 +54,6 @@ export interface ConversationOptions {
   /** Receives a reply's text while the model is writing it. */
   textStream?(replyId: string): { write(delta: string): void; end(): Promise<void> };
 }
-
-/** What the model was told of a call. A replay takes it from the journal. */
-const RESULT = defineNote<ToolResult>('result');
 
 const MAX_CALLS = 100;
 const MAX_REMINDERS = 2;
@@ -107,7 +102,6 @@ export class Conversation {
     const { limits } = agent.definition;
     let used = { steps: 0, tokens: 0 };
     let reminders = 0;
-    const entries: TranscriptEntry[] = [];
     const { summary = '' } = this.#options;
     this.#files.learn(await filesNamedIn(summary, this.#deps.runs.files, this.#context.execution.files));
     this.#tools = await createTools(this.#deps, this.#context);
@@ -125,14 +119,13 @@ export class Conversation {
       used.tokens += reply.usage.input_tokens + reply.usage.output_tokens;
       const calls = callsOf(reply);
       const results = await this.#results(reply);
-      entries.push(reply, ...results);
       this.#history.push(reply, ...results, ...this.#files.follow(results));
 
       const given = results.find(({ state }, index) => state === 'completed' && calls[index]?.name === 'give_result');
-      if (given) return { text: textOf(reply), result: given.output, entries };
+      if (given) return { text: textOf(reply), result: given.output };
       if (calls.length > 0) continue;
       if (reply.isCutOff) throw this.#replies.refuse(path, cutOffFault());
-      if (!wanted) return { text: textOf(reply), result: null, entries };
+      if (!wanted) return { text: textOf(reply), result: null };
       if (reminders++ === MAX_REMINDERS) {
         const message = `The agent ended without a result, saying: ${textOf(reply).slice(0, 300)} Make its task clearer.`;
         throw this.#replies.refuse(path, new Fault('no_result', message));

@@ -40,7 +40,7 @@ export interface ReplyRequest extends Pick<ModelRequest, 'onText' | 'isSingle'> 
 }
 
 /** The model's reply in full. A replay takes it from the journal. */
-const REPLY = defineNote<ModelReply>('reply');
+export const REPLY = defineNote<ModelReply>('reply');
 
 const MODEL_MS = 600_000;
 const RETRY = { attempts: 3, backoffMs: 1_000, maxBackoffMs: 60_000 };

@@ -22,6 +22,9 @@ const CAUSES: Record<Interruption, string> = {
 };
 const OWN_STATES: readonly string[] = ['rejected', 'expired', 'outcome_unknown'] satisfies CallState[];
 
+/** What the model was told of a call. A replay takes it from the journal. */
+export const RESULT = defineNote<ToolResult>('result');
+
 /** The arguments that the model asked for, kept so that it can be told when a person has changed them. */
 export const REQUESTED = defineNote<JsonObject>('requested');
 

@@ -2,7 +2,9 @@ import { addUsage, type Usage } from '../apps/builtin/models/request.ts';
 import { Fault } from '../core/fault.ts';
 import { parseJson } from '../core/json.ts';
 import type { Program } from '../engine/engine.ts';
+import { timerIfStopped } from '../engine/programs.ts';
 import { Path } from '../store/journal/path.ts';
+import type { Infrastructure } from '../store/open.ts';
 import type { Change } from '../store/store.ts';
 import type { Agents } from './agents.ts';
 import { CHAT_INSTRUCTIONS } from './chat.ts';
@@ -26,7 +28,7 @@ function filesOf(history: readonly TranscriptEntry[]): string[] {
 }
 
 /** One turn of a session. What it adds to the transcript is committed with its journal, so the two never disagree. */
-export function turnProgram(agents: Agents): Program {
+export function turnProgram(agents: Agents, infra: Infrastructure): Program {
   const { sessions, transcripts, files, queue } = agents;
   return {
     async run(execution, input) {
@@ -60,6 +62,7 @@ export function turnProgram(agents: Agents): Program {
     },
     changesFor: (run) => [
       ...sessions.changesForTurn(run),
+      ...timerIfStopped(infra, run),
       ...(run.state === 'completed' ? queue.wake(run.session_id as string) : []),
     ],
   };

@@ -10,6 +10,8 @@ import type { Execution } from '../effects/execution.ts';
 import type { WaitUrls } from '../effects/wait-urls.ts';
 import { Path } from '../store/journal/path.ts';
 import type { Infrastructure } from '../store/open.ts';
+import type { RunRow } from '../store/schema/runs.ts';
+import type { Change } from '../store/store.ts';
 import { type Recorded, sizeOf } from '../store/values/packed.ts';
 import { fillKey } from '../workflows/concurrency.ts';
 import type { Bindings } from '../workflows/definition.ts';
@@ -23,6 +25,14 @@ import type { KeyRequest } from './keys.ts';
 
 /** The kind of timer that fires, with the run's id, when a workflow's run fails and has not been mocked. */
 export const RUN_FAILED_TIMER = 'run-failed';
+
+/** The kind of timer that fires, with the run's id, when a run that can have steps fails or is cancelled. */
+export const RUN_STOPPED_TIMER = 'run-stopped';
+
+export function timerIfStopped({ dispatch, clock }: Pick<Infrastructure, 'dispatch' | 'clock'>, run: RunRow): Change[] {
+  const isStopped = run.state === 'failed' || run.state === 'cancelled';
+  return isStopped && run.version !== null ? dispatch.at(RUN_STOPPED_TIMER, run.id, clock.now()) : [];
+}
 
 /** The cause of a run that handles another's failure. */
 export const FAILURE_CAUSE = 'failure';
@@ -127,8 +137,10 @@ export function definePrograms({ clock, dispatch }: Infrastructure, deps: Depend
       const inherited = cause === FAILURE_CAUSE ? ((await execution.member(input, 'origin')) as Origin) : undefined;
       return interpreter.runWorkflow({ execution, version, trigger, origin: originOfRun(cause, inherited), mock });
     },
-    changesFor: (run) =>
-      run.state === 'failed' && run.version !== null ? dispatch.at(RUN_FAILED_TIMER, run.id, clock.now()) : [],
+    changesFor: (run) => [
+      ...(run.state === 'failed' && run.version !== null ? dispatch.at(RUN_FAILED_TIMER, run.id, clock.now()) : []),
+      ...timerIfStopped({ dispatch, clock }, run),
+    ],
   });
 
   engine.define('effect', {

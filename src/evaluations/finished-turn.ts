@@ -1,4 +1,5 @@
 import type { Agents } from '../agents/agents.ts';
+import { callsOf } from '../agents/messages.ts';
 import { hasOpenTurn, type Session, STEP_SESSION } from '../agents/sessions.ts';
 import type { TurnInput } from '../agents/turn.ts';
 import type { Runs } from '../store/runs/runs.ts';
@@ -32,13 +33,28 @@ export async function latestTurn(deps: Dependencies, sessionId: string): Promise
   return { ...turn, session, position, ending: session.state };
 }
 
-/** A turn of an `agent` step has no run. It is added to its session whole, and so is known by where it ends. */
+/** A turn of an `agent` step has no run. It is added to its session once it has ended, and so is known by where it ends. */
 async function stepTurn(deps: Dependencies, sessionId: string, position: number): Promise<FinishedTurn | undefined> {
   const { sessions, transcripts } = deps.agents;
   const session = await sessions.get(sessionId);
   if (!session || position === 0 || position > (await transcripts.length(sessionId))) return undefined;
   const { version, finished_at: endedAt } = await inferredRun(deps, session, position);
-  return { session, id: String(position), version, position, ending: 'completed', endedAt };
+  const ending = (await hasAnswer(deps, sessionId, position)) ? 'completed' : 'failed or cancelled';
+  return { session, id: String(position), version, position, ending, endedAt };
+}
+
+/** Whether the entries up to `position` end as a turn that has succeeded does. */
+async function hasAnswer({ agents }: Dependencies, sessionId: string, position: number): Promise<boolean> {
+  const completed = new Set<string>();
+  for await (const { entry } of agents.transcripts.walk(sessionId, 'before', position + 1)) {
+    if (entry.kind === 'user') break;
+    if (entry.kind === 'reply') {
+      const calls = callsOf(entry);
+      return calls.length === 0 || calls.some(({ id, name }) => name === 'give_result' && completed.has(id));
+    }
+    if (entry.state === 'completed') completed.add(entry.call);
+  }
+  return false;
 }
 
 /** Once retention has removed a turn's run, its version is the one that was live when its message came. */

@@ -2,9 +2,9 @@ import { z } from 'zod';
 import { keepAttachments } from '../agents/attachments.ts';
 import { openingMessage } from '../agents/opening.ts';
 import { exampleResult, resultFieldsSchema } from '../agents/result-fields.ts';
-import type { StepSession } from '../agents/step-sessions.ts';
+import { IN_SESSION } from '../agents/step-sessions.ts';
+import type { BegunTurn } from '../agents/step-turns.ts';
 import { Fault } from '../core/fault.ts';
-import type { FileValue } from '../core/files.ts';
 import { labelled } from '../core/form-hints.ts';
 import { asText, type Json } from '../core/json.ts';
 import { targetOf } from '../engine/replay/actions.ts';
@@ -12,7 +12,6 @@ import type { ParameterInput } from '../parameters/given.ts';
 import { attachedFiles } from '../workflows/schema.ts';
 import { defineStep, type RunContext } from './define.ts';
 
-type Begun = { agent: string; version: number; text: string; files?: FileValue[]; session?: StepSession };
 type Message = { input: ParameterInput; attachments?: ParameterInput; session?: ParameterInput };
 
 /** Gives an agent one message. It is one turn, and is recorded in the workflow's own journal. */
@@ -63,6 +62,9 @@ export const agent = defineStep({
     return { text: ended.text, result: ended.result, session_id: session?.id };
   },
 
+  // A turn that has run out of time must still be added to its session.
+  hasWorkToFinish: (records, path) => records.note(path, IN_SESSION) === true,
+
   async mock({ result, ...message }, context) {
     const { session } = await begin(message, context);
     return { text: 'example', result: result ? exampleResult(result) : null, session_id: session?.id };
@@ -76,9 +78,9 @@ export const agent = defineStep({
 });
 
 /** Stores the agent's version and the message, since the agent may be edited while the step waits for a person. */
-async function begin({ input, attachments, session: sessionKey }: Message, context: RunContext): Promise<Begun> {
+async function begin({ input, attachments, session: sessionKey }: Message, context: RunContext): Promise<BegunTurn> {
   const { execution, path, frame, services, targetKey: key, storedInput } = context;
-  if (storedInput !== undefined) return (await execution.load(storedInput)) as Begun;
+  if (storedInput !== undefined) return (await execution.load(storedInput)) as BegunTurn;
   const text = asText(await context.fill(input));
   if (!text.trim()) throw new Fault('template_error', "The agent's input is empty. Correct the data or template.");
   const files =

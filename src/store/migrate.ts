@@ -4,12 +4,13 @@ import { format2 } from './migrations/format-2.ts';
 import { format3 } from './migrations/format-3.ts';
 import { format4 } from './migrations/format-4.ts';
 import { format5 } from './migrations/format-5.ts';
+import { format6 } from './migrations/format-6.ts';
 import { format1 } from './schema/index.ts';
 import { createSchemaBuilder, type Migration } from './schema/schema.ts';
 import { retryOnConflict, type Store } from './store.ts';
 
 /** Migration n takes a store from format n - 1 to format n. A released one is never changed. */
-const MIGRATIONS: Migration[] = [format1, format2, format3, format4, format5];
+const MIGRATIONS: Migration[] = [format1, format2, format3, format4, format5, format6];
 
 export const FORMAT = MIGRATIONS.length;
 

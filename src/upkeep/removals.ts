@@ -23,6 +23,7 @@ export function deleteRuns(infra: Infrastructure, runs: readonly RunRow[]): Chan
     .where(isRunDeleted('asks.run_id'));
   return [
     ...deleteFinishedRuns(infra, runs),
+    db.deleteFrom('open_turns').where(isRunDeleted('open_turns.run_id')),
     db.deleteFrom('ask_copies').where('ask_id', 'in', asks),
     db.deleteFrom('ask_links').where('ask_id', 'in', asks),
     db.deleteFrom('notices').where('about', 'in', asks),

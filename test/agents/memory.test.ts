@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { agentSource, failing, gate, withAgent } from './setup.ts';
+import { entriesToAdd } from '../../src/agents/step-turns.ts';
+import { agentSource, failing, gate, toolCallsOf, withAgent } from './setup.ts';
 
 const isSummary = ({ last }) => last.includes('Write the notes');
 const usersOf = ({ items }) => items.flatMap((item) => item.user ?? []);
@@ -51,6 +52,12 @@ test('a turn goes on when its summary fails, and a later one makes up for it', a
   expect(model.requests.at(-1).body.messages[0].content).not.toContain('Some early turns');
 });
 
+async function ended(server, { id }) {
+  const read = () => server.call('fetch', { id });
+  await expect.poll(async () => (await read()).state, { timeout: 10_000 }).toMatch(/completed|failed/);
+  return read();
+}
+
 const talking = (name) => `name: ${name}
 steps:
   - {id: talk, agent: {name: support, input: "{{ trigger.input.text }}", session: "{{ trigger.input.customer }}"}}
@@ -89,6 +96,77 @@ test("a step's session goes on from run to run, for each key and workflow apart"
     /cannot begin with/,
   );
   expect((await say(one, 7, 'h')).text).toBe('h');
+});
+
+test("a step's session remembers a failed turn, and a retry adds only the rest", async () => {
+  let failures = 0;
+  const script = (seen) => {
+    if (!seen.last.startsWith('go')) return `Knows of ${JSON.stringify(seen.items).split('probe_write').length - 1}`;
+    if (seen.results.length === 0) return [['probe_write', { value: seen.last }]];
+    return failures-- > 0 ? failing(400, 'No') : 'Done';
+  };
+  const { server, read, probe, model } = await withAgent(script);
+  const { id } = await server.publish(talking('One').replace('talk,', 'talk, retry: { attempts: 2, backoff: 1ms },'));
+  async function say(text) {
+    const run = await server.run(id, { customer: 1, text });
+    for (const ask of run.pending_approvals ?? []) await server.answer(run.id, ask.action_request_id);
+    return ended(server, run);
+  }
+  failures = 1;
+  const { session_id } = (await say('go1')).output;
+  failures = 2;
+  const failed = await say('go2');
+  expect([failed.state, (await say('a')).output.text]).toEqual(['failed', 'Knows of 2']);
+  expect((await server.call('retry_run', { id: failed.id, confirm: true, wait_seconds: 10 })).state).toBe('completed');
+  const { messages, usage } = await read({ id: session_id });
+  const resumed = expect.stringMatching(/"go2" was tried again/);
+  const contents = messages.map(({ content }) => content);
+  expect(contents).toEqual(['go1', null, 'Done', 'go2', null, 'a', 'Knows of 2', resumed, 'Done']);
+  expect([probe.writes, usage.output_tokens]).toEqual([['go1', 'go2'], 10 * (model.requests.length - 3)]);
+});
+
+test("a step's session remembers a turn that was cancelled, or whose caller ran out of time", async () => {
+  const script = ({ last, results }) => (last === 'go' ? [['probe_write', { value: results.length }]] : 'Hello');
+  const { server, read, model } = await withAgent(script);
+  const source = talking('One');
+  const { id } = await server.publish(source);
+  const statesOf = async (session_id) => toolCallsOf(await read({ id: session_id })).map(({ state }) => state);
+  const { session_id } = (await server.run(id, { customer: 1, text: 'a' })).output;
+  const paused = await server.run(id, { customer: 1, text: 'go' });
+  await server.answer(paused.id, paused.pending_approvals[0].action_request_id);
+  await server.call('cancel_run', { id: paused.id, confirm: true });
+  await server.run(id, { customer: 1, text: 'b' });
+  expect(usersOf(model.requests.at(-1))).toEqual(['a', 'go', 'b']);
+  expect(await statesOf(session_id)).toEqual(['completed', 'cancelled']);
+
+  const unanswered = await server.run(id, { customer: 1, text: 'go' });
+  await server.call('cancel_run', { id: unanswered.id, confirm: true });
+  await expect.poll(() => statesOf(session_id)).toEqual(['completed', 'cancelled', 'cancelled']);
+
+  const caller = await server.publish(`name: Caller
+steps: [{ id: call, timeout: 300ms, on_error: continue, call: { workflow: one, input: { customer: 1, text: go } } }]`);
+  const late = await server.run(caller.id, {});
+  expect((await ended(server, late)).state).toBe('completed');
+  expect((await read({ id: session_id })).messages.filter(({ content }) => content === 'go')).toHaveLength(3);
+  expect(await server.services.store.db.selectFrom('open_turns').selectAll().execute()).toEqual([]);
+});
+
+test('a call that a failed run left open is put right once, when its retry has made it', async () => {
+  const message = { kind: 'user', id: 'message', text: 'go', by: 'ann' };
+  const turn = (state) => ({
+    message,
+    rounds: [{ reply: { kind: 'reply', id: 'reply' }, results: [{ kind: 'result', call: 'one', state }] }],
+  });
+  const transcript = [];
+  for (const state of ['failed', 'failed', 'completed', 'completed'])
+    transcript.push(
+      ...(await entriesToAdd(
+        turn(state),
+        transcript.map((entry) => ({ entry })),
+      )),
+    );
+  expect(transcript.map(({ kind }) => kind)).toEqual(['user', 'reply', 'result', 'user']);
+  expect(transcript[3].text).toContain('call one has since ended as completed');
 });
 
 test("a step's session is summarised too, and keeps its files for later runs", async () => {

@@ -1,8 +1,10 @@
-import { cpSync } from 'node:fs';
+import { cpSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { sql } from 'kysely';
 import { expect, test } from 'vitest';
 import { packageFile } from '../../src/settings/package.ts';
+import { Settings } from '../../src/settings/settings.ts';
+import { openMigratedStore } from '../../src/store/open.ts';
 import { format1 } from '../../src/store/schema/index.ts';
 import { createSchemaBuilder } from '../../src/store/schema/schema.ts';
 import { openSqlite } from '../../src/store/sqlite/database.ts';
@@ -29,6 +31,21 @@ test('the schema of format 1 is that of the fixture: a change needs a migration'
   await fresh.commit(format1(createSchemaBuilder(fresh)));
   const fixture = new Store(openSqlite(join(COUNTERSIGN_HOME, 'countersign.db')));
   expect(await schemaOf(fresh)).toEqual(await schemaOf(fixture));
+});
+
+test('a data folder of format 5 gains what format 6 adds', async () => {
+  const environment = await freshEnvironment();
+  const settings = new Settings(environment);
+  mkdirSync(settings.home);
+  const old = await openMigratedStore(settings, 5);
+  const readAdded = ({ db }) => [
+    db.selectFrom('chat_positions').selectAll(),
+    db.selectFrom('chat_threads').select('posting'),
+  ];
+  for (const query of readAdded(old)) await expect(query.execute()).rejects.toThrow();
+  await old.close();
+  const { services } = await serverInProcess({ environment });
+  for (const query of readAdded(services.store)) expect(await query.execute()).toEqual([]);
 });
 
 test('a data folder of format 1 opens whole, and its paused run and session go on', async () => {

@@ -66,6 +66,11 @@ export interface AgentTables {
   session_chunks: { session_id: string; reply_id: string; start: number; run_id: string; text: string };
   /** `text`, a JSON string, stands for the entries up to `position`. */
   session_summaries: { session_id: string; position: number; text: string };
+  /**
+   * The turns of `agent` steps that have yet to be added to their session, which may not exist. `charged` is JSON: the
+   * tokens of the turn's summaries and called agents.
+   */
+  open_turns: { run_id: string; path: string; session_id: string; charged: string | null };
   /** `input` is JSON. */
   session_queue: {
     session_id: string;
