@@ -188,8 +188,8 @@ export interface Action extends Capability {
     values: JsonObject,
     call: Pick<ActionCall, 'language'>,
   ): Promise<RowPreview | undefined>;
-  /** For an action that finds its row by some columns: their values, which a mocked run puts in its example row. */
-  matchedColumns?(values: JsonObject): JsonObject;
+  /** The fields of its result, or of the row in it, that follow from `values`. A mocked run puts them in its example. */
+  foreseenFields?(values: JsonObject): JsonObject;
   /** `values` have been checked and coerced: every dropdown holds an id, and every required field has a value. */
   run(context: AppContext, values: JsonObject, call: ActionCall): Promise<Json>;
   /**

@@ -43,7 +43,7 @@ export const browseOperations = [
       'Read the manual, or the schema of any operation. Before you write a workflow, read topic "workflows"; before an agent, "agents". Pass topic (a page, or an operation\'s name) or query (words to search for); with neither it lists the topics. For stored things use list or fetch.',
     input: z.strictObject({
       topic: z.string().optional().describe("A page's or an operation's name."),
-      section: z.string().optional().describe('One heading of that page, or * for all.'),
+      section: z.string().optional().describe('Headings of that page, separated by ;'),
       query: z.string().optional().describe('Words to find in the manual.'),
     }),
     result: 'Help',

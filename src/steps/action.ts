@@ -159,7 +159,7 @@ async function mockEffect(effect: Effect, { step, frame, execution, services, mo
   const shape = await outputShape(action, resolution, resolver);
   const rows = values[rowsFieldOf(action)?.key ?? ''];
   if (Array.isArray(rows) && isObject(shape)) return { ...shape, written: rows.length };
-  return withColumns(shape, Object.assign({}, action.matchedColumns?.(values), ...columns));
+  return withColumns(shape, Object.assign({}, action.foreseenFields?.(values), ...columns));
 }
 
 /** Puts the values that would have been written into the example row, so that later steps are tried on those. */

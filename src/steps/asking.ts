@@ -75,6 +75,8 @@ export function wouldAsk({ type, title, description, questions, rules }: AskDraf
     description: description && shorten(description, 2_000),
     questions: questions && shorten(questions as Json[], 2_000),
     approvers: rules?.approvers,
+    quorum: rules?.quorum,
+    editable: rules?.editable || undefined,
   };
 }
 

@@ -6,6 +6,7 @@ import { labelled } from '../core/form-hints.ts';
 import { type Json, quote } from '../core/json.ts';
 import { endOfRecordedWait } from '../engine/recorded-wait.ts';
 import { hasTemplate } from '../parameters/given.ts';
+import { inZone } from '../workflows/expressions/filters/dates.ts';
 import { shorthand } from '../workflows/schema.ts';
 import { defineStep } from './define.ts';
 
@@ -13,7 +14,7 @@ type Form = 'for' | 'until';
 
 const EXPECTED: Record<Form, string> = {
   for: 'a duration with its unit, such as 30s or 3d',
-  until: 'a time with its zone, such as 2027-03-01T09:00:00Z',
+  until: 'a time such as 2027-03-01T09:00:00Z',
 };
 
 /** Pauses the run for a duration, or until a time. A mocked run does not wait. */
@@ -29,7 +30,7 @@ export const delay = defineStep({
           .strictObject({
             for: labelled(z.string().optional(), 'For a while', { control: 'duration' }),
             until: labelled(z.string().optional(), 'Until a time', {
-              description: 'With its zone, such as 2027-03-01T09:00:00Z.',
+              description: "Such as 2027-03-01T09:00, in the workflow's time zone unless it names one.",
             }),
           })
           .refine((delay) => (delay.for === undefined) !== (delay.until === undefined), 'expected either for or until'),
@@ -45,11 +46,11 @@ export const delay = defineStep({
   read({ delay }, reader) {
     const form: Form = delay.for === undefined ? 'until' : 'for';
     const text = delay[form] ?? '';
-    if (!hasTemplate(text) && endOf(form, text, 0) === undefined) {
+    if (!hasTemplate(text) && endOf(form, text, 0, 'UTC') === undefined) {
       reader.report(['delay'], {
         code: 'invalid_value',
         message: `"${text}" is not a length or point of time.`,
-        fix: 'Write a duration such as 30s or 3d, or {until: 2027-03-01T09:00:00Z} with its zone.',
+        fix: 'Write a duration such as 30s or 3d, or {until: 2027-03-01T09:00}.',
       });
     }
     return { form, time: reader.value(text, ['delay', form]) };
@@ -64,7 +65,8 @@ export const delay = defineStep({
     let until = context.storedInput as number | undefined;
     if (until === undefined) {
       const value = await context.fill(time);
-      until = endOf(form, value, services.clock.now());
+      const { language, definition } = frame.version;
+      until = endOf(form, value, services.clock.now(), language < 5 ? undefined : definition.timezone);
       if (until === undefined)
         throw new Fault('template_error', `The delay came to ${quote(value)}. It needs ${EXPECTED[form]}.`);
       const mocked = frame.mock && { would_wait_until: isoTime(until) };
@@ -82,11 +84,12 @@ export const delay = defineStep({
   },
 });
 
-/** Undefined if `value` is not what this form of delay takes. */
-function endOf(form: Form, value: Json, now: number): number | undefined {
+/** Undefined if `value` is not what this form of delay takes. Without `zone`, a time must name its own. */
+function endOf(form: Form, value: Json, now: number, zone: string | undefined): number | undefined {
   if (form === 'until') {
     const date = readIsoDate(value);
-    return date?.hasZone ? date.time : undefined;
+    if (!date || date.hasZone) return date?.time;
+    return zone === undefined ? undefined : inZone(date, zone).toMillis();
   }
   const length = parseDuration(value);
   return length === undefined ? undefined : now + length;

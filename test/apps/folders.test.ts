@@ -1,7 +1,7 @@
 import { appendFileSync, linkSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { freshEnvironment, scratch } from '../support/server.ts';
+import { freshEnvironment, HOMES, scratch } from '../support/server.ts';
 import { smtpServer } from '../support/smtp.ts';
 import { keeping, MINUTE, timedServer } from '../triggers/support.ts';
 import { connected } from './connected.ts';
@@ -9,7 +9,8 @@ import { connected } from './connected.ts';
 const inline = (filename, content) => ({ filename, base64: Buffer.from(content).toString('base64') });
 
 async function folders(server = undefined) {
-  const [readFolder, saveFolder, outside] = [scratch(), scratch(), scratch()];
+  // A hard link to the server's data needs a folder on the same disk.
+  const [readFolder, saveFolder, outside] = [scratch(HOMES), scratch(), scratch()];
   const app = await connected('files', { readFolder, saveFolder }, server);
   const save = (filename, content, rest = {}) => app.act('saveFile', { file: inline('a', content), filename, ...rest });
   return { ...app, readFolder, saveFolder, outside, save };
@@ -37,6 +38,7 @@ steps:
         - "{{ steps.read.output }}"
         - "{{ trigger.input.none | default: nil }}"
         - {filename: lines.csv, base64: YQpi}`);
+  expect((await run(id, {}, { mock: {} })).steps[2].output.path).toBe('2027/01/Größe 1.pdf');
   expect(await run(id, {})).toMatchObject({ state: 'completed' });
   expect(readFileSync(join(saveFolder, '2027/01/Größe 1.pdf')).equals(bytes)).toBe(true);
   const [first, second] = mail.messages[0].attachments;

@@ -28,7 +28,9 @@ test('a mocked run reads, sends nothing, asks nobody, and says what it would hav
       },
     },
     { id: 'nap', delay: '3d' },
-    write('send', '{{ steps.look.output.value }} {{ steps.why.output.values.cause }}', { approval: true }),
+    write('send', '{{ steps.look.output.value }} {{ steps.why.output.values.cause }}', {
+      approval: { quorum: 2, editable: true },
+    }),
   ];
   const { id } = await server.call('create', {
     type: 'workflow',
@@ -44,7 +46,7 @@ test('a mocked run reads, sends nothing, asks nobody, and says what it would hav
       status: 'mocked',
       input: { value: 'real lost' },
       would_send: { action: 'write' },
-      would_ask: { type: 'tool_approval' },
+      would_ask: { type: 'tool_approval', quorum: 2, editable: true },
     },
   ]);
   expect(server.writes).toEqual([]);

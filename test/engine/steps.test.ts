@@ -140,6 +140,17 @@ test('a delay pauses the run across a restart, and ends on time', async () => {
   await expect.poll(() => server.writes).toEqual(['2027-01-01T23:00:00.000Z']);
 });
 
+test("a delay until a time without a zone is in the workflow's", async () => {
+  const server = await probeServer();
+  const steps = [{ id: 'morning', delay: { until: '{{ trigger.input.day }}T08:00' } }];
+  const { id } = await server.publish(source(steps, { timezone: 'America/New_York' }));
+  const ends = async (day) => (await server.run(id, { day }, { mock: {} })).steps[0].would_wait_until;
+  expect([await ends('2027-01-05'), await ends('2027-07-05')]).toEqual([
+    '2027-01-05T13:00:00.000Z',
+    '2027-07-05T12:00:00.000Z',
+  ]);
+});
+
 test('retry backs off, honours Retry-After, and asks for approval only once', async () => {
   const clock = fakeClock();
   const faults = [

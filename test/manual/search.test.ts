@@ -66,8 +66,11 @@ test('a model gets the opening of a page first, and that on workflows names ever
     topic: 'workflows',
     text: expect.stringContaining('## Versions'),
   });
+  const two = await mcp.call('get_help', { topic: 'workflows', section: 'Versions; mocked runs;' });
+  expect(two.text.match(/^## .*/gm)).toEqual(['## Versions', '## Mocked runs']);
   for (const [topic, start] of [
     ['asks.md', '# Asks'],
+    ['apps.md#the-newrow-trigger', '### The `newRow` trigger'],
     ['workflows.md#failures-retries-and-time-outs', '## Failures, retries'],
   ])
     expect((await mcp.call('get_help', { topic })).text.slice(0, start.length)).toBe(start);

@@ -21,7 +21,7 @@ export const CLI = packageFile('dist', 'cli.js');
  * kill processes and cannot cut the power.
  */
 const memory = existsSync('/dev/shm') ? statfsSync('/dev/shm') : undefined;
-const HOMES = memory && memory.bavail * memory.bsize > 4 * 2 ** 30 ? '/dev/shm' : tmpdir();
+export const HOMES = memory && memory.bavail * memory.bsize > 4 * 2 ** 30 ? '/dev/shm' : tmpdir();
 
 /** A folder that is removed when the test ends. */
 export function scratch(parent = tmpdir()) {

@@ -16,6 +16,8 @@ const mockedFields = {
       description: z.string().optional(),
       questions: z.array(json).optional().describe('A preview, which is cut off after 2,000 characters.'),
       approvers: strings.optional(),
+      quorum: z.int().optional(),
+      editable: z.union([z.literal(true), strings]).optional(),
     })
     .optional(),
   would_wait_until: time.optional(),

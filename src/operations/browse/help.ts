@@ -19,6 +19,10 @@ interface Section {
 
 let manual: Map<string, Section[]> | undefined;
 
+function splitAt(headings: RegExp, markdown: string): Section[] {
+  return markdown.split(headings).map((text) => ({ heading: /^#+ (.*)/.exec(text)?.[1]?.trim() ?? '', text }));
+}
+
 /** The manual's pages by name, each split at its second-level headings. */
 function pages(): Map<string, Section[]> {
   manual ??= new Map(
@@ -26,9 +30,7 @@ function pages(): Map<string, Section[]> {
       .filter((file) => file.endsWith('.md'))
       .map((file) => [
         file.slice(0, -'.md'.length),
-        readFileSync(packageFile('docs', file), 'utf8')
-          .split(/^(?=## )/m)
-          .map((text) => ({ heading: /^#+ (.*)/.exec(text)?.[1]?.trim() ?? '', text })),
+        splitAt(/^(?=## )/m, readFileSync(packageFile('docs', file), 'utf8')),
       ]),
   );
   return manual;
@@ -106,6 +108,19 @@ function followLink(request: HelpRequest): HelpRequest {
   return topic ? { topic, section: request.section ?? anchor?.replaceAll('-', ' ') } : request;
 }
 
+/** The sections whose heading has these words, or else the parts of sections whose own heading has them. */
+function named(topic: string, sections: readonly Section[], name: string): Section[] {
+  if (name.trim() === '') return [];
+  const [opening, ...others] = sections;
+  // The page's title comes last, since it often has the words of one of its sections.
+  for (const candidates of [others, others.flatMap(({ text }) => splitAt(/^(?=### )/m, text)), [opening as Section]]) {
+    const found = candidates.filter(({ heading }) => matches(name, heading));
+    if (found.length > 0) return found;
+  }
+  const headings = sections.map(({ heading }) => heading);
+  throw new Fault('not_found', `"${topic}" has no section "${name.trim()}".${didYouMean(name, headings)}`);
+}
+
 export async function getHelp(request: HelpRequest, call: Call): Promise<Result.Help> {
   const { topic, section, query } = followLink(request);
   if (topic === undefined) {
@@ -123,17 +138,7 @@ export async function getHelp(request: HelpRequest, call: Call): Promise<Result.
     );
   }
   const isWhole = section === undefined || section === WHOLE_PAGE;
-  const named = sections.filter(({ heading }) => matches(section, heading));
-  // The page's title often has the words of one of its sections.
-  const wanted = isWhole ? sections : named.filter((each) => each !== sections[0] || named.length === 1);
-  if (wanted.length === 0)
-    throw new Fault(
-      'not_found',
-      `"${topic}" has no section "${section}".${didYouMean(
-        section ?? '',
-        sections.map(({ heading }) => heading),
-      )}`,
-    );
+  const wanted = isWhole ? sections : [...new Set(section.split(';').flatMap((name) => named(topic, sections, name)))];
   const shown = section === undefined && call.caller.via === 'mcp' ? openingOf(topic, sections) : wanted.length;
   return divisible(shown, (count) => {
     const rest = wanted.slice(count).map(({ heading }) => heading);
@@ -143,8 +148,7 @@ export async function getHelp(request: HelpRequest, call: Call): Promise<Result.
         .slice(0, count)
         .map(({ text }) => text)
         .join(''),
-      omitted:
-        rest.length > 0 ? [`Pass section for the rest: ${rest.join('; ')}; or ${WHOLE_PAGE} for all.`] : undefined,
+      omitted: rest.length > 0 ? [`If you need more, pass any of these as section: ${rest.join('; ')}`] : undefined,
     };
   });
 }

@@ -4,7 +4,7 @@ import { link, lstat, open, rename, rm, writeFile } from 'node:fs/promises';
 import { extname, join } from 'node:path';
 import { Fault } from '../../../core/fault.ts';
 import { digest } from '../../../core/ids.ts';
-import { asText, quote } from '../../../core/json.ts';
+import { asText, isObject, quote } from '../../../core/json.ts';
 import type { OpenFile } from '../../../store/values/open-file.ts';
 import type { Action } from '../../app.ts';
 import { HIDDEN, lackOf, namesIn, SUBFOLDER, subfolderOf, withDiskFaults } from './allowed-folders.ts';
@@ -37,6 +37,11 @@ export const saveFile: Action = {
   ],
   unsupported: async (connection) => lackOf(connection, 'saveFolder'),
   output: { path: 'example.pdf', filename: 'example.pdf', is_new: true },
+  foreseenFields({ file, filename = isObject(file) ? file.filename : undefined, subfolder }) {
+    if (filename === undefined) return {};
+    const name = safeName(asText(filename));
+    return { path: [...namesIn(subfolder, 'subfolder'), name].join('/'), filename: name };
+  },
   run: (context, values, call) =>
     withDiskFaults(async () => {
       const file = await context.files.open(values.file ?? null, 'file');

@@ -44,7 +44,7 @@ export function sqlActions(tables: SqlTables): Record<string, Action> {
   };
   const readQueue: Action['queue'] = (connection) => driver.queue(connection, false);
   const writeQueue: Action['queue'] = (connection) => driver.queue(connection, true);
-  const matchedColumns: Action['matchedColumns'] = ({ column, value }) => ({ [String(column)]: value });
+  const foreseenFields: Action['foreseenFields'] = ({ column, value }) => ({ [String(column)]: value });
   const preview =
     (kind: ChangeKind): Action['preview'] =>
     async (context, values, call) => {
@@ -105,7 +105,7 @@ export function sqlActions(tables: SqlTables): Record<string, Action> {
       ...givesRow,
       queue: writeQueue,
       preview: preview('update'),
-      matchedColumns,
+      foreseenFields,
       run: changeRow('update'),
     },
     upsertRow: {
@@ -117,7 +117,7 @@ export function sqlActions(tables: SqlTables): Record<string, Action> {
       output: (fields) => ({ row: exampleRow(fields), inserted: true }),
       queue: writeQueue,
       preview: preview('upsert'),
-      matchedColumns,
+      foreseenFields,
       run: changeRow('upsert'),
     },
     deleteRow: {
@@ -127,7 +127,7 @@ export function sqlActions(tables: SqlTables): Record<string, Action> {
       ...givesRow,
       queue: writeQueue,
       preview: preview('delete'),
-      matchedColumns,
+      foreseenFields,
       async run(context, values, call) {
         try {
           return await changeRow('delete')(context, values, call);
