@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Server } from '../countersign.ts';
 import { confirm, type Result, type Tour } from './tour.ts';
 
-export async function people({ visit, name }: Tour): Promise<void> {
+export async function people({ visit, name, server }: Tour): Promise<void> {
   await visit('whoami');
   await visit('update_profile', { name });
   await visit('create_sign_in_link');
@@ -11,7 +11,7 @@ export async function people({ visit, name }: Tour): Promise<void> {
   await visit('revoke_key', { id: key.id, confirm });
   const id = `${name}@example.com`;
   const link = new URL((await visit('invite_person', { email: id, roles: ['viewer'] })).url);
-  await fetch(new URL('/auth/accept', link), {
+  await fetch(`${server.url}/auth/accept`, {
     method: 'POST',
     headers: { 'countersign-via': 'web', 'content-type': 'application/json' },
     body: JSON.stringify({ token: new URLSearchParams(link.hash.slice(1)).get('token'), name, password: randomUUID() }),
