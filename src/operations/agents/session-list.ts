@@ -142,8 +142,9 @@ async function findSessions(filter: Filter, count: number, call: Call): Promise<
  */
 function mayMention(database: Database, word: string): RawBuilder<boolean> {
   const inEntry = mayMatch(database, sql`entry`, stringifyJson(word).slice(1, -1));
+  // For an `exists`, Postgres would search the entries of all sessions, and do so again for each window.
   return sql`(${mayMatch(database, sql`coalesce(name, agent)`, word)}
-    or exists (select 1 from session_entries where session_entries.session_id = sessions.id and ${inEntry}))`;
+    or (select 1 from session_entries where session_entries.session_id = sessions.id and ${inEntry} limit 1) = 1)`;
 }
 
 /** A session's title and the text of its messages, without its tools' arguments and results. */
