@@ -117,14 +117,16 @@ export class Audit {
   }
 
   /** As `scan`, but several times faster: it gives only each entry's time and the named details, and a batch has no order. */
-  scanDetails(
+  async *scanDetails(
     space: string,
     event: string,
     filter: ScanFilter,
     names: readonly string[],
   ): AsyncGenerator<[at: number, details: Json[]][]> {
     const members = membersOf(this.#infra.store.database, 'details', names);
-    return this.#gather(space, event, filter, sql`'[' || at || ',' || ${members} || ']'`);
+    const item = sql<string>`'[' || at || ',' || ${members} || ']'`;
+    for await (const batch of this.#gather<[number, Json[] | JsonObject]>(space, event, filter, item))
+      yield batch.map(([at, found]) => [at, Array.isArray(found) ? found : names.map((name) => found[name] ?? null)]);
   }
 
   /**

@@ -395,7 +395,8 @@ test('the report and a trial count each call once, whatever its size and charact
     });
   await store.commit([entry('too old')]);
   clock.move(40 * 24 * HOUR);
-  const odd = ['\0', '\ud800', 'C:\\users\\', '"],[', 'x'.repeat(5_000_000), 'x'.repeat(90_000)];
+  const deep = JSON.parse('['.repeat(1_100) + ']'.repeat(1_100));
+  const odd = [deep, '\0', '\ud800', 'C:\\users\\', '"],[', 'x'.repeat(5_000_000), 'x'.repeat(90_000)];
   const causes = [...odd, ...Array(1_300).fill('late'), ...odd, 'late'];
   await store.commit([...causes.map((cause) => entry(cause)), entry('elsewhere', 'other')]);
   const calls = causes.length;
