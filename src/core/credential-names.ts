@@ -3,10 +3,10 @@ const CREDENTIAL_NAME =
   /(^| )((?<!(page|next|continuation|sync|cancel|cancellation) )token|secret|pass|passphrase|credentials?|auth|authorization|cookie|jwt|hmac|sig|signature|(api|access|secret|private|auth|app|license|master|signing|encryption|subscription) ?key|(access|auth|api)token|\w*passw(or)?d|\w+ pwd)$/;
 
 /** `apiKey`, `API_KEY` and `api-key` all give "api key". */
-export function wordsOfName(name: string): string {
+export function wordsOfName(name: string, separators: RegExp = /[\W_]+/g): string {
   return name
     .replace(/([a-z\d])([A-Z])/g, '$1 $2')
-    .replace(/[\W_]+/g, ' ')
+    .replace(separators, ' ')
     .trim()
     .toLowerCase();
 }

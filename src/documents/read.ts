@@ -1,6 +1,6 @@
-import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { stringify } from 'csv-stringify/sync';
 import { CsvFile } from '../apps/builtin/files/csv.ts';
+import { encodingOf } from '../apps/builtin/files/encoding.ts';
 import { ambiguous, type Grid, isFilled, type ReadOptions } from '../apps/builtin/files/grid.ts';
 import { pageOf, type RowPage, type RowRange } from '../apps/builtin/files/page.ts';
 import { DataTable } from '../apps/builtin/files/table.ts';
@@ -101,9 +101,10 @@ function workbookText(workbook: Workbook, { sheet }: ReadOptions): string {
   return texts.join('\n');
 }
 
-function decoded(document: Document, { encoding }: ReadOptions, ownCharset?: string): string {
+function decoded(document: Document, { encoding, language }: ReadOptions, ownCharset?: string): string {
   const { bytes, content_type } = document;
-  const charset = getBOMEncoding(bytes) ?? encoding ?? parseMediaType(content_type).charset ?? ownCharset ?? 'utf-8';
+  const stated = encoding ?? parseMediaType(content_type).charset ?? ownCharset;
+  const charset = encodingOf(bytes, { encoding: stated?.toLowerCase(), language });
   const text = decodeText(bytes, charset);
   if (text !== undefined && !text.includes('\0')) return text;
   throw unreadableFile(

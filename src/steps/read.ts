@@ -75,7 +75,9 @@ export const read = defineStep({
     const counted = (key: string): number | undefined =>
       countOf({ [key]: readNumber(given[key] ?? null) ?? given[key] ?? undefined }, key);
     const sheet = (given.sheet ?? null) === null ? undefined : asText(given.sheet);
-    const request = { ...options, sheet, limit: counted('limit'), offset: counted('offset') };
+    // This step has never read by the rules of an earlier language than 4.
+    const language = Math.max(context.frame.version.language, 4);
+    const request = { ...options, sheet, language, limit: counted('limit'), offset: counted('offset') };
     const file = isContent(given.file)
       ? fileOfText(given.file)
       : await execution.files.open(given.file ?? null, 'file');

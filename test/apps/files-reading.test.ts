@@ -330,6 +330,7 @@ test.each([
   ['x\n12.50\n4\n9.5', [12.5, 4, 9.5]],
   ['x\n12.50\n12.5\n4.00', [12.5, 12.5, 4]],
   ['Unit price\n12.50\n12.5', [12.5, 12.5]],
+  ['Rev. (€)\n12.50', [12.5]],
   ['Price per version\n12.50', [12.5]],
   ['version\n1\n2', [1, 2]],
   ['customer_id\n7.0\n8.0', [7, 8]],
@@ -337,6 +338,15 @@ test.each([
   expect(read(content).flatMap(Object.values)).toEqual(values);
 });
 
-test('versions that were published before language 4 read such codes as numbers', () => {
-  expect(read('version\n1.1\n1.10', { language: 1 })).toEqual([{ version: 1.1 }, { version: 1.1 }]);
+test('versions that were published before language 5 read such codes as numbers', () => {
+  expect(read('version\n1.1\n1.10', { language: 4 })).toEqual([{ version: 1.1 }, { version: 1.1 }]);
+  expect(read('Due date.,order.date\n46106,46106', { language: 4 }).flatMap(Object.values)).toEqual([46106, 46106]);
+});
+
+test('UTF-8 without a byte-order mark is not read as the stated code page', () => {
+  for (const name of ['Zoë', 'Dvořák', 'Иван', '山田太郎'])
+    expect(read(`name\n${name}`, { encoding: 'windows-1252' })).toEqual([{ name }]);
+  expect(read('name\nZoë', { encoding: 'windows-1252', language: 4 })).toEqual([{ name: 'ZoÃ«' }]);
+  const either = Buffer.from('name\nP\xd3\xa3', 'latin1');
+  expect(() => read(either, { encoding: 'windows-1250' })).toThrow('"Pӣ" in UTF-8 and "PÓŁ" in windows-1250');
 });

@@ -115,6 +115,11 @@ test('a CSV append keeps the encoding, and never makes the file ambiguous', asyn
   await expect(app.append({ name: '日' }, { encoding })).rejects.toThrow('cannot be written');
   expect(readFileSync(app.path, 'latin1')).toBe('name;pr\xe9s\n\x80;1,1250\n');
 
+  const unmarked = await open('c.csv', 'größe\nZoë\n');
+  await unmarked.append({ größe: 'é' }, { encoding });
+  expect(readFileSync(unmarked.path, 'utf8')).toBe('größe\nZoë\né\n');
+  await expect((await open('d.csv', 'name\n')).append({ name: 'Ã©' }, { encoding })).rejects.toThrow('like UTF-8');
+
   const wide = await open('b.csv', Buffer.from('\ufeffname\tn\r\n', 'utf16le'));
   await wide.append({ name: '日', n: 1 });
   expect(readFileSync(wide.path, 'utf16le')).toBe('\ufeffname\tn\r\n日\t1\r\n');

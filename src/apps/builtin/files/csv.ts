@@ -1,12 +1,14 @@
+import { isAscii } from 'node:buffer';
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'csv-stringify/sync';
+import { quote } from '../../../core/json.ts';
 import type { NewCell, RowDraft } from './append.ts';
 import { distinct, parseNumber } from './cell-parsing.ts';
 import { escapeFormula } from './csv-fields.ts';
 import { type CsvDialect, dialectOf, type ParsedCsv, parseLines } from './csv-lines.ts';
 import { HEAD_CHARACTERS, hasSeparator } from './csv-separator.ts';
-import { decode, encode, encodingOf } from './encoding.ts';
-import { type Grid, type Line, type ReadOptions, unlessAmbiguous } from './grid.ts';
+import { decode, encode, encodingOf, mayBeUtf8 } from './encoding.ts';
+import { ambiguous, type Grid, type Line, type ReadOptions, unlessAmbiguous } from './grid.ts';
 import type { DataTable } from './table.ts';
 
 /** A spreadsheet in another country may split at another separator, and find a formula behind it. */
@@ -23,13 +25,16 @@ export class CsvFile implements Grid {
   #missingEnd: string;
   /** The start of the text, which decides the dialect. */
   #head: string;
+  /** So far the bytes show no encoding, and a new row must not make them show the wrong one. */
+  #isAscii: boolean;
   #parsed: ParsedCsv;
   readonly #unsaved: Uint8Array[] = [];
 
   /** Reads no more than `most` rows. */
   constructor(bytes: Buffer, options: ReadOptions, most?: number) {
     this.#options = options;
-    this.#encoding = encodingOf(bytes, options.encoding);
+    this.#encoding = encodingOf(bytes, options);
+    this.#isAscii = isAscii(bytes);
     const text = decode(bytes, this.#encoding);
     this.#head = text.slice(0, HEAD_CHARACTERS);
     this.#lineEnd = /\r?\r\n|\n|\r/.exec(this.#head.replace(/^(?:"[^"]*"|[^"\r\n]+)*/, ''))?.[0] ?? '\n';
@@ -47,6 +52,12 @@ export class CsvFile implements Grid {
     const row = record.join(this.separator) + this.#lineEnd;
     const bytes = encode(this.#missingEnd + row, this.#encoding);
 
+    if (this.#isAscii && mayBeUtf8(bytes, this.#encoding, this.#options)) {
+      throw ambiguous(
+        `In ${this.#encoding}, ${quote(row.trim())} would make the file look like UTF-8. Nothing was added. Set encoding to utf-8.`,
+      );
+    }
+
     const isInHead = this.#head.length < HEAD_CHARACTERS;
     const head = isInHead ? this.#head + this.#missingEnd + row : this.#head;
     const dialect = isInHead ? unlessAmbiguous(() => dialectOf(head, this.#options)) : this.#dialect;
@@ -56,6 +67,7 @@ export class CsvFile implements Grid {
       line: others.length === 0 && isDeepStrictEqual(dialect, this.#dialect) ? line : undefined,
       add: () => {
         this.#unsaved.push(bytes);
+        this.#isAscii &&= isAscii(bytes);
         this.#missingEnd = '';
         this.#head = head;
         this.#parsed = parsed;

@@ -2,9 +2,10 @@
  * Versions, section numbers and codes are often spelled as decimals are, and there 1.10 is not 1.1. A price of 12.50 is
  * 12.5 though, so a column holds such codes only where its name or its values show it.
  */
-import { wordsOf } from './column-names.ts';
+import { wordsOfName } from '../../../core/credential-names.ts';
 
 const AMOUNT_NAME = /\b(price|amount|total|sum|cost|fee|balance|rate|tax|qty|quantity|preis|betrag|prix|montant)s?\b/;
+const AMOUNT_SIGN = /[%\p{Sc}]/u;
 const VERSION_NAME = /\b(version|ver|release|revision|rev|build|firmware|section|chapter|clause|wbs)( no| number)?$/;
 const CODE_NAME = /\b(code|sku|id|nr|ref)$|\b(item|part|article|account) (no|number)$/;
 
@@ -59,8 +60,8 @@ function settle(stats: DecimalStats): void {
 
 export function holdsDecimalCodes(name: string, stats: DecimalStats): boolean {
   if (!stats.hasMark) return false;
-  const words = wordsOf(name);
-  if (AMOUNT_NAME.test(words)) return false;
+  const words = wordsOfName(name);
+  if (AMOUNT_NAME.test(words) || AMOUNT_SIGN.test(name)) return false;
   return (
     VERSION_NAME.test(words) || (stats.hasFraction && CODE_NAME.test(words)) || (stats.hasCodePair && !stats.hasAmount)
   );

@@ -1,17 +1,38 @@
+import { isAscii, isUtf8 } from 'node:buffer';
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
-import { decodeText, encodeText } from '../../../core/charsets.ts';
+import { decodeText, decodeUtf8, encodeText } from '../../../core/charsets.ts';
 import { Fault } from '../../../core/fault.ts';
 import { quote } from '../../../core/json.ts';
-import { ambiguous, unreadable } from './grid.ts';
+import { ambiguous, isBeforeLanguage5, type ReadOptions, unreadable } from './grid.ts';
 
 /** What Excel's plain CSV is in western Europe and the Americas, in central Europe, and where Cyrillic is written. */
 const CODE_PAGES = ['windows-1252', 'windows-1250', 'windows-1251'];
 /** How a zip archive and an .xls file begin. */
 const WORKBOOK = ['PK\x03\x04', '\xd0\xcf\x11\xe0'];
 
-/** Only a byte-order mark is trusted. A code page could only be guessed, and in a table of names that often goes wrong. */
-export function encodingOf(bytes: Uint8Array, stated: string | undefined): string {
-  return getBOMEncoding(bytes) ?? stated ?? 'utf-8';
+/** Chance does not make this many different characters of UTF-8, in a text that has no other byte beyond ASCII. */
+const PLAINLY_UTF8 = 3;
+
+/** A code page is never guessed, since in a table of names that often goes wrong. UTF-8 can be told from one. */
+export function encodingOf(bytes: Buffer, options: ReadOptions): string {
+  const encoding = getBOMEncoding(bytes) ?? options.encoding ?? 'utf-8';
+  if (!mayBeUtf8(bytes, encoding, options)) return encoding;
+  const text = decodeUtf8(bytes);
+  const characters = new Set<string>();
+  for (const [character] of text.matchAll(/[^\0-\x7f]/gu)) {
+    if (characters.has(character)) continue;
+    // Nor does it make a character of that very code page, such as "é" of "Ã©".
+    if (characters.add(character).size >= PLAINLY_UTF8 || encodeText(character, encoding)) return 'utf-8';
+  }
+  const [words = ''] = /[a-z ]{0,20}[^\0-\x7f](?:[a-z ]|[^\0-\x7f]){0,20}/iu.exec(text) ?? [];
+  throw ambiguous(
+    `The file has ${quote(words)} in UTF-8 and ${quote(decodeText(Buffer.from(words), encoding))} in ${encoding}, and does not say which it is. If the first is right, set encoding to utf-8. Otherwise save the file as "CSV UTF-8".`,
+  );
+}
+
+/** Whether bytes that are said to be in a code page also make other text as UTF-8. */
+export function mayBeUtf8(bytes: Uint8Array, encoding: string, options: ReadOptions): boolean {
+  return CODE_PAGES.includes(encoding) && !isBeforeLanguage5(options) && !isAscii(bytes) && isUtf8(bytes);
 }
 
 export function decode(bytes: Buffer, encoding: string): string {

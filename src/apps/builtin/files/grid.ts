@@ -51,9 +51,14 @@ export interface ReadOptions {
   language?: number;
 }
 
-/** Those versions know fewer units, leave a date's serial number a number, and read a code such as 1.10 as a number. */
+/** Those versions know fewer units, and leave a date's serial number a number. */
 export function isBeforeLanguage4({ language }: ReadOptions): boolean {
   return language !== undefined && language < 4;
+}
+
+/** Those versions read a code such as 1.10 as a number, and read UTF-8 as the code page that they state. */
+export function isBeforeLanguage5({ language }: ReadOptions): boolean {
+  return language !== undefined && language < 5;
 }
 
 export const SEPARATORS = [',', ';', '\t', '|'] as const;

@@ -2,6 +2,7 @@ import { type FaultBody, isFault } from '../../../core/fault.ts';
 import type { JsonObject } from '../../../core/json.ts';
 import { inRow } from '../rows.ts';
 import { appendRow } from './append.ts';
+import { unlessAmbiguous } from './grid.ts';
 import { closeFile, type FileRequest, openTable, openWorkbook, sampleGrid } from './open-tables.ts';
 import { pageOf, type RowRange } from './page.ts';
 import { type DataColumn, DataTable } from './table.ts';
@@ -19,7 +20,11 @@ export const JOBS = {
   },
 
   columns(request: FileRequest): Pick<DataColumn, 'name' | 'kind'>[] {
-    return new DataTable(sampleGrid(request, SAMPLE), request.options).columns.map(({ name, kind }) => ({
+    // Versions of every language share this lookup, so it must not refuse a file that an earlier one reads.
+    const grid =
+      unlessAmbiguous(() => sampleGrid(request, SAMPLE)) ??
+      sampleGrid({ ...request, options: { ...request.options, language: 4 } }, SAMPLE);
+    return new DataTable(grid, request.options).columns.map(({ name, kind }) => ({
       name,
       kind,
     }));

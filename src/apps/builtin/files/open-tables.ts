@@ -10,7 +10,7 @@ import { LRUCache } from 'lru-cache';
 import { stringifyJson } from '../../../core/json.ts';
 import type { NewCell, RowDraft } from './append.ts';
 import { CsvFile } from './csv.ts';
-import { type Grid, isBeforeLanguage4, MAX_FILE_BYTES, type ReadOptions } from './grid.ts';
+import { type Grid, isBeforeLanguage4, isBeforeLanguage5, MAX_FILE_BYTES, type ReadOptions } from './grid.ts';
 import { DataTable } from './table.ts';
 import { TrackedFile } from './tracked-file.ts';
 import { Workbook, type WorksheetGrid } from './xlsx.ts';
@@ -129,6 +129,6 @@ function fileKeyOf({ path, isWorkbook, options }: FileRequest): string {
 
 function keyOf(options: ReadOptions): string {
   const { headerRow, decimalMark, dateOrder, separator, encoding, language } = options;
-  const rules = [language === 1, isBeforeLanguage4(options)];
+  const rules = [language === 1, isBeforeLanguage4(options), isBeforeLanguage5(options)];
   return stringifyJson([headerRow, decimalMark, dateOrder, separator, encoding, rules]);
 }

@@ -1,6 +1,6 @@
 /** A spreadsheet stores a date as a count of days. That number shows wherever the cell has lost its format. */
+import { wordsOfName } from '../../../core/credential-names.ts';
 import { quote } from '../../../core/json.ts';
-import { wordsOf } from './column-names.ts';
 import { type CellValue, type Line, unreadable } from './grid.ts';
 import type { DataColumn, DataTable } from './table.ts';
 
@@ -11,6 +11,8 @@ export const DAYS_TO_YEAR_10000 = 2_958_466;
 /** "Date", "Date paid", "due_date", "Lieferdatum" or "created_at", but not "Sales to date" or "Price at date". */
 const DATE_NAME =
   /^(date|fecha)\b|(?<!\b(to|at|on|by|per|of|after|before)) date$|datum$|^(created|updated|modified) (at|on)$/;
+/** Other punctuation is part of the name, so "Sales/date" names no date. */
+const SEPARATORS = /[\s_-]+/g;
 /** Beside real dates, any number of five digits up to the year 2099. */
 const AMONG_DATES = { from: 10_000, to: 73_051 };
 /** With only a name to go by, the years 1990 to 2049. Unix days, YYDDD and modified Julian dates of today are outside them. */
@@ -40,7 +42,8 @@ export function holdsSerials(table: DataTable, column: DataColumn): boolean {
 function judge(table: DataTable, column: DataColumn): boolean {
   const { number, date } = column.stats.counts;
   if (number === 0) return false;
-  const range = date >= number ? AMONG_DATES : DATE_NAME.test(wordsOf(column.name)) ? UNDER_NAME : undefined;
+  const range =
+    date >= number ? AMONG_DATES : DATE_NAME.test(wordsOfName(column.name, SEPARATORS)) ? UNDER_NAME : undefined;
   if (!range) return false;
   return table.layout.rows.every((line) => {
     const serial = serialIn(table.rawAt(line, column));

@@ -11,7 +11,7 @@ import {
   type DateOrder,
   type DecimalMark,
   type Grid,
-  isBeforeLanguage4,
+  isBeforeLanguage5,
   type Line,
   QuotedCell,
   type ReadOptions,
@@ -59,7 +59,7 @@ export class DataTable {
     this.columns = this.layout.columns.map(({ name, index }, at) => {
       const cells = newLines.map((line) => line.cells[index]);
       const stats = collectStats(cells, from?.table.columns[at]?.stats);
-      const hasDecimalCodes = !isBeforeLanguage4(options) && holdsDecimalCodes(name, stats.decimals);
+      const hasDecimalCodes = !isBeforeLanguage5(options) && holdsDecimalCodes(name, stats.decimals);
       return { name, index, stats, kind: kindFrom(stats, usualMark, hasDecimalCodes) };
     });
     this.#byIndex = new Map(this.columns.map((column) => [column.index, column]));
@@ -99,7 +99,7 @@ export class DataTable {
     if (kindOf(text) !== column.kind || text !== text.trim()) return text;
     if (column.kind === 'boolean') return text.toLowerCase() === 'true';
     if (column.kind === 'number') {
-      if (!isBeforeLanguage4(this.#options) && isDecimalCode(column.name, text)) return text;
+      if (!isBeforeLanguage5(this.#options) && isDecimalCode(column.name, text)) return text;
       const interpretations = parseNumber(text);
       const mark = interpretations['.'] === text ? '.' : this.markOf(column);
       const plain = mark && /^-?\d[\d.,]*$/.test(text) ? interpretations[mark] : undefined;
