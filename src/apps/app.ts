@@ -110,6 +110,8 @@ export interface Field {
   noTemplate?: boolean;
   /** How to escape values that a template inserts into this field's text, so that they cannot change its structure. */
   escape?: 'url' | 'json';
+  /** For a field in which an inserted value could become part of a query, although it is not inserted into text. */
+  keepAsData?: KeepAsData;
   /** If true, null is passed to the action. Otherwise null means that the field is omitted. */
   nullable?: boolean;
   /** For a number: whole numbers only, or decimal text that is passed on with every digit. */
@@ -129,6 +131,15 @@ export interface Field {
    */
   columns?: FieldGroup;
 }
+
+/** What one template gave, and where. `path` begins with the field's key. */
+export interface Insertion {
+  value: Json;
+  path: readonly (string | number)[];
+}
+
+/** Gives the value in a form that stays data, or throws `invalid_parameters`. `earlier` has the fields before this one. */
+export type KeepAsData = (insertion: Insertion, earlier: JsonObject) => Json;
 
 /** The key of the field that lets the rows of a bulk write have names that are no columns, with the value `ignore`. */
 export const UNKNOWN_COLUMNS = 'unknown_columns';

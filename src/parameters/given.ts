@@ -14,6 +14,16 @@ export abstract class DeferredValue {
    * it goes on in slices, so that it does not hold the event loop.
    */
   abstract fill(variables: object, escaping?: Escape): Json | Promise<Json>;
+
+  /** Whether a field's `keepAsData` applies to what it gives. */
+  get insertsData(): boolean {
+    return true;
+  }
+
+  /** If it is JSON text with templates as values: that JSON, with each template in its place. */
+  asJson(): ParameterInput | undefined {
+    return undefined;
+  }
 }
 
 /**

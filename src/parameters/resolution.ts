@@ -25,6 +25,7 @@ import {
   isInputObject,
   type ParameterInput,
 } from './given.ts';
+import { withInsertionsKept } from './insertions.ts';
 import type { LookupRequest, Lookups } from './lookups.ts';
 import { isOptionForm, matchOption } from './options.ts';
 import { checkRows, UnknownColumn } from './rows.ts';
@@ -249,11 +250,14 @@ export class Resolution {
         ? this.#withDefault(resolved, undefined)
         : new ValidationError(`cannot be filled in: ${error.message}`);
     };
+    const onRendered = (rendered: Json): ReadValue =>
+      this.#withDefault(
+        resolved,
+        field.keepAsData && rendered !== null ? withInsertionsKept(field, given, rendered, this.nested()) : rendered,
+      );
     try {
       const value = this.#fill(given, escaping);
-      return value instanceof Promise
-        ? value.then((rendered) => this.#withDefault(resolved, rendered), onFailure)
-        : this.#withDefault(resolved, value);
+      return value instanceof Promise ? value.then(onRendered, onFailure) : onRendered(value);
     } catch (error) {
       return onFailure(error);
     }

@@ -1,5 +1,5 @@
 import type { Json } from '../core/json.ts';
-import { DeferredValue, type Escape } from '../parameters/given.ts';
+import { DeferredValue, type Escape, type ParameterInput } from '../parameters/given.ts';
 import { evaluate, readOperand } from './expressions/evaluate.ts';
 import type { CompiledText, Evaluation } from './expressions/evaluation.ts';
 import { type Expression, isOperand } from './expressions/expression.ts';
@@ -15,6 +15,9 @@ export type { Segments };
 
 /** Text that opens a JSON list or object, after any spaces and tags. */
 const JSON_START = /^(?:\s|\{%(?:(?!%\}).)*%\})*(\[|\{(?![{%]))/s;
+const OUTPUT = /\{\{.*?\}\}/gs;
+/** Stands for an output while the JSON around it is parsed. No author writes this character. */
+const HOLE = '\uffff';
 
 /** Liquid text, parsed once. The constructor throws a fault for anything that could not be evaluated as it reads. */
 export class Template extends DeferredValue implements CompiledText {
@@ -44,6 +47,25 @@ export class Template extends DeferredValue implements CompiledText {
   /** Whether it can give anything but text. */
   get keepsType(): boolean {
     return this.expression !== undefined;
+  }
+
+  override get insertsData(): boolean {
+    const { expression } = this;
+    return this.language >= 5 && !(expression?.kind === 'filtered' && expression.filters.at(-1)?.name === 'raw');
+  }
+
+  override asJson(): ParameterInput | undefined {
+    const outputs: string[] = [];
+    const text = this.text.replace(OUTPUT, (output) => `"${HOLE}${outputs.push(output) - 1}"`);
+    try {
+      return JSON.parse(text, (key, value) => {
+        if (key.startsWith(HOLE)) throw new SyntaxError('A key is inserted, so the shape is not known.');
+        if (typeof value !== 'string' || !value.startsWith(HOLE)) return value;
+        return new Template(outputs[Number(value.slice(1))] ?? '', this.language, this.owner);
+      });
+    } catch {
+      return undefined;
+    }
   }
 
   get hasFilteredComparison(): boolean {

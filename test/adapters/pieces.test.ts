@@ -56,6 +56,41 @@ describe.skipIf(!hasMariaDb)('the MySQL piece, on MariaDB', () => {
     expect(await find('id = ?', [big.id])).toEqual([big]);
     await act(server, 'mysql-piece', 'insert_row', { table: 'big', values: { id: 9007199254740995n } });
     expect(await find('id > 9007199254740993')).toMatchObject([{ id: 9007199254740995n }]);
+
+    // What a template inserts stays a value.
+    await query(
+      `create table shop.people (name varchar(9), flag bit(1), key (flag)); insert into shop.people values ('Ada', 1), ('0', 0)`,
+    );
+    const publish = async (name, action, params) =>
+      (await server.publish(workflow(name, [{ id: 'q', app: 'mysql-piece', action, connection: 'shop', params }]))).id;
+    const [x, n] = ['{{ trigger.input.x }}', '{{ trigger.input.n }}'];
+    const finding = (name, condition, args) => publish(name, 'find_rows', { table: 'people', condition, args });
+    const outcome = async (id, input) => {
+      const run = await server.run(id, input);
+      const { steps } = await server.call('fetch', { id: run.id });
+      return run.error?.message ?? steps[0].output.results?.map(({ name }) => name);
+    };
+    const equal = await finding('Equal', 'name = ? limit ?', [x, n]);
+    for (const value of [0, false]) expect(await outcome(equal, { x: value, n: 5 })).toEqual(['0']);
+    for (const value of [{ name: 1 }, [0]]) expect(await outcome(equal, { x: value, n: 5 })).toContain('args.0 got');
+    expect(await outcome(await finding('Among', 'name in (?)', [x]), { x: [0, 'Bo'] })).toEqual(['0']);
+    expect(await outcome(await finding('Flag', 'flag = ?', [x]), { x: true })).toEqual(['Ada']);
+    expect(await outcome(await finding('Written', '?', [{ name: x }]), { x: 0 })).toEqual(['0']);
+    expect(await outcome(await finding('Raw', '?', ['{{ trigger.input.x | raw }}']), { x: { name: 'Ada' } })).toEqual([
+      'Ada',
+    ]);
+    expect(await outcome(await finding('Quoted', "name like '%?%'", [x]), { x: 0 })).toContain('inside quotes');
+    const update = await publish('Set', 'update_row', {
+      table: 'people',
+      values: x,
+      search_column: 'name',
+      search_value: '0',
+    });
+    expect(await outcome(update, { x: { name: { name: 1, flag: 1 } } })).toContain('values.name got');
+    await server.run(await publish('Add', 'execute_query', { query: 'insert people values (?, ?)', args: x }), {
+      x: ['Cy', true],
+    });
+    expect(await query('select name from shop.people where flag = 1')).toEqual([{ name: 'Ada' }, { name: 'Cy' }]);
   });
 });
 

@@ -25,6 +25,13 @@ describe.skipIf(!hasMariaDb)('the mysql app', () => {
     return { ...(await connected('mysql', { url })), database: name, databaseUrl: url, exec };
   }
 
+  test('no value in a statement of your own matches every text', async () => {
+    const app = await open(`create table t (name varchar(9)); insert into t values ('Ada')`);
+    const find = (value) => app.act('select', { sql: 'select name from t where name = ?', values: [value] });
+    for (const value of [0, [0], { name: 1 }]) expect((await find(value)).rows).toEqual([]);
+    await expect(find(false)).rejects.toThrow('Truncated incorrect');
+  });
+
   bulkContract({ open, app: 'mysql', autoKey: 'integer primary key auto_increment' });
   sqlContract({ open, app: 'mysql', autoKey: 'integer primary key auto_increment', blob: 'blob', mark: '?' });
   serverContract({ open, moment: 'timestamp(6) null', wallTime: 'datetime(6)', mark: () => '?' });

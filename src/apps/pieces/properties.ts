@@ -4,7 +4,7 @@ import type { ToolField } from '../added/tools.ts';
 import type { AppContext, Field, FieldType, Option, Parameter } from '../app.ts';
 import { isCredential } from './auth.ts';
 import type { Choice, Properties, Property } from './protocol.ts';
-import { queryAdvice } from './queries.ts';
+import { keepAsDataOf, queryAdvice } from './queries.ts';
 
 /** A property type that is not listed here accepts any value unchanged. */
 const FIELD_TYPES: Record<string, FieldType> = {
@@ -50,6 +50,7 @@ export function parametersOf(properties: Properties, loader: PropertyLoader, sub
 
   const fieldIn = (siblings: Properties, key: string, lookup: Field['lookup']): ToolField => {
     const field = propertyToField(key, siblings[key] as Property, lookup);
+    field.keepAsData = keepAsDataOf(key, subject);
     const advice = queryAdvice(key, siblings, subject);
     return advice ? { ...field, noTemplate: true, description: `${advice} ${field.description ?? ''}`.trim() } : field;
   };

@@ -1,3 +1,6 @@
+import type { KeepAsData } from '../app.ts';
+import { keepMongodbData } from './mongodb-data.ts';
+import { keepArgumentAsData, keepColumnAsData } from './mysql-data.ts';
 import type { Properties } from './protocol.ts';
 
 const TEXT_TYPES = new Set(['SHORT_TEXT', 'LONG_TEXT']);
@@ -23,4 +26,13 @@ export function queryAdvice(key: string, properties: Properties, subject: string
   return values
     ? `Mark each value with a placeholder, and put the values in "${values}".`
     : 'A value inserted here could change the query.';
+}
+
+/** For the pieces that would read some values as part of their query. `subject` begins with the piece's name. */
+export function keepAsDataOf(key: string, subject: string): KeepAsData | undefined {
+  if (subject.startsWith('MongoDB '))
+    return ['query', 'filter', 'update', 'projection', 'pipeline'].includes(key) ? keepMongodbData : undefined;
+  if (!subject.startsWith('MySQL ')) return undefined;
+  if (key === 'args') return keepArgumentAsData;
+  return key === 'values' ? keepColumnAsData : undefined;
 }
