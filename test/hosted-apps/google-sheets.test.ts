@@ -222,6 +222,18 @@ test('updateRow changes the row that it found, or none, when someone edits the s
   }
 });
 
+test("updateRow does not take the date format that it sets for someone else's change", async () => {
+  const rows = () => [['Due'], [day(46447.5, 'DATE_TIME')], [day(46448)]];
+  const { google, server, act } = await setUp(rows());
+  const update = () => act('updateRow', { column: 'Due', value: '2027-03-01T12:00:00', fields: { Due: '2027-03-05' } });
+  expect((await update()).data.row).toEqual({ Due: '2027-03-05' });
+
+  google.sheet.rows = rowsOf(rows());
+  await server.call('set_ask_policy', { connection: 'google', ask_policy: 'writes' });
+  const { run_id, pending_approvals } = await update();
+  expect((await server.answer(run_id, pending_approvals[0].action_request_id)).session.state).toBe('completed');
+});
+
 test('a file that is withdrawn while a write waits for approval is not written', async () => {
   const { google, server, act } = await setUp();
   await server.call('set_ask_policy', { connection: 'google', ask_policy: 'writes' });

@@ -28,15 +28,8 @@ export async function updateRow(
     const { index } = requireSingleRow(matchingRows(grid, values), values);
     requireAsShown(shownRow, [enteredCells(grid, grid.lines[index])]);
     const writes = cellWritesOf(grid, values.fields);
-    // A write to a tag cannot set a format, which a date needs.
-    const formats = writes
-      .filter(({ column, format }) => format && !isDeepStrictEqual(format, formatOf(grid.lines[index]?.[column.index])))
-      .map((write) => formatRequest(values.sheet, index, write));
-    const { tag, header, line } = await sheets.tag(context, values, grid, index, formats).catch(rethrowAsNotWritten);
-    const hasSameColumns = grid.columns.every(
-      (column) => readCell(header[column.index]) === readCell(grid.lines[grid.headerRow - 1]?.[column.index]),
-    );
-    if (!hasSameColumns || !isMatch(grid, line, values)) continue;
+    const { tag, header, line } = await tagRow(sheets, context, values, grid, index, writes).catch(rethrowAsNotWritten);
+    if (!hasSameColumns(grid, header) || !isMatch(grid, line, values)) continue;
     requireAsShown(shownRow, [enteredCells(grid, line)]);
     if (!(await sheets.writeTagged(context, values, tag, valuesOf(writes)))) continue;
     // The write has been made, so a failure to look at it again is not the step's failure.
@@ -57,8 +50,30 @@ function requireSingleRow(rows: readonly SheetRow[], { column, value }: JsonObje
   );
 }
 
-function formatOf(cell: SheetCell | undefined): CellWrite['format'] {
-  return cell?.effectiveFormat?.numberFormat;
+/** A write to a tag cannot set a format, which a date needs, so the request that puts the tag does. */
+async function tagRow(
+  sheets: Sheets,
+  context: AppContext,
+  values: JsonObject,
+  grid: SheetGrid,
+  index: number,
+  writes: readonly CellWrite[],
+): ReturnType<Sheets['tag']> {
+  const formatOf = ({ column }: CellWrite): SheetCell['effectiveFormat'] =>
+    grid.lines[index]?.[column.index]?.effectiveFormat;
+  const reformatted = writes.filter(
+    (each) => each.format && !isDeepStrictEqual(each.format, formatOf(each)?.numberFormat),
+  );
+  const requests = reformatted.map((write) => formatRequest(values.sheet, index, write));
+  const tagged = await sheets.tag(context, values, grid, index, requests);
+  // A format decides how a cell is read, and our own must not pass for someone else's change.
+  for (const write of reformatted)
+    tagged.line[write.column.index] = { ...tagged.line[write.column.index], effectiveFormat: formatOf(write) };
+  return tagged;
+}
+
+function hasSameColumns({ columns, lines, headerRow }: SheetGrid, header: readonly SheetCell[]): boolean {
+  return columns.every(({ index }) => readCell(header[index]) === readCell(lines[headerRow - 1]?.[index]));
 }
 
 function isMatch(grid: SheetGrid, line: readonly SheetCell[], values: JsonObject): boolean {
@@ -82,6 +97,7 @@ function requireSameRow(grid: SheetGrid, before: SheetCell[], after: SheetCell[]
     kept.every(({ index }) => readCell(line[index]) === readCell(after[index]));
   if (isLikeAfter(before)) return;
   const other = grid.rows.find(({ index }) => isLikeAfter(grid.lines[index]));
+  // Someone may also have edited the right row. Its key tells, or if we wrote the key, that no other row was like this.
   const isKeyKept = kept.some(({ name }) => name === values.column);
   if (isKeyKept ? isMatch(grid, after, values) : !other) return;
   const was = other && shorten(enteredCells(grid, grid.lines[other.index]), SHOWN_CHARACTERS);
