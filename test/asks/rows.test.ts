@@ -1,6 +1,8 @@
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { expect, test } from 'vitest';
+import { findOverwritten } from '../../src/apps/builtin/sql/overwritten.ts';
+import { LIMITS } from '../../src/core/limits.ts';
 import { hasBrowser, ownerPage } from '../support/browser.ts';
 import { runCliOnTerminal } from '../support/cli.ts';
 import { httpMcp } from '../support/mcp.ts';
@@ -68,6 +70,12 @@ test('a bulk ask finds the rows that it overwrites as their unique index compare
   const rows = [{ name: 'ADA', city: 'Oslo' }];
   const run = await server.run((await server.publish(source([insertAll()]))).id, { rows });
   expect(run.pending_approvals[0].change.rows).toEqual([{ name: 'Ada', city: 'Oslo' }]);
+});
+
+test('a bulk ask reads no more stored rows than an output may hold', async () => {
+  const queries = Array(3).fill({ sql: '', values: [] });
+  const rows = [{ text: 'x'.repeat(LIMITS.outputBytes / 2) }];
+  await expect(findOverwritten(queries, async () => ({ rows, changes: 0 }))).rejects.toThrow('Write fewer rows');
 });
 
 test('a changed row goes back to the same approver with their edit, and a rejection then stands', async () => {

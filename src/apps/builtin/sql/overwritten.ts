@@ -1,5 +1,8 @@
 /** The stored rows that `insertRows` would overwrite. Its ask shows them, and its transaction reads them again to compare. */
+import { Fault, isFault } from '../../../core/fault.ts';
 import { asText, type JsonObject, own, stringifyJson } from '../../../core/json.ts';
+import { jsonSize } from '../../../core/json-size.ts';
+import { LIMITS, megabytes } from '../../../core/limits.ts';
 import { requireAsShown } from '../../shown-row.ts';
 import type { BulkInsert, Column, Driver, QueryResult, SqlQuery } from './driver.ts';
 import { columnOf } from './tables.ts';
@@ -19,14 +22,15 @@ export function overwrittenQueries(
 ): SqlQuery[] {
   const keyColumns = key.map((name) => columnOf(table, name));
   const selected = columns.map(({ name }) => driver.quote(name)).join(', ');
-  const keyed = rows.filter((row) => key.every((name) => (own(row, name) ?? null) !== null));
+  const keyed = [...rows.entries()].filter(([, row]) => key.every((name) => (own(row, name) ?? null) !== null));
   const queries: SqlQuery[] = [];
   const size = Math.ceil(VALUES_PER_QUERY / key.length);
   for (let start = 0; start < keyed.length; start += size) {
     const values: SqlQuery['values'] = [];
-    const tuples = keyed.slice(start, start + size).map((row) => {
+    const tuples = keyed.slice(start, start + size).map(([index, row]) => {
       const marks = keyColumns.map((column) => {
-        const position = values.push({ column, name: `The key ${column.name}`, value: own(row, column.name) ?? null });
+        const name = `Row ${index + 1}, column "${column.name}": The value`;
+        const position = values.push({ column, name, value: own(row, column.name) ?? null });
         return driver.placeholder(position, column);
       });
       return `(${marks})`;
@@ -43,8 +47,23 @@ export async function findOverwritten(
   run: (query: SqlQuery) => Promise<QueryResult>,
 ): Promise<JsonObject[]> {
   const pages: JsonObject[][] = [];
-  for (const query of queries) pages.push((await run(query)).rows);
+  let bytes = 0;
+  for (const query of queries) {
+    const { rows } = await run(query).catch((error) =>
+      Promise.reject(isFault(error, 'too_large') ? tooLarge() : error),
+    );
+    bytes += jsonSize(rows, LIMITS.outputBytes);
+    if (bytes > LIMITS.outputBytes) throw tooLarge();
+    pages.push(rows);
+  }
   return pages.flat();
+}
+
+function tooLarge(): Fault {
+  return new Fault(
+    'too_large',
+    `The stored rows that it would overwrite come to more than ${megabytes(LIMITS.outputBytes)}, which is too much for an ask to compare. Nothing was written. Write fewer rows in one step.`,
+  );
 }
 
 /** For a driver to call in the insert's transaction. `run` should lock the rows that it gives. */
