@@ -17,6 +17,7 @@ function mongo(key, written, x, language = undefined) {
 test.each([
   ['query', { name: X }, ANY],
   ['query', { name: { $in: X } }, ['a', { b: ANY }]],
+  ['query', { token: X }, null],
   ['filter', X, { name: ANY }],
   ['filter', X, '{"name": {"$ne": null}}'],
   ['query', '{"name": {{ x | json }}}', ANY],
@@ -32,7 +33,7 @@ test.each([
   ['query', { n: { $gt: X } }, 5, { n: { $gt: 5 } }],
   ['query', '{"n": {"$gt": {{ x | json }}}}', 5, { n: { $gt: 5 } }],
   ['query', '{{ x | raw }}', { name: ANY }, { name: ANY }],
-  ['update', { $set: X }, { price: '$5' }, { $set: { price: '$5' } }],
+  ['update', { $set: X }, { price: '$5', note: null }, { $set: { price: '$5', note: null } }],
   ['pipeline', [{ $match: { price: X } }], '$5', [{ $match: { price: '$5' } }]],
   ['pipeline', [{ $set: { a: { $literal: X } } }], '$5', [{ $set: { a: { $literal: '$5' } } }]],
 ])("it gets the author's operators: %s %j", (key, written, x, sent) => {

@@ -16,11 +16,17 @@ function requireData(value: Json, path: Insertion['path']): void {
     throw refusal(path, value, 'run as JavaScript. Pass it in the args of $function');
   if (typeof value === 'string' && value.startsWith('$') && isExpression(path))
     throw refusal(path, value, 'read as a field. Put the template under $literal');
+  if (value === null && isFilter(path))
+    throw refusal(path, value, 'find in every document that lacks the field. Write null in the step itself');
   if (typeof value !== 'object' || value === null) return;
   for (const [key, item] of Object.entries(value)) {
     if (key.startsWith('$')) throw refusal(path, value, 'read as an operator. Write operators in the step itself');
     requireData(item ?? null, [...path, Array.isArray(value) ? Number(key) : key]);
   }
+}
+
+function isFilter(path: Insertion['path']): boolean {
+  return path[0] === 'query' || path[0] === 'filter' || path.includes('$match');
 }
 
 /** A filter holds plain values, except under `$expr`. A projection and the other stages of a pipeline hold expressions. */
