@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { fakeClock } from '../support/clock.ts';
-import { scratch, serverInProcess, serverProcess } from '../support/server.ts';
+import { HOMES, scratch, serverInProcess, serverProcess } from '../support/server.ts';
 import { connected } from './connected.ts';
 import { bulkContract } from './sql-bulk-contract.ts';
 import { counting, poller, sqlContract } from './sql-contract.ts';
@@ -127,8 +127,8 @@ test('no statement reaches another file, or leaves anything for the next step', 
 test("Countersign's own data is refused under any name, also once connected", async () => {
   const server = await serverInProcess();
   const own = join(server.environment.COUNTERSIGN_HOME, 'own.db');
-  renameSync(make('create table secrets (n)'), own);
-  const [soft, hard] = ['soft.db', 'hard.db'].map((name) => join(scratch(), name));
+  new Database(own).exec('create table secrets (n)').close();
+  const [soft, hard] = [join(scratch(), 'soft.db'), join(scratch(HOMES), 'hard.db')];
   symlinkSync(own, soft);
   linkSync(own, hard);
   for (const path of [own, soft, hard])

@@ -15,7 +15,8 @@ export const hasMariaDb = MARIADBD !== undefined;
 /** A real MariaDB of its own, on a free loopback port. `flags` go to the server. */
 export async function startMariaDb(flags = []) {
   const folder = mkdtempSync(join(tmpdir(), 'countersign-mariadb-'));
-  const options = { env: { PATH: process.env.PATH, HOME: folder }, stdio: 'ignore' } as const;
+  // A server that starts deletes the temporary tables that it finds, so each has its own folder for them.
+  const options = { env: { PATH: process.env.PATH, HOME: folder, TMPDIR: folder }, stdio: 'ignore' } as const;
   const common = [
     '--no-defaults',
     `--datadir=${folder}/data`,
