@@ -33,6 +33,7 @@ const PLACED = [
 
 /** The group is a token that stands in a URL, where any other word would be a user's name or a path. */
 const IN_URL = /:\/\/([\w-]{16,500})(?:@|:(?:x-oauth-basic)?@)|\/bot\d{6,16}:([\w-]{30,100})/dg;
+const STORED_BY_GH = /\bgh secret set\b[^\n;|&]{0,200}? --body[ =]["']?([\w+/=.~%-]{16,4096})(?=["']?(?:\s|$))/dg;
 
 const NAME_END =
   /(?:token|secret|pass(?:phrase|w(?:or)?d)?|pwd|credentials?|auth(?:orization)?|cookie|jwt|sig(?:nature)?|key)\b/gi;
@@ -55,6 +56,10 @@ export function findSecrets(text: string): WrittenSecret[] {
   for (const { 1: user, 2: value = user ?? '', indices } of text.matchAll(IN_URL)) {
     const [start = 0, end = 0] = indices?.[1] ?? indices?.[2] ?? [];
     if (isRandom(value)) found.push({ start, end, kind: 'random' });
+  }
+  for (const { 1: value = '', indices } of text.matchAll(STORED_BY_GH)) {
+    const [start = 0, end = 0] = indices?.[1] ?? [];
+    if (isRandom(value)) found.push({ start, end, kind: 'random', name: '--body' });
   }
   for (const pattern of [PRIVATE_KEY, ...PLACED]) {
     for (const { 1: value = '', indices } of text.matchAll(pattern)) {

@@ -43,6 +43,7 @@ test.each([
   ['npm config set //registry.example.com/:_authToken #', [TOKEN]],
   ['export TOKEN=#; curl -u ann:$TOKEN -H "X-Auth: $TOKEN" https://example.com', [TOKEN]],
   ['curl -H apikey:# -H "x-api-key:#" https://example.com', [TOKEN]],
+  ['gh secret set DEPLOY --repo acme/shop --body "#"', [TOKEN]],
   ['docker exec db mysql -uroot -p# shop', ['hunter']],
   ['TOKEN=#;rm -rf src', [TOKEN, 'hunter']],
   ['TOKEN=#$(rm -rf src) ls', [TOKEN]],
