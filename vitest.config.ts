@@ -3,10 +3,14 @@ import { hasPostgres } from './test/support/postgres.ts';
 
 if (!hasPostgres) console.warn('PostgreSQL is not installed: the project "postgres" is skipped.');
 
+// Several servers can share only a Postgres store.
+const CLUSTERS = ['test/cluster/*.test.ts', 'test/triggers/cluster.test.ts'];
+
 // What rests on the store runs a second time, on Postgres.
 const postgres = {
   name: 'postgres',
   include: [
+    ...CLUSTERS,
     'test/{store,engine,asks,triggers,upkeep,connections,adapters}/**/*.test.ts',
     // The other files of these two folders test model providers, terminals and HTTP headers, not queries.
     'test/agents/{approvals,memory,privacy,sessions,source,workflows}.test.ts',
@@ -32,7 +36,13 @@ const ISOLATED = [
   'test/workflows/heavy-templates.test.ts',
 ];
 const projects = [
-  { name: 'sqlite', include: ['test/**/*.test.ts'], exclude: [...configDefaults.exclude, ...ISOLATED] },
+  {
+    name: 'sqlite',
+    include: ['test/**/*.test.ts'],
+    exclude: [...configDefaults.exclude, ...ISOLATED, ...CLUSTERS],
+    // With Node's default, a worker that holds a whole server's code spends much of its time on collecting garbage.
+    execArgv: ['--max-semi-space-size=64'],
+  },
   { name: 'isolated', include: ISOLATED, isolate: true },
   ...(hasPostgres ? [postgres] : []),
 ];

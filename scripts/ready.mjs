@@ -8,6 +8,9 @@ const changedAt = (file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?
 
 if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json')) {
   console.error('Installing. Where SQLite has to be compiled, this takes a few minutes.');
-  // `npm ci` also builds, through the `prepare` script.
-  execSync('npm ci --include=dev --no-audit --no-fund', { stdio: ['ignore', 2, 2] });
+  // `npm ci` also builds, through the `prepare` script. `JOBS` lets the compiler use every core.
+  execSync('npm ci --include=dev --no-audit --no-fund', {
+    stdio: ['ignore', 2, 2],
+    env: { JOBS: 'max', ...process.env },
+  });
 } else await import('./build.mjs');

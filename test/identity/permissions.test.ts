@@ -65,6 +65,20 @@ async function interfacesOf(key) {
 
 const textOf = (calling) => calling.then(JSON.stringify, (error) => JSON.stringify([error.message, error.details]));
 
+/** An operation's first call goes through every interface. They all end in one handler, so for the others they take turns. */
+async function answersTo(calls, ways) {
+  const all = Object.entries(ways);
+  const answers = [];
+  for (const [index, [operation, input]] of calls.entries()) {
+    const chosen = operation === calls[index - 1]?.[0] ? [all[index % all.length]] : all;
+    const tries = chosen.map(
+      async ([via, send]) => `${operation.name} through ${via}: ${await textOf(send(operation, input))}`,
+    );
+    answers.push(...(await Promise.all(tries)));
+  }
+  return answers;
+}
+
 test('an operation with no declared scope cannot be defined, and read changes nothing of anyone else', () => {
   const operation = { name: 'a', title: 'A', description: 'A.', input: z.strictObject({}), class: 'read' };
   expect(() => defineOperation(operation)).toThrow('declares no scope');
@@ -156,7 +170,6 @@ test("an admin of another space, naming the first space's things, sees and chang
   const ways = { ...(await interfacesOf(key)), web: ({ name }, input) => web.call(name, input) };
   const before = await storedRows(server, '2');
 
-  const answers = [];
   const list = OPERATIONS.find(({ name }) => name === 'list');
   const lists = LIST_TYPES.flatMap((type) =>
     [undefined, ...server.values.parent].map((parent) => [list, { type, parent }]),
@@ -165,12 +178,7 @@ test("an admin of another space, naming the first space's things, sees and chang
   const calls = OPERATIONS.filter(({ name }) => name !== 'update_profile').flatMap((operation) =>
     argumentsFor(operation, server.values).map((input) => [operation, input]),
   );
-  for (const [operation, input] of [...lists, ...calls]) {
-    const tries = Object.entries(ways).map(
-      async ([via, send]) => `${operation.name} through ${via}: ${await textOf(send(operation, input))}`,
-    );
-    answers.push(...(await Promise.all(tries)));
-  }
+  const answers = await answersTo([...lists, ...calls], ways);
   for (const { title, send } of gumloopRequests(server.values)) {
     const { text } = await send(key);
     // A request that is refused for its form proves nothing about the space.
@@ -219,9 +227,7 @@ test("a member, naming someone else's session and its turn and ask, sees and cha
       name === 'list_sessions' || shape.artifact_id || shape.id || shape.session_id || shape.run_id,
   );
   const calls = naming.flatMap((operation) => argumentsFor(operation, values).map((input) => [operation, input]));
-  const answers = [];
-  for (const [operation, input] of [...lists, ...calls])
-    answers.push(...(await Promise.all(Object.values(ways).map((send) => textOf(send(operation, input))))));
+  const answers = await answersTo([...lists, ...calls], ways);
   for (const { send } of gumloopRequests(values).filter(({ title }) => /session|artifact|_pl_run|kill/.test(title)))
     answers.push((await send(key)).text);
 
