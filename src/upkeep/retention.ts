@@ -1,7 +1,7 @@
 // Removes old history.
 //
 // One stored timer starts a pass every five minutes, so only one process cleans at a time. A pass is a series of small
-// steps. Each reads one page of rows, commits the deletions and yields to the event loop. At the end, the pass sets the
+// steps. Each reads one page of rows, commits the deletions and rests. At the end, the pass sets the
 // timer for the next one. If the server stops first, it sets the timer to now, and the pass starts over later.
 //
 // The trade-off: a pass scans rows by id instead of using an index on finishing times. Cleaning reads more, but runs do
@@ -42,6 +42,10 @@ const KEEP_POLLED_RUNS = 200;
 /** A chat service offers a message again for up to a day, and its row is how the repeat is recognised. */
 const KEEP_CHAT_MESSAGE_DAYS = 2;
 const PAGE_SIZE = 100;
+/** Removing a run costs about half as much as running a small one. So a pass rests this many times as long as it has worked. */
+const REST_FACTOR = 5;
+/** A server that stops waits for the rest to end. */
+const MAX_REST_MS = 250;
 
 export class Retention {
   /** Zero keeps everything. */
@@ -84,12 +88,16 @@ export class Retention {
 
   async #runPass(): Promise<void> {
     const { store, dispatch, clock } = this.#infra;
+    const began = performance.now();
+    let stepBegan = began;
     for await (const changes of this.#steps()) {
       if (this.#isStopping) return store.commit(dispatch.at(TIMER, '', clock.now()));
       // A conflict means that a session was used after we read it, so it should stay.
       if (changes.length > 0) await store.commit(changes).catch(ignoreConflict);
-      // SQLite queries are synchronous, so pause to let requests through.
-      await delay(1);
+      // A pass that has outlasted the interval may be losing to new runs, so it no longer rests.
+      const now = performance.now();
+      await delay(now - began < PASS_INTERVAL_MS ? Math.min((now - stepBegan) * REST_FACTOR, MAX_REST_MS) : 1);
+      stepBegan = performance.now();
     }
     await store.commit(this.schedule());
   }
