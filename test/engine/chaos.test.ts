@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, inject, onTestFinished, test } from 'vitest';
@@ -6,10 +7,11 @@ import { post, startLedger } from '../support/ledger.ts';
 import { scriptedModel } from '../support/model.ts';
 import { startPostgres } from '../support/postgres.ts';
 import { rowsOfCount } from '../support/rows.ts';
-import { freshEnvironment, restClient, serverProcess } from '../support/server.ts';
+import { freshEnvironment, restClient, scratch, serverProcess } from '../support/server.ts';
 import { source } from '../support/workflows.ts';
 import { prepareFiling } from './chaos-filing.ts';
 import { prepareOrders } from './chaos-orders.ts';
+import { prepareTalks } from './chaos-talks.ts';
 
 // The long form: CHAOS_KILLS=300 CHAOS_RUNS=23000 npx vitest run chaos
 const KILLS = Number(process.env.CHAOS_KILLS ?? 6);
@@ -19,6 +21,7 @@ const CLIENTS = 12;
 const ONE_SESSION_IN = 10;
 const ORDERS = 8 * KILLS;
 const LETTERS = 3 * KILLS;
+const TALKS = 2 * KILLS;
 /** Of a hundred runs, one has rows that need commits of their own, and nine have rows that ride in the run's. */
 const ROW_COUNTS = [15_000, ...Array(9).fill(400), ...Array(90).fill(0)];
 
@@ -121,8 +124,10 @@ test('under kills, stalls and database crashes nothing acknowledged is lost, no 
   const shared = postgres
     ? { COUNTERSIGN_DATABASE_URL: await postgres.createDatabase(), COUNTERSIGN_SECRET_KEY: 'ab'.repeat(32) }
     : {};
+  // On a real disk a commit takes long enough for a kill to fall inside it.
+  const onDisk = () => freshEnvironment({ ...shared, COUNTERSIGN_HOME: join(scratch(), 'home') });
   const nodes = await Promise.all(
-    (postgres ? [1, 2, 3] : [1]).map(async () => serverProcess({ environment: await freshEnvironment(shared) })),
+    (postgres ? [1, 2, 3] : [1]).map(async () => serverProcess({ environment: await onDisk() })),
   );
   const [owner] = nodes;
   await owner.call('create_connection', { app: 'http', name: 'ledger', settings: { baseUrl: ledger.url } });
@@ -145,10 +150,12 @@ test('under kills, stalls and database crashes nothing acknowledged is lost, no 
     name: 'chaos',
     scopes: ['read', 'run', 'approve', 'author', 'connect'],
   });
-  const call = (name, input) => insist(nodes, key, name, input);
+  const callWith = (token) => (name, input) => insist(nodes, token, name, input);
+  const call = callWith(key);
   const urls = () => nodes.filter(({ isPaused }) => !isPaused).map(({ url }) => url);
   const orders = await prepareOrders({ owner, call, urls, rollOf });
   const filing = await prepareFiling({ owner, call });
+  const talks = await prepareTalks({ owner, callWith });
 
   const tally = {
     kills: 0,
@@ -266,6 +273,7 @@ test('under kills, stalls and database crashes nothing acknowledged is lost, no 
     disturb(nodes, postgres, progress, tally),
     orders.send(ORDERS, () => progress.started / RUNS),
     filing.send(LETTERS, () => progress.started / RUNS),
+    talks.send(TALKS, () => progress.started / RUNS),
     ...Array.from({ length: CLIENTS }, startAll),
   ]).then(() => {
     for (const id of acknowledged.keys()) open.add(id);
@@ -274,6 +282,7 @@ test('under kills, stalls and database crashes nothing acknowledged is lost, no 
   await Promise.all([starting, answerAll()]);
   const ordered = await orders.check();
   const filed = await filing.check();
+  const talked = await talks.check();
   // Whatever befell a run, its record must still tell what it did.
   for (const id of [workflow, 'Order']) expect((await call('test_workflow', { id, runs: 200 })).changed).toEqual([]);
 
@@ -300,6 +309,7 @@ test('under kills, stalls and database crashes nothing acknowledged is lost, no 
     ...tally,
     ...ordered,
     ...filed,
+    ...talked,
     writes: ledger.counts.size,
     doubledAfterRetry: [...ledger.counts.values()].filter((count) => count > 1).length,
   });
