@@ -68,6 +68,8 @@ test('a model gets the opening of a page first, and that on workflows names ever
   });
   const two = await mcp.call('get_help', { topic: 'workflows', section: 'Versions; mocked runs;' });
   expect(two.text.match(/^## .*/gm)).toEqual(['## Versions', '## Mocked runs']);
+  const nested = await mcp.call('get_help', { topic: 'triggers', section: 'Replies; Webhook; webhook' });
+  expect(nested.text.match(/^#+ .*/gm)).toEqual(['## Webhook', '### Replies', '### Bodies']);
   for (const [topic, start] of [
     ['asks.md', '# Asks'],
     ['apps.md#the-newrow-trigger', '### The `newRow` trigger'],

@@ -121,6 +121,12 @@ function named(topic: string, sections: readonly Section[], name: string): Secti
   throw new Fault('not_found', `"${topic}" has no section "${name.trim()}".${didYouMean(name, headings)}`);
 }
 
+/** A section may be named twice, or together with a part of it. */
+function withoutRepeats(sections: readonly Section[]): Section[] {
+  const distinct = [...new Map(sections.map((section) => [section.text, section])).values()];
+  return distinct.filter((part) => !distinct.some((whole) => whole !== part && whole.text.includes(part.text)));
+}
+
 export async function getHelp(request: HelpRequest, call: Call): Promise<Result.Help> {
   const { topic, section, query } = followLink(request);
   if (topic === undefined) {
@@ -138,7 +144,9 @@ export async function getHelp(request: HelpRequest, call: Call): Promise<Result.
     );
   }
   const isWhole = section === undefined || section === WHOLE_PAGE;
-  const wanted = isWhole ? sections : [...new Set(section.split(';').flatMap((name) => named(topic, sections, name)))];
+  const wanted = isWhole
+    ? sections
+    : withoutRepeats(section.split(';').flatMap((name) => named(topic, sections, name)));
   const shown = section === undefined && call.caller.via === 'mcp' ? openingOf(topic, sections) : wanted.length;
   return divisible(shown, (count) => {
     const rest = wanted.slice(count).map(({ heading }) => heading);
