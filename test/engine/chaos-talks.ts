@@ -34,11 +34,16 @@ export async function prepareTalks({ owner, callWith }) {
 
   const runs = [];
   const pressed = new Set();
-  /** Each message is pressed only once, so a press that is lost leaves its run waiting. */
+  const refusals = [];
+  /** As a person would, it presses until it is told that the ask is accepted. If that was untrue, the run waits for ever. */
   const pressNew = () => {
     for (const post of chat.posts.filter((each) => each.buttons.length > 0 && !pressed.has(each))) {
       pressed.add(post);
-      void approver.click(post, 'Accept');
+      void approver.click(post, 'Accept').then((note) => {
+        if (/^(Accepted|It was accepted already)/.test(note)) return;
+        pressed.delete(post);
+        if (note) refusals.push(note);
+      });
     }
   };
   const stateOf = async (run) => {
@@ -77,7 +82,8 @@ export async function prepareTalks({ owner, callWith }) {
       expect(model.refused).toEqual([]);
       return {
         talks: runs.length,
-        presses: pressed.size,
+        messages: chat.posts.filter(({ text }) => text.includes('Keep')).length,
+        refusals,
         judged: (await ends()).filter((end) => end === 'completed').length,
       };
     },
