@@ -35,14 +35,16 @@ const ISOLATED = [
   'test/identity/oauth-documents.test.ts',
   'test/workflows/heavy-templates.test.ts',
 ];
+// With Node's default, a worker that holds a whole server's code spends much of its time on collecting garbage.
+const execArgv = ['--max-semi-space-size=64'];
 const projects = [
   {
     name: 'sqlite',
     include: ['test/**/*.test.ts'],
-    exclude: [...configDefaults.exclude, ...ISOLATED, ...CLUSTERS],
-    // With Node's default, a worker that holds a whole server's code spends much of its time on collecting garbage.
-    execArgv: ['--max-semi-space-size=64'],
+    exclude: [...configDefaults.exclude, ...ISOLATED, ...CLUSTERS, 'test/web/**'],
+    execArgv,
   },
+  { name: 'web', include: ['test/web/*.test.ts'], execArgv },
   { name: 'isolated', include: ISOLATED, isolate: true },
   ...(hasPostgres ? [postgres] : []),
 ];
