@@ -1,5 +1,5 @@
 /** Of thousands of rules, most are each about one value. This finds the few that a call may meet, without a look at the rest. */
-import { type Equality, valueAt } from '../workflows/conditions/condition.ts';
+import { type Equality, memberAt } from '../workflows/conditions/condition.ts';
 import type { Rule } from './rule-set.ts';
 
 /** The rules that demand a value of one type at one path, as their positions in the list. */
@@ -58,7 +58,7 @@ export class RuleIndex {
     const lists = new Set([this.#withoutDemand]);
     for (const { keys, type, all, byValue } of this.#demands.values())
       for (const variables of readings) {
-        const found = valueAt(variables, keys);
+        const found = memberAt(variables, keys);
         // `==` may convert a value of another type.
         const positions = typeof found === type ? byValue.get(found) : all;
         if (positions) lists.add(positions);

@@ -75,7 +75,7 @@ export const read = defineStep({
     const counted = (key: string): number | undefined =>
       countOf({ [key]: readNumber(given[key] ?? null) ?? given[key] ?? undefined }, key);
     const sheet = (given.sheet ?? null) === null ? undefined : asText(given.sheet);
-    // This step has never read by the rules of an earlier language than 4.
+    // In versions of languages 1 to 3 this step has always read files as language 4 does, and must keep doing so.
     const language = Math.max(context.frame.version.language, 4);
     const request = { ...options, sheet, language, limit: counted('limit'), offset: counted('offset') };
     const file = isContent(given.file)

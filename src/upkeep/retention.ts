@@ -44,7 +44,7 @@ const KEEP_CHAT_MESSAGE_DAYS = 2;
 const PAGE_SIZE = 100;
 /** Removing a run costs about half as much as running a small one. So a pass rests this many times as long as it has worked. */
 const REST_FACTOR = 5;
-/** A server that stops waits for the rest to end. */
+/** Shutdown has to wait while a pass is resting, so no rest is longer than this. */
 const MAX_REST_MS = 250;
 
 export class Retention {

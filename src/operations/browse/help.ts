@@ -109,7 +109,7 @@ function followLink(request: HelpRequest): HelpRequest {
 }
 
 /** The sections whose heading has these words, or else the parts of sections whose own heading has them. */
-function named(topic: string, sections: readonly Section[], name: string): Section[] {
+function sectionsNamed(topic: string, sections: readonly Section[], name: string): Section[] {
   if (name.trim() === '') return [];
   const [opening, ...others] = sections;
   // The page's title comes last, since it often has the words of one of its sections.
@@ -146,7 +146,7 @@ export async function getHelp(request: HelpRequest, call: Call): Promise<Result.
   const isWhole = section === undefined || section === WHOLE_PAGE;
   const wanted = isWhole
     ? sections
-    : withoutRepeats(section.split(';').flatMap((name) => named(topic, sections, name)));
+    : withoutRepeats(section.split(';').flatMap((name) => sectionsNamed(topic, sections, name)));
   const shown = section === undefined && call.caller.via === 'mcp' ? openingOf(topic, sections) : wanted.length;
   return divisible(shown, (count) => {
     const rest = wanted.slice(count).map(({ heading }) => heading);

@@ -67,7 +67,7 @@ export class Condition implements CompiledText {
    */
   isPlainlyFalse(variables: object): boolean {
     return this.quickTests.some(({ keys, value }) => {
-      const found = valueAt(variables, keys);
+      const found = memberAt(variables, keys);
       return typeof found === typeof value && found !== value;
     });
   }
@@ -103,7 +103,7 @@ export class Condition implements CompiledText {
   }
 }
 
-export function valueAt(variables: object, keys: Equality['keys']): unknown {
+export function memberAt(variables: object, keys: Equality['keys']): unknown {
   let found: unknown = variables;
   for (const key of keys) found = isObject(found) ? own(found, key) : undefined;
   return found;

@@ -10,7 +10,7 @@ const CODE_PAGES = ['windows-1252', 'windows-1250', 'windows-1251'];
 /** How a zip archive and an .xls file begin. */
 const WORKBOOK = ['PK\x03\x04', '\xd0\xcf\x11\xe0'];
 
-/** Chance does not make this many different characters of UTF-8, in a text that has no other byte beyond ASCII. */
+/** Text in a code page may be valid UTF-8 by chance, but not with this many different characters beyond ASCII. */
 const PLAINLY_UTF8 = 3;
 
 /** A code page is never guessed, since in a table of names that often goes wrong. UTF-8 can be told from one. */
@@ -21,7 +21,7 @@ export function encodingOf(bytes: Buffer, options: ReadOptions): string {
   const characters = new Set<string>();
   for (const [character] of text.matchAll(/[^\0-\x7f]/gu)) {
     if (characters.has(character)) continue;
-    // Nor does it make a character of that very code page, such as "é" of "Ã©".
+    // One character is enough if the stated code page has it too: "é" is far likelier than "Ã©".
     if (characters.add(character).size >= PLAINLY_UTF8 || encodeText(character, encoding)) return 'utf-8';
   }
   const [words = ''] = /[a-z ]{0,20}[^\0-\x7f](?:[a-z ]|[^\0-\x7f]){0,20}/iu.exec(text) ?? [];
